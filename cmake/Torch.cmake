@@ -1,0 +1,66 @@
+# Defines the target trawl_libtorch from TRAWL_TORCH_PREFIX, and sets TRAWL_TORCH_OLD_ABI.
+#
+# LibTorch's own CMake package is not used: for a CUDA build it demands nvcc, which compute nodes often lack,
+# and it changes the flags of the whole project.
+
+if(NOT TRAWL_TORCH_PREFIX)
+  message(FATAL_ERROR "Set TRAWL_TORCH_PREFIX to a conda environment with libtorch, the folder of PyTorch's "
+                      "`torch` package, or /usr for Debian's libtorch-dev.")
+endif()
+
+# Only the prefix is searched, and nothing is cached, so that two installations are never mixed.
+find_file(torch_library libtorch.so PATHS "${TRAWL_TORCH_PREFIX}"
+          PATH_SUFFIXES lib lib64 "lib/${CMAKE_LIBRARY_ARCHITECTURE}" NO_DEFAULT_PATH NO_CACHE)
+if(NOT torch_library)
+  message(FATAL_ERROR "There is no lib/libtorch.so under TRAWL_TORCH_PREFIX (${TRAWL_TORCH_PREFIX}).")
+endif()
+# conda's `torch` package only links to the environment's libraries, and leaves the headers beside those.
+file(REAL_PATH "${torch_library}" torch_library)
+get_filename_component(torch_lib_dir "${torch_library}" DIRECTORY)
+find_path(torch_include_dir torch/csrc/api/include/torch/version.h
+          PATHS "${TRAWL_TORCH_PREFIX}/include" "${torch_lib_dir}/../include" NO_DEFAULT_PATH NO_CACHE)
+if(NOT torch_include_dir)
+  message(FATAL_ERROR "${torch_library} has no C++ headers beside it; choose another TRAWL_TORCH_PREFIX.")
+endif()
+file(REAL_PATH "${torch_include_dir}" torch_include_dir)
+message(STATUS "LibTorch: ${torch_library}")
+
+add_library(trawl_libtorch INTERFACE)
+target_include_directories(trawl_libtorch SYSTEM INTERFACE
+                           "${torch_include_dir}" "${torch_include_dir}/torch/csrc/api/include")
+# Nothing calls libtorch.so, but loading it is what loads the CUDA kernels.
+target_link_libraries(trawl_libtorch INTERFACE -Wl,--push-state,--no-as-needed,-ltorch,--pop-state -ltorch_cpu -lc10)
+# A CUDA build refers to the driver, which the building node may not have.
+target_link_options(trawl_libtorch INTERFACE LINKER:--allow-shlib-undefined)
+if(NOT torch_lib_dir IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+  # RPATH, unlike RUNPATH, also serves LibTorch's own dependencies, such as conda's MKL and newer libstdc++.
+  target_link_options(trawl_libtorch INTERFACE "-L${torch_lib_dir}" "LINKER:--disable-new-dtags,-rpath,${torch_lib_dir}")
+endif()
+
+# The headers of a build with glog, such as Debian's, call it inline.
+file(STRINGS "${torch_include_dir}/c10/macros/cmake_macros.h" torch_uses_glog REGEX "^#define C10_USE_GLOG")
+if(torch_uses_glog)
+  target_link_libraries(trawl_libtorch INTERFACE -lglog)
+endif()
+
+# pip's PyTorch used the pre-C++11 std::string up to 2.6.
+file(STRINGS "${torch_lib_dir}/libc10.so" torch_new_abi_symbol REGEX "^_ZN3c10.*__cxx11" LIMIT_COUNT 1)
+if(torch_new_abi_symbol)
+  set(TRAWL_TORCH_OLD_ABI OFF)
+else()
+  set(TRAWL_TORCH_OLD_ABI ON)
+endif()
+
+# CUDA's headers are optional; worker/train/torch_compat.h says what they add.
+if(EXISTS "${torch_lib_dir}/libc10_cuda.so")
+  find_path(cuda_include_dir cuda_runtime_api.h NO_CACHE
+            HINTS "${torch_lib_dir}/../targets/${CMAKE_SYSTEM_PROCESSOR}-linux" ENV CUDA_HOME ENV CUDA_PATH
+                  /usr/local/cuda "${TRAWL_TORCH_PREFIX}/../nvidia/cuda_runtime"
+            PATH_SUFFIXES include)
+  # Some packages of the runtime's headers leave out crt/, which they include.
+  if(cuda_include_dir AND EXISTS "${cuda_include_dir}/crt/host_defines.h")
+    target_include_directories(trawl_libtorch SYSTEM INTERFACE "${cuda_include_dir}")
+    target_compile_definitions(trawl_libtorch INTERFACE TRAWL_HAVE_CUDA_HEADERS)
+    target_link_libraries(trawl_libtorch INTERFACE -lc10_cuda)
+  endif()
+endif()

@@ -1,0 +1,74 @@
+# trawl-worker. It also builds alone and offline, beside a cluster's own PyTorch:
+#   cmake -S worker -B build-worker -DTRAWL_TORCH_PREFIX=... && cmake --build build-worker
+cmake_minimum_required(VERSION 3.21)
+project(trawl_worker VERSION 0.1.0 LANGUAGES CXX)
+
+option(BUILD_TESTING "Build the tests and benchmarks" OFF)
+set(TRAWL_TORCH_PREFIX "" CACHE PATH "The folder that holds LibTorch")
+
+include(../cmake/Conventions.cmake)
+include(../cmake/Torch.cmake)
+find_package(JPEG REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(nlohmann_json 3.9 REQUIRED)
+find_package(Threads REQUIRED)
+
+if(TRAWL_TORCH_OLD_ABI)
+  add_compile_definitions(_GLIBCXX_USE_CXX11_ABI=0)
+endif()
+
+add_library(trawl_worker_data STATIC
+  data/epoch_order.cpp
+  data/file_reader.cpp
+  data/idx_dataset.cpp
+  data/idx_file.cpp
+  data/image_folder.cpp
+  data/image_listing.cpp
+  data/jpeg_decoder.cpp
+  data/loader.cpp
+  data/random_crop.cpp
+  data/resize_filter.cpp
+  data/resize_kernels_avx2.cpp
+  data/resize_kernels_portable.cpp
+  data/resizer.cpp
+  data/synthetic_dataset.cpp)
+target_link_libraries(trawl_worker_data PRIVATE JPEG::JPEG ZLIB::ZLIB Threads::Threads)
+
+# Every file that includes LibTorch. Its headers take far longer to compile than these files do, so they are
+# compiled as one unit.
+add_library(trawl_worker_torch OBJECT
+  models/mlp.cpp
+  models/model.cpp
+  models/resnet.cpp
+  train/device.cpp
+  train/failure.cpp
+  train/loss_scaler.cpp
+  train/sgd.cpp
+  train/trainer.cpp)
+set_target_properties(trawl_worker_torch PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(trawl_worker_torch PRIVATE trawl_libtorch)
+
+add_library(trawl_worker_train STATIC
+  train/cuda_driver.cpp
+  train/events.cpp
+  train/runner_link.cpp
+  train/settings.cpp
+  train/step_timer.cpp
+  train/trial.cpp)
+target_link_libraries(trawl_worker_train
+  PUBLIC trawl_worker_data
+  PRIVATE trawl_worker_torch nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+
+add_executable(trawl-worker train/main.cpp)
+target_compile_definitions(trawl-worker PRIVATE TRAWL_WORKER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(trawl-worker PRIVATE trawl_worker_train)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(../tests/benchmarks tests/benchmarks)
+  if(TRAWL_TORCH_OLD_ABI)
+    message(WARNING "The worker's tests are left out: GoogleTest cannot link with this LibTorch's pre-C++11 ABI.")
+  else()
+    add_subdirectory(../tests/worker tests/worker)
+  endif()
+endif()

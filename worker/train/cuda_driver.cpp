@@ -1,0 +1,43 @@
+#include "worker/train/cuda_driver.h"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <stdexcept>
+
+namespace trawl::worker {
+namespace {
+
+constexpr int kComputeCapabilityMajor = 75;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+
+// The driver's functions take integers and pointers, and return 0 for success.
+template <typename... Arguments>
+void call_driver(void* driver, const char* name, Arguments... arguments) {
+  const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(driver, name));
+  if (function == nullptr) throw std::runtime_error(std::string("the NVIDIA driver lacks ") + name);
+  const int status = function(arguments...);
+  if (status == 0) return;
+  const char* reason = nullptr;
+  const auto explain = reinterpret_cast<int (*)(int, const char**)>(dlsym(driver, "cuGetErrorString"));
+  if (explain != nullptr) explain(status, &reason);
+  throw std::runtime_error("the NVIDIA driver says: " +
+                           (reason != nullptr ? reason : "error " + std::to_string(status)));
+}
+
+}  // namespace
+
+GpuDescription describe_first_gpu() {
+  // Never closed: LibTorch goes on to use it.
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  if (driver == nullptr) throw std::runtime_error("this node has no NVIDIA driver (libcuda.so.1)");
+  int device = 0;
+  std::array<char, 256> name{};
+  int generation = 0;
+  call_driver(driver, "cuInit", 0U);
+  call_driver(driver, "cuDeviceGet", &device, 0);
+  call_driver(driver, "cuDeviceGetName", name.data(), static_cast<int>(name.size()), device);
+  call_driver(driver, "cuDeviceGetAttribute", &generation, kComputeCapabilityMajor, device);
+  return {name.data(), generation};
+}
+
+}  // namespace trawl::worker

@@ -1,0 +1,17 @@
+// Asks NVIDIA's driver about the GPU. The driver is loaded at run time, so building needs no CUDA toolkit.
+#pragma once
+
+#include <string>
+
+namespace trawl::worker {
+
+struct GpuDescription {
+  std::string name;
+  // The first number of the compute capability: 7 for a V100, 8 for an A100.
+  int generation = 0;
+};
+
+// Describes CUDA device 0, or throws the reason why there is none.
+GpuDescription describe_first_gpu();
+
+}  // namespace trawl::worker
