@@ -25,6 +25,9 @@ Failure describe_failure(const std::exception& error) {
       message.find("ALLOCATION_FAILED") != std::string::npos) {
     return {true, message + "; " + remedy};
   }
+  if (message.starts_with("Expected more than 1 value per channel")) {
+    return {false, "batch normalisation is left with one value per channel; raise batch_size or image_size"};
+  }
   return {false, message};
 }
 
