@@ -17,6 +17,11 @@ if(TRAWL_TORCH_OLD_ABI)
   add_compile_definitions(_GLIBCXX_USE_CXX11_ABI=0)
 endif()
 
+function(trawl_compile_as_one_unit target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
+                        UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+endfunction()
+
 add_library(trawl_worker_data STATIC
   data/epoch_order.cpp
   data/file_reader.cpp
@@ -34,8 +39,7 @@ add_library(trawl_worker_data STATIC
   data/synthetic_dataset.cpp)
 target_link_libraries(trawl_worker_data PRIVATE JPEG::JPEG ZLIB::ZLIB Threads::Threads)
 
-# Every file that includes LibTorch. Its headers take far longer to compile than these files do, so they are
-# compiled as one unit.
+# Every file that includes LibTorch. Its headers take far longer to compile than these files do.
 add_library(trawl_worker_torch OBJECT
   models/mlp.cpp
   models/model.cpp
@@ -45,7 +49,7 @@ add_library(trawl_worker_torch OBJECT
   train/loss_scaler.cpp
   train/sgd.cpp
   train/trainer.cpp)
-set_target_properties(trawl_worker_torch PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+trawl_compile_as_one_unit(trawl_worker_torch)
 target_link_libraries(trawl_worker_torch PRIVATE trawl_libtorch)
 
 add_library(trawl_worker_train STATIC

@@ -12,8 +12,8 @@ target_compile_definitions(worker_train_tests PRIVATE TRAWL_WORKER_PROGRAM="$<TA
 add_dependencies(worker_train_tests trawl-worker)
 
 foreach(tests worker_data_tests worker_train_tests)
-  # One unit each: GoogleTest's headers are most of the compile time.
-  set_target_properties(${tests} PROPERTIES UNITY_BUILD ON)
+  # GoogleTest's headers are most of the compile time.
+  trawl_compile_as_one_unit(${tests})
   target_compile_options(${tests} PRIVATE -O1)
   target_link_libraries(${tests} PRIVATE GTest::gmock GTest::gtest_main)
   gtest_discover_tests(${tests} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
