@@ -1,0 +1,87 @@
+// What the controller leaves for a job's runner. Every file is created once, whole, and never changed.
+//
+// The work queue is a series of numbered batches. The last is an empty one that closes it. Both sides may
+// write that one: the controller to release the job, the runner when it has idled too long. Each number is
+// taken with link(2), so work is never added behind a runner that has left.
+#pragma once
+
+#include "common/files.h"
+#include "common/json.h"
+#include "common/rate.h"
+#include "common/subprocess.h"
+
+namespace trawl {
+
+struct JobOrder {
+  std::string name;
+  // The variables in which the scheduler gives the job's id and its count of restarts.
+  std::string id_variable;
+  std::string restarts_variable;
+  std::optional<double> walltime;
+  double idle_limit = 0;
+  // With no scheduler to do so, the runner waits for its turn on the machine and confines each trial.
+  bool shares_machine = false;
+
+  TRAWL_JSON(JobOrder, name, id_variable, restarts_variable, walltime, idle_limit, shares_machine)
+};
+
+struct TrialOrder {
+  std::string id;
+  Json params = Json::object();
+  Environment env;
+  int cpus = 1;
+  std::optional<std::int64_t> mem;
+  double timeout = 0;
+
+  TRAWL_JSON(TrialOrder, id, params, env, cpus, mem, timeout)
+};
+
+struct Batch {
+  // With placeholders.
+  Strings command;
+  // Added after the command as they are.
+  Strings literal_arguments;
+  std::string cwd;
+  std::string mode;
+  std::string gpu;
+  MeasureRule measure;
+  std::vector<TrialOrder> trials;
+
+  bool closes_queue() const { return trials.empty(); }
+
+  TRAWL_JSON(Batch, command, literal_arguments, cwd, mode, gpu, measure, trials)
+};
+
+// <cluster folder>/jobs/<job name>
+class JobFolder {
+ public:
+  explicit JobFolder(fs::path path) : path_(std::move(path)) {}
+
+  const fs::path& path() const { return path_; }
+  fs::path script() const { return path_ / "job.sh"; }
+  // What the job script itself prints.
+  fs::path job_log() const { return path_ / "job.log"; }
+  // What its trials print, one after another.
+  fs::path trials_log(int attempt) const;
+  fs::path journal(int attempt) const;
+  fs::path trial_folder(const std::string& trial) const { return cluster_folder() / "trials" / trial; }
+
+  void write_order(const JobOrder& order) const;
+  JobOrder read_order() const;
+
+  // Batches count from 1. False if that number is taken.
+  bool add_batch(int number, const Batch& batch) const;
+  bool has_batch(int number) const;
+  std::optional<Batch> read_batch(int number) const;
+
+  // A job can be submitted twice when a reply is lost. True for the one copy that may run the work.
+  bool claim(const std::string& scheduler_id) const;
+
+ private:
+  fs::path cluster_folder() const { return path_.parent_path().parent_path(); }
+  fs::path batch_file(int number) const;
+
+  fs::path path_;
+};
+
+}  // namespace trawl

@@ -1,0 +1,82 @@
+#include "common/journal.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <boost/crc.hpp>
+
+#include "common/error.h"
+
+namespace trawl {
+namespace {
+
+constexpr std::size_t kPrefixLength = 9;
+constexpr std::int64_t kChunkBytes = 1 << 20;
+
+std::string checksum_prefix(std::string_view text) {
+  boost::crc_32_type checksum;
+  checksum.process_bytes(text.data(), text.size());
+  return fmt::format("{:08x} ", checksum.checksum());
+}
+
+std::optional<Json> parse_line(std::string_view line) {
+  if (line.size() <= kPrefixLength) return std::nullopt;
+  const std::string_view text = line.substr(kPrefixLength);
+  if (!line.starts_with(checksum_prefix(text))) return std::nullopt;
+  return Json::parse(text);
+}
+
+}  // namespace
+
+JournalWriter::JournalWriter(const fs::path& path) : file_(path, O_WRONLY | O_CREAT | O_APPEND) {
+  if (file_.size() == 0) append({{"type", "journal"}, {"format", kJournalFormat}});
+}
+
+void JournalWriter::append(const Json& record) {
+  const std::string text = dump(record);
+  unwritten_ += checksum_prefix(text) + text + '\n';
+  unsynced_ = true;
+}
+
+void JournalWriter::flush() { file_.write(unwritten_); }
+
+void JournalWriter::sync() {
+  if (!unsynced_) return;
+  flush();
+  file_.sync();
+  unsynced_ = false;
+}
+
+std::int64_t read_journal(const fs::path& path, std::int64_t from, std::int64_t to,
+                          const std::function<bool(const Json&)>& take) {
+  const File file(path, O_RDONLY);
+  std::string buffer;
+  while (true) {
+    const std::int64_t position = from + std::ssize(buffer);
+    const std::string chunk = file.read(position, std::min(kChunkBytes, to - position));
+    if (chunk.empty()) return from;
+    buffer += chunk;
+    std::string_view rest = buffer;
+    for (auto end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
+      const auto record = parse_line(rest.substr(0, end));
+      if (!record) return from;
+      if (record->at("type") != "journal") {
+        if (!take(*record)) return from;
+      } else if (record->at("format") > kJournalFormat) {
+        throw Failure(fmt::format("{} was written by a newer trawl; use that version", path.string()));
+      }
+      from += static_cast<std::int64_t>(end) + 1;
+      rest.remove_prefix(end + 1);
+    }
+    buffer.erase(0, buffer.size() - rest.size());
+  }
+}
+
+std::int64_t read_journal(const fs::path& path, const std::function<void(const Json&)>& visit) {
+  return read_journal(path, 0, std::numeric_limits<std::int64_t>::max(), [&](const Json& record) {
+    visit(record);
+    return true;
+  });
+}
+
+}  // namespace trawl

@@ -1,0 +1,18 @@
+// {{name}} in a workload's command. Braces around anything but a name are left alone, so JSON and Python
+// pass.
+#pragma once
+
+#include "common/json.h"
+#include "common/text.h"
+
+namespace trawl {
+
+// Placeholders that every trial has, beside its parameters.
+inline const Strings kStandardPlaceholders = {"trial_dir", "trial_id", "mode", "gpu", "cpus"};
+
+bool is_parameter_name(std::string_view name);
+Strings placeholders_in(std::string_view text);
+// A value is put in as it is: placeholders inside it are not expanded. Throws Failure for a missing one.
+std::string fill_placeholders(std::string_view text, const Json& values);
+
+}  // namespace trawl

@@ -1,0 +1,153 @@
+#include "common/rate.h"
+
+#include <algorithm>
+#include <boost/math/distributions/students_t.hpp>
+#include <boost/math/statistics/univariate_statistics.hpp>
+#include <cmath>
+#include <numeric>
+#include <span>
+
+namespace trawl {
+namespace {
+
+using Blocks = std::span<const Span>;
+
+constexpr std::size_t kMostBlocks = 4096;
+constexpr std::size_t kBatches = 10;
+// Correlation is judged on shorter batches: if these are nearly independent, those four times as long are.
+constexpr std::size_t kShortBatches = 4 * kBatches;
+constexpr double kMostCorrelation = 0.4;
+// A short run looks tight by luck too often; it may end only if it is far tighter than was asked.
+constexpr std::int64_t kTrustedSteps = 200;
+constexpr std::int64_t kFewestStepsIfVeryTight = 50;
+constexpr double kVeryTight = 0.25;
+constexpr std::int64_t kFewestSteps = 3;
+constexpr double kMaterialChange = 0.02;
+
+Span total(Blocks blocks) {
+  Span sum;
+  for (const Span& block : blocks) sum += block;
+  return sum;
+}
+
+// The marginal standard error rule (MSER): for each cut, the squared standard error of what remains.
+std::vector<double> error_after_each_cut(Blocks blocks) {
+  std::vector<double> errors(blocks.size());
+  double seconds = 0, samples = 0, seconds_squared = 0, product = 0, samples_squared = 0;
+  for (std::size_t cut = blocks.size(); cut-- > 0;) {
+    const Span& block = blocks[cut];
+    seconds += block.seconds;
+    samples += block.samples;
+    seconds_squared += block.seconds * block.seconds;
+    product += block.seconds * block.samples;
+    samples_squared += block.samples * block.samples;
+    if (samples == 0 || seconds == 0) {
+      errors[cut] = HUGE_VAL;
+      continue;
+    }
+    const double cost = seconds / samples;
+    const double scatter = seconds_squared - 2 * cost * product + cost * cost * samples_squared;
+    // The floor keeps rounding from choosing the cut when all steps are equal.
+    errors[cut] = std::max(scatter, 1e-9 * seconds_squared) / (seconds * seconds);
+  }
+  return errors;
+}
+
+// Noise alone favours some cut, the more so in a short run, so a cut must gain more than noise would.
+std::size_t best_cut(const std::vector<double>& errors, std::size_t latest) {
+  const auto best =
+      std::min_element(errors.begin(), errors.begin() + static_cast<std::ptrdiff_t>(latest) + 1);
+  const double needed_gain = std::min(0.9, 12.0 / static_cast<double>(errors.size()));
+  return *best < errors[0] * (1 - needed_gain) ? static_cast<std::size_t>(best - errors.begin()) : 0;
+}
+
+// How much longer than the overall rate predicts each batch took, as a share of the mean batch's time.
+std::vector<double> batch_deviations(Blocks blocks, const Span& all, std::size_t wanted) {
+  const std::size_t count = std::min(wanted, blocks.size());
+  std::vector<double> deviations(count);
+  for (std::size_t i = 0; i < blocks.size(); ++i) {
+    deviations[i * count / blocks.size()] +=
+        (blocks[i].seconds / all.seconds - blocks[i].samples / all.samples) * static_cast<double>(count);
+  }
+  return deviations;
+}
+
+bool is_correlated(const std::vector<double>& deviations) {
+  const double spread = std::inner_product(deviations.begin(), deviations.end(), deviations.begin(), 1e-12);
+  return std::inner_product(deviations.begin() + 1, deviations.end(), deviations.begin(), 0.0) / spread >
+         kMostCorrelation;
+}
+
+}  // namespace
+
+Span& Span::operator+=(const Span& other) {
+  steps += other.steps;
+  samples += other.samples;
+  seconds += other.seconds;
+  for (const auto& [name, time] : other.phases) phases[name] += time;
+  return *this;
+}
+
+void StepSeries::add(const Span& step) {
+  if (first_.steps == 0) {
+    first_ = step;
+    return;
+  }
+  rest_ += step;
+  if (!blocks_.empty() && blocks_.back().steps < steps_per_block_) {
+    blocks_.back() += step;
+    return;
+  }
+  if (blocks_.size() == kMostBlocks) {
+    for (std::size_t i = 0; i < kMostBlocks / 2; ++i) blocks_[i] = total(Blocks(blocks_).subspan(2 * i, 2));
+    blocks_.resize(kMostBlocks / 2);
+    steps_per_block_ *= 2;
+  }
+  blocks_.push_back(step);
+}
+
+std::optional<RateEstimate> StepSeries::estimate() const {
+  if (rest_.samples <= 0 || rest_.seconds <= 0) return std::nullopt;
+  const Blocks blocks = blocks_;
+  const std::vector<double> errors = error_after_each_cut(blocks);
+  const auto leaving = [&](std::size_t kept) {
+    return blocks.size() - std::min(blocks.size(), std::max<std::size_t>(kept, kFewestSteps));
+  };
+  const std::size_t cut = best_cut(errors, leaving(blocks.size() / 2));
+  const Blocks kept = blocks.subspan(cut);
+
+  RateEstimate estimate{.warmup = first_, .measured = total(kept)};
+  estimate.warmup += total(blocks.first(cut));
+  estimate.margin = mean_margin(batch_deviations(kept, estimate.measured, kBatches));
+  estimate.correlated = is_correlated(batch_deviations(kept, estimate.measured, kShortBatches));
+  if (const std::size_t late_cut = best_cut(errors, leaving(blocks.size() / 4)); late_cut > cut) {
+    const Span end = total(blocks.subspan(late_cut));
+    estimate.settled = std::abs(end.samples / end.seconds / estimate.rate() - 1) < kMaterialChange;
+  }
+  return estimate;
+}
+
+bool StopRule::seen_enough(const StepSeries& series) {
+  const Span& seen = series.after_first();
+  if (seen.steps < kFewestSteps) return false;
+  if (seen.seconds >= rule_.max_time) return true;
+  if (seen.seconds < rule_.min_time || seen.steps < std::max(next_look_, kFewestStepsIfVeryTight))
+    return false;
+  // Each look is a chance to stop on a lucky interval, so looks are spaced out.
+  next_look_ = seen.steps + seen.steps / 8;
+  const auto estimate = series.estimate();
+  if (!estimate || !estimate->margin || !estimate->settled || estimate->measured.seconds < rule_.min_time)
+    return false;
+  const std::int64_t steps = estimate->measured.steps;
+  if (steps >= kFewestStepsIfVeryTight && *estimate->margin < rule_.within * kVeryTight) return true;
+  return steps >= kTrustedSteps && !estimate->correlated && *estimate->margin < rule_.within;
+}
+
+std::optional<double> mean_margin(const std::vector<double>& values) {
+  if (values.size() < 2) return std::nullopt;
+  const auto count = static_cast<double>(values.size());
+  const double t = boost::math::quantile(boost::math::students_t(count - 1), 0.975);
+  return t * std::sqrt(boost::math::statistics::sample_variance(values) / count);
+}
+
+}  // namespace trawl

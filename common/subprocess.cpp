@@ -1,0 +1,173 @@
+#include "common/subprocess.h"
+
+// Boost 1.74's Asio needs <utility> first.
+#include <utility>
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/version.hpp>
+#include <csignal>
+#include <cstring>
+
+#define BOOST_PROCESS_USE_STD_FS
+#if BOOST_VERSION >= 108600
+#include <boost/process/v1/args.hpp>
+#include <boost/process/v1/child.hpp>
+#include <boost/process/v1/exe.hpp>
+#include <boost/process/v1/extend.hpp>
+namespace process = boost::process::v1;
+#else
+#include <boost/process/args.hpp>
+#include <boost/process/child.hpp>
+#include <boost/process/exe.hpp>
+#include <boost/process/extend.hpp>
+namespace process = boost::process;
+#endif
+
+#include "common/clock.h"
+#include "common/error.h"
+
+namespace trawl {
+namespace {
+
+constexpr int kCannotStart = 127;
+
+// The array of pointers that exec wants.
+std::vector<char*> pointers_to(Strings& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (auto& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+bool is_executable(const fs::path& path) {
+  std::error_code ignored;
+  return ::access(path.c_str(), X_OK) == 0 && fs::is_regular_file(path, ignored);
+}
+
+}  // namespace
+
+Environment current_environment() {
+  Environment environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (const char* equals = std::strchr(*entry, '='))
+      environment.emplace(std::string(*entry, equals - *entry), equals + 1);
+  }
+  return environment;
+}
+
+std::optional<std::string> environment_variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+std::optional<fs::path> find_program(const std::string& name, const std::string& search_path,
+                                     const fs::path& folder) {
+  for (const auto& place : contains(name, "/") ? Strings{""} : split(search_path, ':')) {
+    if (const fs::path path = folder / place / name; is_executable(path)) return path;
+  }
+  return std::nullopt;
+}
+
+std::optional<fs::path> find_program(const std::string& name) {
+  return find_program(name, environment_variable("PATH").value_or(""), fs::current_path());
+}
+
+std::string ExitStatus::describe() const {
+  return signal == 0 ? fmt::format("exited with status {}", code)
+                     : fmt::format("was killed by signal {} ({})", signal, ::strsignal(signal));
+}
+
+Child::Child(const Command& command, const File& output, const File& errors) {
+  const std::string& name = command.arguments.at(0);
+  const File folder(command.folder, O_PATH | O_DIRECTORY);
+  const auto search_path = command.environment.find("PATH");
+  const auto program = find_program(
+      name, search_path == command.environment.end() ? "/usr/bin:/bin" : search_path->second, command.folder);
+  if (!program) {
+    throw Failure(contains(name, "/") ? fmt::format("cannot run {}: it is missing or not executable", name)
+                                      : fmt::format("cannot run {}: it is not on the PATH", name));
+  }
+
+  // Boost's own argument and environment handlers alter quotes and colons, so it is given finished arrays.
+  Strings arguments = command.arguments;
+  Strings variables;
+  for (const auto& [variable, value] : command.environment)
+    variables.push_back(fmt::format("{}={}", variable, value));
+  auto argument_pointers = pointers_to(arguments);
+  auto variable_pointers = pointers_to(variables);
+  const File no_input("/dev/null", O_RDONLY);
+  const auto prepare = [&](auto& executor) {
+    executor.cmd_line = argument_pointers.data();
+    executor.env = variable_pointers.data();
+    if (::setsid() < 0 || ::fchdir(folder.descriptor()) < 0 ||
+        ::dup2(no_input.descriptor(), STDIN_FILENO) < 0 || ::dup2(output.descriptor(), STDOUT_FILENO) < 0 ||
+        ::dup2(errors.descriptor(), STDERR_FILENO) < 0) {
+      ::_exit(kCannotStart);
+    }
+    if (command.before_exec) command.before_exec();
+  };
+
+  std::error_code error;
+  process::child child(process::exe = program->string(), process::extend::on_exec_setup = prepare, error);
+  if (error) throw Failure(fmt::format("cannot run {}: {}", program->string(), error.message()));
+  pid_ = child.id();
+  child.detach();
+}
+
+void Child::collect() {
+  int status = 0;
+  if (status_ || ::waitpid(pid_, &status, WNOHANG) != pid_) return;
+  status_ =
+      WIFSIGNALED(status) ? ExitStatus{.signal = WTERMSIG(status)} : ExitStatus{.code = WEXITSTATUS(status)};
+}
+
+std::optional<ExitStatus> Child::wait_for(double seconds) {
+  const double deadline = steady_time() + seconds;
+  boost::asio::io_context events;
+  // Listening begins before the first look, so that an exit in between is not slept through.
+  boost::asio::signal_set exits(events, SIGCHLD);
+  for (collect(); !status_ && steady_time() < deadline; collect()) {
+    exits.async_wait([](const boost::system::error_code&, int) {});
+    events.restart();
+    events.run_one_for(std::chrono::duration_cast<std::chrono::nanoseconds>(
+        std::chrono::duration<double>(deadline - steady_time())));
+  }
+  return status_;
+}
+
+void Child::signal_group(int signal) const { ::kill(-pid_, signal); }
+
+std::string CommandResult::complaint() const {
+  if (timed_out) return "it did not answer in time";
+  const Strings said = lines_of(errors.empty() ? output : errors);
+  return said.empty() ? "it " + status.describe() : join(said, "; ");
+}
+
+CommandResult run_command(const Command& command, double time_limit) {
+  // Files, not pipes: a daemon that the program leaves behind would hold a pipe open.
+  const TemporaryFolder scratch;
+  const File output(scratch.path() / "output", O_RDWR | O_CREAT);
+  const File errors(scratch.path() / "errors", O_RDWR | O_CREAT);
+  std::optional<Child> child;
+  try {
+    child.emplace(command, output, errors);
+  } catch (const Failure& failure) {
+    return {.status = {.code = kCannotStart}, .errors = failure.what()};
+  }
+  const auto status = child->wait_for(time_limit);
+  if (!status) {
+    child->signal_group(SIGKILL);
+    child->wait_for(1);
+  }
+  return {status.value_or(ExitStatus{.signal = SIGKILL}), !status, output.read(), errors.read()};
+}
+
+}  // namespace trawl

@@ -1,0 +1,37 @@
+#include <fmt/format.h>
+
+#include <cstdio>
+
+#include "worker/runner/attempt.h"
+
+namespace {
+
+constexpr const char* kUsage =
+    "Usage: trawl-runner JOB_FOLDER [SECONDS_ELAPSED]\n"
+    "Runs the trials of one job. The job scripts that trawl writes start it; there is no need to by hand.\n";
+
+int run(const trawl::Strings& arguments) {
+  if (arguments == trawl::Strings{"--version"}) {
+    fmt::print("trawl-runner {}\n", TRAWL_VERSION);
+    return 0;
+  }
+  const bool wants_help = arguments == trawl::Strings{"--help"};
+  const auto elapsed = arguments.size() == 2 ? trawl::to_number(arguments[1]) : 0.0;
+  if (arguments.empty() || arguments.size() > 2 || arguments[0].starts_with('-') || !elapsed) {
+    std::fputs(kUsage, wants_help ? stdout : stderr);
+    return wants_help ? 0 : 2;
+  }
+  trawl::runner::run_attempt(trawl::JobFolder(trawl::fs::canonical(arguments[0])), *elapsed);
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return run({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "trawl-runner: %s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,28 @@
+// Runs one trial in a process group of its own and watches it to its end.
+#pragma once
+
+#include <functional>
+
+#include "common/job_folder.h"
+#include "common/runner_records.h"
+
+namespace trawl::runner {
+
+struct TrialSetting {
+  const Batch& batch;
+  const TrialOrder& trial;
+  const File& log;
+  fs::path trial_folder;
+  // On this node, for the protocol's files.
+  fs::path scratch;
+  bool confine_cpus = false;
+  // On the steady clock. A trial still running then is interrupted.
+  double job_deadline = 0;
+  // Called about once a second while the trial runs.
+  std::function<void()> tick;
+};
+
+// Nothing if the job's end interrupted it: such a trial has no result, and runs again.
+std::optional<TrialEnded> run_trial(const TrialSetting& setting);
+
+}  // namespace trawl::runner
