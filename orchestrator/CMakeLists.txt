@@ -1,0 +1,14 @@
+include("${TRAWL_ROOT}/cmake/Embed.cmake")
+file(GLOB embedded CONFIGURE_DEPENDS "${TRAWL_ROOT}/templates/*")
+trawl_embed("${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp" ${embedded})
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER sources EXCLUDE REGEX "cli/main\\.cpp$")
+add_library(trawl_orchestrator STATIC ${sources} "${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp")
+target_link_libraries(trawl_orchestrator
+  PUBLIC trawl_common
+  PRIVATE Boost::program_options SQLiteCpp yaml-cpp::yaml-cpp)
+trawl_compile_by_folder(trawl_orchestrator)
+
+add_executable(trawl cli/main.cpp)
+target_link_libraries(trawl PRIVATE trawl_orchestrator)

@@ -1,0 +1,110 @@
+#include "orchestrator/analysis/results.h"
+
+#include "common/protocol.h"
+#include "orchestrator/plan/winners.h"
+
+namespace trawl::analysis {
+namespace {
+
+using store::Winner;
+
+struct StageWinners {
+  const spec::Stage* stage;
+  std::vector<Winner> winners;
+  bool provisional;
+};
+
+struct ClusterWinners {
+  std::vector<StageWinners> stages;
+  std::string recommended;
+};
+
+// A stage that is still running is judged on the results so far.
+ClusterWinners load_winners(const store::Database& database, const spec::Sweep& sweep, std::size_t position) {
+  const store::ClusterKey key{sweep.id, sweep.clusters[position].site.name};
+  store::Snapshot snapshot{.stages = store::load_stages(database, key)};
+  ClusterWinners cluster;
+  for (std::size_t i = 0; i < snapshot.stages.size(); ++i) {
+    auto decision = snapshot.stages[i].decision;
+    if (!decision) {
+      snapshot.outcomes = store::load_outcomes(database, key, static_cast<int>(i));
+      cluster.stages.push_back(
+          {&sweep.stages[i], plan::decide_stage({sweep, position}, snapshot).winners, true});
+      continue;
+    }
+    cluster.stages.push_back({&sweep.stages[i], decision->winners, false});
+    if (snapshot.stages[i].gpus.size() > 1 && !sweep.stages[i].baseline && !decision->recommended.empty()) {
+      cluster.recommended = decision->recommended[0];
+    }
+  }
+  return cluster;
+}
+
+std::string mode_to_rank(const std::vector<ClusterWinners>& clusters) {
+  for (const char* mode : {protocol::kTrainMode, protocol::kSyntheticMode}) {
+    for (const auto& cluster : clusters) {
+      if (std::ranges::any_of(cluster.stages, [&](const auto& one) {
+            return one.stage->mode == mode && !one.winners.empty();
+          }))
+        return mode;
+    }
+  }
+  return protocol::kNoopMode;
+}
+
+// Stage winners compete by the rule within a stage. Of equals the latest stands, as it was tuned furthest.
+Json best_on_gpu(const store::Database& database,
+                 const std::vector<std::pair<const StageWinners*, Winner>>& entries) {
+  const spec::Stage& last = *entries.back().first->stage;
+  std::vector<Winner> candidates;
+  for (const auto& [source, winner] : entries) {
+    if (source->stage->objective == last.objective) candidates.push_back(winner);
+  }
+  plan::keep_leanest_of_the_best(candidates, last);
+  const Winner& best = candidates.back();
+  const auto entry = std::ranges::find(entries, best.trial, [](const auto& one) { return one.second.trial; });
+
+  store::Row row = store::find_result(database, best.trial);
+  row["samples_per_s"] = best.samples_per_s;
+  write_field(row, "ci_low", best.ci_low);
+  write_field(row, "ci_high", best.ci_high);
+  Json result = public_result(std::move(row));
+  result.update({{"chosen", best.chosen},
+                 {"repeats", best.repeats},
+                 {"ties", best.ties},
+                 {"objective", {{"metric", last.objective.metric}, {"value", best.figure}}},
+                 {"provisional", entry->first->provisional}});
+  return result;
+}
+
+}  // namespace
+
+Json public_result(store::Row row) {
+  row["ci95"] = row["ci_low"].is_null() ? Json() : Json{row["ci_low"], row["ci_high"]};
+  row["baseline"] = row["baseline"] == 1;
+  for (const char* internal : {"ci_low", "ci_high", "number", "swept"}) row.erase(internal);
+  return row;
+}
+
+std::vector<Json> best_results(const store::Database& database, const spec::Sweep& sweep) {
+  std::vector<ClusterWinners> clusters;
+  for (std::size_t position = 0; position < sweep.clusters.size(); ++position)
+    clusters.push_back(load_winners(database, sweep, position));
+  const std::string mode = mode_to_rank(clusters);
+
+  std::vector<Json> results;
+  for (const ClusterWinners& cluster : clusters) {
+    std::map<std::string, std::vector<std::pair<const StageWinners*, Winner>>> by_gpu;
+    for (const StageWinners& stage : cluster.stages) {
+      if (stage.stage->mode != mode) continue;
+      for (const Winner& winner : stage.winners) by_gpu[winner.gpu].emplace_back(&stage, winner);
+    }
+    for (const auto& [gpu, entries] : by_gpu)
+      results.emplace_back(best_on_gpu(database, entries))["recommended"] = gpu == cluster.recommended;
+  }
+  std::ranges::stable_sort(results, std::greater(),
+                           [](const Json& result) { return result["samples_per_s"].get<double>(); });
+  return results;
+}
+
+}  // namespace trawl::analysis

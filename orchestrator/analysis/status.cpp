@@ -1,0 +1,84 @@
+#include "orchestrator/analysis/status.h"
+
+namespace trawl::analysis {
+namespace {
+
+namespace sweep_state = store::sweep_state;
+
+std::string stage_state(const store::Row& row, bool cluster_is_running) {
+  if (row["opened"].is_null()) return cluster_is_running ? "waiting" : "not run";
+  if (row["decision"].is_null()) return cluster_is_running ? sweep_state::kRunning : sweep_state::kCancelled;
+  if (row["decision"]["skipped"] == true) return "skipped";
+  return row["decision"]["winners"].empty() ? sweep_state::kFailed : sweep_state::kDone;
+}
+
+Json stage_status(const store::Database& database, const store::ClusterKey& key, const store::Row& row,
+                  bool cluster_is_running) {
+  const auto decision = store::field<store::StageDecided>(row, "decision").value_or(store::StageDecided{});
+  const auto counts = store::count_trials(database, key, row["stage"]);
+  std::int64_t trials = 0;
+  for (const auto& [state, count] : counts) trials += count;
+  Json winners = Json::array();
+  for (const store::Winner& winner : decision.winners) {
+    winners.push_back({{"gpu", winner.gpu},
+                       {"trial_id", winner.trial},
+                       {"chosen", winner.chosen},
+                       {"samples_per_s", winner.samples_per_s},
+                       {"ties", winner.ties}});
+  }
+  return {{"name", row["name"]},
+          {"mode", row["mode"]},
+          {"state", stage_state(row, cluster_is_running)},
+          {"gpus", row["gpus"].is_null() ? Json::array() : row["gpus"]},
+          {"trials", trials},
+          {"trial_states", counts},
+          {"winners", winners},
+          {"recommended", decision.recommended},
+          {"note", decision.note.empty() ? Json() : Json(decision.note)}};
+}
+
+Json cluster_status(const store::Database& database, const store::Row& row) {
+  const store::ClusterKey key{row["sweep_id"], row["cluster"]};
+  Json stages = Json::array();
+  for (const auto& stage : store::list_stages(database, key))
+    stages.push_back(stage_status(database, key, stage, row["finished"].is_null()));
+  store::Rows failures = store::list_failures(database, key);
+  for (auto& failure : failures) failure.erase("number");
+  return {{"name", key.cluster},
+          {"scheduler", row["scheduler"]},
+          {"state", row["state"]},
+          {"message", row["message"] == "" ? Json() : row["message"]},
+          {"finished", row["finished"]},
+          {"trouble", row["trouble"]},
+          {"trouble_since", row["trouble_since"]},
+          {"stages", stages},
+          {"jobs", store::list_jobs(database, key)},
+          {"failures", failures},
+          {"notices", store::list_notices(database, key)}};
+}
+
+std::string overall_state(const Json& clusters) {
+  for (const char* state : {sweep_state::kRunning, sweep_state::kCancelled, sweep_state::kFailed}) {
+    if (std::ranges::any_of(clusters, [&](const Json& cluster) { return cluster["state"] == state; }))
+      return state;
+  }
+  return sweep_state::kDone;
+}
+
+}  // namespace
+
+Json sweep_status(const store::Database& database, const spec::Sweep& sweep,
+                  const std::optional<ProcessIdentity>& controller) {
+  Json clusters = Json::array();
+  for (const auto& row : store::list_clusters(database, sweep.id))
+    clusters.push_back(cluster_status(database, row));
+  return {{"id", sweep.id},
+          {"name", sweep.name},
+          {"file", sweep.file},
+          {"submitted", sweep.submitted},
+          {"state", overall_state(clusters)},
+          {"controller", controller ? Json{{"host", controller->host}, {"pid", controller->pid}} : Json()},
+          {"clusters", clusters}};
+}
+
+}  // namespace trawl::analysis

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "common/processes.h"
+#include "orchestrator/spec/sweep.h"
+#include "orchestrator/store/queries.h"
+
+namespace trawl::analysis {
+
+// What `status --json` prints (docs/commands.md). The text forms are drawn from it too.
+Json sweep_status(const store::Database& database, const spec::Sweep& sweep,
+                  const std::optional<ProcessIdentity>& controller);
+
+}  // namespace trawl::analysis

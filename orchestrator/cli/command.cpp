@@ -1,0 +1,74 @@
+#include "orchestrator/cli/command.h"
+
+#include <fmt/format.h>
+
+#include <boost/program_options.hpp>
+#include <iostream>
+
+#include "common/error.h"
+
+namespace trawl::cli {
+namespace {
+
+namespace options = boost::program_options;
+
+constexpr unsigned kHelpWidth = 100;
+
+options::options_description describe_options(const CommandSpec& command) {
+  std::vector<Option> all = command.options;
+  all.push_back({"store", "DIR", "the store; by default $TRAWL_STORE, or the nearest .trawl folder"});
+  all.push_back({"help,h", nullptr, "print this help"});
+  options::options_description description("Options", kHelpWidth);
+  for (const Option& option : all) {
+    if (option.value == nullptr) {
+      description.add_options()(option.name, option.help);
+    } else {
+      description.add_options()(option.name, options::value<std::string>()->value_name(option.value),
+                                option.help);
+    }
+  }
+  return description;
+}
+
+Arguments parse(const options::options_description& description, const Strings& words) {
+  // Abbreviations would stop working whenever an option is added.
+  const int style = options::command_line_style::unix_style ^ options::command_line_style::allow_guessing;
+  Strings positional;
+  std::map<std::string, Strings> given;
+  try {
+    for (const auto& option :
+         options::command_line_parser(words).options(description).style(style).run().options) {
+      (option.position_key >= 0 ? positional : given[option.string_key])
+          .push_back(option.value.empty() ? "" : option.value[0]);
+    }
+  } catch (const options::unknown_option& error) {
+    Strings known;
+    for (const auto& option : description.options()) known.push_back("--" + option->long_name());
+    const std::string name = split(error.get_option_name(), '=')[0];
+    throw BadInput(fmt::format("trawl: unknown option '{}'; {}", name, suggest(name, known)));
+  } catch (const options::error& error) {
+    throw BadInput(fmt::format("trawl: {}", error.what()));
+  }
+  return {positional, given};
+}
+
+}  // namespace
+
+int invoke(const CommandSpec& command, const Strings& words) {
+  const auto description = describe_options(command);
+  const Arguments arguments = parse(description, words);
+  const std::string usage = fmt::format("trawl {} {} [options]", command.name, command.positional);
+  if (arguments.has("help")) {
+    std::cout << "Usage: " << usage << "\n\n" << command.details << "\n\n" << description;
+    return kSuccess;
+  }
+  const Strings expected = split(command.positional, ' ');
+  const auto required =
+      std::ranges::count_if(expected, [](const std::string& word) { return !word.starts_with('['); });
+  if (std::ssize(arguments.positional()) < required || arguments.positional().size() > expected.size()) {
+    throw BadInput(fmt::format("trawl: wrong number of arguments; usage: {}", usage));
+  }
+  return command.run(arguments);
+}
+
+}  // namespace trawl::cli

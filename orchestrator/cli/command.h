@@ -1,0 +1,75 @@
+// What a command declares, and the arguments that it is run with.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "common/text.h"
+
+namespace trawl::cli {
+
+inline constexpr int kSuccess = 0;
+inline constexpr int kFailure = 1;
+inline constexpr int kBadInput = 2;
+
+struct Option {
+  // "output,o" has a short form.
+  const char* name;
+  // What its value is called in the help. A switch has none.
+  const char* value;
+  const char* help;
+};
+
+class Arguments {
+ public:
+  Arguments(Strings positional, std::map<std::string, Strings> options)
+      : positional_(std::move(positional)), options_(std::move(options)) {}
+
+  const Strings& positional() const { return positional_; }
+  std::optional<std::string> first() const {
+    return positional_.empty() ? std::nullopt : std::optional(positional_[0]);
+  }
+  bool has(const std::string& option) const { return options_.contains(option); }
+  Strings all(const std::string& option) const { return has(option) ? options_.at(option) : Strings{}; }
+  // The last, if it was given more than once.
+  std::optional<std::string> value(const std::string& option) const {
+    return has(option) ? std::optional(options_.at(option).back()) : std::nullopt;
+  }
+
+ private:
+  Strings positional_;
+  std::map<std::string, Strings> options_;
+};
+
+struct CommandSpec {
+  const char* name;
+  // Optional ones are in brackets: "[SWEEP] [TRIAL]".
+  const char* positional;
+  // A command with none is left out of the list.
+  const char* summary;
+  const char* details;
+  // Every command also takes --store and --help.
+  std::vector<Option> options;
+  std::function<int(const Arguments&)> run;
+};
+
+inline const Option kJsonOption = {"json", nullptr, "print JSON"};
+
+// Parses the words after the command's name, then runs it or prints its help.
+int invoke(const CommandSpec& command, const Strings& words);
+
+CommandSpec init_command();
+CommandSpec plan_command();
+CommandSpec submit_command();
+CommandSpec run_command();
+CommandSpec status_command();
+CommandSpec resume_command();
+CommandSpec cancel_command();
+CommandSpec logs_command();
+CommandSpec best_command();
+CommandSpec waits_command();
+CommandSpec export_command();
+CommandSpec controller_command();
+
+}  // namespace trawl::cli

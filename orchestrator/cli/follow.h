@@ -1,0 +1,20 @@
+#pragma once
+
+#include "orchestrator/cli/stored_sweep.h"
+
+namespace trawl::cli {
+
+struct Following {
+  bool show_progress = true;
+  // Seconds after which to leave the sweep to a detached controller.
+  std::optional<double> patience;
+};
+
+// Stays with a sweep until it has finished, and is its controller whenever it has none. False if the user, or
+// the end of patience, cut that short; the sweep then carries on detached.
+bool follow(StoredSweep& sweep, const Following& following);
+
+// Follows it with progress, prints the result and returns the exit status.
+int follow_to_result(const store::SweepFolder& folder, bool as_json);
+
+}  // namespace trawl::cli

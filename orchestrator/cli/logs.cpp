@@ -1,0 +1,111 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include "common/error.h"
+#include "orchestrator/cli/stored_sweep.h"
+#include "orchestrator/output/table.h"
+#include "orchestrator/store/queries.h"
+
+namespace trawl::cli {
+namespace {
+
+constexpr std::int64_t kChunkBytes = 1 << 20;
+
+void print_part(const fs::path& path, std::int64_t begin = 0, std::optional<std::int64_t> end = {}) {
+  const File file(path, O_RDONLY);
+  const std::int64_t stop = end.value_or(file.size());
+  for (; begin < stop; begin += kChunkBytes)
+    fmt::print("{}", file.read(begin, std::min(kChunkBytes, stop - begin)));
+}
+
+void print_unless_empty(const fs::path& path, const std::string& heading) {
+  if (!fs::exists(path) || fs::is_empty(path)) return;
+  fmt::print("==> {}\n", heading);
+  print_part(path);
+}
+
+void print_trial(const StoredSweep& sweep, const store::Row& trial) {
+  const std::string cause = trial["cause"].is_null() ? "" : ": " + output::text_cell(trial["cause"]);
+  fmt::print(
+      "==> trial {} ({}, {}) {}{}\n", output::text_cell(trial["trial_id"]), output::text_cell(trial["stage"]),
+      output::one_line(trim(output::text_cell(trial["gpu"]) + " " + spec::describe_settings(trial["swept"]))),
+      output::text_cell(trial["state"]), cause);
+  const store::Rows runs = store::list_runs(sweep.database, trial["trial_id"]);
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    if (i > 0) fmt::print("==> it was interrupted, and run again\n");
+    // A run with no recorded end is the last thing in its log.
+    print_part(sweep.folder.job(trial["cluster"], runs[i]["job"]).trials_log(runs[i]["attempt"]),
+               runs[i]["log_begin"], store::field<std::int64_t>(runs[i], "log_end"));
+  }
+}
+
+void print_job_logs(const StoredSweep& sweep) {
+  for (const auto& cluster : sweep.spec.clusters) {
+    for (const auto& job : store::list_jobs(sweep.database, {sweep.spec.id, cluster.site.name})) {
+      const fs::path log = sweep.folder.job(cluster.site.name, job["job"]).job_log();
+      print_unless_empty(log, fmt::format("job {} ({})", output::text_cell(job["job_id"]), log.string()));
+    }
+  }
+  print_unless_empty(sweep.folder.controller_log(), "the controller");
+}
+
+// "a12"
+bool is_short_trial_id(const std::string& word) {
+  return word.size() > 1 && word.size() < 9 && std::islower(word[0]) != 0 &&
+         word.find_first_not_of("0123456789", 1) == std::string::npos;
+}
+
+struct Choice {
+  std::optional<std::string> sweep;
+  std::optional<std::string> trial;
+};
+
+// One word is a sweep if there is one of that name, and otherwise may be a trial.
+Choice choose(const Arguments& arguments) {
+  const Strings& words = arguments.positional();
+  if (words.size() != 1)
+    return {arguments.first(), words.empty() ? std::nullopt : std::optional(output::short_id(words[1]))};
+  const std::string tail = output::short_id(words[0]);
+  try {
+    return {open_sweep(arguments, words[0]).spec.id};
+  } catch (const BadInput&) {
+    if (!is_short_trial_id(tail)) throw;
+  }
+  return {tail == words[0] ? std::nullopt : std::optional(words[0].substr(0, words[0].rfind('-'))), tail};
+}
+
+int run_logs(const Arguments& arguments) {
+  const Choice choice = choose(arguments);
+  const StoredSweep sweep = open_sweep(arguments, choice.sweep);
+  if (choice.trial) {
+    const store::Row trial = store::find_result(sweep.database, sweep.spec.id + "-" + *choice.trial);
+    if (trial.is_null())
+      throw BadInput(fmt::format("trawl: sweep {} has no trial '{}'; 'trawl export' lists them",
+                                 sweep.spec.id, *choice.trial));
+    print_trial(sweep, trial);
+    return kSuccess;
+  }
+  const Strings left_out = arguments.has("failed") ? Strings{trial_state::kPending, trial_state::kRunning,
+                                                             trial_state::kDone, trial_state::kCancelled}
+                                                   : Strings{trial_state::kPending};
+  store::each_result(sweep.database, sweep.spec.id, [&](const store::Row& trial) {
+    if (!is_one_of(trial["state"].get<std::string>(), left_out)) print_trial(sweep, trial);
+  });
+  print_job_logs(sweep);
+  return kSuccess;
+}
+
+}  // namespace
+
+CommandSpec logs_command() {
+  return {"logs",
+          "[SWEEP] [TRIAL]",
+          "print what trials and jobs wrote",
+          "Prints the output of one trial, named by its id or by the end of it (a12). With no trial, prints "
+          "that\n"
+          "of every trial, then whatever the job scripts and the controller wrote.",
+          {{"failed", nullptr, "leave out the trials that did not fail"}},
+          run_logs};
+}
+
+}  // namespace trawl::cli

@@ -1,0 +1,74 @@
+#include <fmt/format.h>
+
+#include <iostream>
+
+#include "common/error.h"
+#include "orchestrator/cli/command.h"
+#include "orchestrator/spec/fields.h"
+
+namespace trawl::cli {
+namespace {
+
+// Commands of the public contract that this version lacks.
+const Strings kUnavailableCommands = {"advise", "report"};
+
+void print_help(std::FILE* stream, const std::vector<CommandSpec>& commands) {
+  fmt::print(stream,
+             "trawl finds the fastest way to train on your machines and clusters.\n\nUsage: trawl COMMAND "
+             "[options]\n\n");
+  for (const CommandSpec& command : commands) {
+    if (command.summary != nullptr) fmt::print(stream, "  {:<8} {}\n", command.name, command.summary);
+  }
+  fmt::print(stream,
+             "\nSWEEP is a name or an id; by default, the latest. 'trawl COMMAND --help' says more.\n"
+             "To begin: trawl init && trawl run sweep.yaml\n");
+}
+
+int dispatch(Strings words) {
+  const std::vector<CommandSpec> commands = {init_command(),   plan_command(),   submit_command(),
+                                             run_command(),    status_command(), resume_command(),
+                                             cancel_command(), logs_command(),   best_command(),
+                                             waits_command(),  export_command(), controller_command()};
+  // --store may come before the command's name.
+  const std::ptrdiff_t leading = words.empty()                      ? 0
+                                 : words[0] == "--store"            ? 2
+                                 : words[0].starts_with("--store=") ? 1
+                                                                    : 0;
+  if (leading < std::ssize(words))
+    std::rotate(words.begin(), words.begin() + leading, words.begin() + leading + 1);
+  if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
+
+  if (words.empty() || is_one_of(words[0], Strings{"help", "--help", "-h"})) {
+    print_help(words.empty() ? stderr : stdout, commands);
+    return words.empty() ? kBadInput : kSuccess;
+  }
+  if (words[0] == "--version") {
+    fmt::print("trawl {}\n", TRAWL_VERSION);
+    return kSuccess;
+  }
+  Strings names;
+  for (const CommandSpec& command : commands) {
+    if (words[0] == command.name) return invoke(command, {words.begin() + 1, words.end()});
+    if (command.summary != nullptr) names.emplace_back(command.name);
+  }
+  throw BadInput(is_one_of(words[0], kUnavailableCommands)
+                     ? spec::not_available(fmt::format("'trawl {}'", words[0]))
+                     : fmt::format("trawl: unknown command '{}'; {}", words[0], suggest(words[0], names)));
+}
+
+}  // namespace
+}  // namespace trawl::cli
+
+int main(int argc, char** argv) {
+  try {
+    const int status = trawl::cli::dispatch({argv + 1, argv + argc});
+    if (!std::cout.flush() || std::fflush(stdout) != 0) trawl::throw_system_error("write", "the output");
+    return status;
+  } catch (const trawl::BadInput& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return trawl::cli::kBadInput;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "trawl: %s\n", error.what());
+    return trawl::cli::kFailure;
+  }
+}

@@ -1,0 +1,129 @@
+#include "common/units.h"
+#include "orchestrator/cli/stored_sweep.h"
+#include "orchestrator/cli/sweep_file.h"
+#include "orchestrator/control/submit.h"
+#include "orchestrator/output/table.h"
+#include "orchestrator/plan/expand.h"
+#include "orchestrator/plan/pack.h"
+#include "orchestrator/scheduler/job_script.h"
+
+namespace trawl::cli {
+namespace {
+
+std::vector<store::JobPlanned> first_jobs(const plan::Context& context) {
+  store::Snapshot snapshot{.stages = {{}}};
+  for (const auto& trial : plan::expand_stage(context, {}))
+    snapshot.unassigned.push_back({trial.trial, trial.gpu, trial.resources, trial.timeout});
+  std::vector<store::JobPlanned> jobs;
+  for (const Json& record : plan::assign_trials(context, snapshot)) {
+    if (record["type"] == store::JobPlanned::kType) jobs.push_back(record);
+  }
+  return jobs;
+}
+
+Strings write_scripts(spec::Sweep sweep, const store::Store& store, const fs::path& folder) {
+  sweep.id = "plan";
+  fs::create_directories(folder);
+  Strings written;
+  for (std::size_t position = 0; position < sweep.clusters.size(); ++position) {
+    const spec::Site& site = sweep.clusters[position].site;
+    for (const auto& job : first_jobs({sweep, position})) {
+      written.push_back(folder / fmt::format("{}-{}-{}.sh", site.name, job.number, job.gpu));
+      const fs::path job_folder = store.sweep(sweep.id).job(site.name, job.job).path();
+      write_file(written.back(), scheduler::render_job_script(site, job, job_folder,
+                                                              control::sibling_program("trawl-runner")));
+    }
+  }
+  return written;
+}
+
+Json plan_json(const CheckedSweep& checked, const Strings& scripts) {
+  const spec::Sweep& sweep = checked.sweep;
+  Json plan = {{"name", sweep.name}, {"warnings", checked.warnings}, {"scripts", scripts}};
+  plan["needs_worker"] = std::ranges::any_of(sweep.clusters, [](const spec::Cluster& cluster) { return cluster.workload.is_builtin(); });
+  for (const auto& cluster : sweep.clusters) plan["clusters"].push_back(cluster.site.name);
+  for (std::size_t i = 0; i < sweep.stages.size(); ++i) {
+    const plan::StageEstimate& estimate = checked.estimates[i];
+    plan["stages"].push_back({{"name", sweep.stages[i].name},
+                              {"mode", sweep.stages[i].mode},
+                              {"trials", estimate.trials},
+                              {"jobs", estimate.jobs},
+                              {"seconds", estimate.seconds},
+                              {"gpu_hours", estimate.gpu_seconds / kHour}});
+  }
+  return plan;
+}
+
+std::string describe_axes(const spec::Stage& stage) {
+  Strings parts;
+  for (const auto& axis : stage.axes)
+    parts.push_back(fmt::format("{} ({})", join(axis.names, "+"), axis.rows.size()));
+  std::string text = join(parts, " × ");
+  if (stage.draws) text += fmt::format(", {} at random", *stage.draws);
+  if (!stage.exclusions.empty()) text += ", less exclusions";
+  return stage.repeats == 1 ? text
+                            : fmt::format("{}{}{} repeats", text, text.empty() ? "" : ", ", stage.repeats);
+}
+
+void print_plan(const CheckedSweep& checked, const Strings& scripts) {
+  const spec::Sweep& sweep = checked.sweep;
+  fmt::print("Sweep {}\n", output::one_line(sweep.name));
+  for (const auto& [site, workload, settings] : sweep.clusters) {
+    fmt::print("  on {} ({}; GPUs: {}), from {}\n", site.name, site.scheduler,
+               site.gpus.empty() ? "none" : join(site.gpu_names()),
+               output::one_line(spec::describe_settings(settings)));
+  }
+  output::Table table({"stage", "mode", "gpus", "sweeps", ">trials", ">jobs", ">measuring"});
+  plan::StageEstimate total;
+  for (std::size_t i = 0; i < sweep.stages.size(); ++i) {
+    const spec::Stage& stage = sweep.stages[i];
+    const plan::StageEstimate& estimate = checked.estimates[i];
+    table.add({stage.name, stage.mode, join(stage.gpus), describe_axes(stage),
+               std::to_string(estimate.trials), std::to_string(estimate.jobs),
+               format_duration(estimate.seconds)});
+    total = {total.trials + estimate.trials, total.jobs + estimate.jobs, total.seconds + estimate.seconds,
+             total.gpu_seconds + estimate.gpu_seconds};
+  }
+  fmt::print(
+      "\n{}\nAt most {} and {} of measuring ({} GPU-hours), plus start-up. Trials stop early once their "
+      "figure is tight.\n",
+      table.render(), counted(static_cast<double>(total.trials), "trial"), format_duration(total.seconds),
+      format_figure(total.gpu_seconds / kHour));
+  if (checked.standard_stages) {
+    fmt::print(
+        "\nThe sweep lists no stages, so it gets the standard protocol. To change it, paste this in:\n\n{}",
+        *checked.standard_stages);
+  }
+  for (const auto& script : scripts) fmt::print("Wrote {}\n", script);
+}
+
+int run_plan(const Arguments& arguments) {
+  const CheckedSweep checked = check_sweep_file(arguments, false);
+  const auto folder = arguments.value("scripts");
+  const Strings scripts =
+      folder ? write_scripts(checked.sweep, store::Store::locate(arguments.value("store")), *folder)
+             : Strings{};
+  if (arguments.has("json")) {
+    print_json(plan_json(checked, scripts));
+  } else {
+    print_plan(checked, scripts);
+  }
+  return kSuccess;
+}
+
+}  // namespace
+
+CommandSpec plan_command() {
+  return {"plan",
+          "SWEEP.yaml",
+          "check a sweep and show its trials, jobs and cost",
+          "Checks a sweep and its sites, and shows what would run. It submits and stores nothing.\n"
+          "Counts are upper bounds, because later stages depend on earlier results.",
+          {kClusterOption,
+           kSetOption,
+           {"scripts", "DIR", "write the first stage's job scripts there, to read"},
+           kJsonOption},
+          run_plan};
+}
+
+}  // namespace trawl::cli

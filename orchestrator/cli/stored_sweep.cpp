@@ -1,0 +1,53 @@
+#include "orchestrator/cli/stored_sweep.h"
+
+#include <fmt/format.h>
+
+#include "orchestrator/analysis/results.h"
+#include "orchestrator/analysis/status.h"
+#include "orchestrator/control/lease.h"
+#include "orchestrator/output/summaries.h"
+#include "orchestrator/output/table.h"
+#include "orchestrator/store/catch_up.h"
+
+namespace trawl::cli {
+
+Json StoredSweep::status() const {
+  return analysis::sweep_status(database, spec, control::Lease::holder(folder.leases()));
+}
+
+StoredSweep open_sweep(const Arguments& arguments, const std::optional<std::string>& name) {
+  const store::Store store = store::Store::locate(arguments.value("store"));
+  store::Database database = store.open_database();
+  const store::SweepFolder folder = store.sweep(store::find_sweep(database, name));
+  // A finished sweep is looked at only on request, and a result may have come late.
+  if (store::is_behind(database, folder)) database = store.open_database({folder.id()});
+  return {folder, folder.read_spec(), std::move(database)};
+}
+
+StoredSweep watch_sweep(const store::SweepFolder& folder) {
+  return {folder, folder.read_spec(), store::private_database(folder)};
+}
+
+void print_json(const Json& value) { fmt::print("{}\n", dump(value, 2)); }
+
+void print_best(const StoredSweep& sweep, bool as_json) {
+  const std::vector<Json> results = analysis::best_results(sweep.database, sweep.spec);
+  if (as_json) {
+    print_json(results);
+  } else {
+    fmt::print("{}", output::describe_best(results));
+  }
+}
+
+bool report_failed_clusters(const Json& status) {
+  bool all_well = true;
+  for (const Json& cluster : status["clusters"]) {
+    if (cluster["message"].is_null()) continue;
+    fmt::print(stderr, "trawl: the sweep did not succeed on {}: {}\n", output::text_cell(cluster["name"]),
+               output::text_cell(cluster["message"]));
+    all_well = false;
+  }
+  return all_well;
+}
+
+}  // namespace trawl::cli

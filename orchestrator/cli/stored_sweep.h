@@ -1,0 +1,27 @@
+// What the commands that take a SWEEP share.
+#pragma once
+
+#include "orchestrator/cli/command.h"
+#include "orchestrator/store/store.h"
+
+namespace trawl::cli {
+
+struct StoredSweep {
+  store::SweepFolder folder;
+  spec::Sweep spec;
+  store::Database database;
+
+  Json status() const;
+};
+
+// With trawl.db, brought up to date.
+StoredSweep open_sweep(const Arguments& arguments, const std::optional<std::string>& name);
+// With a private database, for following it over time.
+StoredSweep watch_sweep(const store::SweepFolder& folder);
+
+void print_json(const Json& value);
+void print_best(const StoredSweep& sweep, bool as_json);
+// Says why each cluster that did not succeed stopped. True if there was none.
+bool report_failed_clusters(const Json& status);
+
+}  // namespace trawl::cli

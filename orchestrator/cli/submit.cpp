@@ -1,0 +1,32 @@
+#include <fmt/format.h>
+
+#include "orchestrator/cli/stored_sweep.h"
+#include "orchestrator/cli/sweep_file.h"
+
+namespace trawl::cli {
+namespace {
+
+int run_submit(const Arguments& arguments) {
+  const bool as_json = arguments.has("json");
+  const StoredSweep sweep = watch_sweep(submit_sweep_file(arguments, as_json ? stderr : stdout));
+  if (as_json)
+    print_json({{"id", sweep.spec.id}, {"name", sweep.spec.name}, {"store", sweep.folder.store().string()}});
+  if (!report_failed_clusters(sweep.status())) return kFailure;
+  if (!as_json)
+    fmt::print("It finishes by itself, also after you log out. Follow it with: trawl status --watch\n");
+  return kSuccess;
+}
+
+}  // namespace
+
+CommandSpec submit_command() {
+  return {"submit",
+          "SWEEP.yaml",
+          "start a sweep and return at once",
+          "Checks a sweep, submits its first jobs and returns. A detached controller runs the later stages.\n"
+          "The sweep and trawl's programs are copied into the store, so later edits do not change it.",
+          {kClusterOption, kSetOption, kJsonOption},
+          run_submit};
+}
+
+}  // namespace trawl::cli

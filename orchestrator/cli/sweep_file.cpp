@@ -1,0 +1,34 @@
+#include "orchestrator/cli/sweep_file.h"
+
+#include <fmt/format.h>
+
+#include "orchestrator/control/submit.h"
+#include "orchestrator/output/table.h"
+
+namespace trawl::cli {
+
+CheckedSweep check_sweep_file(const Arguments& arguments, bool submitting) {
+  spec::SweepRequest request{
+      .file = arguments.positional()[0], .overrides = arguments.all("set"), .submitting = submitting};
+  for (const auto& list : arguments.all("cluster")) {
+    std::ranges::copy(fs::exists(list) ? Strings{list} : split(list, ','),
+                      std::back_inserter(request.clusters));
+  }
+  CheckedSweep checked{spec::load_sweep(request)};
+  checked.estimates = plan::estimate_stages(checked.sweep);
+  for (const auto& warning : checked.warnings) fmt::print(stderr, "{}\n", warning);
+  return checked;
+}
+
+store::SweepFolder submit_sweep_file(const Arguments& arguments, std::FILE* messages) {
+  const spec::Sweep sweep = check_sweep_file(arguments, true).sweep;
+  const store::Store store = store::Store::locate(arguments.value("store"));
+  store::SweepFolder folder = control::submit_sweep(store, sweep);
+  Strings clusters;
+  for (const auto& cluster : sweep.clusters) clusters.push_back(cluster.site.name);
+  fmt::print(messages, "Submitted sweep {} ({}) to {}. Store: {}\n", output::one_line(sweep.name),
+             folder.id(), join(clusters), store.folder().string());
+  return folder;
+}
+
+}  // namespace trawl::cli

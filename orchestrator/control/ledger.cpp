@@ -1,0 +1,51 @@
+#include "orchestrator/control/ledger.h"
+
+#include "orchestrator/store/catch_up.h"
+
+namespace trawl::control {
+namespace {
+
+fs::path take_over_journals(const store::SweepFolder& folder, const std::string& cluster,
+                            const Lease& lease) {
+  std::vector<fs::path> unsealed;
+  for (const auto& journal : folder.list_journals(cluster)) {
+    if (journal.lease && *journal.lease < lease.number() && !journal.seal) unsealed.push_back(journal.path);
+  }
+  // Carrying on in the same file keeps the count of files down.
+  if (lease.follows_release() && unsealed.size() == 1) return unsealed[0];
+  for (const fs::path& journal : unsealed) store::SweepFolder::seal(journal);
+  return folder.controller_journal(cluster, lease.number());
+}
+
+}  // namespace
+
+Ledger::Ledger(const store::SweepFolder& folder, const std::string& cluster, const Lease& lease,
+               store::Database& database)
+    : folder_(folder),
+      key_{folder.id(), cluster},
+      lease_(lease),
+      database_(database),
+      journal_(take_over_journals(folder, cluster, lease)) {
+  // If the lease still holds now that the journal exists, any successor will find the journal and seal it.
+  lease_.renew();
+}
+
+void Ledger::commit(const store::Records& records) {
+  if (records.empty()) return;
+  lease_.renew();
+  for (const Json& record : records) journal_.append(record);
+  journal_.sync();
+  lease_.renew();
+  refresh();
+}
+
+void Ledger::refresh() {
+  // A full disk leaves records unwritten, and nothing may be decided without them.
+  journal_.sync();
+  store::catch_up(database_, folder_);
+  if (snapshot_version_ == database_.changes()) return;
+  snapshot_ = store::load_snapshot(database_, key_);
+  snapshot_version_ = database_.changes();
+}
+
+}  // namespace trawl::control

@@ -1,0 +1,86 @@
+#include "orchestrator/control/observe.h"
+
+#include "orchestrator/plan/decide.h"
+
+namespace trawl::control {
+namespace {
+
+using scheduler::Sighting;
+namespace job_state = store::job_state;
+
+// Of the copies of a job: the one that claimed the work, else the likeliest to.
+const Sighting* choose_copy(const store::JobState& job, const std::vector<const Sighting*>& copies) {
+  const auto preference = [&](const Sighting* copy) {
+    return std::tuple(copy->id == job.claimed_by, copy->live, copy->attempts.back().started.has_value(),
+                      copy->id == job.scheduler_id);
+  };
+  const auto best = std::ranges::max_element(copies, {}, preference);
+  if (best == copies.end() || (!job.claimed_by.empty() && (*best)->id != job.claimed_by)) return nullptr;
+  return *best;
+}
+
+void record_attempts(const plan::Context& context, const store::JobState& job, const Sighting& sighting,
+                     store::Records& records) {
+  for (store::AttemptObserved attempt : sighting.attempts) {
+    attempt.job = job.plan.job;
+    if (!is_one_of(attempt, job.observed)) records.push_back(context.record(attempt));
+  }
+}
+
+// For a job that the scheduler does not know.
+std::optional<Json> explain_absence(const plan::Context& context, const store::Snapshot& snapshot,
+                                    const store::JobState& job,
+                                    const std::function<std::string()>& log_tail) {
+  const bool was_seen = !job.observed.empty() || !job.claimed_by.empty();
+  // A busy scheduler can take a while to list what it has accepted.
+  if (!was_seen && context.now < job.submission_time + context.site().settle_time) return std::nullopt;
+  if (!was_seen && job.submission == store::submission::kSending) {
+    return context.record(store::SubmissionChanged{job.plan.job, store::submission::kUnsent});
+  }
+  if (job.departure && job.departure != departure::kSignal)
+    return context.record(store::JobLeft{job.plan.job, job_state::kCompleted});
+  if (plan::should_cancel(snapshot, job))
+    return context.record(store::JobLeft{job.plan.job, job_state::kCancelled});
+  return context.record(store::JobLeft{job.plan.job, job_state::kLost, log_tail()});
+}
+
+}  // namespace
+
+Observation observe_job(const plan::Context& context, const store::Snapshot& snapshot,
+                        const store::JobState& job, const std::vector<Sighting>& sightings,
+                        const std::function<std::string()>& log_tail) {
+  std::vector<const Sighting*> copies;
+  for (const Sighting& sighting : sightings) {
+    if (sighting.name == job.plan.job) copies.push_back(&sighting);
+  }
+  const Sighting* chosen = choose_copy(job, copies);
+
+  Observation observation;
+  for (const Sighting* copy : copies) {
+    const bool is_spare = !job.claimed_by.empty() && copy != chosen;
+    if (copy->live && (is_spare || plan::should_cancel(snapshot, job)))
+      observation.to_cancel.push_back(*copy);
+  }
+  store::Records& records = observation.records;
+  if (const std::string& id = chosen != nullptr ? chosen->id : job.claimed_by;
+      !id.empty() && id != job.scheduler_id) {
+    records.push_back(context.record(
+        store::SubmissionChanged{job.plan.job, store::submission::kAccepted, id,
+                                 chosen != nullptr ? chosen->cluster : job.scheduler_cluster}));
+  }
+  if (chosen == nullptr) {
+    if (auto record = explain_absence(context, snapshot, job, log_tail))
+      records.push_back(std::move(*record));
+    return observation;
+  }
+  record_attempts(context, job, *chosen, records);
+  if (!chosen->live) {
+    const std::string& outcome = chosen->attempts.back().state;
+    Strings details = {chosen->detail, outcome == job_state::kFailed ? log_tail() : ""};
+    std::erase(details, "");
+    records.push_back(context.record(store::JobLeft{job.plan.job, outcome, join(details, ", ")}));
+  }
+  return observation;
+}
+
+}  // namespace trawl::control

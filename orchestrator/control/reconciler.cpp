@@ -1,0 +1,176 @@
+#include "orchestrator/control/reconciler.h"
+
+#include <fcntl.h>
+
+#include "common/clock.h"
+#include "orchestrator/control/job_files.h"
+#include "orchestrator/control/observe.h"
+#include "orchestrator/plan/decide.h"
+#include "orchestrator/store/store.h"
+
+namespace trawl::control {
+namespace {
+
+// After a change the scheduler is asked this share of poll_interval later, then half as often each time.
+constexpr double kFirstSurveyShare = 1.0 / 16;
+constexpr std::int64_t kLogTailBytes = 300;
+
+bool is_with_scheduler(const store::JobState& job) {
+  return job.submission != store::submission::kUnsent && !job.left;
+}
+
+std::string last_line(const fs::path& path) {
+  if (!fs::exists(path)) return "";
+  const File file(path, O_RDONLY);
+  const Strings lines = lines_of(file.read(std::max<std::int64_t>(0, file.size() - kLogTailBytes)));
+  return lines.empty() ? "" : lines.back();
+}
+
+}  // namespace
+
+Reconciler::Reconciler(const store::SweepFolder& folder, const spec::Sweep& sweep, std::size_t position,
+                       const Lease& lease, store::Database& database)
+    : folder_(folder),
+      sweep_(sweep),
+      position_(position),
+      files_can_lag_(store::Store(folder.store()).is_shared()),
+      ledger_(folder, sweep.clusters[position].site.name, lease, database),
+      scheduler_(scheduler::make_scheduler(sweep, sweep.clusters[position].site)) {}
+
+plan::Context Reconciler::context() const {
+  plan::Context context{sweep_, position_, wall_time(), files_can_lag_};
+  if (fs::exists(folder_.cancel_request()))
+    context.cancel_requested = to_number(trim(read_file(folder_.cancel_request()))).value_or(context.now);
+  return context;
+}
+
+scheduler::Job Reconciler::job_of(const store::JobState& state) const {
+  return {state, folder_.job(sweep_.clusters[position_].site.name, state.plan.job)};
+}
+
+void Reconciler::pass() {
+  ledger_.refresh();
+  if (finished()) return;
+  decide();
+  write_files();
+  survey_if_due();
+  decide();
+  write_files();
+  submit_unsent();
+  // A rejected job is settled in the pass that sent it.
+  decide();
+}
+
+void Reconciler::survey_if_due() {
+  const store::Snapshot& snapshot = ledger_.snapshot();
+  std::string activity;
+  for (const auto& job : snapshot.jobs) {
+    if (is_with_scheduler(job))
+      activity += fmt::format("{} {} {} {};", job.plan.number, job.runner_started, job.departure.has_value(),
+                              plan::should_cancel(snapshot, job));
+  }
+  if (activity.empty()) return;
+  const double poll_interval = sweep_.clusters[position_].site.poll_interval;
+  if (activity != activity_) {
+    activity_ = activity;
+    survey_interval_ = poll_interval * kFirstSurveyShare;
+    next_survey_ = std::min(next_survey_, steady_time() + survey_interval_);
+  }
+  if (steady_time() < next_survey_) return;
+  survey();
+  next_survey_ = steady_time() + survey_interval_;
+  survey_interval_ = std::min(poll_interval, 2 * survey_interval_);
+}
+
+void Reconciler::survey() {
+  // The time before asking: a job counts as absent only in an answer given after its settle_time.
+  const plan::Context before = context();
+  std::vector<scheduler::Job> jobs;
+  for (const auto& job : ledger_.snapshot().jobs) {
+    if (is_with_scheduler(job)) jobs.push_back(job_of(job));
+  }
+  scheduler::Survey survey;
+  try {
+    survey = scheduler_->survey(jobs);
+  } catch (const Failure& failure) {
+    if (ledger_.snapshot().trouble != failure.what())
+      ledger_.commit({before.record(store::SchedulerTrouble{failure.what()})});
+    return;
+  }
+  // A job that the scheduler has seen end wrote its journal before that.
+  ledger_.refresh();
+  const store::Snapshot& snapshot = ledger_.snapshot();
+  store::Records records;
+  std::vector<scheduler::Sighting> to_cancel;
+  if (snapshot.trouble) records.push_back(before.record(store::SchedulerTrouble{}));
+  for (const auto& job : snapshot.jobs) {
+    if (!is_with_scheduler(job)) continue;
+    Observation seen = observe_job(before, snapshot, job, survey.sightings,
+                                   [&] { return last_line(job_of(job).folder.job_log()); });
+    std::ranges::move(seen.records, std::back_inserter(records));
+    std::ranges::move(seen.to_cancel, std::back_inserter(to_cancel));
+  }
+  ledger_.commit(records);
+  for (const auto& text : survey.notices) notify(text);
+  if (!to_cancel.empty()) scheduler_->cancel(to_cancel);
+}
+
+void Reconciler::decide() {
+  for (store::Records records; !(records = plan::decide(context(), ledger_.snapshot())).empty();)
+    ledger_.commit(records);
+}
+
+void Reconciler::write_files() {
+  for (const auto& state : ledger_.snapshot().jobs) {
+    int& written = written_[state.plan.job];
+    if (state.left || written == state.batches) continue;
+    if (written == 0) write_job_script(context(), folder_.store(), *scheduler_, job_of(state));
+    for (; written < state.batches; ++written)
+      write_batch(context(), folder_.store(), ledger_.database(), job_of(state), written + 1);
+  }
+}
+
+void Reconciler::submit_unsent() {
+  if (steady_time() < next_submission_) return;
+  // A copy, since each submission changes the snapshot.
+  for (const auto& job : std::vector(ledger_.snapshot().jobs)) {
+    if (job.submission != store::submission::kUnsent || job.left) continue;
+    if (!submit(job)) {
+      next_submission_ = steady_time() + sweep_.clusters[position_].site.poll_interval;
+      return;
+    }
+  }
+}
+
+// False if the scheduler is in no state to take another job now.
+bool Reconciler::submit(const store::JobState& job) {
+  using Result = scheduler::Submission::Result;
+  const std::string& name = job.plan.job;
+  const auto commit = [&](const auto& record) { ledger_.commit({context().record(record)}); };
+  commit(store::SubmissionChanged{name, store::submission::kSending});
+  const scheduler::Submission answer = scheduler_->submit(job_of(job));
+  switch (answer.result) {
+    case Result::kAccepted:
+      commit(store::SubmissionChanged{name, store::submission::kAccepted, answer.id, answer.cluster});
+      if (!answer.message.empty()) notify(answer.message);
+      return true;
+    case Result::kRejected:
+      commit(store::JobLeft{name, store::job_state::kRejected, answer.message});
+      return true;
+    case Result::kDeferred:
+      commit(store::SubmissionChanged{
+          .job = name, .submission = store::submission::kUnsent, .detail = answer.message});
+      return false;
+    case Result::kUnknown:
+      commit(store::SubmissionChanged{
+          .job = name, .submission = store::submission::kSending, .detail = answer.message});
+      return false;
+  }
+  return false;
+}
+
+void Reconciler::notify(const std::string& text) {
+  if (!is_one_of(text, ledger_.snapshot().notices)) ledger_.commit({context().record(store::Notice{text})});
+}
+
+}  // namespace trawl::control

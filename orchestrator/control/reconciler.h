@@ -1,0 +1,46 @@
+// One pass for one cluster: read the scheduler and the journals, record, decide, submit or cancel.
+// What it keeps in memory only saves work, so it can be killed at any instruction and run again.
+#pragma once
+
+#include "orchestrator/control/ledger.h"
+#include "orchestrator/plan/context.h"
+#include "orchestrator/scheduler/scheduler.h"
+
+namespace trawl::control {
+
+class Reconciler {
+ public:
+  Reconciler(const store::SweepFolder& folder, const spec::Sweep& sweep, std::size_t position,
+             const Lease& lease, store::Database& database);
+
+  void pass();
+  bool finished() const { return ledger_.snapshot().finished; }
+
+ private:
+  plan::Context context() const;
+  scheduler::Job job_of(const store::JobState& state) const;
+  void survey_if_due();
+  void survey();
+  void decide();
+  void write_files();
+  void submit_unsent();
+  bool submit(const store::JobState& job);
+  void notify(const std::string& text);
+
+  const store::SweepFolder& folder_;
+  const spec::Sweep& sweep_;
+  std::size_t position_;
+  bool files_can_lag_;
+  Ledger ledger_;
+  std::unique_ptr<scheduler::Scheduler> scheduler_;
+
+  // By job: how many of its batches are known to be on disk.
+  std::map<std::string, int> written_;
+  // What the jobs were last known to be doing. A change makes the scheduler worth asking soon.
+  std::string activity_;
+  double survey_interval_ = 0;
+  double next_survey_ = 0;
+  double next_submission_ = 0;
+};
+
+}  // namespace trawl::control

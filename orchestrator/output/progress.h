@@ -1,0 +1,36 @@
+// Live progress on standard error: a line for each thing that happens, and on a terminal one that is redrawn.
+#pragma once
+
+#include <set>
+
+#include "orchestrator/store/database.h"
+
+namespace trawl::output {
+
+class Progress {
+ public:
+  Progress() = default;
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  // Reports what is new in `status`, from analysis::sweep_status.
+  void update(const store::Database& database, const Json& status);
+  // Prints it, unless it has been printed before.
+  void tell(const std::string& line);
+  void redraw(double elapsed);
+
+ private:
+  void report_stage(const store::Database& database, const Json& status, const Json& cluster, int index);
+  void report_jobs(const Json& cluster);
+  void tell_once(const std::string& key, const std::string& line);
+  void erase_status_line();
+
+  std::set<std::string> told_;
+  // Names the cluster, when there are several.
+  std::string prefix_;
+  std::string summary_;
+  bool drawn_ = false;
+};
+
+}  // namespace trawl::output

@@ -1,0 +1,126 @@
+#include "orchestrator/output/status_text.h"
+
+#include <fmt/format.h>
+
+#include "common/units.h"
+#include "orchestrator/output/table.h"
+#include "orchestrator/store/records.h"
+
+namespace trawl::output {
+namespace {
+
+constexpr std::size_t kMostFailuresShown = 10;
+constexpr std::size_t kMostEndedJobsShown = 12;
+
+std::string describe_stages(const Json& stages) {
+  Table table({"stage", "mode", "state", ">trials", "of which", "winner"});
+  for (const Json& stage : stages) {
+    Strings others;
+    for (const auto& [state, count] : stage["trial_states"].items()) {
+      if (state != trial_state::kDone && state != trial_state::kPending)
+        others.push_back(fmt::format("{} {}", text_cell(count), state));
+    }
+    table.add(
+        {stage["name"], stage["mode"], stage["state"],
+         stage["trials"] == 0 ? "" : fmt::format("{}/{}", finished_trials(stage), text_cell(stage["trials"])),
+         join(others), describe_stage_result(stage)});
+  }
+  return table.render("  ");
+}
+
+std::string describe_jobs(const Json& jobs, double now) {
+  Table table({"job", "gpu", "resources", "state", ">waited", ">ran", "why"});
+  std::size_t hidden = 0;
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    const Json& job = jobs[i];
+    if (job["state"] == store::job_state::kCompleted && i + kMostEndedJobsShown < jobs.size()) {
+      ++hidden;
+      continue;
+    }
+    const auto since = [&](const Json& start, const Json& end) {
+      return start.is_null() || end.is_null()
+                 ? ""
+                 : format_duration(std::max(0.0, end.get<double>() - start.get<double>()));
+    };
+    spec::Settings resources = spec::with_prefix(job["resources"], spec::kResourcePrefix);
+    if (!job["walltime_s"].is_null()) resources[spec::kTime] = job["walltime_s"];
+    const std::string attempt =
+        job["attempt"] > 1 ? fmt::format(" (attempt {})", text_cell(job["attempt"])) : "";
+    table.add({job["job_id"].is_null() ? "-" : text_cell(job["job_id"]), job["gpu"],
+               spec::describe_settings(resources), text_cell(job["state"]) + attempt,
+               job["state"] == store::job_state::kQueued ? since(job["eligible"], now)
+                                                         : duration_cell(job["wait_s"]),
+               since(job["started"], job["state"] == store::job_state::kRunning && job["ended"].is_null()
+                                         ? Json(now)
+                                         : job["ended"]),
+               text_cell(job["reason"])});
+  }
+  return table.render("  ") + (hidden == 0 ? "" : fmt::format("  and {} that completed earlier\n", hidden));
+}
+
+std::string describe_failures(const Json& failures) {
+  Table table({"trial", "stage", "state", "cause"});
+  for (std::size_t i = 0; i < std::min(failures.size(), kMostFailuresShown); ++i) {
+    const Json& failure = failures[i];
+    const std::int64_t others = failure["trials"].get<std::int64_t>() - 1;
+    table.add({short_id(failure["trial_id"]) + (others == 0 ? "" : fmt::format(" +{}", others)),
+               failure["stage"], failure["state"], text_cell(failure["cause"])});
+  }
+  const std::string more = failures.size() > kMostFailuresShown ? "'trawl export' lists every cause; " : "";
+  return fmt::format("{}  {}'trawl logs {}' shows a trial's output\n", table.render("  "), more,
+                     text_cell(failures[0]["trial_id"]));
+}
+
+std::string describe_cluster(const Json& cluster, double now) {
+  std::string text = fmt::format("\n{} ({}): {}\n", text_cell(cluster["name"]),
+                                 text_cell(cluster["scheduler"]), text_cell(cluster["state"]));
+  if (!cluster["trouble"].is_null()) {
+    text += fmt::format("  The scheduler has not answered for {}, so job states are at least that old. {}\n",
+                        format_duration(now - cluster["trouble_since"].get<double>()),
+                        text_cell(cluster["trouble"]));
+  }
+  text += describe_stages(cluster["stages"]);
+  if (!cluster["jobs"].empty()) text += "\n" + describe_jobs(cluster["jobs"], now);
+  if (!cluster["failures"].empty()) text += "\n" + describe_failures(cluster["failures"]);
+  for (const Json& notice : cluster["notices"]) text += fmt::format("  Note: {}\n", text_cell(notice));
+  return text;
+}
+
+}  // namespace
+
+std::int64_t finished_trials(const Json& stage) {
+  const Json& counts = stage["trial_states"];
+  return stage["trials"].get<std::int64_t>() - counts.value(trial_state::kPending, 0) -
+         counts.value(trial_state::kRunning, 0);
+}
+
+std::string describe_stage_result(const Json& stage) {
+  if (stage["winners"].empty()) return text_cell(stage["note"]);
+  const Json& winner = stage["winners"][0];
+  std::string text =
+      fmt::format("{}: {} samples/s",
+                  trim(text_cell(winner["gpu"]) + " " + one_line(spec::describe_settings(winner["chosen"]))),
+                  figure_cell(winner["samples_per_s"]));
+  if (stage["recommended"].size() > 1)
+    text += fmt::format("; {} is close", text_cell(stage["recommended"][1]));
+  return stage["note"].is_null() ? text : fmt::format("{} ({})", text, text_cell(stage["note"]));
+}
+
+std::string describe_status(const Json& status, double now) {
+  std::string text = fmt::format("Sweep {} ({}): {}, submitted {} ago\n", text_cell(status["name"]),
+                                 text_cell(status["id"]), text_cell(status["state"]),
+                                 format_duration(std::max(0.0, now - status["submitted"].get<double>())));
+  if (status["state"] == store::sweep_state::kRunning) {
+    const Json& controller = status["controller"];
+    text +=
+        controller.is_null()
+            ? fmt::format("No controller is running, so no further stage will start. Type: trawl resume {}\n",
+                          text_cell(status["id"]))
+            : fmt::format("Its controller is process {} on {}.\n", text_cell(controller["pid"]),
+                          text_cell(controller["host"]));
+  }
+  for (const Json& cluster : status["clusters"]) text += describe_cluster(cluster, now);
+  return text;
+}
+
+}  // namespace trawl::output

@@ -1,0 +1,11 @@
+// The text that `best` and `waits` print.
+#pragma once
+
+#include "common/json.h"
+
+namespace trawl::output {
+
+std::string describe_best(const std::vector<Json>& results);
+std::string describe_waits(const std::vector<Json>& summaries);
+
+}  // namespace trawl::output

@@ -1,0 +1,66 @@
+#include "orchestrator/output/table.h"
+
+#include <fmt/format.h>
+
+#include "common/units.h"
+
+namespace trawl::output {
+namespace {
+
+std::size_t width_of(const std::string& text) {
+  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+}  // namespace
+
+Table::Table(const Strings& headings) : rows_(1) {
+  for (const auto& heading : headings) {
+    aligns_right_.push_back(heading.starts_with('>'));
+    rows_[0].push_back(heading.substr(aligns_right_.back() ? 1 : 0));
+  }
+}
+
+void Table::add(const Strings& cells) {
+  std::ranges::transform(cells, std::back_inserter(rows_.emplace_back()), one_line);
+}
+
+std::string Table::render(std::string_view indent) const {
+  Strings lines(rows_.size(), std::string(indent));
+  for (std::size_t column = 0; column < aligns_right_.size(); ++column) {
+    if (std::all_of(rows_.begin() + 1, rows_.end(), [&](const Strings& row) { return row[column].empty(); }))
+      continue;
+    std::size_t width = 0;
+    for (const Strings& row : rows_) width = std::max(width, width_of(row[column]));
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      const std::string& cell = rows_[i][column];
+      const std::string padding(width - width_of(cell), ' ');
+      lines[i].append(aligns_right_[column] ? padding + cell : cell + padding).append("  ");
+    }
+  }
+  std::string text;
+  for (const auto& line : lines) text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+  return text;
+}
+
+std::string one_line(std::string_view text) {
+  std::string line(text);
+  std::ranges::replace_if(
+      line, [](unsigned char byte) { return byte < ' ' || byte == 0x7F; }, ' ');
+  return line;
+}
+
+std::string text_cell(const Json& value) { return value.is_null() ? "" : one_line(plain_text(value)); }
+
+std::string figure_cell(const Json& value) { return value.is_null() ? "" : format_figure(value); }
+
+std::string duration_cell(const Json& seconds) { return seconds.is_null() ? "" : format_duration(seconds); }
+
+std::string margin_cell(const Json& rate, const Json& upper_end) {
+  return upper_end.is_null()
+             ? ""
+             : fmt::format("±{:.1f}%", 100 * (upper_end.get<double>() / rate.get<double>() - 1));
+}
+
+std::string short_id(const std::string& id) { return id.substr(id.rfind('-') + 1); }
+
+}  // namespace trawl::output

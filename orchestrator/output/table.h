@@ -1,0 +1,34 @@
+// Aligned columns of plain text.
+#pragma once
+
+#include "common/json.h"
+#include "common/text.h"
+
+namespace trawl::output {
+
+class Table {
+ public:
+  // A heading that starts with '>' is for figures, which align right.
+  explicit Table(const Strings& headings);
+  void add(const Strings& cells);
+  // Columns with no content are left out.
+  std::string render(std::string_view indent = "") const;
+
+ private:
+  std::vector<bool> aligns_right_;
+  std::vector<Strings> rows_;
+};
+
+// Without line breaks or terminal controls.
+std::string one_line(std::string_view text);
+
+// These give nothing for null.
+std::string text_cell(const Json& value);
+std::string figure_cell(const Json& value);
+std::string duration_cell(const Json& seconds);
+// "±1.2%"
+std::string margin_cell(const Json& rate, const Json& upper_end);
+// "a12" for a trial, which is enough to name it within its sweep.
+std::string short_id(const std::string& id);
+
+}  // namespace trawl::output

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include "orchestrator/spec/sweep.h"
+#include "orchestrator/store/snapshot.h"
+
+namespace trawl::plan {
+
+// One sweep on one of its clusters, at one moment. Everything in plan/ is a pure function of this and a
+// Snapshot.
+struct Context {
+  const spec::Sweep& sweep;
+  std::size_t position = 0;
+  double now = 0;
+  // Whether a job's journal can become visible here some time after the job has ended.
+  bool files_can_lag = false;
+  std::optional<double> cancel_requested;
+
+  const spec::Cluster& cluster() const { return sweep.clusters[position]; }
+  const spec::Site& site() const { return cluster().site; }
+
+  // Clusters number their trials and jobs alone, so a letter keeps them apart.
+  char letter() const { return static_cast<char>('a' + position); }
+  std::string trial_id(std::int64_t number) const {
+    return fmt::format("{}-{}{}", sweep.id, letter(), number);
+  }
+  std::string job_name(int number) const { return fmt::format("trawl-{}-{}{}", sweep.id, letter(), number); }
+
+  template <typename Record>
+  Json record(const Record& fields) const {
+    return make_record(fields, now);
+  }
+};
+
+}  // namespace trawl::plan

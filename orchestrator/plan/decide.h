@@ -1,0 +1,14 @@
+#pragma once
+
+#include "orchestrator/plan/context.h"
+
+namespace trawl::plan {
+
+// The next step for one cluster, as records; none when there is only waiting to do. The caller records them
+// and asks again. Any leading part of them is safe to record alone, so the caller may die at any point.
+store::Records decide(const Context& context, const store::Snapshot& snapshot);
+
+// Whether the scheduler should be told to end the job.
+bool should_cancel(const store::Snapshot& snapshot, const store::JobState& job);
+
+}  // namespace trawl::plan

@@ -1,0 +1,81 @@
+#include "orchestrator/plan/estimate.h"
+
+#include "common/error.h"
+#include "common/protocol.h"
+#include "common/units.h"
+#include "orchestrator/plan/expand.h"
+#include "orchestrator/spec/space.h"
+
+namespace trawl::plan {
+namespace {
+
+constexpr std::size_t kMostRecommended = 2;
+
+std::int64_t count_shapes(const spec::Stage& stage) {
+  double shapes = 1;
+  for (const auto& axis : stage.axes) {
+    if (std::ranges::any_of(
+            axis.names, [](const std::string& name) { return name.starts_with(spec::kResourcePrefix); })) {
+      shapes *= static_cast<double>(axis.rows.size());
+    }
+  }
+  return static_cast<std::int64_t>(std::min(shapes, spec::kMostTrials));
+}
+
+// `candidates` are the types that `recommended` might come to mean. The costliest of them are assumed.
+Strings costliest_gpus(const spec::Stage& stage, const spec::Site& site, Strings candidates) {
+  Strings gpus = named_gpus(site, stage.gpus);
+  if (!stage.gpus.empty() && !is_one_of(spec::kRecommendedGpus, stage.gpus)) return gpus;
+  std::erase_if(candidates, [&](const std::string& gpu) { return is_one_of(gpu, gpus); });
+  std::ranges::stable_sort(candidates, std::greater(), [&](const std::string& gpu) {
+    return std::pair(spec::count_configurations(stage, gpu), gpu != protocol::kNoGpu);
+  });
+  candidates.resize(std::min(candidates.size(), kMostRecommended));
+  gpus.insert(gpus.end(), candidates.begin(), candidates.end());
+  return gpus;
+}
+
+void add_cluster(const spec::Sweep& sweep, const spec::Cluster& cluster,
+                 std::vector<StageEstimate>& estimates) {
+  Strings candidates = {protocol::kNoGpu};
+  for (std::size_t i = 0; i < sweep.stages.size(); ++i) {
+    const spec::Stage& stage = sweep.stages[i];
+    spec::Settings settings = cluster.settings;
+    settings.update(stage.fixed);
+    for (const auto& gpu : costliest_gpus(stage, cluster.site, candidates)) {
+      const std::int64_t configurations = spec::count_configurations(stage, gpu);
+      const std::int64_t trials = configurations * stage.repeats;
+      const double seconds =
+          static_cast<double>(trials) * std::min(stage.measure.max_time, trial_timeout(stage, settings));
+      estimates[i].trials += trials;
+      estimates[i].jobs += std::min(configurations, count_shapes(stage));
+      estimates[i].seconds += seconds;
+      if (gpu != protocol::kNoGpu) estimates[i].gpu_seconds += seconds;
+    }
+    const Strings named = named_gpus(cluster.site, stage.gpus);
+    if (stage.baseline || named.empty()) continue;
+    const bool keeps_earlier =
+        is_one_of(spec::kRecommendedGpus, stage.gpus) || (named.size() == 1 && candidates.size() > 1);
+    if (!keeps_earlier) candidates.clear();
+    std::ranges::copy_if(named, std::back_inserter(candidates),
+                         [&](const std::string& gpu) { return !is_one_of(gpu, candidates); });
+  }
+}
+
+}  // namespace
+
+std::vector<StageEstimate> estimate_stages(const spec::Sweep& sweep) {
+  std::vector<StageEstimate> estimates(sweep.stages.size());
+  for (const auto& cluster : sweep.clusters) add_cluster(sweep, cluster, estimates);
+  double trials = 0;
+  for (const auto& estimate : estimates) trials += static_cast<double>(estimate.trials);
+  if (trials > spec::kMostTrials) {
+    throw BadInput(fmt::format(
+        "{}: with its GPU types, clusters and repeats the sweep has up to {} trials, above the limit of {}; "
+        "shrink it, or use 'search: random'",
+        sweep.file, format_figure(trials), format_figure(spec::kMostTrials)));
+  }
+  return estimates;
+}
+
+}  // namespace trawl::plan

@@ -1,0 +1,21 @@
+// What a sweep will cost, before any of it has run.
+#pragma once
+
+#include "orchestrator/spec/sweep.h"
+
+namespace trawl::plan {
+
+struct StageEstimate {
+  // An upper bound, over all clusters.
+  std::int64_t trials = 0;
+  // One for each GPU type and shape. More follow if one runs out of time or is lost.
+  std::int64_t jobs = 0;
+  // If every trial is measured for max_time.
+  double seconds = 0;
+  double gpu_seconds = 0;
+};
+
+// One for each stage. Throws BadInput if the sweep is above the limit on trials.
+std::vector<StageEstimate> estimate_stages(const spec::Sweep& sweep);
+
+}  // namespace trawl::plan

@@ -1,0 +1,25 @@
+// From a stage, and what the stages before it chose, to its trials.
+#pragma once
+
+#include "orchestrator/plan/context.h"
+
+namespace trawl::plan {
+
+// `earlier` holds the stages before it, all decided. Types that the cluster lacks are left out.
+Strings stage_gpus(const Context& context, const std::vector<store::StageState>& earlier);
+
+// What the previous stage's winner hands to a trial on that GPU type.
+spec::Settings inherited_settings(const Context& context, const std::vector<store::StageState>& earlier,
+                                  const std::string& gpu);
+
+// The trials of the stage that follows `earlier`.
+std::vector<store::TrialPlanned> expand_stage(const Context& context,
+                                              const std::vector<store::StageState>& earlier);
+
+// The longest that a trial with these settings may run.
+double trial_timeout(const spec::Stage& stage, const spec::Settings& settings);
+
+// The GPU types that a stage's list names outright. `recommended` is not among them.
+Strings named_gpus(const spec::Site& site, const Strings& list);
+
+}  // namespace trawl::plan

@@ -1,0 +1,13 @@
+// What becomes of a job's unfinished trials once the scheduler is done with it.
+#pragma once
+
+#include "orchestrator/plan/context.h"
+
+namespace trawl::plan {
+
+// Nothing while the job's last results may still show up.
+store::Records settle_job(const Context& context, const store::JobState& job);
+
+Strings ids_of(const std::vector<store::OpenTrial>& trials);
+
+}  // namespace trawl::plan

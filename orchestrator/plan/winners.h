@@ -1,0 +1,20 @@
+// Choosing a stage's winners, and the GPU types worth going on with.
+#pragma once
+
+#include "orchestrator/plan/context.h"
+
+namespace trawl::plan {
+
+// One for each GPU type that has a result within the stage's constraints. `chosen` holds the swept values
+// only.
+std::vector<store::Winner> choose_winners(const spec::Stage& stage,
+                                          const std::vector<store::TrialOutcome>& outcomes);
+
+// Drops the candidates that are not within the tolerance of the best figure, or that need more CPUs, memory
+// or workers than another which is. Returns how many were within it.
+std::size_t keep_leanest_of_the_best(std::vector<store::Winner>& candidates, const spec::Stage& stage);
+
+// For the last stage of a snapshot that has its outcomes.
+store::StageDecided decide_stage(const Context& context, const store::Snapshot& snapshot);
+
+}  // namespace trawl::plan

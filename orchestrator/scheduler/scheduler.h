@@ -1,0 +1,72 @@
+// What the controller needs of a scheduler.
+#pragma once
+
+#include <memory>
+
+#include "common/job_folder.h"
+#include "orchestrator/spec/sweep.h"
+#include "orchestrator/store/snapshot.h"
+
+namespace trawl::scheduler {
+
+struct Job {
+  const store::JobState& state;
+  JobFolder folder;
+
+  const std::string& name() const { return state.plan.job; }
+};
+
+struct Submission {
+  enum class Result {
+    kAccepted,
+    // It was not queued, and may be later: the user's queue is full, or the scheduler is down.
+    kDeferred,
+    kRejected,
+    // It may have been queued.
+    kUnknown
+  };
+
+  Result result = Result::kUnknown;
+  std::string id;
+  std::string cluster;
+  // Why it was not accepted, or the site's notices if it was.
+  std::string message;
+};
+
+// One job as the scheduler has it. A job that was submitted twice is sighted twice, under one name.
+struct Sighting {
+  std::string name;
+  std::string id;
+  std::string cluster;
+  // The latest is last. There is at least one.
+  std::vector<store::AttemptObserved> attempts;
+  bool live = true;
+  // Why it ended, in the scheduler's words.
+  std::string detail;
+};
+
+struct Survey {
+  std::vector<Sighting> sightings;
+  Strings notices;
+};
+
+class Scheduler {
+ public:
+  virtual ~Scheduler() = default;
+
+  // Fills in how the runner finds its way under this scheduler.
+  virtual void describe(JobOrder& order) const = 0;
+  virtual Submission submit(const Job& job) = 0;
+  // Asks about all the jobs at once. A job that is not sighted is not in the queue. Throws Failure if the
+  // scheduler did not answer, which says nothing about the jobs.
+  virtual Survey survey(const std::vector<Job>& jobs) = 0;
+  // The next survey shows whether it worked.
+  virtual void cancel(const std::vector<Sighting>& sightings) = 0;
+};
+
+std::unique_ptr<Scheduler> make_scheduler(const spec::Sweep& sweep, const spec::Site& site);
+
+// Throws BadInput if this machine cannot submit to the site.
+void check_can_submit(const spec::Site& site);
+
+}  // namespace trawl::scheduler

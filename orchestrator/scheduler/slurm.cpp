@@ -1,0 +1,154 @@
+#include "orchestrator/scheduler/slurm.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cmath>
+
+#include "common/clock.h"
+#include "common/error.h"
+#include "common/units.h"
+#include "orchestrator/scheduler/slurm_output.h"
+
+namespace trawl::scheduler {
+namespace {
+
+constexpr double kCommandTimeLimit = 90;
+constexpr double kIdleLimit = 30;
+
+// Slurm's commands take options from the environment. Those of an enclosing job, or a user's favourite output
+// format, would change the new job or hide it; only what finds the cluster and pays for the job is kept.
+Environment without_stray_options(Environment environment, const spec::Site& site) {
+  Strings kept = {"SLURM_CONF_SERVER", "SLURM_JWT", "SBATCH_RESERVATION"};
+  if (site.account.empty()) kept.insert(kept.end(), {"SBATCH_ACCOUNT", "SLURM_ACCOUNT"});
+  if (site.qos.empty()) kept.emplace_back("SBATCH_QOS");
+  if (site.partition.empty() &&
+      std::ranges::all_of(site.gpus, [](const auto& gpu) { return gpu.partition.empty(); })) {
+    kept.emplace_back("SBATCH_PARTITION");
+  }
+  const Strings prefixes = {"SLURM_",
+                            "SLURMD_",
+                            "SBATCH_",
+                            "SRUN_",
+                            "SALLOC_",
+                            "SQUEUE_",
+                            "SACCT_",
+                            "SCANCEL_",
+                            "PMI_",
+                            "PMIX_",
+                            "CUDA_VISIBLE_DEVICES",
+                            "ROCR_VISIBLE_DEVICES",
+                            "GPU_DEVICE_ORDINAL"};
+  std::erase_if(environment, [&](const auto& variable) {
+    return !is_one_of(variable.first, kept) && std::ranges::any_of(prefixes, [&](const std::string& prefix) {
+      return variable.first.starts_with(prefix);
+    });
+  });
+  for (const auto& [name, value] : site.scheduler_env) environment[name] = value;
+  return environment;
+}
+
+bool lacks_history(const Job& job, const std::vector<Sighting>& queue) {
+  const auto present = std::ranges::find(queue, job.name(), &Sighting::name);
+  if (present == queue.end()) return true;
+  const int current = present->attempts.back().attempt;
+  return std::ranges::count_if(job.state.observed, [&](const auto& attempt) {
+           return attempt.attempt < current && attempt.ended;
+         }) < current - 1;
+}
+
+class Slurm : public Scheduler {
+ public:
+  Slurm(const spec::Site& site, const Environment& environment)
+      : environment_(without_stray_options(environment, site)) {}
+
+  void describe(JobOrder& order) const override {
+    order.id_variable = "SLURM_JOB_ID";
+    order.restarts_variable = "SLURM_RESTART_COUNT";
+    order.idle_limit = kIdleLimit;
+  }
+
+  Submission submit(const Job& job) override {
+    // The name is how a job is found again, so it does not depend on the template.
+    const Strings arguments = {"sbatch", "--parsable", "--job-name=" + job.name(),
+                               job.folder.script().filename()};
+    Environment environment = environment_;
+    environment["PWD"] = job.folder.path();
+    return read_sbatch(run_command({arguments, environment, job.folder.path()}, kCommandTimeLimit));
+  }
+
+  Survey survey(const std::vector<Job>& jobs) override {
+    std::map<std::string, std::vector<Job>> by_cluster;
+    for (const Job& job : jobs) by_cluster[job.state.scheduler_cluster].push_back(job);
+    Survey survey;
+    for (const auto& [cluster, its_jobs] : by_cluster) {
+      for (Sighting& sighting : survey_cluster(cluster, its_jobs, survey.notices)) {
+        sighting.cluster = cluster;
+        survey.sightings.push_back(std::move(sighting));
+      }
+    }
+    return survey;
+  }
+
+  void cancel(const std::vector<Sighting>& sightings) override {
+    std::map<std::string, Strings> ids;
+    for (const Sighting& sighting : sightings) ids[sighting.cluster].push_back(sighting.id);
+    for (const auto& [cluster, its_ids] : ids) ask("scancel", cluster, its_ids);
+  }
+
+ private:
+  CommandResult ask(const std::string& program, const std::string& cluster, Strings arguments) const {
+    if (!cluster.empty()) arguments.insert(arguments.begin(), "--clusters=" + cluster);
+    arguments.insert(arguments.begin(), program);
+    Command command{arguments, environment_};
+    command.environment["SLURM_TIME_FORMAT"] = "%s";
+    return run_command(command, kCommandTimeLimit);
+  }
+
+  // By name, which also finds a job whose id never reached us, and is no error when the job is gone.
+  std::vector<Sighting> survey_cluster(const std::string& cluster, const std::vector<Job>& jobs,
+                                       Strings& notices) {
+    Strings names;
+    double earliest = wall_time();
+    for (const Job& job : jobs) {
+      names.push_back(job.name());
+      earliest = std::min(earliest, job.state.submission_time);
+    }
+    const std::string by_name = "--name=" + join(names, ",");
+    const std::string by_user = fmt::format("--user={}", ::getuid());
+    const CommandResult queue = ask(
+        "squeue", cluster,
+        {"--noheader", "--all", "--states=all", by_user, by_name, fmt::format("--Format={}", kSqueueFormat)});
+    if (!queue.succeeded()) throw Failure("squeue: " + queue.complaint());
+    std::vector<Sighting> sightings = read_squeue(queue.output);
+    if (!has_accounting_ ||
+        std::ranges::none_of(jobs, [&](const Job& job) { return lacks_history(job, sightings); }))
+      return sightings;
+
+    const CommandResult accounting =
+        ask("sacct", cluster,
+            {"--noheader", "--parsable2", "--allocations", "--duplicates", by_user, by_name,
+             fmt::format("--starttime=now-{:.0f}", wall_time() - earliest + kDay),
+             fmt::format("--format={}", kSacctFormat)});
+    if (accounting.succeeded()) {
+      merge_accounting(sightings, read_sacct(accounting.output));
+    } else {
+      has_accounting_ = !contains(accounting.errors + accounting.output, "storage is disabled");
+      notices.push_back(
+          fmt::format("Slurm's accounting {}, so some waits and outcomes come from the jobs' own records",
+                      has_accounting_ ? "did not always answer" : "is off"));
+    }
+    return sightings;
+  }
+
+  Environment environment_;
+  bool has_accounting_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<Scheduler> make_slurm(const spec::Site& site, const Environment& environment) {
+  return std::make_unique<Slurm>(site, environment);
+}
+
+}  // namespace trawl::scheduler

@@ -1,0 +1,173 @@
+#include "orchestrator/scheduler/slurm_output.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <regex>
+
+namespace trawl::scheduler {
+namespace {
+
+namespace job_state = store::job_state;
+
+constexpr std::size_t kLongestIdLine = 200;
+constexpr int kCannotStart = 127;
+
+// The request never reached the controller, or it asked for patience.
+constexpr std::array kTryLater = {"maxsubmit",
+                                  "grpsubmit",
+                                  "unable to contact slurm controller",
+                                  "temporarily unable",
+                                  "temporarily unavailable",
+                                  "problem talking to database",
+                                  "system submissions disabled",
+                                  "standby mode",
+                                  "unable to create job record"};
+// The request may have arrived, and only the answer been lost.
+constexpr std::array kNoAnswer = {"socket timed out", "zero bytes were transmitted", "connection reset",
+                                  "broken pipe",      "unexpected message received", "(receive failure)",
+                                  "(send failure)",   "transport endpoint"};
+
+template <typename Phrases>
+bool mentions(const std::string& text, const Phrases& phrases) {
+  return std::ranges::any_of(phrases, [&](const char* phrase) { return contains(text, phrase); });
+}
+
+Submission::Result classify_refusal(const CommandResult& result) {
+  const std::string said = lower_case(result.errors + result.output);
+  if (result.succeeded() || result.status.signal != 0 || mentions(said, kNoAnswer))
+    return Submission::Result::kUnknown;
+  if (result.status.code == kCannotStart || mentions(said, kTryLater)) return Submission::Result::kDeferred;
+  return Submission::Result::kRejected;
+}
+
+// A state that this version does not know is taken to be one of a job that is still there.
+std::string state_of(const std::string& word) {
+  static const std::map<std::string, const char*> states = {
+      {"RUNNING", job_state::kRunning},      {"COMPLETING", job_state::kRunning},
+      {"CONFIGURING", job_state::kRunning},  {"SUSPENDED", job_state::kRunning},
+      {"STOPPED", job_state::kRunning},      {"SIGNALING", job_state::kRunning},
+      {"STAGE_OUT", job_state::kRunning},    {"RESIZING", job_state::kRunning},
+      {"COMPLETED", job_state::kCompleted},  {"FAILED", job_state::kFailed},
+      {"CANCELLED", job_state::kCancelled},  {"TIMEOUT", job_state::kTimeout},
+      {"DEADLINE", job_state::kTimeout},     {"OUT_OF_MEMORY", job_state::kOutOfMemory},
+      {"PREEMPTED", job_state::kPreempted},  {"NODE_FAIL", job_state::kNodeFailure},
+      {"BOOT_FAIL", job_state::kNodeFailure}};
+  const auto found = states.find(word.substr(0, word.find(' ')));
+  return found == states.end() ? job_state::kQueued : found->second;
+}
+
+bool is_live(const std::string& state) { return state == job_state::kQueued || state == job_state::kRunning; }
+
+std::optional<std::string> known(const std::string& text) {
+  return is_one_of(text, Strings{"", "None", "None assigned", "(null)", "N/A"}) ? std::nullopt
+                                                                                : std::optional(text);
+}
+
+std::optional<double> time_of(const std::string& text) {
+  const auto time = to_number(text);
+  return time > 0 ? time : std::nullopt;
+}
+
+// From the eight fields that both formats start with.
+store::AttemptObserved read_attempt(const Strings& fields) {
+  store::AttemptObserved attempt{.state = state_of(fields[1]),
+                                 .submitted = time_of(fields[2]),
+                                 .eligible = time_of(fields[3]),
+                                 .node = known(fields[6]),
+                                 .partition = known(fields[7])};
+  // A waiting job's start is an estimate, and a job cancelled while waiting is given one that it never had.
+  if (attempt.node) attempt.started = time_of(fields[4]);
+  if (!is_live(attempt.state) || fields[1] == "REQUEUED") attempt.ended = time_of(fields[5]);
+  return attempt;
+}
+
+// Lines with too few fields are headings or a site's notices.
+std::vector<Strings> read_table(const std::string& output, std::size_t columns) {
+  std::vector<Strings> rows;
+  for (const auto& line : lines_of(output)) {
+    Strings fields = split(line, '|');
+    std::ranges::transform(fields, fields.begin(), trim);
+    if (fields.size() >= columns && to_number(fields[0])) rows.push_back(std::move(fields));
+  }
+  return rows;
+}
+
+}  // namespace
+
+Submission read_sbatch(const CommandResult& result) {
+  static const std::regex spelled_out(R"(.*Submitted batch job (\d+)(?: on cluster (\S+))?.*)");
+  static const std::regex bare(R"((\d+)(?:;(\S+))?)");
+  Strings lines = lines_of(result.errors + "\n" + result.output);
+  for (const std::regex* form : {&spelled_out, &bare}) {
+    if (form == &bare && !result.succeeded()) break;
+    for (auto line = lines.end(); line != lines.begin();) {
+      std::smatch match;
+      if ((--line)->size() > kLongestIdLine || !std::regex_match(*line, match, *form)) continue;
+      Submission accepted{Submission::Result::kAccepted, match.str(1), match.str(2)};
+      lines.erase(line);
+      accepted.message = join(lines, "; ");
+      return accepted;
+    }
+  }
+  return {.result = classify_refusal(result),
+          .message = result.succeeded() ? "sbatch printed no job id" : result.complaint()};
+}
+
+std::vector<Sighting> read_squeue(const std::string& output) {
+  std::vector<Sighting> sightings;
+  for (const Strings& fields : read_table(output, 11)) {
+    store::AttemptObserved attempt = read_attempt(fields);
+    const int restarts = static_cast<int>(to_number(fields[fields.size() - 2]).value_or(0));
+    attempt.attempt = restarts + 1;
+    Sighting sighting{.name = fields.back(), .id = fields[0], .live = is_live(attempt.state)};
+    if (attempt.state == job_state::kQueued) {
+      attempt.reason = known(fields[8]);
+      attempt.started = attempt.ended = std::nullopt;
+    }
+    if (!sighting.live) sighting.detail = known(fields[8]).value_or("");
+    // While a job is being requeued, its row mixes the times of two attempts.
+    if (fields[1] == "COMPLETING" && !attempt.eligible)
+      attempt = {.attempt = attempt.attempt, .state = job_state::kQueued};
+    sighting.attempts = {attempt};
+    sightings.push_back(sighting);
+  }
+  return sightings;
+}
+
+std::vector<Sighting> read_sacct(const std::string& output) {
+  std::vector<Strings> rows = read_table(output, 10);
+  std::ranges::stable_sort(
+      rows, {}, [](const Strings& fields) { return std::tuple(fields[0], fields[9], time_of(fields[2])); });
+  std::vector<Sighting> sightings;
+  for (const Strings& fields : rows) {
+    if (sightings.empty() || sightings.back().id != fields[0] || sightings.back().name != fields[9]) {
+      sightings.push_back({.name = fields[9], .id = fields[0], .live = false});
+    }
+    Sighting& sighting = sightings.back();
+    auto& attempt = sighting.attempts.emplace_back(read_attempt(fields));
+    attempt.attempt = static_cast<int>(sighting.attempts.size());
+    if (fields[1] == "REQUEUED") attempt.state = job_state::kPreempted;
+    sighting.detail = fields[8] == "0:0" ? "" : fmt::format("exit code {}", fields[8]);
+  }
+  return sightings;
+}
+
+void merge_accounting(std::vector<Sighting>& queue, const std::vector<Sighting>& accounting) {
+  for (const Sighting& past : accounting) {
+    const auto present = std::ranges::find_if(
+        queue, [&](const Sighting& job) { return job.id == past.id && job.name == past.name; });
+    if (present == queue.end()) {
+      // Accounting lags, so a job that the queue has forgotten can still read as running there.
+      if (!is_live(past.attempts.back().state)) queue.push_back(past);
+      continue;
+    }
+    const store::AttemptObserved current = present->attempts.back();
+    for (const auto& attempt : past.attempts) {
+      if (attempt.attempt < current.attempt && attempt.ended)
+        present->attempts.insert(present->attempts.end() - 1, attempt);
+    }
+  }
+}
+
+}  // namespace trawl::scheduler

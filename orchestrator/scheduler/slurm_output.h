@@ -1,0 +1,24 @@
+// Reading what Slurm's commands print.
+#pragma once
+
+#include "orchestrator/scheduler/scheduler.h"
+
+namespace trawl::scheduler {
+
+// The name is last because Slurm does not escape the delimiter. Times need SLURM_TIME_FORMAT=%s.
+inline constexpr const char* kSqueueFormat =
+    "JobID:|,State:|,SubmitTime:|,EligibleTime:|,StartTime:|,EndTime:|,NodeList:|,Partition:|,Reason:|,"
+    "RestartCnt:|,Name:";
+inline constexpr const char* kSacctFormat =
+    "JobIDRaw,State,Submit,Eligible,Start,End,NodeList,Partition,ExitCode,JobName";
+
+Submission read_sbatch(const CommandResult& result);
+std::vector<Sighting> read_squeue(const std::string& output);
+// From `sacct --allocations --duplicates`, which has a row for each attempt.
+std::vector<Sighting> read_sacct(const std::string& output);
+
+// The queue is the authority on the present; accounting adds earlier attempts, and jobs that the queue
+// forgot.
+void merge_accounting(std::vector<Sighting>& queue, const std::vector<Sighting>& accounting);
+
+}  // namespace trawl::scheduler

@@ -1,0 +1,185 @@
+#include "orchestrator/spec/document.h"
+
+#include <fmt/format.h>
+
+#include <cctype>
+#include <charconv>
+#include <cmath>
+
+#include "common/subprocess.h"
+#include "common/units.h"
+
+namespace trawl::spec {
+namespace {
+
+constexpr std::size_t kLongestName = 64;
+
+template <typename Parser>
+auto parse_at(const Node& node, Parser parser) {
+  const std::string& text = node.text();
+  try {
+    return parser(text);
+  } catch (const BadInput& error) {
+    node.fail(error.what());
+  }
+}
+
+std::optional<bool> to_boolean(const std::string& text) {
+  const std::string word = lower_case(text);
+  return word == "true" || word == "false" ? std::optional(word == "true") : std::nullopt;
+}
+
+Json typed_scalar(const std::string& text) {
+  if (const auto truth = to_boolean(text)) return *truth;
+  std::string_view digits = text;
+  if (digits.starts_with('+')) digits.remove_prefix(1);
+  const auto number = to_number(digits);
+  const bool zero_padded = digits.size() > 1 && digits[0] == '0' && std::isdigit(digits[1]) != 0;
+  if (!number || zero_padded) return text;
+  if (digits.find_first_of(".eE") == std::string_view::npos) {
+    std::int64_t whole = 0;
+    const bool fits = std::from_chars(digits.data(), digits.data() + digits.size(), whole).ec == std::errc();
+    return fits ? Json(whole) : Json(text);
+  }
+  // 1e3 is a count; 1000.0 was written as a fraction on purpose.
+  const bool is_count =
+      !contains(digits, ".") && *number == std::floor(*number) && std::abs(*number) < 0x1p53;
+  return is_count ? Json(static_cast<std::int64_t>(*number)) : Json(*number);
+}
+
+}  // namespace
+
+std::string Origin::locate(std::string_view message) const {
+  return line == 0 ? fmt::format("{}: {}", source, message)
+                   : fmt::format("{}:{}:{}: {}", source, line, column, message);
+}
+
+Node scalar_node(std::string text, const Origin& origin) {
+  return {Node::Kind::kScalar, origin, std::move(text)};
+}
+
+const Node* Node::find(std::string_view key) const {
+  const auto found = std::ranges::find(keys, key, &Node::scalar);
+  return found == keys.end() ? nullptr : &items[found - keys.begin()];
+}
+
+Node& Node::entry(const Node& key) {
+  if (!is_map()) *this = {Kind::kMap, key.origin};
+  const auto found = std::ranges::find(keys, key.scalar, &Node::scalar);
+  if (found != keys.end()) return items[found - keys.begin()];
+  keys.push_back(key);
+  return items.emplace_back(Node{.origin = key.origin});
+}
+
+void Node::erase(std::string_view key) {
+  const auto found = std::ranges::find(keys, key, &Node::scalar);
+  if (found == keys.end()) return;
+  items.erase(items.begin() + (found - keys.begin()));
+  keys.erase(found);
+}
+
+void Node::overlay(const Node& other) {
+  if (!is_map() || !other.is_map()) {
+    *this = other;
+    return;
+  }
+  for (std::size_t i = 0; i < other.keys.size(); ++i) entry(other.keys[i]).overlay(other.items[i]);
+}
+
+void Node::fail(std::string_view message) const { throw BadInput(origin.locate(message)); }
+
+const std::string& Node::text() const {
+  if (is_null()) fail("a value is missing here");
+  if (kind != Kind::kScalar)
+    fail(fmt::format("expected a single value, not a {}", is_list() ? "list" : "mapping"));
+  return scalar;
+}
+
+const std::string& Node::name() const {
+  const auto is_safe = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter >= 0x80 ||
+           contains("_-.", std::string(1, static_cast<char>(letter)));
+  };
+  if (text().empty() || scalar.size() > kLongestName || !std::ranges::all_of(scalar, is_safe) ||
+      scalar[0] == '.' || scalar[0] == '-') {
+    fail(fmt::format("'{}' cannot be a name; use up to {} letters, digits, '_', '-' and '.'", scalar,
+                     kLongestName));
+  }
+  return scalar;
+}
+
+const std::string& Node::choice(std::string_view what, const Strings& choices) const {
+  if (!is_one_of(text(), choices))
+    fail(fmt::format("unknown {} '{}'; {}", what, scalar, suggest(scalar, choices)));
+  return scalar;
+}
+
+bool Node::boolean() const {
+  const auto truth = to_boolean(text());
+  if (!truth) fail(fmt::format("expected true or false, not '{}'", scalar));
+  return *truth;
+}
+
+double Node::number() const {
+  const Json typed = typed_scalar(text());
+  if (!typed.is_number()) fail(fmt::format("expected a number, not '{}'", scalar));
+  return typed;
+}
+
+std::int64_t Node::integer(std::int64_t least, std::int64_t most) const {
+  const double typed = number();
+  if (typed != std::floor(typed) || typed < static_cast<double>(least) || typed > static_cast<double>(most)) {
+    fail(fmt::format("expected a whole number from {} to {}, not {}", least, most, scalar));
+  }
+  return static_cast<std::int64_t>(typed);
+}
+
+std::int64_t Node::bytes() const { return parse_at(*this, parse_bytes); }
+
+double Node::seconds() const {
+  const auto bare = to_number(text());
+  return parse_at(*this, [&](const std::string& typed) {
+    return parse_duration(bare ? fmt::format("{:f}s", *bare) : typed);
+  });
+}
+
+double Node::walltime() const {
+  const double time = parse_at(*this, parse_duration);
+  if (time < 1) fail("a job needs at least 1s");
+  return time;
+}
+
+double Node::share() const { return parse_at(*this, parse_share); }
+
+fs::path Node::path() const {
+  std::string typed = text();
+  if (typed.empty()) fail("the path is empty");
+  const std::string first = typed.substr(0, typed.find('/'));
+  if (first == "~" || first.starts_with('$')) {
+    std::string variable = first == "~" ? "HOME" : first.substr(1);
+    if (variable.starts_with('{') && variable.ends_with('}'))
+      variable = variable.substr(1, variable.size() - 2);
+    const auto value = environment_variable(variable);
+    if (!value) fail(fmt::format("the path starts with {}, but {} is not set", first, variable));
+    typed.replace(0, first.size(), *value);
+  }
+  return fs::weakly_canonical(origin.folder / typed);
+}
+
+std::vector<Node> Node::list() const { return is_list() ? items : std::vector{*this}; }
+
+Strings Node::texts() const {
+  Strings result;
+  for (const Node& item : list()) result.push_back(item.text());
+  return result;
+}
+
+Json Node::value() const {
+  if (kind == Kind::kScalar) return quoted ? Json(scalar) : typed_scalar(scalar);
+  Json result = is_map() ? Json::object() : is_list() ? Json::array() : Json();
+  for (std::size_t i = 0; i < items.size(); ++i)
+    (is_map() ? result[keys[i].scalar] : result[i]) = items[i].value();
+  return result;
+}
+
+}  // namespace trawl::spec

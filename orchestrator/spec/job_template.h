@@ -1,0 +1,41 @@
+// Job templates: Mustache's variables, sections and comments, with quoting for shells and schedulers.
+//
+// {{name}} is quoted for where it stands: as a directive's argument on an #SBATCH line, and as one shell word
+// elsewhere. {{{name}}} is not quoted. {{#name}}...{{/name}} is kept if the value is not empty, and repeated
+// for a list, whose item is {{.}}; {{^name}} is the opposite. An unknown name is an error.
+#pragma once
+
+#include "common/json.h"
+#include "common/text.h"
+
+namespace trawl::spec {
+
+// What a template sees. The names are public: docs/sites.md describes them.
+struct JobVariables {
+  std::string job_name;
+  std::string job_dir;
+  std::string account;
+  std::string partition;
+  std::string qos;
+  std::string cpus;
+  std::string mem_mb;
+  std::string time;
+  std::string gpu;
+  std::string gres;
+  std::string constraint;
+  std::string device;
+  Strings directives;
+  Strings setup;
+  std::string run;
+
+  TRAWL_JSON(JobVariables, job_name, job_dir, account, partition, qos, cpus, mem_mb, time, gpu, gres,
+             constraint, device, directives, setup, run)
+};
+
+// Both throw BadInput.
+void check_job_template(const std::string& text, const std::string& file);
+std::string render_job_template(const std::string& text, const JobVariables& variables);
+
+std::string shell_quote(std::string_view word);
+
+}  // namespace trawl::spec

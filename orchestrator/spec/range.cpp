@@ -1,0 +1,106 @@
+#include "orchestrator/spec/range.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "orchestrator/spec/settings.h"
+
+namespace trawl::spec {
+namespace {
+
+constexpr std::int64_t kMostRangeValues = 100'000;
+// 0.1 + 0.2 must reach 0.3.
+constexpr double kRounding = 1e-9;
+
+struct Range {
+  std::optional<double> from, to, step, times;
+  std::optional<std::int64_t> count;
+  bool log = false;
+  bool written_as_fractions = false;
+};
+
+struct Unit {
+  std::function<double(const Node&)> read;
+  const char* suffix;
+};
+
+Unit unit_of(const std::string& setting) {
+  if (setting == kMem) return {[](const Node& node) { return static_cast<double>(node.bytes()); }, "B"};
+  if (setting == kTime || setting == kTrialTimeout) return {&Node::seconds, "s"};
+  return {&Node::number, ""};
+}
+
+Range read_range(const Node& node, const Unit& unit, Problems& problems) {
+  Range range;
+  const auto read_amount = [&](std::optional<double>& amount) {
+    return [&](const Node& value) {
+      amount = unit.read(value);
+      range.written_as_fractions |= value.value().is_number_float();
+    };
+  };
+  Fields fields(node, "a range", problems);
+  fields.require("from", read_amount(range.from));
+  fields.require("to", read_amount(range.to));
+  fields.read("step", read_amount(range.step));
+  fields.read("times", [&](const Node& value) { range.times = value.number(); });
+  fields.read("count", [&](const Node& value) { range.count = value.integer(2, kMostRangeValues); });
+  fields.read("log", [&](const Node& value) { range.log = value.boolean(); });
+  fields.finish();
+  return range;
+}
+
+std::vector<double> points_of(const Range& range, const Node& node) {
+  const double from = *range.from, to = *range.to;
+  if (range.step.has_value() + range.times.has_value() + range.count.has_value() > 1) {
+    node.fail("a range takes only one of step, times and count");
+  }
+  if (!range.step && !range.times && !range.count && (range.log || range.written_as_fractions)) {
+    node.fail("this range needs step, times or count");
+  }
+  if (range.log && range.step) node.fail("log goes with count or times, not with step");
+  const bool geometric = range.log || range.times;
+  if (geometric && (from <= 0 || to <= 0)) node.fail("a range with times or log must lie above 0");
+
+  const double length = geometric ? std::log(to / from) : to - from;
+  const double stride = range.count   ? length / static_cast<double>(*range.count - 1)
+                        : range.times ? std::log(*range.times)
+                                      : range.step.value_or(1);
+  const double strides = length == 0 ? 0 : std::floor(length / stride + kRounding);
+  if (!std::isfinite(strides) || !std::isfinite(stride) || strides < 0) {
+    node.fail("this range never gets from 'from' to 'to'; check its ends, and its step or times");
+  }
+  if (strides >= kMostRangeValues)
+    node.fail(fmt::format("this range is above the limit of {} values; use a larger step", kMostRangeValues));
+
+  std::vector<double> points;
+  for (int i = 0; i <= strides; ++i) {
+    const double point = !geometric    ? from + i * stride
+                         : range.times ? from * std::pow(*range.times, i)
+                                       : from * std::exp(i * stride);
+    points.push_back(!geometric && std::abs(point) < kRounding * std::abs(stride) ? 0 : point);
+  }
+  return points;
+}
+
+}  // namespace
+
+std::vector<Node> expand_range(const Node& node, const std::string& setting, Problems& problems) {
+  const Unit unit = unit_of(setting);
+  const Range range = read_range(node, unit, problems);
+  if (!range.from || !range.to) return {};
+  std::vector<Node> values;
+  const std::vector<double> points = points_of(range, node);
+  // Between whole ends the values are counts of something, unless they lie too close to be.
+  const auto round_alike = [](double one, double next) { return std::round(one) == std::round(next); };
+  const bool whole = *unit.suffix == 'B' || (!range.written_as_fractions &&
+                                             std::ranges::adjacent_find(points, round_alike) == points.end());
+  for (double point : points) {
+    std::string text = whole ? fmt::format("{:.0f}", std::round(point)) : fmt::format("{:.12g}", point);
+    if (!whole && text.find_first_of(".e") == std::string::npos) text += ".0";
+    values.push_back(scalar_node(text + unit.suffix, node.origin));
+  }
+  return values;
+}
+
+}  // namespace trawl::spec

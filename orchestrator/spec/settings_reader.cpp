@@ -1,0 +1,161 @@
+#include "orchestrator/spec/settings_reader.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "common/placeholders.h"
+#include "common/units.h"
+#include "orchestrator/spec/builtin.h"
+#include "orchestrator/spec/range.h"
+
+namespace trawl::spec {
+namespace {
+
+const Strings kResourceNames = {"cpus", "mem", "time", "trial_timeout"};
+const Strings kDistributedResources = {"nodes", "gpus_per_node", "ranks_per_node"};
+constexpr int kMostCpus = 4096;
+
+bool is_variable_name(std::string_view name) {
+  const auto is_word = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+  return !name.empty() && std::isdigit(name[0]) == 0 && std::ranges::all_of(name, is_word);
+}
+
+Node renamed(const Node& key, const std::string& prefix) {
+  return scalar_node(prefix + key.scalar, key.origin);
+}
+
+void claim_name(const std::string& name, const Node& key, Layer& layer) {
+  if (!layer.origins.emplace(name, key.origin).second) {
+    key.fail(fmt::format("'{}' is already set or swept here; keep one", name));
+  }
+}
+
+}  // namespace
+
+std::string SettingsReader::setting_name(const Node& key) const {
+  const std::string& name = key.text();
+  if (name == "cpus" || name == "mem") return kResourcePrefix + name;
+  if (name.starts_with(kResourcePrefix)) {
+    const std::string resource = name.substr(kResourcePrefix.size());
+    if (is_one_of(resource, kDistributedResources))
+      key.fail(not_available(fmt::format("'{}' (distributed trials)", resource)));
+    if (resource == "gpu" || resource == "gpus")
+      key.fail("GPU types belong to a stage, as in 'gpus: [a100]'");
+    if (resource == "memory") key.fail("unknown resource 'memory'; the closest is 'mem'");
+    scalar_node(resource, key.origin).choice("resource", kResourceNames);
+  } else if (name.starts_with(kEnvPrefix)) {
+    const std::string variable = name.substr(kEnvPrefix.size());
+    if (!is_variable_name(variable))
+      key.fail(fmt::format("'{}' cannot be a variable's name; use letters, digits and '_'", variable));
+  } else if (builtin_) {
+    key.choice("parameter of the built-in worker", builtin_parameter_names());
+  } else if (!is_parameter_name(name)) {
+    key.fail(fmt::format(
+        "'{}' cannot be a parameter's name; start with a letter, then use letters, digits and _ . - /",
+        name));
+  }
+  return name;
+}
+
+Json SettingsReader::setting_value(const std::string& name, const Node& node) const {
+  if (name == kCpus) return node.integer(1, kMostCpus);
+  if (name == kTime) return node.walltime();
+  if (name == kMem) {
+    if (node.bytes() < kMebibyte) node.fail("a trial needs at least 1M of memory");
+    return node.bytes();
+  }
+  if (name == kTrialTimeout) {
+    if (node.seconds() <= 0) node.fail("trial_timeout must be above 0");
+    return node.seconds();
+  }
+  if (name.starts_with(kEnvPrefix)) return node.text();
+  return builtin_ ? builtin_parameter_value(name, node) : node.value();
+}
+
+void SettingsReader::add_fixed(const Node& key, const Node& value, Layer& layer) const {
+  const std::string name = setting_name(key);
+  if (value.is_list() && (builtin_ || !is_parameter(name))) {
+    value.fail(
+        fmt::format("'{}' takes one value here; to try several, put it under a stage's 'sweep'", name));
+  }
+  claim_name(name, key, layer);
+  layer.fixed[name] = setting_value(name, value);
+}
+
+void SettingsReader::add_axis(const Node& key, const Node& values, Layer& layer) const {
+  Axis axis;
+  for (const auto& part : split(key.text(), ',')) {
+    axis.names.push_back(setting_name(scalar_node(trim(part), key.origin)));
+    claim_name(axis.names.back(), key, layer);
+  }
+  const bool paired = axis.names.size() > 1;
+  if (!paired && !values.is_list() && contains(values.scalar, ",") && !values.quoted) {
+    values.fail(fmt::format("a list needs brackets: [{}]", values.scalar));
+  }
+  if (values.is_null() || (values.is_list() && values.items.empty()))
+    values.fail(fmt::format("'{}' has no values to try", key.scalar));
+
+  std::set<Json> seen;
+  for (const Node& item :
+       values.is_map() && !paired ? expand_range(values, axis.names[0], problems_) : values.list()) {
+    problems_.attempt([&] {
+      if (paired && (!item.is_list() || item.items.size() != axis.names.size())) {
+        item.fail(
+            fmt::format("expected a list of {} values, one for each of {}", axis.names.size(), key.scalar));
+      }
+      Json row = Json::array();
+      for (const auto& name : axis.names)
+        row.push_back(setting_value(name, paired ? item.items[row.size()] : item));
+      if (seen.insert(row).second) {
+        axis.rows.push_back(std::move(row));
+      } else {
+        problems_.warn(
+            item.origin,
+            fmt::format("this value of '{}' is listed twice and runs once; 'repeats' runs it again",
+                        key.scalar));
+      }
+    });
+  }
+  layer.axes.push_back(std::move(axis));
+}
+
+void SettingsReader::read_fixed(Fields& fields, Layer& layer) const {
+  const auto read_under = [&](const std::string& prefix) {
+    return [&, prefix](const Node& map) {
+      read_entries(map, problems_, [&](const Node& key, const Node& value) {
+        add_fixed(renamed(key, prefix), value, layer);
+      });
+    };
+  };
+  fields.read("params", read_under(""));
+  fields.read("env", read_under(kEnvPrefix));
+  fields.read("resources", [&](const Node& map) { read_resources(map, layer); });
+  fields.read("trial_timeout",
+              [&](const Node& value) { add_fixed(scalar_node(kTrialTimeout, value.origin), value, layer); });
+}
+
+void SettingsReader::read_resources(const Node& map, Layer& layer) const {
+  read_entries(map, problems_, [&](const Node& key, const Node& value) {
+    // One of each is what every trial has.
+    if (is_one_of(key.scalar, kDistributedResources) && value.scalar == "1") return;
+    if (value.is_list() || value.is_map()) {
+      add_axis(renamed(key, kResourcePrefix), value, layer);
+    } else {
+      add_fixed(renamed(key, kResourcePrefix), value, layer);
+    }
+  });
+}
+
+void SettingsReader::read_sweep(const Node& map, Layer& layer) const {
+  read_entries(map, problems_, [&](const Node& key, const Node& values) { add_axis(key, values, layer); });
+}
+
+void SettingsReader::refuse_axes(const Layer& layer, std::string_view where) const {
+  for (const Axis& axis : layer.axes) {
+    problems_.error(layer.origins.at(axis.names[0]),
+                    fmt::format("{} cannot sweep '{}'; give one value", where, axis.names[0]));
+  }
+}
+
+}  // namespace trawl::spec

@@ -1,0 +1,40 @@
+// Reads the places in a file that give settings: params, env, resources and sweep.
+#pragma once
+
+#include "orchestrator/spec/fields.h"
+#include "orchestrator/spec/sweep.h"
+
+namespace trawl::spec {
+
+// What one level of a file (site, sweep, cluster or stage) sets and sweeps.
+struct Layer {
+  Settings fixed = Settings::object();
+  std::vector<Axis> axes;
+  std::map<std::string, Origin> origins;
+};
+
+class SettingsReader {
+ public:
+  // The built-in worker's parameters are known, so they are checked by name and value.
+  SettingsReader(Problems& problems, bool builtin) : problems_(problems), builtin_(builtin) {}
+
+  // The keys params, env, resources and trial_timeout.
+  void read_fixed(Fields& fields, Layer& layer) const;
+  void read_resources(const Node& map, Layer& layer) const;
+  void read_sweep(const Node& map, Layer& layer) const;
+  // For levels that cannot sweep.
+  void refuse_axes(const Layer& layer, std::string_view where) const;
+
+  // "cpus" and "mem" become "resources.cpus" and "resources.mem".
+  std::string setting_name(const Node& key) const;
+  Json setting_value(const std::string& name, const Node& node) const;
+
+ private:
+  void add_axis(const Node& key, const Node& values, Layer& layer) const;
+  void add_fixed(const Node& key, const Node& value, Layer& layer) const;
+
+  Problems& problems_;
+  bool builtin_;
+};
+
+}  // namespace trawl::spec

@@ -1,0 +1,158 @@
+#include "orchestrator/spec/stage_reader.h"
+
+#include <fmt/format.h>
+
+#include "common/protocol.h"
+
+namespace trawl::spec {
+namespace {
+
+constexpr int kMostRepeats = 100'000;
+constexpr std::int64_t kDefaultDraws = 20;
+
+Constraint read_constraint(const Node& metric, const Node& bounds, Problems& problems) {
+  Constraint constraint{metric.text()};
+  const auto amount = [&](const Node& value) {
+    const bool is_size = metric.scalar == kGpuMemoryMetric || !value.value().is_number();
+    return is_size ? static_cast<double>(value.bytes()) : value.number();
+  };
+  Fields fields(bounds, "a constraint", problems);
+  fields.read("min", [&](const Node& value) { constraint.min = amount(value); });
+  fields.read("max", [&](const Node& value) { constraint.max = amount(value); });
+  fields.finish();
+  if (bounds.keys.empty()) bounds.fail("a constraint needs 'min' or 'max'");
+  return constraint;
+}
+
+Objective read_objective(const Node& node, Problems& problems) {
+  Objective objective;
+  Fields fields(node, "the objective", problems);
+  fields.read("maximize", [&](const Node& value) { objective.metric = value.text(); });
+  fields.read("minimize", [&](const Node& value) {
+    if (node.find("maximize") != nullptr) value.fail("an objective has either 'maximize' or 'minimize'");
+    objective = {value.text(), false};
+  });
+  fields.read("subject_to", [&](const Node& map) {
+    read_entries(map, problems, [&](const Node& metric, const Node& bounds) {
+      objective.constraints.push_back(read_constraint(metric, bounds, problems));
+    });
+  });
+  fields.finish();
+  return objective;
+}
+
+void read_measure(const Node& node, MeasureRule& rule, Problems& problems) {
+  Fields fields(node, "'measure'", problems);
+  fields.read("within", [&](const Node& value) { rule.within = value.share(); });
+  fields.read("min_time", [&](const Node& value) { rule.min_time = value.seconds(); });
+  fields.read("max_time", [&](const Node& value) { rule.max_time = value.seconds(); });
+  fields.finish();
+  if (rule.max_time <= 0) node.fail("max_time must be above 0");
+  if (rule.min_time <= rule.max_time) return;
+  if (node.find("min_time") != nullptr && node.find("max_time") != nullptr)
+    node.fail("min_time is above max_time");
+  // The one that was written wins over the one that was inherited.
+  rule.min_time = rule.max_time = node.find("min_time") != nullptr ? rule.min_time : rule.max_time;
+}
+
+void check_is_swept(const Stage& stage, const std::string& name, const Json& value, const Node& node) {
+  for (const Axis& axis : stage.axes) {
+    const auto column = std::ranges::find(axis.names, name) - axis.names.begin();
+    if (column == std::ssize(axis.names)) continue;
+    if (std::ranges::none_of(axis.rows, [&](const Json& row) { return row[column] == value; })) {
+      node.fail(fmt::format("this excludes nothing, because the stage never tries {}",
+                            describe_setting(name, value)));
+    }
+  }
+}
+
+void read_exclusion(const Node& node, StageSource& source, const SettingsReader& settings,
+                    Problems& problems) {
+  Json exclusion = Json::object();
+  read_entries(node, problems, [&](const Node& key, const Node& values) {
+    const bool is_gpu = key.scalar == "gpu";
+    const std::string name = is_gpu ? key.scalar : settings.setting_name(key);
+    if (!is_gpu) source.excluded_names.push_back(scalar_node(name, key.origin));
+    for (const Node& item : values.list()) {
+      exclusion[name].push_back(is_gpu ? Json(item.text()) : settings.setting_value(name, item));
+      check_is_swept(source.stage, name, exclusion[name].back(), item);
+    }
+  });
+  if (node.keys.empty()) node.fail("an empty exclusion would leave out everything");
+  source.stage.exclusions.push_back(exclusion);
+}
+
+void read_search(Fields& fields, Stage& stage) {
+  fields.read("search", [&](const Node& value) {
+    if (value.text() == "adaptive") value.fail(not_available("'search: adaptive'") + "; use grid or random");
+    if (value.choice("search", {"grid", "random"}) == "random") stage.draws = kDefaultDraws;
+  });
+  fields.read("trials", [&](const Node& value) {
+    if (!stage.draws)
+      value.fail("'trials' says how many configurations to draw, so it needs 'search: random'");
+    stage.draws = value.integer(1, kMostTrials);
+  });
+  fields.read("seed", [&](const Node& value) { stage.seed = value.integer(0, std::int64_t{1} << 53); });
+}
+
+void inherit_axes(const Layer& inherited, Layer& layer) {
+  for (const Axis& axis : inherited.axes) {
+    if (layer.origins.emplace(axis.names[0], inherited.origins.at(axis.names[0])).second)
+      layer.axes.push_back(axis);
+  }
+}
+
+}  // namespace
+
+void read_stage_defaults(Fields& fields, Stage& stage, Problems& problems) {
+  fields.read("repeats",
+              [&](const Node& value) { stage.repeats = static_cast<int>(value.integer(1, kMostRepeats)); });
+  fields.read("objective", [&](const Node& value) { stage.objective = read_objective(value, problems); });
+  fields.read("measure", [&](const Node& value) { read_measure(value, stage.measure, problems); });
+  fields.read("tolerance", [&](const Node& value) { stage.tolerance = value.share(); });
+  fields.refuse("profile", "profiling");
+  fields.refuse("cache", "control of the page cache");
+  fields.refuse("max_wait", "a limit on queueing");
+}
+
+StageSource read_stage(const Node& node, Stage defaults, const Layer& inherited,
+                       const SettingsReader& settings, Problems& problems) {
+  StageSource source{std::move(defaults), node.origin};
+  Stage& stage = source.stage;
+  Fields fields(node, "a stage", problems);
+  fields.read("name", [&](const Node& value) { stage.name = value.text(); });
+  fields.read("baseline", [&](const Node& value) { stage.baseline = value.boolean(); });
+  fields.read("mode", [&](const Node& value) {
+    if (value.text() == "infer" || value.text() == "allreduce")
+      value.fail(not_available(fmt::format("mode '{}'", value.scalar)));
+    stage.mode = value.choice("mode", {protocol::kNoopMode, protocol::kSyntheticMode, protocol::kTrainMode});
+  });
+  fields.read("gpus", [&](const Node& value) {
+    if (value.is_list() && value.items.empty()) value.fail("the list is empty; write [cpu] for no GPU");
+    for (const Node& gpu : value.list()) {
+      if (gpu.value().is_number() && gpu.number() < 100)
+        gpu.fail("'gpus' names GPU types, as in [cpu, a100] or all; it is not a count");
+      stage.gpus.push_back(lower_case(gpu.name()));
+      source.gpus.push_back(scalar_node(stage.gpus.back(), gpu.origin));
+    }
+  });
+
+  Layer layer;
+  settings.read_fixed(fields, layer);
+  fields.read("sweep", [&](const Node& value) { settings.read_sweep(value, layer); });
+  if (!stage.baseline) inherit_axes(inherited, layer);
+  stage.fixed = std::move(layer.fixed);
+  stage.axes = std::move(layer.axes);
+  source.setting_origins = std::move(layer.origins);
+
+  fields.read("exclude", [&](const Node& list) {
+    for (const Node& item : list.list())
+      problems.attempt([&] { read_exclusion(item, source, settings, problems); });
+  });
+  read_search(fields, stage);
+  read_stage_defaults(fields, stage, problems);
+  fields.finish();
+  return source;
+}
+
+}  // namespace trawl::spec

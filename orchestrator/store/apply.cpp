@@ -1,0 +1,143 @@
+#include "orchestrator/store/apply.h"
+
+#include <fmt/format.h>
+
+namespace trawl::store {
+namespace {
+
+// A statement's :names are the record's fields, with :sweep and :cluster.
+const std::map<std::string, Strings> kStatements = {
+    {TrialPlanned::kType, {R"(
+      INSERT OR IGNORE INTO trials (id, sweep_id, cluster, stage, number, configuration, repeat, gpu, swept, params, resources, env, timeout)
+      VALUES (:trial, :sweep, :cluster, :stage, :number, :configuration, :repeat, :gpu, :swept, :params, :resources, :env, :timeout))"}},
+    {StageOpened::kType, {R"(
+      UPDATE stages SET opened = :time, gpus = :gpus, last_trial = :last_trial
+      WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage)"}},
+    {StageDecided::kType, {R"(
+      UPDATE stages SET decided = :time, decision = :decision
+      WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage AND decided IS NULL)"}},
+    {JobPlanned::kType, {R"(
+      INSERT INTO jobs (job, sweep_id, cluster, number, gpu, resources, walltime, submission, submission_time)
+      VALUES (:job, :sweep, :cluster, :number, :gpu, :resources, :walltime, 'unsent', :time))"}},
+    {BatchAssigned::kType,
+     {"INSERT INTO batches VALUES (:job, :batch, :trials)",
+      "UPDATE jobs SET batches = :batch, closed = (:trials = '[]') WHERE job = :job",
+      "UPDATE trials SET job = :job WHERE id IN (SELECT value FROM json_each(:trials))"}},
+    {SubmissionChanged::kType, {R"(
+      UPDATE jobs SET submission = :submission, submission_time = :time, detail = :detail,
+                      sent = CASE :submission WHEN 'sending' THEN :time ELSE sent END,
+                      scheduler_id = :scheduler_id, scheduler_cluster = :scheduler_cluster
+      WHERE job = :job)"}},
+    {AttemptObserved::kType, {R"(
+      INSERT INTO attempts (job, attempt, state, reason, submitted, eligible, started, ended, node, partition)
+      VALUES (:job, :attempt, :state, :reason, :submitted, :eligible, :started, :ended, :node, :partition)
+      ON CONFLICT (job, attempt) DO UPDATE SET
+        state = :state, reason = :reason, submitted = :submitted, eligible = :eligible, started = :started,
+        ended = :ended, node = :node, partition = :partition)"}},
+    {JobLeft::kType,
+     {"UPDATE jobs SET left_queue = :time, outcome = :outcome, detail = :detail WHERE job = :job"}},
+    {JobEnded::kType,
+     {"UPDATE jobs SET ended = :time WHERE job = :job",
+      "UPDATE trials SET strikes = strikes + 1 WHERE id IN (SELECT value FROM json_each(:blamed))",
+      "UPDATE trials SET job = NULL WHERE job = :job AND state IS NULL"}},
+    {TrialsAbandoned::kType, {R"(
+      UPDATE trials SET state = :state, cause = :cause, ended = :time
+      WHERE id IN (SELECT value FROM json_each(:trials)) AND state IS NULL)"}},
+    {CancelAccepted::kType,
+     {"UPDATE clusters SET cancel_requested = :requested WHERE sweep_id = :sweep AND cluster = :cluster"}},
+    {SchedulerTrouble::kType, {R"(
+      UPDATE clusters SET trouble = :message, trouble_since = CASE WHEN :message IS NOT NULL THEN coalesce(trouble_since, :time) END
+      WHERE sweep_id = :sweep AND cluster = :cluster)"}},
+    {Notice::kType, {"INSERT OR IGNORE INTO notices VALUES (:sweep, :cluster, :text, :time)"}},
+    {ClusterFinished::kType, {R"(
+      UPDATE clusters SET state = :state, message = :message, finished = :time WHERE sweep_id = :sweep AND cluster = :cluster)"}},
+
+    {AttemptStarted::kType,
+     {R"(
+      INSERT INTO attempts (job, attempt, scheduler_id, runner_started) VALUES (:job, :attempt, :scheduler_id, :began)
+      ON CONFLICT (job, attempt) DO UPDATE SET scheduler_id = :scheduler_id, runner_started = :began)",
+      "INSERT INTO provenance VALUES (:job, :attempt, :provenance)"}},
+    {TrialStarted::kType,
+     {"INSERT INTO runs (trial, job, attempt, started, log_begin) VALUES (:trial, :job, :attempt, :time, "
+      ":log_begin)"}},
+    {TrialEnded::kType,
+     {"UPDATE runs SET ended = :time, log_end = :log_end WHERE trial = :trial AND job = :job AND attempt = "
+      ":attempt"}},
+    {AttemptEnded::kType,
+     {"UPDATE attempts SET runner_ended = :time, departure = :departure WHERE job = :job AND attempt = "
+      ":attempt"}},
+};
+
+// A trial has one result: should a job that was given up for lost report after all, the earliest.
+void take_result(Database& database, const Json& record) {
+  const int taken = database.execute(R"(
+      UPDATE trials SET state = :state, cause = :cause, result_job = :job, result_attempt = :attempt, ended = :time,
+                        samples_per_s = :samples_per_s, ci_low = :ci_low, ci_high = :ci_high, flags = :flags, provenance = :provenance
+      WHERE id = :trial AND (result_job IS NULL OR :time < ended))",
+                                     record);
+  if (taken == 0) return;
+  database.execute("DELETE FROM measurements WHERE trial = :trial", record);
+  database.execute("INSERT INTO measurements SELECT :trial, key, value FROM json_each(:measurements)",
+                   record);
+}
+
+}  // namespace
+
+void add_sweep(Database& database, const spec::Sweep& sweep) {
+  Json values = sweep;
+  values["spec"] = Json(sweep);
+  database.execute("INSERT INTO sweeps VALUES (:id, :name, :file, :submitted, :trawl_version, :spec)",
+                   values);
+  for (std::size_t position = 0; position < sweep.clusters.size(); ++position) {
+    const spec::Site& site = sweep.clusters[position].site;
+    values = {
+        {"sweep", sweep.id}, {"cluster", site.name}, {"position", position}, {"scheduler", site.scheduler}};
+    database.execute(
+        "INSERT INTO clusters (sweep_id, cluster, position, scheduler) VALUES (:sweep, :cluster, :position, "
+        ":scheduler)",
+        values);
+    for (std::size_t number = 0; number < sweep.stages.size(); ++number) {
+      const spec::Stage& stage = sweep.stages[number];
+      values.update(
+          {{"stage", number}, {"name", stage.name}, {"mode", stage.mode}, {"baseline", stage.baseline}});
+      database.execute(
+          "INSERT INTO stages (sweep_id, cluster, stage, name, mode, baseline) VALUES (:sweep, :cluster, "
+          ":stage, :name, :mode, :baseline)",
+          values);
+    }
+  }
+}
+
+void remove_sweep(Database& database, const std::string& id) {
+  const Json values = {{"sweep", id}};
+  for (const char* table : {"measurements", "runs"}) {
+    database.execute(
+        fmt::format("DELETE FROM {} WHERE trial IN (SELECT id FROM trials WHERE sweep_id = :sweep)", table),
+        values);
+  }
+  // By name, since a runner's rows can arrive before those of its job.
+  for (const char* table : {"batches", "attempts", "provenance"}) {
+    database.execute(fmt::format("DELETE FROM {} WHERE job GLOB 'trawl-' || :sweep || '-*'", table), values);
+  }
+  for (const char* table : {"trials", "jobs", "stages", "notices", "clusters", "journals"}) {
+    database.execute(fmt::format("DELETE FROM {} WHERE sweep_id = :sweep", table), values);
+  }
+  database.execute("DELETE FROM sweeps WHERE id = :sweep", values);
+}
+
+bool apply_record(Database& database, const ClusterKey& key, Json record) {
+  const std::string type = record.at("type");
+  if (type == TrialStarted::kType && database.one("SELECT 1 FROM trials WHERE id = :trial", record).is_null())
+    return false;
+  if (type == StageDecided::kType) record["decision"] = Json(record);
+  record["sweep"] = key.sweep;
+  record["cluster"] = key.cluster;
+  // A record that changes what others mean comes with a new journal format, so unknown ones are safe to pass.
+  if (const auto statements = kStatements.find(type); statements != kStatements.end()) {
+    for (const auto& sql : statements->second) database.execute(sql, record);
+  }
+  if (type == TrialEnded::kType) take_result(database, record);
+  return true;
+}
+
+}  // namespace trawl::store

@@ -1,0 +1,89 @@
+#include "orchestrator/store/catch_up.h"
+
+#include <fcntl.h>
+
+#include "orchestrator/store/apply.h"
+
+namespace trawl::store {
+namespace {
+
+struct Backlog {
+  ClusterKey key;
+  JournalFile file;
+  std::int64_t taken = 0;
+  std::int64_t end = 0;
+};
+
+bool knows(const Database& database, const SweepFolder& folder) {
+  return !database.one("SELECT 1 FROM sweeps WHERE id = :id", {{"id", folder.id()}}).is_null();
+}
+
+std::vector<Backlog> find_backlogs(const Database& database, const SweepFolder& folder) {
+  std::vector<Backlog> backlogs;
+  for (const auto& cluster : folder.cluster_names()) {
+    std::map<std::string, std::int64_t> taken;
+    database.each("SELECT name, taken FROM journals WHERE sweep_id = :sweep AND cluster = :cluster",
+                  {{"sweep", folder.id()}, {"cluster", cluster}},
+                  [&](const Row& row) { taken[row["name"]] = row["taken"]; });
+    for (const JournalFile& file : folder.list_journals(cluster)) {
+      // NFS gives a file's true size only after it is opened.
+      const Backlog backlog{{folder.id(), cluster},
+                            file,
+                            taken[file.path.filename()],
+                            file.seal ? *file.seal : File(file.path, O_RDONLY).size()};
+      if (file.seal ? backlog.taken != backlog.end : backlog.taken < backlog.end) backlogs.push_back(backlog);
+    }
+  }
+  return backlogs;
+}
+
+bool went_too_far(const Backlog& backlog) { return backlog.taken > backlog.end; }
+
+// A torn tail is not worth a write.
+bool has_whole_record(const Backlog& backlog) {
+  bool found = false;
+  read_journal(backlog.file.path, backlog.taken, backlog.end, [&](const Json&) { return !(found = true); });
+  return found;
+}
+
+// False if it stopped short of a seal, so that later controllers' records must wait.
+bool take(Database& database, const Backlog& backlog) {
+  const std::int64_t taken =
+      read_journal(backlog.file.path, backlog.taken, backlog.end,
+                   [&](const Json& record) { return apply_record(database, backlog.key, record); });
+  database.execute("INSERT OR REPLACE INTO journals VALUES (:sweep, :cluster, :name, :taken)",
+                   {{"sweep", backlog.key.sweep},
+                    {"cluster", backlog.key.cluster},
+                    {"name", backlog.file.path.filename().string()},
+                    {"taken", taken}});
+  return !backlog.file.seal || taken == backlog.end;
+}
+
+}  // namespace
+
+bool is_behind(const Database& database, const SweepFolder& folder) {
+  return !knows(database, folder) ||
+         std::ranges::any_of(find_backlogs(database, folder), [](const Backlog& backlog) {
+           return went_too_far(backlog) || has_whole_record(backlog);
+         });
+}
+
+bool catch_up(Database& database, const SweepFolder& folder) {
+  if (!is_behind(database, folder)) return false;
+  database.transaction([&] {
+    auto backlogs = find_backlogs(database, folder);
+    if (std::ranges::any_of(backlogs, went_too_far)) {
+      remove_sweep(database, folder.id());
+      backlogs = find_backlogs(database, folder);
+    }
+    if (!knows(database, folder)) add_sweep(database, folder.read_spec());
+    Strings held_up;
+    for (const Backlog& backlog : backlogs) {
+      if (!is_one_of(backlog.key.cluster, held_up) && !take(database, backlog))
+        held_up.push_back(backlog.key.cluster);
+    }
+  });
+  return true;
+}
+
+}  // namespace trawl::store

@@ -1,0 +1,124 @@
+#include "orchestrator/store/queries.h"
+
+#include <fmt/format.h>
+
+#include "common/error.h"
+
+namespace trawl::store {
+namespace {
+
+const std::string kResults = R"(
+    SELECT r.*, t.swept, (SELECT json_group_object(name, value) FROM measurements WHERE trial = t.id) AS measurements
+    FROM results r JOIN trials t ON t.id = r.trial_id )";
+
+Rows all(const Database& database, const std::string& sql, const Json& values) {
+  Rows rows;
+  database.each(sql, values, [&](const Row& row) { rows.push_back(row); });
+  return rows;
+}
+
+}  // namespace
+
+std::string find_sweep(const Database& database, const std::optional<std::string>& name) {
+  Json values;
+  write_field(values, "name", name);
+  const Rows found = all(database, R"(
+      SELECT id, :name IS NULL OR :name IN (id, name) AS exact FROM sweeps
+      WHERE exact OR (length(:name) >= 3 AND substr(id, 1, length(:name)) = :name) ORDER BY exact DESC, submitted DESC LIMIT 2)",
+                         values);
+  if (found.size() == 1 || (!found.empty() && found[0]["exact"] == 1)) return found[0]["id"];
+  if (!found.empty())
+    throw BadInput(fmt::format("several sweeps' ids start with '{}'; give more of it", *name));
+  Strings names;
+  database.each("SELECT name FROM sweeps GROUP BY name ORDER BY max(submitted) DESC LIMIT 20", {},
+                [&](const Row& row) { names.push_back(row["name"]); });
+  throw BadInput(name ? fmt::format("there is no sweep '{}' in this store; {}", *name, suggest(*name, names))
+                      : "there are no sweeps in this store");
+}
+
+void each_result(const Database& database, const std::string& sweep,
+                 const std::function<void(const Row&)>& visit) {
+  for (const Row& cluster : list_clusters(database, sweep)) {
+    database.each(kResults + "WHERE r.sweep_id = :sweep_id AND r.cluster = :cluster ORDER BY r.number",
+                  cluster, visit);
+  }
+}
+
+Row find_result(const Database& database, const std::string& trial) {
+  return database.one(kResults + "WHERE r.trial_id = :trial", {{"trial", trial}});
+}
+
+Rows list_clusters(const Database& database, const std::string& sweep) {
+  return all(database, "SELECT * FROM clusters WHERE sweep_id = :sweep ORDER BY position",
+             {{"sweep", sweep}});
+}
+
+Rows list_stages(const Database& database, const ClusterKey& key) {
+  return all(database, "SELECT * FROM stages WHERE sweep_id = :sweep AND cluster = :cluster ORDER BY stage",
+             key);
+}
+
+std::map<std::string, std::int64_t> count_trials(const Database& database, const ClusterKey& key, int stage) {
+  Json values = key;
+  values["stage"] = stage;
+  std::map<std::string, std::int64_t> counts;
+  database.each(R"(
+      SELECT coalesce(state, 'pending') AS shown, count(*) AS count FROM trials
+      WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage GROUP BY state)",
+                values, [&](const Row& row) { counts[row["shown"]] = row["count"]; });
+  const std::int64_t running = database.one(R"(
+      SELECT count(*) AS count FROM running_trials r CROSS JOIN trials t ON t.id = r.trial
+      WHERE r.sweep_id = :sweep AND r.cluster = :cluster AND t.stage = :stage AND t.state IS NULL)",
+                                            values)["count"];
+  counts[trial_state::kRunning] = running;
+  counts[trial_state::kPending] -= running;
+  std::erase_if(counts, [](const auto& entry) { return entry.second == 0; });
+  return counts;
+}
+
+Rows list_jobs(const Database& database, const ClusterKey& key) {
+  return all(database, R"(
+      SELECT j.job, j.scheduler_id AS job_id, j.gpu, j.resources, j.walltime AS walltime_s, coalesce(a.attempt, 1) AS attempt,
+             CASE WHEN j.outcome IS NOT NULL THEN j.outcome
+                  WHEN w.started IS NOT NULL THEN 'running'
+                  WHEN j.submission = 'accepted' THEN 'queued'
+                  WHEN j.submission = 'sending' THEN 'submitting'
+                  ELSE 'unsent' END AS state,
+             nullif(coalesce(j.detail, CASE WHEN w.started IS NULL THEN a.reason END), '') AS reason,
+             j.sent AS submitted, w.eligible, w.started, w.ended, w.wait_s, w.node
+      FROM jobs j
+      LEFT JOIN attempts a ON a.job = j.job AND a.attempt = (SELECT max(attempt) FROM attempts WHERE job = j.job)
+      LEFT JOIN waits w ON w.job = a.job AND w.attempt = a.attempt
+      WHERE j.sweep_id = :sweep AND j.cluster = :cluster ORDER BY j.number)",
+             key);
+}
+
+Rows list_failures(const Database& database, const ClusterKey& key) {
+  return all(database, R"(
+      SELECT s.name AS stage, t.state, t.cause, count(*) AS trials, min(t.number) AS number, t.id AS trial_id
+      FROM stages s CROSS JOIN trials t USING (sweep_id, cluster, stage)
+      WHERE s.sweep_id = :sweep AND s.cluster = :cluster AND t.state IN ('failed', 'oom', 'timeout')
+      GROUP BY s.stage, t.state, t.cause ORDER BY trials DESC, number)",
+             key);
+}
+
+Strings list_notices(const Database& database, const ClusterKey& key) {
+  Strings notices;
+  database.each("SELECT text FROM notices WHERE sweep_id = :sweep AND cluster = :cluster ORDER BY time", key,
+                [&](const Row& row) { notices.push_back(row["text"]); });
+  return notices;
+}
+
+Rows list_waits(const Database& database, const std::optional<std::string>& sweep) {
+  Json values;
+  write_field(values, "sweep", sweep);
+  return all(database,
+             "SELECT * FROM waits WHERE :sweep IS NULL OR sweep_id = :sweep ORDER BY cluster, gpu, submitted",
+             values);
+}
+
+Rows list_runs(const Database& database, const std::string& trial) {
+  return all(database, "SELECT * FROM runs WHERE trial = :trial ORDER BY started", {{"trial", trial}});
+}
+
+}  // namespace trawl::store

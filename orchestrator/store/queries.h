@@ -1,0 +1,35 @@
+// What the commands ask of the database. Rows are objects keyed by column.
+#pragma once
+
+#include "orchestrator/store/database.h"
+#include "orchestrator/store/snapshot.h"
+
+namespace trawl::store {
+
+using Rows = std::vector<Row>;
+
+// By id, name or start of an id; the latest of that name, and with no name the latest of all. Throws
+// BadInput.
+std::string find_sweep(const Database& database, const std::optional<std::string>& name);
+
+// Rows of the `results` view, with the trial's `measurements` and `swept` values.
+void each_result(const Database& database, const std::string& sweep,
+                 const std::function<void(const Row&)>& visit);
+Row find_result(const Database& database, const std::string& trial);
+
+Rows list_clusters(const Database& database, const std::string& sweep);
+Rows list_stages(const Database& database, const ClusterKey& key);
+// Each state that the stage's trials are in, with its count.
+std::map<std::string, std::int64_t> count_trials(const Database& database, const ClusterKey& key, int stage);
+// With the state, reason and wait of each one's latest attempt.
+Rows list_jobs(const Database& database, const ClusterKey& key);
+// Trials that did not succeed, grouped by cause, the commonest first.
+Rows list_failures(const Database& database, const ClusterKey& key);
+Strings list_notices(const Database& database, const ClusterKey& key);
+
+// Rows of the `waits` view: of one sweep, or of all.
+Rows list_waits(const Database& database, const std::optional<std::string>& sweep);
+// Each time a trial was started, with the part of the log that it wrote.
+Rows list_runs(const Database& database, const std::string& trial);
+
+}  // namespace trawl::store

@@ -1,0 +1,219 @@
+// What a controller writes to a cluster's journal. The field names are a stored format.
+#pragma once
+
+#include "common/journal.h"
+#include "common/runner_records.h"
+#include "orchestrator/spec/settings.h"
+
+namespace trawl::store {
+
+using Records = std::vector<Json>;
+
+// The state of an attempt, and the outcome of a job.
+namespace job_state {
+inline constexpr const char* kQueued = "queued";
+inline constexpr const char* kRunning = "running";
+inline constexpr const char* kCompleted = "completed";
+inline constexpr const char* kFailed = "failed";
+inline constexpr const char* kCancelled = "cancelled";
+inline constexpr const char* kTimeout = "timeout";
+inline constexpr const char* kOutOfMemory = "oom";
+inline constexpr const char* kPreempted = "preempted";
+inline constexpr const char* kNodeFailure = "node_failure";
+inline constexpr const char* kRejected = "rejected";
+inline constexpr const char* kLost = "lost";
+}  // namespace job_state
+
+// How far a job has got on its way to the scheduler.
+namespace submission {
+inline constexpr const char* kUnsent = "unsent";
+// Recorded before the scheduler is called, so that a job with no reply is looked for and not sent again.
+inline constexpr const char* kSending = "sending";
+inline constexpr const char* kAccepted = "accepted";
+}  // namespace submission
+
+namespace sweep_state {
+inline constexpr const char* kRunning = "running";
+inline constexpr const char* kDone = "done";
+inline constexpr const char* kFailed = "failed";
+inline constexpr const char* kCancelled = "cancelled";
+}  // namespace sweep_state
+
+struct TrialPlanned {
+  static constexpr const char* kType = "trial_planned";
+  std::string trial;
+  std::int64_t number = 0;
+  int stage = 0;
+  // Repeats share it.
+  std::int64_t configuration = 0;
+  int repeat = 1;
+  std::string gpu;
+  spec::Settings swept;
+  Json params;
+  spec::Resources resources;
+  Json env;
+  double timeout = 0;
+
+  TRAWL_JSON(TrialPlanned, trial, number, stage, configuration, repeat, gpu, swept, params, resources, env,
+             timeout)
+};
+
+// Follows the stage's trials. Until it is written they do not count, and are planned again.
+struct StageOpened {
+  static constexpr const char* kType = "stage_opened";
+  int stage = 0;
+  Strings gpus;
+  std::int64_t last_trial = 0;
+
+  TRAWL_JSON(StageOpened, stage, gpus, last_trial)
+};
+
+struct Winner {
+  std::string gpu;
+  // With repeats, the one in the middle.
+  std::string trial;
+  // This stage's swept values, on top of those that earlier stages chose.
+  spec::Settings chosen = spec::Settings::object();
+  spec::Resources resources;
+  double workers = 0;
+  // Of the objective. With repeats, this and the rate are means.
+  double figure = 0;
+  double samples_per_s = 0;
+  std::optional<double> ci_low;
+  std::optional<double> ci_high;
+  int repeats = 1;
+  // How many other configurations came within the tolerance.
+  int ties = 0;
+  std::optional<double> epoch_samples;
+
+  TRAWL_JSON(Winner, gpu, trial, chosen, resources, workers, figure, samples_per_s, ci_low, ci_high, repeats,
+             ties, epoch_samples)
+};
+
+struct StageDecided {
+  static constexpr const char* kType = "stage_decided";
+  int stage = 0;
+  // One for each GPU type with a result; the stage's overall winner is first.
+  std::vector<Winner> winners;
+  Strings recommended;
+  // The cluster has none of the stage's GPU types.
+  bool skipped = false;
+  std::string note;
+
+  TRAWL_JSON(StageDecided, stage, winners, recommended, skipped, note)
+};
+
+struct JobPlanned {
+  static constexpr const char* kType = "job_planned";
+  std::string job;
+  int number = 0;
+  std::string gpu;
+  spec::Resources resources;
+  std::optional<double> walltime;
+
+  TRAWL_JSON(JobPlanned, job, number, gpu, resources, walltime)
+};
+
+// With no trials it closes the job's queue.
+struct BatchAssigned {
+  static constexpr const char* kType = "batch_assigned";
+  std::string job;
+  int batch = 0;
+  int stage = 0;
+  Strings trials;
+
+  TRAWL_JSON(BatchAssigned, job, batch, stage, trials)
+};
+
+struct SubmissionChanged {
+  static constexpr const char* kType = "submission_changed";
+  std::string job;
+  std::string submission;
+  std::optional<std::string> scheduler_id;
+  std::optional<std::string> scheduler_cluster;
+  // Why it is not accepted yet.
+  std::optional<std::string> detail;
+
+  TRAWL_JSON(SubmissionChanged, job, submission, scheduler_id, scheduler_cluster, detail)
+};
+
+// What the scheduler says of one attempt.
+struct AttemptObserved {
+  static constexpr const char* kType = "attempt_observed";
+  std::string job;
+  int attempt = 1;
+  std::string state;
+  std::optional<std::string> reason;
+  std::optional<double> submitted;
+  std::optional<double> eligible;
+  std::optional<double> started;
+  std::optional<double> ended;
+  std::optional<std::string> node;
+  std::optional<std::string> partition;
+
+  bool operator==(const AttemptObserved&) const = default;
+  TRAWL_JSON(AttemptObserved, job, attempt, state, reason, submitted, eligible, started, ended, node,
+             partition)
+};
+
+// The scheduler is done with the job. Its last results may still be on their way.
+struct JobLeft {
+  static constexpr const char* kType = "job_left";
+  std::string job;
+  std::string outcome;
+  std::string detail;
+
+  TRAWL_JSON(JobLeft, job, outcome, detail)
+};
+
+// Nothing more is expected of the job. Its unfinished trials are free for another.
+struct JobEnded {
+  static constexpr const char* kType = "job_ended";
+  std::string job;
+  // The trials that may be why it ended.
+  Strings blamed;
+
+  TRAWL_JSON(JobEnded, job, blamed)
+};
+
+// These trials will not be tried again. A result that still arrives replaces this.
+struct TrialsAbandoned {
+  static constexpr const char* kType = "trials_abandoned";
+  Strings trials;
+  std::string state;
+  std::string cause;
+
+  TRAWL_JSON(TrialsAbandoned, trials, state, cause)
+};
+
+struct CancelAccepted {
+  static constexpr const char* kType = "cancel_accepted";
+  double requested = 0;
+
+  TRAWL_JSON(CancelAccepted, requested)
+};
+
+// With no message, the scheduler answers again.
+struct SchedulerTrouble {
+  static constexpr const char* kType = "scheduler_trouble";
+  std::optional<std::string> message;
+
+  TRAWL_JSON(SchedulerTrouble, message)
+};
+
+struct Notice {
+  static constexpr const char* kType = "notice";
+  std::string text;
+
+  TRAWL_JSON(Notice, text)
+};
+
+struct ClusterFinished {
+  static constexpr const char* kType = "cluster_finished";
+  std::string state;
+  std::string message;
+
+  TRAWL_JSON(ClusterFinished, state, message)
+};
+
+}  // namespace trawl::store

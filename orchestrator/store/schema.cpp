@@ -1,0 +1,148 @@
+#include "orchestrator/store/schema.h"
+
+#include <fmt/format.h>
+
+#include "common/error.h"
+
+namespace trawl::store {
+namespace {
+
+// The views are public (docs/store.md). Times are seconds since 1970.
+constexpr const char* kFirstSchema = R"(
+CREATE TABLE sweeps (
+  id TEXT PRIMARY KEY, name TEXT NOT NULL, file TEXT, submitted REAL NOT NULL, trawl_version TEXT, spec TEXT NOT NULL);
+
+-- How much of each journal is in this database.
+CREATE TABLE journals (
+  sweep_id TEXT NOT NULL, cluster TEXT NOT NULL, name TEXT NOT NULL, taken INTEGER NOT NULL,
+  PRIMARY KEY (sweep_id, cluster, name));
+
+CREATE TABLE clusters (
+  sweep_id TEXT NOT NULL, cluster TEXT NOT NULL, position INTEGER NOT NULL, scheduler TEXT NOT NULL,
+  state TEXT NOT NULL DEFAULT 'running', message TEXT, finished REAL, cancel_requested REAL,
+  trouble TEXT, trouble_since REAL,
+  PRIMARY KEY (sweep_id, cluster));
+
+CREATE TABLE notices (
+  sweep_id TEXT NOT NULL, cluster TEXT NOT NULL, text TEXT NOT NULL, time REAL,
+  PRIMARY KEY (sweep_id, cluster, text));
+
+CREATE TABLE stages (
+  sweep_id TEXT NOT NULL, cluster TEXT NOT NULL, stage INTEGER NOT NULL, name TEXT NOT NULL, mode TEXT NOT NULL,
+  baseline INTEGER NOT NULL, opened REAL, gpus TEXT, last_trial INTEGER, decided REAL, decision TEXT,
+  PRIMARY KEY (sweep_id, cluster, stage));
+
+CREATE TABLE jobs (
+  job TEXT PRIMARY KEY, sweep_id TEXT NOT NULL, cluster TEXT NOT NULL, number INTEGER NOT NULL,
+  gpu TEXT NOT NULL, resources TEXT NOT NULL, walltime REAL,
+  submission TEXT NOT NULL, submission_time REAL NOT NULL, sent REAL, scheduler_id TEXT, scheduler_cluster TEXT,
+  batches INTEGER NOT NULL DEFAULT 0, closed INTEGER NOT NULL DEFAULT 0,
+  left_queue REAL, outcome TEXT, detail TEXT, ended REAL);
+CREATE INDEX jobs_by_sweep ON jobs (sweep_id, cluster, number);
+
+CREATE TABLE batches (
+  job TEXT NOT NULL, batch INTEGER NOT NULL, trials TEXT NOT NULL, PRIMARY KEY (job, batch));
+
+-- From state to partition as the scheduler tells it; the rest as the runner does.
+CREATE TABLE attempts (
+  job TEXT NOT NULL, attempt INTEGER NOT NULL,
+  state TEXT, reason TEXT, submitted REAL, eligible REAL, started REAL, ended REAL, node TEXT, partition TEXT,
+  scheduler_id TEXT, runner_started REAL, runner_ended REAL, departure TEXT,
+  PRIMARY KEY (job, attempt));
+
+CREATE TABLE provenance (
+  job TEXT NOT NULL, attempt INTEGER NOT NULL, facts TEXT NOT NULL, PRIMARY KEY (job, attempt));
+
+-- state is NULL until the trial is over. job is the job that has it now; result_job measured it.
+CREATE TABLE trials (
+  id TEXT PRIMARY KEY, sweep_id TEXT NOT NULL, cluster TEXT NOT NULL, stage INTEGER NOT NULL,
+  number INTEGER NOT NULL, configuration INTEGER NOT NULL, repeat INTEGER NOT NULL, gpu TEXT NOT NULL,
+  swept TEXT NOT NULL, params TEXT NOT NULL, resources TEXT NOT NULL, env TEXT NOT NULL, timeout REAL NOT NULL,
+  job TEXT, strikes INTEGER NOT NULL DEFAULT 0,
+  state TEXT, cause TEXT, result_job TEXT, result_attempt INTEGER, ended REAL,
+  samples_per_s REAL, ci_low REAL, ci_high REAL, flags TEXT, provenance TEXT);
+CREATE INDEX trials_in_order ON trials (sweep_id, cluster, number);
+CREATE INDEX trials_by_state ON trials (sweep_id, cluster, stage, state, job);
+CREATE INDEX trials_by_job ON trials (job, state);
+
+-- Each time that a trial was started, interrupted runs included.
+CREATE TABLE runs (
+  trial TEXT NOT NULL, job TEXT NOT NULL, attempt INTEGER NOT NULL,
+  started REAL NOT NULL, ended REAL, log_begin INTEGER NOT NULL, log_end INTEGER,
+  PRIMARY KEY (trial, job, attempt)) WITHOUT ROWID;
+CREATE INDEX runs_by_attempt ON runs (job, attempt, ended);
+
+CREATE TABLE measurements (
+  trial TEXT NOT NULL, name TEXT NOT NULL, value REAL, PRIMARY KEY (trial, name)) WITHOUT ROWID;
+
+CREATE VIEW waits AS
+SELECT *, max(0, eligible - submitted) AS blocked_s, max(0, started - eligible) AS wait_s, ended - started AS run_s
+FROM (
+  SELECT j.sweep_id, j.cluster, j.gpu, j.job, j.scheduler_id AS job_id, a.attempt, a.partition, a.node, j.walltime AS walltime_s,
+         coalesce(a.submitted, CASE a.attempt WHEN 1 THEN j.sent END) AS submitted,
+         CASE WHEN a.submitted IS NOT NULL THEN a.eligible WHEN a.attempt = 1 THEN j.sent END AS eligible,
+         coalesce(a.started, a.runner_started) AS started,
+         coalesce(a.ended, a.runner_ended) AS ended,
+         CASE WHEN a.submitted IS NOT NULL AND (a.started IS NOT NULL OR a.runner_started IS NULL)
+              THEN 'scheduler' ELSE 'job' END AS source
+  FROM attempts a JOIN jobs j USING (job));
+
+CREATE VIEW running_trials AS
+SELECT r.trial, r.job, r.attempt, r.started, j.sweep_id, j.cluster
+FROM jobs j CROSS JOIN attempts a USING (job) CROSS JOIN runs r USING (job, attempt)
+WHERE j.left_queue IS NULL AND a.departure IS NULL AND r.ended IS NULL
+  AND a.attempt = (SELECT max(attempt) FROM attempts WHERE job = j.job);
+
+CREATE VIEW results AS
+SELECT t.id AS trial_id, t.sweep_id, w.name AS sweep, s.name AS stage, s.mode, s.baseline, t.cluster, t.gpu,
+       t.number, t.repeat, t.params, t.resources, t.env,
+       CASE WHEN t.state IS NOT NULL THEN t.state
+            WHEN EXISTS (SELECT 1 FROM running_trials r WHERE r.job = t.job AND r.trial = t.id) THEN 'running'
+            ELSE 'pending' END AS state,
+       t.cause, t.samples_per_s, t.ci_low, t.ci_high, coalesce(t.flags, '[]') AS flags,
+       j.job, j.scheduler_id AS job_id, t.result_attempt AS attempt,
+       (SELECT wait_s FROM waits WHERE job = t.result_job AND attempt = t.result_attempt) AS wait_s,
+       t.ended,
+       (SELECT json_patch(facts, coalesce(t.provenance, '{}')) FROM provenance
+        WHERE job = t.result_job AND attempt = t.result_attempt) AS provenance
+FROM trials t
+JOIN sweeps w ON w.id = t.sweep_id
+JOIN stages s ON (s.sweep_id, s.cluster, s.stage) = (t.sweep_id, t.cluster, t.stage)
+LEFT JOIN jobs j ON j.job = coalesce(t.result_job, t.job);
+
+CREATE VIEW winners AS
+SELECT s.sweep_id, s.cluster, s.name AS stage, s.mode, json_extract(w.value, '$.gpu') AS gpu,
+       json_extract(w.value, '$.trial') AS trial_id, json_extract(w.value, '$.chosen') AS chosen,
+       json_extract(w.value, '$.samples_per_s') AS samples_per_s, json_extract(w.value, '$.ties') AS ties
+FROM stages s, json_each(s.decision, '$.winners') w;
+)";
+
+}  // namespace
+
+const Strings& migrations() {
+  static const Strings steps = {kFirstSchema};
+  return steps;
+}
+
+bool has_current_schema(const Database& database, const Strings& steps) {
+  const int version = database.schema_version();
+  if (version > std::ssize(steps)) {
+    throw Failure(
+        fmt::format("the store is from a newer trawl (schema {}, and this one knows {}); use that version",
+                    version, steps.size()));
+  }
+  return version == std::ssize(steps);
+}
+
+void migrate(Database& database, const Strings& steps) {
+  if (has_current_schema(database, steps)) return;
+  database.transaction([&] {
+    // Another process may have got here first.
+    if (has_current_schema(database, steps)) return;
+    for (auto step = steps.begin() + database.schema_version(); step != steps.end(); ++step)
+      database.execute_script(*step);
+    database.execute_script(fmt::format("PRAGMA user_version = {}", steps.size()));
+  });
+}
+
+}  // namespace trawl::store

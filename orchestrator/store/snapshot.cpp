@@ -1,0 +1,125 @@
+#include "orchestrator/store/snapshot.h"
+
+#include "orchestrator/store/database.h"
+
+namespace trawl::store {
+namespace {
+
+std::vector<OpenTrial> load_open_trials(const Database& database, const std::string& condition,
+                                        const Json& values) {
+  std::vector<OpenTrial> trials;
+  database.each("SELECT id, gpu, resources, timeout, strikes FROM trials WHERE state IS NULL AND " +
+                    condition + " ORDER BY number",
+                values, [&](const Row& row) {
+                  trials.push_back({row["id"], row["gpu"], row["resources"], row["timeout"], row["strikes"]});
+                });
+  return trials;
+}
+
+void load_attempts(const Database& database, JobState& job) {
+  const Json values = {{"job", job.plan.job}};
+  database.each(R"(
+      SELECT *, (SELECT r.trial FROM runs r WHERE r.job = a.job AND r.attempt = a.attempt AND r.ended IS NULL) AS running_trial
+      FROM attempts a WHERE job = :job ORDER BY attempt)",
+                values, [&](const Row& row) {
+                  if (!row["state"].is_null()) job.observed.push_back(row.get<AttemptObserved>());
+                  job.runner_started = !row["runner_started"].is_null();
+                  job.departure = field<std::string>(row, "departure");
+                  job.running_trial = field<std::string>(row, "running_trial");
+                  job.claimed_by = field<std::string>(row, "scheduler_id").value_or(job.claimed_by);
+                });
+}
+
+JobState read_job(const Database& database, const Row& row) {
+  JobState job{.plan = row,
+               .submission = row["submission"],
+               .submission_time = row["submission_time"],
+               .scheduler_id = field<std::string>(row, "scheduler_id").value_or(""),
+               .scheduler_cluster = field<std::string>(row, "scheduler_cluster").value_or(""),
+               .batches = row["batches"],
+               .closed = row["closed"] == 1,
+               .has_results = row["has_results"] == 1,
+               .has_open_trials = row["has_open_trials"] == 1};
+  load_attempts(database, job);
+  if (!row["left_queue"].is_null()) {
+    job.left = row.get<JobLeft>();
+    job.left_time = row["left_queue"];
+    job.open_trials = load_open_trials(database, "job = :job", row);
+  }
+  return job;
+}
+
+}  // namespace
+
+std::vector<StageState> load_stages(const Database& database, const ClusterKey& key) {
+  std::vector<StageState> stages;
+  database.each(
+      "SELECT gpus, last_trial, decision FROM stages WHERE sweep_id = :sweep AND cluster = :cluster AND "
+      "opened IS NOT NULL ORDER BY stage",
+      key, [&](const Row& row) {
+        stages.push_back({row["gpus"], row["last_trial"], field<StageDecided>(row, "decision")});
+      });
+  return stages;
+}
+
+std::vector<TrialOutcome> load_outcomes(const Database& database, const ClusterKey& key, int stage) {
+  Json values = key;
+  values["stage"] = stage;
+  std::vector<TrialOutcome> outcomes;
+  database.each(R"(
+      SELECT id, gpu, configuration, swept, params, resources, state, coalesce(cause, '') AS cause, samples_per_s, ci_low, ci_high,
+             (SELECT json_group_object(name, value) FROM measurements WHERE trial = t.id) AS measurements
+      FROM trials t WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage AND state IS NOT NULL ORDER BY number)",
+                values, [&](const Row& row) {
+                  outcomes.push_back({row["id"], row["gpu"], row["configuration"], row["swept"],
+                                      row["params"], row["resources"], row["state"], row["cause"],
+                                      field<double>(row, "samples_per_s"), field<double>(row, "ci_low"),
+                                      field<double>(row, "ci_high"), row["measurements"]});
+                });
+  return outcomes;
+}
+
+Snapshot load_snapshot(const Database& database, const ClusterKey& key) {
+  Json values = key;
+  const std::string here = "sweep_id = :sweep AND cluster = :cluster";
+  const Row cluster = database.one("SELECT *, (SELECT coalesce(max(number), 0) FROM jobs WHERE " + here +
+                                       ") AS last_job FROM clusters WHERE " + here,
+                                   values);
+  Snapshot snapshot{.stages = load_stages(database, key),
+                    .last_job = cluster["last_job"],
+                    .cancelled = !cluster["cancel_requested"].is_null(),
+                    .finished = !cluster["finished"].is_null(),
+                    .trouble = field<std::string>(cluster, "trouble")};
+  database.each("SELECT text FROM notices WHERE " + here, values,
+                [&](const Row& row) { snapshot.notices.push_back(row["text"]); });
+  database.each(R"(
+      SELECT *, EXISTS (SELECT 1 FROM trials t WHERE t.job = j.job AND state IS NULL) AS has_open_trials,
+                EXISTS (SELECT 1 FROM runs r WHERE r.job = j.job AND r.ended IS NOT NULL) AS has_results
+      FROM jobs j WHERE ended IS NULL AND )" +
+                    here + " ORDER BY number",
+                values, [&](const Row& row) { snapshot.jobs.push_back(read_job(database, row)); });
+  if (snapshot.stages.empty() || snapshot.stages.back().decision) return snapshot;
+
+  const int stage = static_cast<int>(snapshot.stages.size()) - 1;
+  values["stage"] = stage;
+  snapshot.unassigned = load_open_trials(database, here + " AND stage = :stage AND job IS NULL", values);
+  if (snapshot.unassigned.empty() && std::ranges::none_of(snapshot.jobs, &JobState::has_open_trials)) {
+    snapshot.outcomes = load_outcomes(database, key, stage);
+    database.each("SELECT gpu, wait_s FROM waits WHERE wait_s IS NOT NULL AND " + here, values,
+                  [&](const Row& row) { snapshot.waits[row["gpu"]].push_back(row["wait_s"]); });
+  }
+  return snapshot;
+}
+
+AssignedBatch load_batch(const Database& database, const std::string& job, int number) {
+  AssignedBatch batch;
+  database.each(R"(
+      SELECT t.id AS trial, t.stage, t.gpu, t.params, t.resources, t.env, t.timeout
+      FROM batches b, json_each(b.trials) listed, trials t
+      WHERE b.job = :job AND b.batch = :batch AND t.id = listed.value ORDER BY listed.key)",
+                {{"job", job}, {"batch", number}},
+                [&](const Row& row) { batch.stage = batch.trials.emplace_back(row).stage; });
+  return batch;
+}
+
+}  // namespace trawl::store

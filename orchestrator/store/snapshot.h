@@ -1,0 +1,100 @@
+// The recorded state of one sweep on one cluster: all that the controller's decisions may depend on.
+#pragma once
+
+#include "orchestrator/store/records.h"
+
+namespace trawl::store {
+
+class Database;
+
+struct OpenTrial {
+  std::string id;
+  std::string gpu;
+  spec::Resources resources;
+  double timeout = 0;
+  // How many jobs have ended with this trial to blame.
+  int strikes = 0;
+};
+
+struct TrialOutcome {
+  std::string id;
+  std::string gpu;
+  std::int64_t configuration = 0;
+  spec::Settings swept = spec::Settings::object();
+  Json params = Json::object();
+  spec::Resources resources;
+  std::string state;
+  std::string cause;
+  std::optional<double> samples_per_s;
+  std::optional<double> ci_low;
+  std::optional<double> ci_high;
+  std::map<std::string, double> measurements;
+};
+
+struct JobState {
+  JobPlanned plan;
+  std::string submission = submission::kUnsent;
+  double submission_time = 0;
+  std::string scheduler_id;
+  std::string scheduler_cluster;
+  int batches = 0;
+  bool closed = false;
+  std::vector<AttemptObserved> observed;
+  // The copy of the job that claimed its work.
+  std::string claimed_by;
+  // These describe its latest attempt.
+  bool runner_started = false;
+  std::optional<std::string> departure;
+  std::optional<std::string> running_trial;
+
+  bool has_results = false;
+  bool has_open_trials = false;
+  std::optional<JobLeft> left;
+  double left_time = 0;
+  // Listed only once it has left.
+  std::vector<OpenTrial> open_trials;
+
+  bool is_working() const { return runner_started && !departure && !left; }
+};
+
+struct StageState {
+  Strings gpus;
+  std::int64_t last_trial = 0;
+  std::optional<StageDecided> decision;
+};
+
+struct Snapshot {
+  // Those that have been opened.
+  std::vector<StageState> stages;
+  // Those that have not ended.
+  std::vector<JobState> jobs;
+  int last_job = 0;
+  std::vector<OpenTrial> unassigned;
+  // Set when every trial of the last stage is over and it awaits its decision.
+  std::optional<std::vector<TrialOutcome>> outcomes;
+  // Seconds, by GPU type. Listed with `outcomes`.
+  std::map<std::string, std::vector<double>> waits;
+  bool cancelled = false;
+  bool finished = false;
+  std::optional<std::string> trouble;
+  Strings notices;
+};
+
+struct ClusterKey {
+  std::string sweep;
+  std::string cluster;
+
+  TRAWL_JSON(ClusterKey, sweep, cluster)
+};
+
+Snapshot load_snapshot(const Database& database, const ClusterKey& key);
+std::vector<StageState> load_stages(const Database& database, const ClusterKey& key);
+std::vector<TrialOutcome> load_outcomes(const Database& database, const ClusterKey& key, int stage);
+
+struct AssignedBatch {
+  int stage = 0;
+  std::vector<TrialPlanned> trials;
+};
+AssignedBatch load_batch(const Database& database, const std::string& job, int number);
+
+}  // namespace trawl::store

@@ -1,0 +1,134 @@
+#include "orchestrator/store/store.h"
+
+#include <SQLiteCpp/Exception.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sqlite3.h>
+#include <unistd.h>
+
+#include <boost/crc.hpp>
+#include <set>
+
+#include "common/clock.h"
+#include "common/error.h"
+#include "orchestrator/store/catch_up.h"
+#include "orchestrator/store/schema.h"
+
+namespace trawl::store {
+namespace {
+
+// 50 random bits keep trial ids apart when stores are merged.
+constexpr std::size_t kIdLength = 10;
+
+bool is_writable(const fs::path& folder) { return ::access(folder.c_str(), W_OK) == 0; }
+
+}  // namespace
+
+Store Store::locate(const std::optional<std::string>& chosen) {
+  if (const auto named = chosen ? chosen : environment_variable("TRAWL_STORE")) return Store(*named);
+  for (fs::path folder = fs::current_path();; folder = folder.parent_path()) {
+    if (std::error_code unreadable; fs::is_directory(folder / ".trawl", unreadable))
+      return Store(folder / ".trawl");
+    if (folder == folder.root_path()) return Store(".trawl");
+  }
+}
+
+bool Store::is_shared() const {
+  return environment_variable("TRAWL_SHARED_STORE") == "1" || !is_local_file_system(folder_);
+}
+
+void Store::create() const {
+  if (fs::create_directories(folder_)) {
+    // Sweeps hold commands and environment variables.
+    fs::permissions(folder_, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove);
+    write_file(folder_ / ".gitignore", "*\n");
+  }
+  fs::create_directories(folder_ / "sweeps");
+  fs::create_directories(folder_ / "programs");
+}
+
+std::string Store::keep_program(const fs::path& program) const {
+  create();
+  std::string bytes = read_file(program);
+  boost::crc_32_type checksum;
+  checksum.process_bytes(bytes.data(), bytes.size());
+  const fs::path kept =
+      fs::path("programs") / fmt::format("{:08x}-{}", checksum.checksum(), bytes.size()) / program.filename();
+  if (!fs::exists(folder_ / kept)) {
+    fs::create_directories((folder_ / kept).parent_path());
+    create_once(folder_ / kept, std::move(bytes), 0777);
+  }
+  return kept;
+}
+
+SweepFolder Store::add(spec::Sweep& added) const {
+  create();
+  added.id = random_name(kIdLength);
+  added.submitted = wall_time();
+  added.trawl_version = TRAWL_VERSION;
+  SweepFolder folder = sweep(added.id);
+  fs::create_directories(folder.leases());
+  for (const auto& cluster : added.clusters) fs::create_directories(folder.journals(cluster.site.name));
+  // Last, because a folder without it is not a sweep.
+  create_once(folder.spec_file(), dump(Json(added), 1));
+  return folder;
+}
+
+std::vector<SweepFolder> Store::sweeps_to_check(const Database& database, const Strings& also) const {
+  std::set<std::string> finished;
+  database.each("SELECT sweep_id FROM clusters GROUP BY sweep_id HAVING count(finished) = count(*)", {},
+                [&](const Row& row) { finished.insert(row["sweep_id"].get<std::string>()); });
+  std::vector<SweepFolder> folders;
+  for (const auto& entry : fs::directory_iterator(folder_ / "sweeps")) {
+    const SweepFolder folder(entry.path());
+    if ((!finished.contains(folder.id()) || is_one_of(folder.id(), also)) && fs::exists(folder.spec_file()))
+      folders.push_back(folder);
+  }
+  return folders;
+}
+
+// Without working locks even a reader can corrupt a database that is being written. So the published file is
+// never written: a private copy is, and then takes its place.
+Database Store::open_without_locks(const Strings& also) const {
+  const fs::path published = folder_ / "trawl.db";
+  Database database = fs::exists(published) ? Database::open_immutable(published) : Database::scratch();
+  if (has_current_schema(database) &&
+      std::ranges::none_of(sweeps_to_check(database, also),
+                           [&](const SweepFolder& folder) { return is_behind(database, folder); })) {
+    return database;
+  }
+  database = database.scratch_copy();
+  migrate(database);
+  for (const SweepFolder& folder : sweeps_to_check(database, also)) catch_up(database, folder);
+  if (is_writable(folder_)) database.publish(published);
+  return database;
+}
+
+Database Store::open_database(const Strings& also, double patience) const {
+  if (!exists()) {
+    throw BadInput(
+        fmt::format("there are no sweeps in {}; submit one, or name the store with --store or TRAWL_STORE",
+                    folder_.string()));
+  }
+  const fs::path file = folder_ / "trawl.db";
+  try {
+    if (is_shared() || !is_writable(folder_)) return open_without_locks(also);
+    Database database = Database::open_with_locks(file, patience);
+    migrate(database);
+    for (const SweepFolder& folder : sweeps_to_check(database, also)) catch_up(database, folder);
+    return database;
+  } catch (const SQLite::Exception& error) {
+    const bool damaged = error.getErrorCode() == SQLITE_CORRUPT || error.getErrorCode() == SQLITE_NOTADB;
+    throw Failure(fmt::format("{}: {}{}", file.string(), error.what(),
+                              damaged ? "; move it away, and it is built again from the journals" : ""));
+  }
+}
+
+Database private_database(const SweepFolder& folder) {
+  Database database = Database::scratch();
+  migrate(database);
+  catch_up(database, folder);
+  return database;
+}
+
+}  // namespace trawl::store

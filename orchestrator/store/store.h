@@ -1,0 +1,41 @@
+// The folder that holds sweeps, their programs and trawl.db.
+#pragma once
+
+#include "orchestrator/store/database.h"
+#include "orchestrator/store/sweep_folder.h"
+
+namespace trawl::store {
+
+class Store {
+ public:
+  explicit Store(const fs::path& folder) : folder_(fs::weakly_canonical(fs::absolute(folder))) {}
+  // `chosen`, else $TRAWL_STORE, else the nearest .trawl in this folder or above, else ./.trawl.
+  static Store locate(const std::optional<std::string>& chosen);
+
+  const fs::path& folder() const { return folder_; }
+  bool exists() const { return fs::is_directory(folder_ / "sweeps"); }
+  // Whether other hosts may use it too. Then file locks cannot be trusted, and new files can show up late.
+  bool is_shared() const;
+  SweepFolder sweep(const std::string& id) const { return SweepFolder(folder_ / "sweeps" / id); }
+
+  // Keeps a copy of a program, so that rebuilding it never changes a queued job. Returns its path in the
+  // store.
+  std::string keep_program(const fs::path& program) const;
+  // Gives the sweep its id and its folder.
+  SweepFolder add(spec::Sweep& sweep) const;
+
+  // trawl.db, level with the journals of `also` and of every sweep that has not finished.
+  Database open_database(const Strings& also = {}, double patience = 60) const;
+
+ private:
+  void create() const;
+  std::vector<SweepFolder> sweeps_to_check(const Database& database, const Strings& also) const;
+  Database open_without_locks(const Strings& also) const;
+
+  fs::path folder_;
+};
+
+// A database of one sweep that no other process can lock or change.
+Database private_database(const SweepFolder& folder);
+
+}  // namespace trawl::store

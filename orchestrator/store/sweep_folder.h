@@ -1,0 +1,43 @@
+// Where one sweep's files are (docs/store.md).
+#pragma once
+
+#include "common/job_folder.h"
+#include "orchestrator/spec/sweep.h"
+
+namespace trawl::store {
+
+struct JournalFile {
+  fs::path path;
+  // For a controller's journal, the lease under which it was begun.
+  std::optional<int> lease;
+  // What its writer added beyond this offset came after it had been replaced, and does not count.
+  std::optional<std::int64_t> seal;
+};
+
+class SweepFolder {
+ public:
+  explicit SweepFolder(fs::path path) : path_(std::move(path)) {}
+
+  std::string id() const { return path_.filename(); }
+  const fs::path& path() const { return path_; }
+  fs::path store() const { return path_.parent_path().parent_path(); }
+  fs::path spec_file() const { return path_ / "sweep.json"; }
+  fs::path leases() const { return path_ / "leases"; }
+  fs::path controller_log() const { return path_ / "controller.log"; }
+  fs::path cancel_request() const { return path_ / "cancel"; }
+  fs::path journals(const std::string& cluster) const { return path_ / "clusters" / cluster / "journals"; }
+  fs::path controller_journal(const std::string& cluster, int lease) const;
+  JobFolder job(const std::string& cluster, const std::string& name) const;
+
+  spec::Sweep read_spec() const;
+  Strings cluster_names() const;
+  // The controllers' in the order of their leases, then the runners'.
+  std::vector<JournalFile> list_journals(const std::string& cluster) const;
+  // Ends a journal at its last whole record. The first seal stands.
+  static void seal(const fs::path& journal);
+
+ private:
+  fs::path path_;
+};
+
+}  // namespace trawl::store

@@ -1,0 +1,26 @@
+# Check this with 'trawl plan', and run it with 'trawl run'.
+
+# Without this line it runs on this machine. 'trawl init --site' writes a site file.
+# clusters: [site.yaml]
+
+workload:
+  model: mlp                      # mlp, resnet18 or resnet50
+  dataset: {kind: synthetic}      # or {kind: image_folder, path: /data/imagenet/train}
+  # For your own program, replace the two lines above. It appends a line to $TRAWL_EVENTS after each step:
+  #   {"event": "step", "samples": 128, "seconds": 0.071}
+  # command: [python, train.py, "--workers={{num_workers}}", "--batch-size={{batch_size}}"]
+
+params: {batch_size: 64, image_size: 32}
+# resources: {cpus: 8, mem: 32G, time: 30m}
+measure: {within: 2%, max_time: 10s}
+
+# Each stage starts from the previous stage's winner.
+stages:
+  - name: data
+    mode: noop                    # load data, and train nothing
+    sweep: {num_workers: [1, 2, 4]}
+  - name: gpus
+    gpus: [cpu, all]
+  - name: tune
+    gpus: recommended
+    sweep: {batch_size: {from: 32, to: 256, times: 2}}
