@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# Finding or installing LibTorch. Needs packages.sh.
+
+# Without importing it, which is slow and may need a GPU driver.
+own_pytorch() {
+  local python folder
+  for python in python python3; do
+    folder=$("$python" -c 'import importlib.util as u; print(u.find_spec("torch").submodule_search_locations[0])' 2>/dev/null) || continue
+    if [[ -e $folder/lib/libtorch.so && -d $folder/include/torch ]]; then
+      echo "$folder"
+      return
+    fi
+  done
+  return 1
+}
+
+# Prints its folder: $TRAWL_TORCH_PREFIX, the user's own PyTorch, conda-forge's, or as a last resort Debian's.
+ensure_libtorch() {
+  if [[ -n ${TRAWL_TORCH_PREFIX-} ]]; then
+    echo "$TRAWL_TORCH_PREFIX"
+  elif own_pytorch; then
+    return
+  # An environment of its own: beside other packages, it resolves to an older release.
+  elif ensure_conda_packages libtorch 'libtorch>=2'; then
+    echo "${environments:?}/libtorch"
+  elif ensure_debian_packages libtorch-dev; then
+    say "using Debian's LibTorch, which is old and has no CUDA; for a newer one, install PyTorch or micromamba"
+    echo /usr
+  elif conda_program >/dev/null; then
+    die "LibTorch could not be installed from conda-forge; activate an environment that has PyTorch, and try again"
+  else
+    explain_how_to_get_conda "The built-in worker needs LibTorch, and your Python has no PyTorch."
+  fi
+}

@@ -1,0 +1,22 @@
+# How fast can this machine, or a cluster (--cluster), train a small network on Fashion-MNIST?
+name: quickstart
+
+workload:
+  model: mlp
+  dataset:
+    kind: idx
+    # The first that exists. deploy/run provides one.
+    path: [/usr/share/datasets/fashion-mnist, ~/.cache/trawl/fashion-mnist]
+
+params: {batch_size: 64}
+measure: {within: 2%, max_time: 8s}
+
+stages:
+  - name: data
+    mode: noop
+    sweep: {num_workers: [1, 2, 4]}
+  - name: gpus
+    gpus: [cpu, all]
+  - name: tune
+    gpus: recommended
+    sweep: {batch_size: [32, 64, 128, 256]}
