@@ -10,9 +10,15 @@ if(BUILD_TESTING)
   enable_testing()
 endif()
 
+if(TRAWL_TORCH_PREFIX)
+  add_subdirectory(worker)
+endif()
+
+# Unlike the worker, the rest mostly waits. Users build it on login nodes, and -O1 builds in far less time.
+add_compile_options($<$<CONFIG:Release>:-O1>)
 add_subdirectory(common)
 add_subdirectory(orchestrator)
 add_subdirectory(worker/runner)
-if(TRAWL_TORCH_PREFIX)
-  add_subdirectory(worker)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
 endif()

@@ -16,7 +16,7 @@ constexpr std::size_t kMostBlocks = 4096;
 constexpr std::size_t kBatches = 10;
 // Correlation is judged on shorter batches: if these are nearly independent, those four times as long are.
 constexpr std::size_t kShortBatches = 4 * kBatches;
-constexpr double kMostCorrelation = 0.4;
+constexpr double kMostCorrelation = 0.3;
 // A short run looks tight by luck too often; it may end only if it is far tighter than was asked.
 constexpr std::int64_t kTrustedSteps = 200;
 constexpr std::int64_t kFewestStepsIfVeryTight = 50;
@@ -53,11 +53,12 @@ std::vector<double> error_after_each_cut(Blocks blocks) {
   return errors;
 }
 
-// Noise alone favours some cut, the more so in a short run, so a cut must gain more than noise would.
-std::size_t best_cut(const std::vector<double>& errors, std::size_t latest) {
+// Noise alone favours some cut, the more so with few independent blocks, so a cut must gain more than noise
+// would.
+std::size_t best_cut(const std::vector<double>& errors, std::size_t latest, double independent_blocks) {
   const auto best =
       std::min_element(errors.begin(), errors.begin() + static_cast<std::ptrdiff_t>(latest) + 1);
-  const double needed_gain = std::min(0.9, 12.0 / static_cast<double>(errors.size()));
+  const double needed_gain = std::min(0.9, 12 / independent_blocks);
   return *best < errors[0] * (1 - needed_gain) ? static_cast<std::size_t>(best - errors.begin()) : 0;
 }
 
@@ -72,10 +73,20 @@ std::vector<double> batch_deviations(Blocks blocks, const Span& all, std::size_t
   return deviations;
 }
 
-bool is_correlated(const std::vector<double>& deviations) {
+// Of each with the next, and no less than 0.
+double correlation(const std::vector<double>& deviations) {
   const double spread = std::inner_product(deviations.begin(), deviations.end(), deviations.begin(), 1e-12);
-  return std::inner_product(deviations.begin() + 1, deviations.end(), deviations.begin(), 0.0) / spread >
-         kMostCorrelation;
+  return std::max(
+      0.0, std::inner_product(deviations.begin() + 1, deviations.end(), deviations.begin(), 0.0) / spread);
+}
+
+// Judged on the second half, which warm-up does not reach.
+double count_independent(Blocks blocks) {
+  const Blocks late = blocks.subspan(blocks.size() / 2);
+  const Span all = total(late);
+  const double next =
+      all.samples > 0 && all.seconds > 0 ? correlation(batch_deviations(late, all, late.size())) : 0;
+  return static_cast<double>(blocks.size()) * (1 - next) / (1 + next);
 }
 
 }  // namespace
@@ -113,14 +124,22 @@ std::optional<RateEstimate> StepSeries::estimate() const {
   const auto leaving = [&](std::size_t kept) {
     return blocks.size() - std::min(blocks.size(), std::max<std::size_t>(kept, kFewestSteps));
   };
-  const std::size_t cut = best_cut(errors, leaving(blocks.size() / 2));
+  const double independent = count_independent(blocks);
+  const std::size_t cut = best_cut(errors, leaving(blocks.size() / 2), independent);
   const Blocks kept = blocks.subspan(cut);
 
   RateEstimate estimate{.warmup = first_, .measured = total(kept)};
   estimate.warmup += total(blocks.first(cut));
   estimate.margin = mean_margin(batch_deviations(kept, estimate.measured, kBatches));
-  estimate.correlated = is_correlated(batch_deviations(kept, estimate.measured, kShortBatches));
-  if (const std::size_t late_cut = best_cut(errors, leaving(blocks.size() / 4)); late_cut > cut) {
+  const std::vector<double> short_batches = batch_deviations(kept, estimate.measured, kShortBatches);
+  const double next = correlation(short_batches);
+  estimate.correlated = next > kMostCorrelation;
+  // Ten batches can agree by luck, and a rule that stops when they do would favour that. Forty rarely do.
+  if (const auto second_opinion = mean_margin(short_batches)) {
+    estimate.margin = std::max(estimate.margin.value_or(0), *second_opinion * std::sqrt(1 + 2 * next));
+  }
+  if (const std::size_t late_cut = best_cut(errors, leaving(blocks.size() / 4), independent);
+      late_cut > cut) {
     const Span end = total(blocks.subspan(late_cut));
     estimate.settled = std::abs(end.samples / end.seconds / estimate.rate() - 1) < kMaterialChange;
   }

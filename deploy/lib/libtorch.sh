@@ -23,7 +23,7 @@ ensure_libtorch() {
   # An environment of its own: beside other packages, it resolves to an older release.
   elif ensure_conda_packages libtorch 'libtorch>=2'; then
     echo "${environments:?}/libtorch"
-  elif ensure_debian_packages libtorch-dev; then
+  elif ensure_debian_packages libtorch-dev libopenblas0-openmp; then
     say "using Debian's LibTorch, which is old and has no CUDA; for a newer one, install PyTorch or micromamba"
     echo /usr
   elif conda_program >/dev/null; then

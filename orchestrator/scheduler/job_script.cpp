@@ -2,16 +2,30 @@
 
 #include <fmt/format.h>
 
+#include <boost/algorithm/string/replace.hpp>
+
+#include "common/job_folder.h"
 #include "common/units.h"
 #include "orchestrator/spec/job_template.h"
 
 namespace trawl::scheduler {
+namespace {
+
+// Slurm expands %j and the like anywhere in the path, unless it holds a backslash, which then needs escaping.
+std::string escape_file_pattern(const std::string& path, const spec::Site& site) {
+  if (site.scheduler != spec::kSlurmScheduler) return path;
+  return contains(path, "\\") ? boost::replace_all_copy(path, "\\", "\\\\")
+                              : boost::replace_all_copy(path, "%", "%%");
+}
+
+}  // namespace
 
 std::string render_job_script(const spec::Site& site, const store::JobPlanned& job,
                               const fs::path& job_folder, const fs::path& runner) {
   spec::JobVariables variables{
       .job_name = job.job,
       .job_dir = job_folder,
+      .log = escape_file_pattern(JobFolder(job_folder).job_log(), site),
       .account = site.account,
       .partition = site.partition,
       .qos = site.qos,

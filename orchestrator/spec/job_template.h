@@ -14,6 +14,7 @@ namespace trawl::spec {
 struct JobVariables {
   std::string job_name;
   std::string job_dir;
+  std::string log;
   std::string account;
   std::string partition;
   std::string qos;
@@ -28,7 +29,7 @@ struct JobVariables {
   Strings setup;
   std::string run;
 
-  TRAWL_JSON(JobVariables, job_name, job_dir, account, partition, qos, cpus, mem_mb, time, gpu, gres,
+  TRAWL_JSON(JobVariables, job_name, job_dir, log, account, partition, qos, cpus, mem_mb, time, gpu, gres,
              constraint, device, directives, setup, run)
 };
 

@@ -51,8 +51,8 @@ Node load_site_document(const Node& reference, int depth) {
     base.overlay(document);
     return base;
   }
-  if (document.find("name") == nullptr)
-    document.entry(scalar_node("name", document.origin)) = scalar_node(file.stem(), document.origin);
+  if (Node& name = document.entry(scalar_node("name", document.origin)); name.is_null())
+    name = scalar_node(file.stem(), document.origin);
   return document;
 }
 
@@ -111,7 +111,7 @@ Site read_site(const Node& reference, Problems& problems) {
   Site site;
   Fields fields(document, "a site", problems);
   fields.read("extends", [](const Node&) {});
-  fields.read("name", [&](const Node& value) { site.name = value.name(); });
+  fields.require("name", [&](const Node& value) { site.name = value.name(); });
   fields.require("scheduler", [&](const Node& value) {
     if (value.text() == "pbs") value.fail(not_available("'scheduler: pbs'"));
     site.scheduler = value.choice("scheduler", {kLocalScheduler, kSlurmScheduler});

@@ -18,6 +18,7 @@ constexpr std::int64_t kLargestFile = 4 * kMebibyte;
 // Counted after aliases are expanded.
 constexpr int kMostValues = 500'000;
 constexpr int kDeepestNesting = 32;
+constexpr const char* kNoBreakSpace = "there is a no-break space here; replace it with an ordinary space";
 
 Origin at_mark(Origin origin, const YAML::Mark& mark) {
   // Text from the command line has no lines worth naming.
@@ -41,8 +42,7 @@ void check_text(const Node& node) {
     if (text.starts_with(quote))
       node.fail(fmt::format("{} is a curly quote, which YAML keeps as text; use \" or '", quote));
   }
-  if (contains(text, "\u00a0"))
-    node.fail("there is a no-break space here; replace it with an ordinary space");
+  if (contains(text, "\u00a0")) node.fail(kNoBreakSpace);
 }
 
 class Converter {
@@ -101,15 +101,19 @@ class Converter {
 };
 
 // yaml-cpp's own message for these points at a later line, and does not name the cause.
-void refuse_odd_indentation(const Strings& lines, Origin origin) {
+void name_invisible_slip(const Strings& lines, Origin origin) {
   for (const auto& line : lines) {
-    const auto first = line.find_first_not_of(' ');
-    if (first != std::string::npos && (line[first] == '\t' || line.compare(first, 2, "\u00a0") == 0) &&
-        !trim(line).empty()) {
-      origin.column = static_cast<int>(first) + 1;
-      throw BadInput(origin.locate(fmt::format("this line is indented with a {}; YAML needs ordinary spaces",
-                                               line[first] == '\t' ? "tab" : "no-break space")));
-    }
+    const auto refuse = [&](std::size_t column, const char* cause) {
+      if (column == std::string::npos || trim(line).empty()) return;
+      origin.column = static_cast<int>(column) + 1;
+      throw BadInput(origin.locate(cause));
+    };
+    if (line.starts_with("```")) refuse(0, "this is a Markdown fence, not YAML; remove the line");
+    if (line.find('\t') == line.find_first_not_of(' '))
+      refuse(line.find('\t'), "this line is indented with a tab; YAML needs ordinary spaces");
+    refuse(line.find("\u00a0"), kNoBreakSpace);
+    refuse(trim(line).find('\r'),
+           "lines end in a bare carriage return; save the file with Unix or Windows line ends");
     if (origin.line != 0) ++origin.line;
   }
 }
@@ -122,7 +126,7 @@ std::vector<YAML::Node> parse_yaml(const std::string& text, const Origin& origin
                        .locate(fmt::format("this is nested deeper than the limit of {}", kDeepestNesting)));
   } catch (const YAML::Exception& error) {
     const Strings lines = split(text, '\n');
-    refuse_odd_indentation(lines, origin);
+    name_invisible_slip(lines, origin);
     const bool has_braces =
         error.mark.line >= 0 && error.mark.line < std::ssize(lines) && contains(lines[error.mark.line], "{{");
     const char* advice = has_braces ? "put each value that holds {{...}} in quotes"

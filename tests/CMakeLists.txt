@@ -1,0 +1,12 @@
+# The tests of trawl and trawl-runner. The worker adds its own, and tests/end_to_end runs under pytest.
+find_package(GTest CONFIG REQUIRED)
+find_package(rapidcheck CONFIG REQUIRED)
+include(GoogleTest)
+
+file(GLOB sources CONFIGURE_DEPENDS common/*.cpp orchestrator/*.cpp runner/*.cpp)
+add_executable(trawl_tests ${sources})
+target_link_libraries(trawl_tests PRIVATE trawl_orchestrator trawl_runner GTest::gmock GTest::gtest_main rapidcheck)
+target_compile_definitions(trawl_tests PRIVATE TRAWL_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
+target_compile_options(trawl_tests PRIVATE -O0)
+trawl_compile_by_folder(trawl_tests)
+gtest_discover_tests(trawl_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120 ENVIRONMENT "RC_PARAMS=seed=1")

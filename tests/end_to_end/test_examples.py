@@ -1,0 +1,66 @@
+"""The sweeps in sweeps/, and the built-in worker under the runner."""
+
+import os
+
+import pytest
+from project import PROGRAMS, ROOT
+
+needs_worker = pytest.mark.skipif(
+    not (PROGRAMS / "trawl-worker").exists(), reason="trawl-worker is not built"
+)
+QUICKSTART = ROOT / "sweeps/quickstart.yaml"
+BRIEFLY = ["--set", "measure.max_time=0.3s"]
+
+
+def data_folder(variable):
+    return os.environ.get(variable) or pytest.skip(f"{variable} is not set")
+
+
+def on_fashion_mnist():
+    return [QUICKSTART, "--set", f"workload.dataset.path={data_folder('TRAWL_TEST_FASHION_MNIST')}", *BRIEFLY]
+
+
+@pytest.mark.parametrize("sweep", sorted(ROOT.glob("sweeps/*.yaml")), ids=lambda path: path.name)
+def test_every_example_plans_without_a_warning(project, sweep):
+    project.environment["IMAGES"] = str(project.folder)
+    plan = project.json("plan", sweep, "--cluster", "local")
+    assert len(plan["stages"]) >= 3
+    assert plan["warnings"] == []
+
+
+def test_the_example_program_runs(project):
+    (best,) = project.json(
+        "run", ROOT / "sweeps/own_program.yaml", "--cluster", "local", "--set", "measure={max_time: 0.5s}"
+    )
+    assert best["measurements"]["slope"] > 0
+    assert set(project.states()) == {"done"}
+
+
+@needs_worker
+def test_the_quick_start_trains_on_real_data(project):
+    best = project.json("run", *on_fashion_mnist(), "--cluster", "local")[0]
+    assert set(project.states()) == {"done"}
+    assert {row["stage"] for row in project.rows()} == {"data", "gpus", "tune"}
+    assert best["measurements"]["epoch_samples"] == 60000
+    assert best["measurements"]["phase.backward"] > 0
+    assert best["provenance"]["libtorch"]
+
+
+@needs_worker
+def test_the_quick_start_works_with_resnet_18_on_photographs(project):
+    dataset = f"{{kind: image_folder, path: {data_folder('TRAWL_TEST_PHOTOS')}}}"
+    changes = ["workload.model=resnet18", f"workload.dataset={dataset}", "params.image_size=32"]
+    project.trawl(
+        "run", QUICKSTART, "--cluster", "local", *BRIEFLY, *(f"--set={change}" for change in changes)
+    )
+    assert set(project.states()) == {"done"}
+
+
+@needs_worker
+def test_on_slurm_a_gpu_that_is_only_a_token_never_gets_a_cpu_figure(project, slurm):
+    site = slurm.site(setup=["export CUDA_VISIBLE_DEVICES="])
+    best = project.json("run", *on_fashion_mnist(), "--cluster", project.write("site.yaml", site))
+    assert [(row["cluster"], row["gpu"]) for row in best] == [("alpha", "cpu")]
+    on_gpus = [row for row in project.rows() if row["gpu"] != "cpu"]
+    assert len(on_gpus) == 3
+    assert all(row["state"] == "failed" and "CUDA" in row["cause"] for row in on_gpus)

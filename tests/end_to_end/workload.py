@@ -1,0 +1,105 @@
+"""A workload with a known best setting, which misbehaves on request.
+
+It reports the step times that its parameters call for and does not sleep them, so tests are quick and exact.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+params = json.loads(Path(os.environ["TRAWL_PARAMS"]).read_text())
+mode, gpu = os.environ["TRAWL_MODE"], os.environ["TRAWL_GPU"]
+
+
+def emit(**event):
+    with open(os.environ["TRAWL_EVENTS"], "a") as events:
+        events.write(json.dumps(event) + "\n")
+
+
+def rate():
+    """Best with 4 workers (or `best_workers`) and batches of 128; a100l is twice as fast as rtx8000."""
+    loading = 1000 / (1 + abs(params.get("num_workers", 4) - params.get("best_workers", 4)))
+    if mode == "noop":
+        return loading
+    return (
+        loading
+        * {"cpu": 0.01, "a100l": 0.8}.get(gpu, 0.4)
+        / (1 + abs(params.get("batch_size", 128) - 128) / 128)
+    )
+
+
+def report_steps(count):
+    for _ in range(count):
+        emit(event="step", samples=10, seconds=10 / rate())
+
+
+def note_run():
+    """Appends to runs.jsonl, by which tests see what really ran."""
+    seen = {
+        "trial": Path(os.environ["TRAWL_TRIAL_DIR"]).name,
+        "params": params,
+        "arguments": sys.argv[1:],
+        "environment": dict(os.environ),
+        "cpus": len(os.sched_getaffinity(0)),
+        "pid": os.getpid(),
+        "time": time.time(),
+    }
+    with open("runs.jsonl", "a") as runs:
+        runs.write(json.dumps(seen) + "\n")
+
+
+def wait_at_gate():
+    while not Path("gate").exists():
+        time.sleep(0.02)
+
+
+def run_until_stopped():
+    stop = Path(os.environ["TRAWL_STOP"])
+    step = 0
+    while not stop.exists() or step < int(stop.read_text()):
+        report_steps(1)
+        step += 1
+        time.sleep(0.002)
+    emit(event="metric", name="stopped_at", value=step)
+
+
+note_run()
+print(f"hello from {params}")
+emit(event="start", mode=mode)
+time.sleep(params.get("sleep", 0))
+match params.get("act"):
+    case "crash":
+        report_steps(5)
+        raise ValueError("the crash that was asked for")
+    case "segfault":
+        os.kill(os.getpid(), signal.SIGSEGV)
+    case "hang":
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        Path("daemon.pid").write_text(str(subprocess.Popen(["sleep", "1000"], start_new_session=True).pid))
+        time.sleep(1000)
+    case "hog":
+        hoard = b"x" * (600 << 20)
+        time.sleep(1000)
+    case "cuda_oom":
+        raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
+    case "silent":
+        sys.exit(0)
+    case "gate":
+        # As Lightning does; a result must not be made of what it had reported by then.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        report_steps(5)
+        wait_at_gate()
+    case "obey_stop":
+        run_until_stopped()
+        sys.exit("an error after the stop")
+    case "ignore_stop":
+        while True:
+            report_steps(1)
+            time.sleep(0.002)
+    case "write":
+        Path(os.environ["TRAWL_TRIAL_DIR"], "output").write_text("kept")
+report_steps(20)

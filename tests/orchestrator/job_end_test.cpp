@@ -1,0 +1,124 @@
+#include "orchestrator/control/observe.h"
+#include "tests/orchestrator/simulation.h"
+
+namespace trawl {
+namespace {
+
+const std::string kThreeTrials = "stages: [{sweep: {x: [1, 2, 3]}}]";
+
+// Starts the next job, and ends it in its first trial.
+void lose_job_mid_trial(Simulation& run, const std::string& outcome) {
+  const store::JobState job = run.job();
+  run.start(job);
+  run.runner_writes(TrialStarted{job.plan.job, 1, run.trials_of(job)[0].trial});
+  run.leave(job, outcome);
+}
+
+control::Observation observe(Simulation& run, const std::vector<scheduler::Sighting>& sightings) {
+  const control::Observation seen =
+      control::observe_job(run.context, run.snapshot(), run.job(), sightings, [] { return ""; });
+  run.ledger.commit(seen.records);
+  return seen;
+}
+
+scheduler::Sighting copy_of(const store::JobState& job, const std::string& id, const std::string& state) {
+  return {.name = job.plan.job,
+          .id = id,
+          .attempts = {{.state = state}},
+          .live = state == "queued" || state == "running"};
+}
+
+TEST(JobEnd, ATrialThatKeepsTakingItsJobDownIsGivenUpAndItsNeighboursRun) {
+  Simulation run(kThreeTrials);
+  for (int i = 0; i < 3; ++i) lose_job_mid_trial(run, "node_failure");
+  run.run_to_the_end([](const auto&) { return 1; });
+  EXPECT_THAT(run.column("state"), ElementsAre("failed", "done", "done"));
+}
+
+TEST(JobEnd, PreemptionDoesNotUseUpRetries) {
+  Simulation run(kThreeTrials);
+  for (int i = 0; i < 10; ++i) lose_job_mid_trial(run, "preempted");
+  EXPECT_THAT(run.column("state"), ElementsAre("pending", "pending", "pending"));
+}
+
+TEST(JobEnd, TheSchedulersOutOfMemoryCostsOnlyTheRunningTrial) {
+  Simulation run(kThreeTrials);
+  lose_job_mid_trial(run, "oom");
+  EXPECT_THAT(run.column("state"), ElementsAre("oom", "pending", "pending"));
+}
+
+TEST(JobEnd, AJobThatAPersonCancelledStaysCancelled) {
+  Simulation run(kThreeTrials);
+  lose_job_mid_trial(run, "cancelled");
+  EXPECT_THAT(run.column("state"), ElementsAre("cancelled", "cancelled", "cancelled"));
+  EXPECT_TRUE(run.snapshot().finished);
+}
+
+TEST(JobEnd, AResultThatShowsUpLateIsWaitedFor) {
+  Simulation run("stages: [{}]");
+  run.context.files_can_lag = true;
+  const store::JobState job = run.job();
+  run.start(job);
+  run.leave(job, "completed");
+  run.context.now += 40;
+  run.decide();
+  run.measure(job.plan.job, run.trials_of(job)[0].trial, 5);
+  run.decide();
+  EXPECT_EQ(run.cluster()["state"], "done");
+  EXPECT_EQ(run.snapshot().last_job, 1);
+}
+
+TEST(JobEnd, AResultAfterTheWaitIsStillRecordedButChangesNoDecision) {
+  Simulation run("stages: [{sweep: {x: [1, 2]}}]");
+  const store::JobState job = run.job();
+  const auto trials = run.trials_of(job);
+  run.start(job);
+  run.measure(job.plan.job, trials[0].trial, 5);
+  run.leave(job, "cancelled");
+  run.measure(job.plan.job, trials[1].trial, 50);
+  run.decide();
+  EXPECT_THAT(run.column("state"), ElementsAre("done", "done"));
+  EXPECT_EQ(run.snapshot().stages[0].decision->winners[0].trial, trials[0].trial);
+}
+
+TEST(Submission, AJobWithNoReplyIsAdoptedIfItIsThere) {
+  Simulation run(kThreeTrials);
+  run.record(store::SubmissionChanged{run.job().plan.job, store::submission::kSending});
+  observe(run, {copy_of(run.job(), "77", "queued")});
+  EXPECT_EQ(run.job().scheduler_id, "77");
+  EXPECT_EQ(run.job().submission, store::submission::kAccepted);
+}
+
+TEST(Submission, ItIsSentAgainOnlyOnceItIsKnownToBeAbsent) {
+  Simulation run(kThreeTrials);
+  run.record(store::SubmissionChanged{run.job().plan.job, store::submission::kSending});
+  run.context.now += 59;
+  observe(run, {});
+  EXPECT_EQ(run.job().submission, store::submission::kSending);
+  run.context.now += 2;
+  observe(run, {});
+  EXPECT_EQ(run.job().submission, store::submission::kUnsent);
+}
+
+TEST(Submission, OfTwoCopiesTheOneThatClaimedTheWorkCountsAndTheOtherIsCancelled) {
+  Simulation run(kThreeTrials);
+  const store::JobState job = run.job();
+  run.record(store::SubmissionChanged{job.plan.job, store::submission::kAccepted, "2"});
+  observe(run, {copy_of(job, "1", "running"), copy_of(job, "2", "completed")});
+  EXPECT_FALSE(run.job().left);
+  run.runner_writes(AttemptStarted{job.plan.job, 1, "1", 0, Json::object()});
+  const auto seen = observe(run, {copy_of(job, "1", "running"), copy_of(job, "3", "queued")});
+  EXPECT_EQ(run.job().scheduler_id, "1");
+  ASSERT_EQ(seen.to_cancel.size(), 1);
+  EXPECT_EQ(seen.to_cancel[0].id, "3");
+}
+
+TEST(Submission, AJobThatVanishedAndRecordedNothingIsLost) {
+  Simulation run(kThreeTrials);
+  observe(run, {copy_of(run.job(), "77", "queued")});
+  observe(run, {});
+  EXPECT_EQ(run.job().left->outcome, "lost");
+}
+
+}  // namespace
+}  // namespace trawl

@@ -1,0 +1,111 @@
+// A sweep driven through the real planner, journals and database, with the scheduler and runner played by the
+// test.
+#pragma once
+
+#include "orchestrator/control/ledger.h"
+#include "orchestrator/plan/decide.h"
+#include "orchestrator/store/queries.h"
+#include "orchestrator/store/store.h"
+#include "tests/orchestrator/sweep_files.h"
+
+namespace trawl {
+
+class Simulation {
+ public:
+  // Nothing is a failed trial.
+  using Rate = std::function<std::optional<double>(const store::TrialPlanned&)>;
+
+  explicit Simulation(const std::string& yaml, const std::string& site = kLabSite)
+      : sweep(load(kAnyProgram + yaml, {}, site).sweep),
+        folder(store.add(sweep)),
+        database(store::private_database(folder)),
+        lease(control::Lease::acquire(folder.leases()).value()),
+        ledger(folder, "lab", lease, database) {
+    decide();
+  }
+
+  const store::Snapshot& snapshot() const { return ledger.snapshot(); }
+  store::JobState job(std::size_t index = 0) const { return snapshot().jobs.at(index); }
+  std::vector<store::TrialPlanned> trials_of(const store::JobState& state) const {
+    return store::load_batch(database, state.plan.job, state.batches).trials;
+  }
+
+  void decide() {
+    ledger.refresh();
+    for (store::Records records; !(records = plan::decide(context, snapshot())).empty();)
+      ledger.commit(records);
+  }
+
+  template <typename Record>
+  void record(const Record& fields) {
+    ledger.commit({context.record(fields)});
+  }
+
+  template <typename Record>
+  void runner_writes(const Record& fields) {
+    JournalWriter journal(folder.job("lab", fields.job).journal(fields.attempt));
+    journal.append(context.record(fields));
+    journal.flush();
+    ledger.refresh();
+  }
+
+  void start(const store::JobState& state, double wait = 0) {
+    const std::string id = std::to_string(5000 + state.plan.number);
+    record(store::SubmissionChanged{state.plan.job, store::submission::kAccepted, id});
+    record(store::AttemptObserved{
+        .job = state.plan.job, .state = "running", .submitted = 1, .eligible = 1, .started = 1 + wait});
+    runner_writes(AttemptStarted{state.plan.job, 1, id, 1 + wait, Json::object()});
+  }
+
+  void measure(const std::string& job_name, const std::string& trial, std::optional<double> rate) {
+    runner_writes(TrialStarted{job_name, 1, trial});
+    runner_writes(TrialEnded{.job = job_name,
+                             .attempt = 1,
+                             .trial = trial,
+                             .state = rate ? "done" : "failed",
+                             .cause = rate ? std::nullopt : std::optional("it broke"),
+                             .samples_per_s = rate});
+  }
+
+  void leave(const store::JobState& state, const std::string& outcome) {
+    record(store::JobLeft{state.plan.job, outcome});
+    decide();
+  }
+
+  void run_to_the_end(const Rate& rate, std::map<std::string, double> waits = {}) {
+    while (!snapshot().finished) {
+      const store::JobState state = job();
+      if (!state.runner_started) start(state, waits[state.plan.gpu]);
+      if (state.closed) record(store::JobLeft{state.plan.job, "completed"});
+      for (const auto& trial : trials_of(state)) measure(state.plan.job, trial.trial, rate(trial));
+      decide();
+    }
+  }
+
+  store::Rows results(const std::optional<std::string>& stage = {}) const {
+    store::Rows rows;
+    store::each_result(database, sweep.id, [&](const store::Row& row) {
+      if (!stage || row["stage"] == *stage) rows.push_back(row);
+    });
+    return rows;
+  }
+
+  Strings column(const char* name, const std::optional<std::string>& stage = {}) const {
+    Strings values;
+    for (const auto& row : results(stage)) values.push_back(plain_text(row[name]));
+    return values;
+  }
+
+  store::Row cluster() const { return store::list_clusters(database, sweep.id).at(0); }
+
+  TemporaryFolder scratch;
+  store::Store store{scratch.path() / "store"};
+  spec::Sweep sweep;
+  store::SweepFolder folder;
+  store::Database database;
+  control::Lease lease;
+  control::Ledger ledger;
+  plan::Context context{.sweep = sweep, .now = 1000};
+};
+
+}  // namespace trawl

@@ -1,0 +1,97 @@
+#include "orchestrator/scheduler/slurm_output.h"
+
+#include "tests/orchestrator/samples.h"
+#include "tests/support.h"
+
+namespace trawl::scheduler {
+namespace {
+
+using Result = Submission::Result;
+
+TEST(Sbatch, EveryCapturedAcceptanceGivesItsIdAndCluster) {
+  Strings ids;
+  for (const auto& [command, result] : read_samples("slurm-22.05/sbatch-success.txt")) {
+    if (result.succeeded()) ids.push_back(read_sbatch(result).id + read_sbatch(result).cluster);
+  }
+  EXPECT_THAT(ids, ElementsAre("1", "2", "3", "4", "5alpha", "1beta", "2beta", "6", "7"));
+}
+
+TEST(Sbatch, EveryCapturedRefusalIsFinalExceptAFullQueue) {
+  int refusals = 0;
+  for (const auto& [command, result] : read_samples("slurm-22.05/sbatch-rejected.txt")) {
+    if (result.succeeded()) continue;
+    ++refusals;
+    EXPECT_EQ(read_sbatch(result).result,
+              contains(command, "-A limited") ? Result::kDeferred : Result::kRejected)
+        << command;
+  }
+  EXPECT_EQ(refusals, 25);
+}
+
+TEST(Sbatch, AnOutageDefersTheJob) {
+  EXPECT_EQ(read_sbatch(read_samples("slurm-22.05/controller-down.txt").at(2).result).result,
+            Result::kDeferred);
+  EXPECT_EQ(read_sbatch(read_samples("slurm-22.05/slurmdbd-down.txt").at(3).result).result,
+            Result::kDeferred);
+}
+
+TEST(Sbatch, NoticesAroundTheIdAreKeptOnEitherStream) {
+  const std::string text =
+      "*** Welcome to Birch. Maintenance on 14 March ***\nsbatch: INFO: 96 GB needs a large "
+      "node\n2026\nSubmitted batch job 5012\n";
+  for (const CommandResult& result : {CommandResult{.output = text}, CommandResult{.errors = text}}) {
+    EXPECT_EQ(read_sbatch(result).id, "5012");
+    EXPECT_THAT(read_sbatch(result).message, HasSubstr("Maintenance on 14 March"));
+  }
+}
+
+TEST(Sbatch, NoAnswerIsNotAFailure) {
+  EXPECT_EQ(
+      read_sbatch(
+          {.status = {1},
+           .errors = "sbatch: error: Batch job submission failed: Socket timed out on send/recv operation"})
+          .result,
+      Result::kUnknown);
+  EXPECT_EQ(read_sbatch({.status = {0, 9}, .timed_out = true}).result, Result::kUnknown);
+  EXPECT_EQ(read_sbatch({.output = "thanks\n"}).result, Result::kUnknown);
+}
+
+TEST(Squeue, AWaitingJobsEstimateAndACancelledJobsStartAreNotStarts) {
+  const auto jobs = read_squeue(
+      "CLUSTER: "
+      "alpha\n20|PENDING|100|100|400|700||main|Resources|0|a\n21|CANCELLED|100|N/"
+      "A|117|117||main|JobHeldUser|0|b\n");
+  ASSERT_EQ(jobs.size(), 2);
+  EXPECT_EQ(jobs[0].attempts[0].reason, "Resources");
+  EXPECT_FALSE(jobs[0].attempts[0].started);
+  EXPECT_FALSE(jobs[1].attempts[0].started);
+  EXPECT_FALSE(jobs[1].live);
+}
+
+TEST(Squeue, AnUnknownStateIsAJobThatIsStillThere) {
+  EXPECT_TRUE(read_squeue("1|EXPEDITING|1|1|N/A|N/A||main|None|0|a\n").at(0).live);
+}
+
+TEST(Sacct, ARequeuedJobIsOneJobWithTwoAttempts) {
+  auto queue = read_squeue("41|RUNNING|126|137|140|900|node2|long|None|1|a\n");
+  merge_accounting(queue, read_sacct("41|RUNNING|126|137|140|Unknown|node2|long|0:0|a\n41|PREEMPTED|120|120|"
+                                     "122|126|node2|long|0:0|a\n"));
+  ASSERT_EQ(queue.size(), 1);
+  ASSERT_EQ(queue[0].attempts.size(), 2);
+  EXPECT_TRUE(queue[0].live);
+  EXPECT_EQ(queue[0].attempts[0].state, "preempted");
+  EXPECT_EQ(queue[0].attempts[1].started, 140);
+}
+
+TEST(Sacct, AStaleRowDoesNotBringAJobBack) {
+  std::vector<Sighting> queue;
+  merge_accounting(
+      queue,
+      read_sacct(
+          "51|RUNNING|1|1|1|Unknown|node1|main|0:0|a\n52|CANCELLED by 1500|1|1|1|9|node1|main|0:0|b\n"));
+  ASSERT_EQ(queue.size(), 1);
+  EXPECT_EQ(queue[0].attempts[0].state, "cancelled");
+}
+
+}  // namespace
+}  // namespace trawl::scheduler

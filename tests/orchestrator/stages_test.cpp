@@ -1,0 +1,91 @@
+#include "orchestrator/analysis/results.h"
+#include "tests/orchestrator/simulation.h"
+
+namespace trawl {
+namespace {
+
+std::optional<double> rate_by_gpu(const store::TrialPlanned& trial) {
+  return std::map<std::string, double>{{"cpu", 1}, {"slow", 80}, {"fast", 100}, {"third", 10}}.at(trial.gpu);
+}
+
+TEST(Stages, WinningValuesAccumulateButFixedOnesAndBaselinesHandNothingOn) {
+  Simulation run(R"(
+params: {a: 0}
+resources: {cpus: [1, 2]}
+stages:
+- {name: start, baseline: true, gpus: slow, sweep: {z: [9]}}
+- {name: one, sweep: {a: [1, 2]}, params: {only_here: 1}}
+- {name: two, sweep: {b: [1, 2]}, params: {a: 7}}
+- {name: three})");
+  run.run_to_the_end([](const auto& trial) {
+    return trial.resources.cpus * (1 + trial.params.value("a", 0) + trial.params.value("b", 0));
+  });
+  EXPECT_THAT(run.column("params", "three"), ElementsAre(R"({"a":2,"b":2})"));
+  EXPECT_THAT(run.column("gpu", "three"), ElementsAre("cpu"));
+  EXPECT_EQ(run.results("three")[0]["resources"]["cpus"], 2);
+  EXPECT_EQ(run.results("start").size(), 1);
+  EXPECT_EQ(run.cluster()["state"], "done");
+}
+
+TEST(Stages, EachGpuTypeStartsFromItsOwnWinner) {
+  Simulation run("stages: [{gpus: [slow, fast], sweep: {x: [1, 2]}}, {name: next, gpus: all}]");
+  run.run_to_the_end([](const auto& trial) {
+    return *rate_by_gpu(trial) * ((trial.gpu == "slow") == (trial.params["x"] == 1) ? 2 : 1);
+  });
+  EXPECT_THAT(run.column("params", "next"), ElementsAre(R"({"x":1})", R"({"x":2})", R"({"x":2})"));
+}
+
+TEST(Stages, TheRecommendedGpuFinishesTheRealJobSoonestQueueIncluded) {
+  const auto recommended = [](const std::string& work, double wait_for_fast) {
+    Simulation run(work + "\nstages: [{gpus: [cpu, all]}, {name: tune}]");
+    run.run_to_the_end(rate_by_gpu, {{"fast", wait_for_fast}});
+    return run.column("gpu", "tune");
+  };
+  EXPECT_THAT(recommended("work: {samples: 1e5}", 3600), ElementsAre("slow"));
+  EXPECT_THAT(recommended("work: {samples: 1e8}", 3600), ElementsAre("fast"));
+  // A day's work takes the slower type 30 hours.
+  EXPECT_THAT(recommended("", 3600), ElementsAre("fast"));
+  EXPECT_THAT(recommended("", 5 * 3600), ElementsAre("fast", "slow"));
+  EXPECT_THAT(recommended("", 12 * 3600), ElementsAre("slow"));
+}
+
+TEST(Stages, AStageWithNoWinnerEndsTheSweepWithItsCause) {
+  Simulation run("stages: [{name: one, sweep: {x: [1, 2]}}, {name: two}]");
+  run.run_to_the_end([](const auto&) { return std::nullopt; });
+  EXPECT_EQ(run.cluster()["message"], "stage 'one' has no winner; 2 of 2 trials: it broke");
+  EXPECT_THAT(run.results("two"), IsEmpty());
+}
+
+TEST(Stages, EqualNeedsShareOneJobAcrossStages) {
+  Simulation run("stages: [{sweep: {x: {from: 1, to: 20}}}, {sweep: {y: [1, 2]}}, {resources: {cpus: 9}}]");
+  run.run_to_the_end(rate_by_gpu);
+  EXPECT_EQ(run.snapshot().last_job, 2);
+}
+
+TEST(Stages, AJobAsksForWhatItsTrialsNeedWithinTheLimit) {
+  const std::string rest = "measure: {max_time: 1m}\ntrial_timeout: 5m\nresources: {time: 2h}\n";
+  EXPECT_EQ(Simulation(rest + "stages: [{}]").job().plan.walltime, 8 * 60);
+  EXPECT_EQ(Simulation(rest + "stages: [{repeats: 10}]").job().plan.walltime, 23 * 60);
+  EXPECT_EQ(Simulation(rest + "stages: [{repeats: 100}]").job().plan.walltime, 7200);
+}
+
+TEST(Best, NeverRanksOneModeAgainstAnotherAndNamesTheStage) {
+  Simulation run(
+      "stages: [{name: data, mode: noop, params: {boost: 999}}, {name: gpus, gpus: [cpu, slow, fast]}, "
+      "{name: tune, sweep: {boost: [1, 2]}}]");
+  run.run_to_the_end([](const auto& trial) { return *rate_by_gpu(trial) * trial.params.value("boost", 1); });
+  Strings rows;
+  for (const Json& row : analysis::best_results(run.database, run.sweep))
+    rows.push_back(dump(Json{row["gpu"], row["stage"], row["samples_per_s"]}));
+  EXPECT_THAT(rows,
+              ElementsAre(R"(["fast","tune",200.0])", R"(["slow","gpus",80.0])", R"(["cpu","gpus",1.0])"));
+}
+
+TEST(Best, ALaterStageThatOnlyFoundWorseDoesNotHideTheBest) {
+  Simulation run("stages: [{name: first, sweep: {x: [5]}}, {sweep: {x: [1, 2]}}]");
+  run.run_to_the_end([](const auto& trial) { return trial.params["x"].template get<double>(); });
+  EXPECT_EQ(analysis::best_results(run.database, run.sweep).at(0)["stage"], "first");
+}
+
+}  // namespace
+}  // namespace trawl

@@ -1,0 +1,69 @@
+#include "orchestrator/plan/winners.h"
+
+#include <rapidcheck.h>
+
+#include <random>
+
+#include "tests/support.h"
+
+namespace trawl {
+namespace {
+
+store::TrialOutcome outcome(int configuration, double rate, int workers = 1, int cpus = 1) {
+  return {.id = fmt::format("{}@{}", configuration, rate),
+          .gpu = "a100",
+          .configuration = configuration,
+          .swept = {{"x", configuration}},
+          .params = {{"num_workers", workers}},
+          .resources = {cpus},
+          .state = "done",
+          .samples_per_s = rate};
+}
+
+int winner_among(const std::vector<store::TrialOutcome>& outcomes, const spec::Stage& stage = {}) {
+  return plan::choose_winners(stage, outcomes).at(0).chosen["x"];
+}
+
+TEST(Winners, WithinTheToleranceFewerCpusThenFewerWorkersThenTheBestFigureWins) {
+  EXPECT_EQ(winner_among({outcome(0, 100, 8), outcome(1, 98, 4), outcome(2, 96, 2)}), 1);
+  EXPECT_EQ(winner_among({outcome(0, 100, 1, 8), outcome(1, 98, 4, 2)}), 1);
+  EXPECT_EQ(winner_among({outcome(0, 99), outcome(1, 100)}), 1);
+  EXPECT_EQ(winner_among({outcome(0, 100, 8), outcome(1, 98, 4)}, {.tolerance = 0}), 0);
+}
+
+TEST(Winners, RepeatsAreAveragedSoOneLuckyRunDoesNotWin) {
+  const auto winners = plan::choose_winners({}, {outcome(0, 150), outcome(0, 50), outcome(0, 70),
+                                                 outcome(1, 100), outcome(1, 102), outcome(1, 104)});
+  EXPECT_EQ(winners[0].chosen["x"], 1);
+  EXPECT_DOUBLE_EQ(winners[0].samples_per_s, 102);
+  EXPECT_NEAR(*winners[0].ci_high, 102 + 4.303 * 2 / std::sqrt(3), 0.01);
+}
+
+TEST(Winners, AConfigurationThatOnceRanOutOfMemoryDoesNotWin) {
+  auto failed = outcome(0, 0);
+  failed.state = "oom";
+  EXPECT_EQ(winner_among({outcome(0, 200), failed, outcome(1, 100)}), 1);
+}
+
+TEST(Winners, AnObjectiveMayMinimiseAMetricUnderConstraints) {
+  std::vector outcomes = {outcome(0, 1), outcome(1, 1), outcome(2, 1), outcome(3, 1)};
+  outcomes[0].measurements = {{"loss", -3}, {"gpu_memory", 50}};
+  outcomes[1].measurements = {{"loss", -2}, {"gpu_memory", 40}};
+  outcomes[2].measurements = {{"loss", -1}, {"gpu_memory", 30}};
+  outcomes[3].measurements = {{"loss", -9}};
+  EXPECT_EQ(winner_among(outcomes, {.objective = {"loss", false, {{.metric = "gpu_memory", .max = 40}}}}), 1);
+}
+
+TEST(Winners, ReadingOrderNeverDecides) {
+  EXPECT_TRUE(rc::check([] {
+    std::vector<store::TrialOutcome> outcomes;
+    for (int i = 0; i < 12; ++i)
+      outcomes.push_back(outcome(i / 2, *rc::gen::element(97.1, 99.3, 100.0), 1 + i / 6));
+    const Json expected = plan::choose_winners({}, outcomes);
+    std::ranges::shuffle(outcomes, std::mt19937(*rc::gen::arbitrary<unsigned>()));
+    RC_ASSERT(dump(Json(plan::choose_winners({}, outcomes))) == dump(expected));
+  }));
+}
+
+}  // namespace
+}  // namespace trawl

@@ -1,0 +1,99 @@
+#include "worker/runner/verdict.h"
+
+#include <csignal>
+
+#include "tests/support.h"
+
+namespace trawl::runner {
+namespace {
+
+std::string steps(int count) {
+  std::string lines;
+  for (int i = 0; i < count; ++i)
+    lines += R"({"event": "step", "samples": 10, "seconds": 0.1, "phases": {"data_wait": 0.02}})"
+             "\n";
+  return lines;
+}
+
+TrialEnded verdict_on(const std::string& events, const Ending& ending = {},
+                      const std::string& mode = "train") {
+  const TemporaryFolder folder;
+  write_file(folder.path() / "events", events);
+  EventReader reader(folder.path() / "events");
+  while (reader.read_more()) {
+  }
+  return judge({.mode = mode}, reader.reported(), ending);
+}
+
+TEST(Verdict, UnknownEventsBlankLinesAndATornLastLineAreIgnored) {
+  const TrialEnded result = verdict_on("{\"event\": \"future\"}\r\n\n" + steps(20) + R"({"event": "st)");
+  EXPECT_EQ(result.state, "done");
+  EXPECT_NEAR(*result.samples_per_s, 100, 1e-9);
+  EXPECT_NEAR(result.measurements.at("phase.data_wait"), 0.02, 1e-9);
+  EXPECT_THAT(result.flags, IsEmpty());
+}
+
+TEST(Verdict, ABrokenLineFailsTheTrialAndIsNamed) {
+  for (const std::string& line : Strings{"step 1", "[1]", R"({"event": "step", "samples": 1})",
+                                         R"({"event": "step", "samples": -1, "seconds": 1})",
+                                         R"({"event": "step", "samples": 1, "seconds": NaN})",
+                                         std::string(5000, '['), std::string(2 << 20, 'x')}) {
+    const TrialEnded result = verdict_on(steps(2) + line + "\n" + steps(20));
+    EXPECT_EQ(result.state, "failed");
+    EXPECT_THAT(*result.cause, HasSubstr("line 3 of $TRAWL_EVENTS"));
+  }
+}
+
+TEST(Verdict, ALossThatDivergedIsUnknownAndTheRateStands) {
+  const TrialEnded result = verdict_on(steps(20) + R"({"event": "metric", "name": "loss", "value": 2})"
+                                                   "\n"
+                                                   R"({"event": "metric", "name": "loss", "value": NaN})"
+                                                   "\n");
+  EXPECT_EQ(result.state, "done");
+  EXPECT_FALSE(result.measurements.contains("loss"));
+}
+
+TEST(Verdict, ExitZeroWithoutStepsIsNoResult) {
+  EXPECT_THAT(*verdict_on("").cause, HasSubstr("reported no steps"));
+  EXPECT_THAT(*verdict_on(steps(1)).cause, HasSubstr("never left warm-up"));
+}
+
+TEST(Verdict, ACrashFailsTheTrialOnlyBeforeTheStop) {
+  const TrialEnded crashed =
+      verdict_on(steps(20), {.status = {.code = 1}, .end_of_log = "Traceback\nValueError: no\n"});
+  EXPECT_EQ(crashed.cause, "it exited with status 1: ValueError: no");
+  EXPECT_FALSE(crashed.samples_per_s);
+  EXPECT_EQ(verdict_on(steps(20), {.stopped = true, .status = {.code = 1}}).state, "done");
+}
+
+TEST(Verdict, OutOfMemoryIsToldFromOtherFailures) {
+  EXPECT_EQ(verdict_on(R"({"event": "error", "kind": "oom", "message": "full"})"
+                       "\n")
+                .state,
+            "oom");
+  EXPECT_EQ(verdict_on("", {.status = {.code = 1},
+                            .end_of_log = "torch.OutOfMemoryError: CUDA out of memory.\ncleaning up\n"})
+                .state,
+            "oom");
+  EXPECT_EQ(verdict_on("", {.status = {.signal = SIGKILL}, .kernel_ran_out_of_memory = true}).state, "oom");
+  EXPECT_EQ(verdict_on("", {.status = {.signal = SIGKILL}}).state, "failed");
+}
+
+TEST(Verdict, AModeOtherThanTrainMustBeConfirmed) {
+  EXPECT_THAT(verdict_on(steps(20), {}, "noop").flags, ElementsAre("unconfirmed"));
+  EXPECT_THAT(verdict_on(R"({"event": "start", "mode": "noop"})"
+                         "\n" +
+                             steps(20),
+                         {}, "noop")
+                  .flags,
+              IsEmpty());
+  EXPECT_EQ(verdict_on(R"({"event": "start", "mode": "train"})"
+                       "\n" +
+                           steps(20),
+                       {}, "noop")
+                .state,
+            "failed");
+}
+
+}  // namespace
+}  // namespace trawl::runner
