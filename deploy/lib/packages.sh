@@ -55,7 +55,7 @@ ensure_conda_packages() {
   program=$(conda_program) || return 1
   [[ ! -d $prefix/conda-meta ]] || action=install
   say "installing ${missing[*]} from conda-forge into $prefix"
-  "$program" "$action" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${missing[@]}" \
+  "$program" "$action" --yes --prefix "$prefix" --override-channels --channel conda-forge "${missing[@]}" \
     </dev/null >&2 || return 1
   printf '%s\n' "${missing[@]}" >>"$prefix/trawl-packages"
 }
