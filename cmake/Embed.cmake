@@ -4,12 +4,13 @@ function(trawl_embed output)
   foreach(path IN LISTS ARGN)
     file(READ "${path}" content)
     file(RELATIVE_PATH name "${TRAWL_ROOT}" "${path}")
-    string(APPEND entries "{\"${name}\", R\"embedded(${content})embedded\"},\n")
+    string(APPEND entries "{\"${name}\", R\"embedded(${content})embedded\"sv},\n")
   endforeach()
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
   file(CONFIGURE OUTPUT "${output}" @ONLY CONTENT [[
 #include "orchestrator/spec/embedded.h"
 const std::map<std::string, std::string_view>& trawl::spec::embedded_files() {
+  using namespace std::literals;
   static const std::map<std::string, std::string_view> files = {@entries@};
   return files;
 }

@@ -19,37 +19,55 @@ struct JobOrder {
   std::string restarts_variable;
   std::optional<double> walltime;
   double idle_limit = 0;
-  // With no scheduler to do so, the runner waits for its turn on the machine and confines each trial.
+  // With no scheduler to do so, the runner waits for its turn on the machine.
   bool shares_machine = false;
 
   TRAWL_JSON(JobOrder, name, id_variable, restarts_variable, walltime, idle_limit, shares_machine)
 };
 
+// How data gets to the node's own disk.
+struct Staging {
+  // Folders to copy and archives to unpack.
+  Strings sources;
+  // The user's command, which runs after that.
+  Strings prepare;
+
+  bool is_wanted() const { return !sources.empty() || !prepare.empty(); }
+
+  TRAWL_JSON(Staging, sources, prepare)
+};
+
 struct TrialOrder {
   std::string id;
+  std::string gpu;
   Json params = Json::object();
   Environment env;
   int cpus = 1;
+  // The job has more CPUs than that.
+  bool confined = false;
   std::optional<std::int64_t> mem;
   double timeout = 0;
+  // It reads the copy on the node, and not the source.
+  bool staged = false;
 
-  TRAWL_JSON(TrialOrder, id, params, env, cpus, mem, timeout)
+  TRAWL_JSON(TrialOrder, id, gpu, params, env, cpus, confined, mem, timeout, staged)
 };
 
 struct Batch {
-  // With placeholders.
+  // With placeholders. Empty for the built-in worker.
   Strings command;
-  // Added after the command as they are.
-  Strings literal_arguments;
+  std::string worker;
+  Json builtin;
   std::string cwd;
+  Staging staging;
+  std::string local_disk;
   std::string mode;
-  std::string gpu;
   MeasureRule measure;
   std::vector<TrialOrder> trials;
 
   bool closes_queue() const { return trials.empty(); }
 
-  TRAWL_JSON(Batch, command, literal_arguments, cwd, mode, gpu, measure, trials)
+  TRAWL_JSON(Batch, command, worker, builtin, cwd, staging, local_disk, mode, measure, trials)
 };
 
 // <cluster folder>/jobs/<job name>

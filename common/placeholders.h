@@ -10,6 +10,9 @@ namespace trawl {
 // Placeholders that every trial has, beside its parameters.
 inline const Strings kStandardPlaceholders = {"trial_dir", "trial_id", "mode", "gpu", "cpus"};
 
+// Where the data is, for a workload that stages it.
+inline constexpr const char* kDataPlaceholder = "data_dir";
+
 bool is_parameter_name(std::string_view name);
 Strings placeholders_in(std::string_view text);
 // A value is put in as it is: placeholders inside it are not expanded. Throws Failure for a missing one.

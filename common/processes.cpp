@@ -41,6 +41,8 @@ std::string host_name() {
   return name.data();
 }
 
+fs::path this_program() { return fs::read_symlink("/proc/self/exe"); }
+
 ProcessIdentity ProcessIdentity::current() {
   return {host_name(), boot_id(), ::getpid(), read_entry(::getpid()).value().birth};
 }

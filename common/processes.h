@@ -3,6 +3,8 @@
 
 #include <sys/types.h>
 
+#include <filesystem>
+
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -12,6 +14,7 @@
 namespace trawl {
 
 std::string host_name();
+std::filesystem::path this_program();
 
 // One process, never mistaken for a later one that has the same pid.
 struct ProcessIdentity {

@@ -12,6 +12,7 @@ inline constexpr const char* kGpuVariable = "TRAWL_GPU";
 inline constexpr const char* kCpusVariable = "TRAWL_CPUS";
 inline constexpr const char* kEventsVariable = "TRAWL_EVENTS";
 inline constexpr const char* kStopVariable = "TRAWL_STOP";
+inline constexpr const char* kDataDirVariable = "TRAWL_DATA_DIR";
 inline constexpr const char* kTrialDirVariable = "TRAWL_TRIAL_DIR";
 
 // The GPU type of a trial that has none.

@@ -37,6 +37,15 @@ struct AttemptStarted {
   TRAWL_JSON(AttemptStarted, job, attempt, scheduler_id, began, provenance)
 };
 
+struct DataStaged {
+  static constexpr const char* kType = "data_staged";
+  std::string job;
+  int attempt = 0;
+  double seconds = 0;
+
+  TRAWL_JSON(DataStaged, job, attempt, seconds)
+};
+
 struct TrialStarted {
   static constexpr const char* kType = "trial_started";
   std::string job;

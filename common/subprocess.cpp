@@ -62,6 +62,11 @@ Environment current_environment() {
   return environment;
 }
 
+bool is_variable_name(std::string_view name) {
+  const auto is_word = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+  return !name.empty() && std::isdigit(name[0]) == 0 && std::ranges::all_of(name, is_word);
+}
+
 std::optional<std::string> environment_variable(const std::string& name) {
   const char* value = std::getenv(name.c_str());
   if (value == nullptr || *value == '\0') return std::nullopt;
@@ -103,12 +108,12 @@ Child::Child(const Command& command, const File& output, const File& errors) {
     variables.push_back(fmt::format("{}={}", variable, value));
   auto argument_pointers = pointers_to(arguments);
   auto variable_pointers = pointers_to(variables);
-  const File no_input("/dev/null", O_RDONLY);
+  const File input(command.input, O_RDONLY);
   const auto prepare = [&](auto& executor) {
     executor.cmd_line = argument_pointers.data();
     executor.env = variable_pointers.data();
-    if (::setsid() < 0 || ::fchdir(folder.descriptor()) < 0 ||
-        ::dup2(no_input.descriptor(), STDIN_FILENO) < 0 || ::dup2(output.descriptor(), STDOUT_FILENO) < 0 ||
+    if ((!command.keeps_terminal && ::setsid() < 0) || ::fchdir(folder.descriptor()) < 0 ||
+        ::dup2(input.descriptor(), STDIN_FILENO) < 0 || ::dup2(output.descriptor(), STDOUT_FILENO) < 0 ||
         ::dup2(errors.descriptor(), STDERR_FILENO) < 0) {
       ::_exit(kCannotStart);
     }
@@ -143,7 +148,9 @@ std::optional<ExitStatus> Child::wait_for(double seconds) {
   return status_;
 }
 
-void Child::signal_group(int signal) const { ::kill(-pid_, signal); }
+void Child::signal_group(int signal) const {
+  if (::kill(-pid_, signal) != 0 && !status_) ::kill(pid_, signal);
+}
 
 std::string CommandResult::complaint() const {
   if (timed_out) return "it did not answer in time";

@@ -15,6 +15,7 @@ namespace trawl {
 using Environment = std::map<std::string, std::string>;
 
 Environment current_environment();
+bool is_variable_name(std::string_view name);
 // Nothing if it is unset or empty.
 std::optional<std::string> environment_variable(const std::string& name);
 
@@ -29,6 +30,9 @@ struct Command {
   fs::path folder = "/";
   // Runs in the new process, just before the program replaces it.
   std::function<void()> before_exec;
+  fs::path input = "/dev/null";
+  // Stays in the user's session, so that it can ask for a password on the terminal.
+  bool keeps_terminal = false;
 };
 
 struct ExitStatus {
@@ -40,7 +44,7 @@ struct ExitStatus {
   std::string describe() const;
 };
 
-// A program in a session and process group of its own, with no input. It outlives this object.
+// A program in a session and process group of its own. It outlives this object.
 class Child {
  public:
   // Throws Failure if the program cannot be started.

@@ -1,5 +1,9 @@
 include("${TRAWL_ROOT}/cmake/Embed.cmake")
-file(GLOB embedded CONFIGURE_DEPENDS "${TRAWL_ROOT}/templates/*")
+file(GLOB embedded CONFIGURE_DEPENDS "${TRAWL_ROOT}/templates/*" "${TRAWL_ROOT}/deploy/sites/*.yaml"
+  # So that 'trawl build-worker' needs no checkout.
+  "${TRAWL_ROOT}/worker/CMakeLists.txt" "${TRAWL_ROOT}/worker/data/*" "${TRAWL_ROOT}/worker/models/*"
+  "${TRAWL_ROOT}/worker/train/*" "${TRAWL_ROOT}/cmake/Conventions.cmake" "${TRAWL_ROOT}/cmake/Torch.cmake"
+  "${TRAWL_ROOT}/common/protocol.h" "${TRAWL_ROOT}/common/builtin_workload.h")
 trawl_embed("${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp" ${embedded})
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)

@@ -3,7 +3,7 @@
 
 # build [worker] [tests]: trawl and trawl-runner, and what the arguments add.
 build() {
-  local options=() targets=(trawl trawl-runner) part log=${root:?}/build/configure.log
+  local options=() targets=(trawl trawl-runner portable) part log=${root:?}/build/configure.log
   ensure_toolchain "$@"
   for part in "$@"; do
     case $part in

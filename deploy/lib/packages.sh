@@ -70,8 +70,8 @@ ensure_toolchain() {
     case $part in
       worker) debian+=(libjpeg-dev zlib1g-dev) conda+=(libjpeg-turbo zlib) ;;
       tests)
-        debian+=(libgtest-dev libgmock-dev librapidcheck-dev python3-pytest shellcheck)
-        conda+=(gtest gmock rapidcheck pytest shellcheck)
+        debian+=(libgtest-dev libgmock-dev librapidcheck-dev python3-pytest shellcheck curl unzip openssh-client openssh-server)
+        conda+=(gtest gmock rapidcheck pytest shellcheck curl unzip openssh)
         ;;
     esac
   done

@@ -19,21 +19,26 @@ struct ClusterWinners {
   std::string recommended;
 };
 
-// A stage that is still running is judged on the results so far.
+// A stage that is still running, or was retried after its decision, is judged on the results so far.
 ClusterWinners load_winners(const store::Database& database, const spec::Sweep& sweep, std::size_t position) {
   const store::ClusterKey key{sweep.id, sweep.clusters[position].site.name};
-  store::Snapshot snapshot{.stages = store::load_stages(database, key)};
+  const auto stages = store::load_stages(database, key);
   ClusterWinners cluster;
-  for (std::size_t i = 0; i < snapshot.stages.size(); ++i) {
-    auto decision = snapshot.stages[i].decision;
-    if (!decision) {
+  for (std::size_t i = 0; i < stages.size(); ++i) {
+    const auto& decision = stages[i].decision;
+    if (!decision || stages[i].retried) {
+      store::Snapshot snapshot{.stages = stages};
+      for (std::size_t before = 0; before < i; ++before)
+        snapshot.stages[before].decision = stages[before].decision.value_or(store::StageDecided{});
+      snapshot.stages[i].decision.reset();
       snapshot.outcomes = store::load_outcomes(database, key, static_cast<int>(i));
       cluster.stages.push_back(
-          {&sweep.stages[i], plan::decide_stage({sweep, position}, snapshot).winners, true});
-      continue;
+          {&sweep.stages[i], plan::decide_stage({sweep, position}, snapshot).winners, !decision});
+    } else {
+      cluster.stages.push_back({&sweep.stages[i], decision->winners, false});
     }
-    cluster.stages.push_back({&sweep.stages[i], decision->winners, false});
-    if (snapshot.stages[i].gpus.size() > 1 && !sweep.stages[i].baseline && !decision->recommended.empty()) {
+    if (decision && stages[i].gpus.size() > 1 && !sweep.stages[i].baseline &&
+        !decision->recommended.empty()) {
       cluster.recommended = decision->recommended[0];
     }
   }

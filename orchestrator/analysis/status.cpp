@@ -1,5 +1,7 @@
 #include "orchestrator/analysis/status.h"
 
+#include "orchestrator/remote/mirror.h"
+
 namespace trawl::analysis {
 namespace {
 
@@ -37,8 +39,11 @@ Json stage_status(const store::Database& database, const store::ClusterKey& key,
           {"note", decision.note.empty() ? Json() : Json(decision.note)}};
 }
 
-Json cluster_status(const store::Database& database, const store::Row& row) {
+Json cluster_status(const store::Database& database, const store::SweepFolder& folder, const spec::Site& site,
+                    const store::Row& row) {
   const store::ClusterKey key{row["sweep_id"], row["cluster"]};
+  const bool finished = store::is_finished(database, folder, key.cluster);
+  const auto outage = finished ? std::nullopt : remote::read_outage(folder, key.cluster);
   Json stages = Json::array();
   for (const auto& stage : store::list_stages(database, key))
     stages.push_back(stage_status(database, key, stage, row["finished"].is_null()));
@@ -46,11 +51,14 @@ Json cluster_status(const store::Database& database, const store::Row& row) {
   for (auto& failure : failures) failure.erase("number");
   return {{"name", key.cluster},
           {"scheduler", row["scheduler"]},
-          {"state", row["state"]},
-          {"message", row["message"] == "" ? Json() : row["message"]},
+          {"ssh", site.is_remote() ? Json(site.ssh) : Json()},
+          {"controller", site.controller},
+          {"state", finished ? row["state"] : Json(sweep_state::kRunning)},
+          {"needs_login", outage && outage->needs_login},
+          {"message", row["message"] == "" || !finished ? Json() : row["message"]},
           {"finished", row["finished"]},
-          {"trouble", row["trouble"]},
-          {"trouble_since", row["trouble_since"]},
+          {"trouble", outage ? Json(outage->message) : row["trouble"]},
+          {"trouble_since", outage ? Json(outage->since) : row["trouble_since"]},
           {"stages", stages},
           {"jobs", store::list_jobs(database, key)},
           {"failures", failures},
@@ -58,7 +66,8 @@ Json cluster_status(const store::Database& database, const store::Row& row) {
 }
 
 std::string overall_state(const Json& clusters) {
-  for (const char* state : {sweep_state::kRunning, sweep_state::kCancelled, sweep_state::kFailed}) {
+  for (const char* state :
+       {sweep_state::kRunning, sweep_state::kPaused, sweep_state::kCancelled, sweep_state::kFailed}) {
     if (std::ranges::any_of(clusters, [&](const Json& cluster) { return cluster["state"] == state; }))
       return state;
   }
@@ -67,11 +76,11 @@ std::string overall_state(const Json& clusters) {
 
 }  // namespace
 
-Json sweep_status(const store::Database& database, const spec::Sweep& sweep,
+Json sweep_status(const store::Database& database, const store::SweepFolder& folder, const spec::Sweep& sweep,
                   const std::optional<ProcessIdentity>& controller) {
   Json clusters = Json::array();
   for (const auto& row : store::list_clusters(database, sweep.id))
-    clusters.push_back(cluster_status(database, row));
+    clusters.push_back(cluster_status(database, folder, sweep.clusters[row["position"]].site, row));
   return {{"id", sweep.id},
           {"name", sweep.name},
           {"file", sweep.file},

@@ -7,7 +7,7 @@
 namespace trawl::analysis {
 
 // What `status --json` prints (docs/commands.md). The text forms are drawn from it too.
-Json sweep_status(const store::Database& database, const spec::Sweep& sweep,
+Json sweep_status(const store::Database& database, const store::SweepFolder& folder, const spec::Sweep& sweep,
                   const std::optional<ProcessIdentity>& controller);
 
 }  // namespace trawl::analysis

@@ -9,12 +9,14 @@ std::vector<Json> summarise_waits(const store::Rows& waits) {
   struct Group {
     std::vector<double> seconds;
     int never_started = 0;
+    Json at_least;
   };
   std::map<std::pair<std::string, std::string>, Group> groups;
   for (const store::Row& wait : waits) {
     Group& group = groups[{wait["cluster"], wait["gpu"]}];
     if (!wait["wait_s"].is_null()) group.seconds.push_back(wait["wait_s"]);
     if (wait["started"].is_null()) ++group.never_started;
+    group.at_least = std::max(group.at_least, wait["wait_at_least_s"]);
   }
   std::vector<Json> summaries;
   for (auto& [key, group] : groups) {
@@ -23,6 +25,7 @@ std::vector<Json> summarise_waits(const store::Rows& waits) {
                                                 {"gpu", key.second},
                                                 {"count", seconds.size()},
                                                 {"never_started", group.never_started},
+                                                {"at_least_s", group.at_least},
                                                 {"median_s", nullptr},
                                                 {"p90_s", nullptr},
                                                 {"max_s", nullptr}});

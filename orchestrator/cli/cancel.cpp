@@ -4,6 +4,7 @@
 #include "orchestrator/cli/follow.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/store/records.h"
+#include "orchestrator/store/requests.h"
 
 namespace trawl::cli {
 namespace {
@@ -17,7 +18,7 @@ int run_cancel(const Arguments& arguments) {
     fmt::print("{} has already ended: {}.\n", name, state);
     return kSuccess;
   }
-  create_once(sweep.folder.cancel_request(), fmt::format("{:.3f}\n", wall_time()));
+  store::write_requests(sweep.folder, {.cancel = wall_time()});
   if (follow(sweep, {.show_progress = false, .patience = kPatience})) {
     fmt::print("{} is {}. Its results so far are kept.\n", name, output::text_cell(sweep.status()["state"]));
     return kSuccess;

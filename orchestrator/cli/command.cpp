@@ -62,7 +62,8 @@ int invoke(const CommandSpec& command, const Strings& words) {
     std::cout << "Usage: " << usage << "\n\n" << command.details << "\n\n" << description;
     return kSuccess;
   }
-  const Strings expected = split(command.positional, ' ');
+  Strings expected = split(command.positional, ' ');
+  std::erase(expected, "");
   const auto required =
       std::ranges::count_if(expected, [](const std::string& word) { return !word.starts_with('['); });
   if (std::ssize(arguments.positional()) < required || arguments.positional().size() > expected.size()) {

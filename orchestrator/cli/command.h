@@ -70,6 +70,15 @@ CommandSpec logs_command();
 CommandSpec best_command();
 CommandSpec waits_command();
 CommandSpec export_command();
+CommandSpec retry_command();
+CommandSpec login_command();
+CommandSpec advance_command();
+CommandSpec doctor_command();
+CommandSpec site_command();
+CommandSpec build_worker_command();
+CommandSpec rebuild_command();
 CommandSpec controller_command();
+CommandSpec errand_command();
+CommandSpec mirror_command();
 
 }  // namespace trawl::cli

@@ -1,4 +1,4 @@
-#include "orchestrator/control/controller.h"
+#include "orchestrator/control/unattended.h"
 
 #include "orchestrator/cli/command.h"
 #include "orchestrator/store/store.h"

@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "common/clock.h"
-#include "orchestrator/control/controller.h"
+#include "orchestrator/control/unattended.h"
 #include "orchestrator/output/progress.h"
 #include "orchestrator/store/catch_up.h"
 
@@ -43,11 +43,14 @@ bool follow(StoredSweep& sweep, const Following& following) {
   catch_interruptions();
   const double began = steady_time();
   const double pause = control::pause_between_passes(sweep.folder);
+  const bool has_remote_clusters =
+      std::ranges::any_of(sweep.spec.clusters, [](const auto& cluster) { return cluster.site.is_remote(); });
   output::Progress progress;
   std::unique_ptr<control::Controller> controller;
   bool finished = false;
   for (bool first = true;; first = false) {
-    if (store::catch_up(sweep.database, sweep.folder) || first) {
+    // An outage is not in the journals.
+    if (store::catch_up(sweep.database, sweep.folder) || first || has_remote_clusters) {
       const Json status = sweep.status();
       if (following.show_progress) progress.update(sweep.database, status);
       finished = status["state"] != store::sweep_state::kRunning;
@@ -59,9 +62,11 @@ bool follow(StoredSweep& sweep, const Following& following) {
   }
   if (controller) controller->hand_back();
   if (!finished) {
-    if (!control::Lease::holder(sweep.folder.leases())) control::start_detached_controller(sweep.folder);
+    control::leave_running(sweep.folder);
     return false;
   }
+  // This takes a waiting follow-up job out of the queue.
+  if (!control::wants_detached_controller(sweep.spec)) control::leave_running(sweep.folder);
   // A script may open trawl.db the moment that this returns.
   store::Store(sweep.folder.store()).open_database({sweep.spec.id});
   return true;

@@ -4,12 +4,14 @@
 #include "common/error.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/output/table.h"
+#include "orchestrator/remote/ssh.h"
 #include "orchestrator/store/queries.h"
 
 namespace trawl::cli {
 namespace {
 
 constexpr std::int64_t kChunkBytes = 1 << 20;
+constexpr double kRemoteLogsTimeLimit = 600;
 
 void print_part(const fs::path& path, std::int64_t begin = 0, std::optional<std::int64_t> end = {}) {
   const File file(path, O_RDONLY);
@@ -49,6 +51,22 @@ void print_job_logs(const StoredSweep& sweep) {
   print_unless_empty(sweep.folder.controller_log(), "the controller");
 }
 
+// Logs stay where they were written.
+void print_remote_logs(const StoredSweep& sweep, const spec::Site& site, const std::string& words) {
+  const std::string script =
+      fmt::format(R"("$store/sweeps/{0}/trawl" logs --store "$store" {0} {1})", sweep.spec.id, words);
+  const CommandResult result =
+      remote::Ssh(site).run({.script = script, .may_ask = true, .time_limit = kRemoteLogsTimeLimit});
+  if (!result.succeeded()) throw Failure(fmt::format("on {}: {}", site.name, result.complaint()));
+  fmt::print("{}", result.output);
+}
+
+const spec::Site& site_of(const StoredSweep& sweep, const store::Row& trial) {
+  return std::ranges::find_if(sweep.spec.clusters,
+                              [&](const auto& cluster) { return trial["cluster"] == cluster.site.name; })
+      ->site;
+}
+
 // "a12"
 bool is_short_trial_id(const std::string& word) {
   return word.size() > 1 && word.size() < 9 && std::islower(word[0]) != 0 &&
@@ -82,16 +100,25 @@ int run_logs(const Arguments& arguments) {
     if (trial.is_null())
       throw BadInput(fmt::format("trawl: sweep {} has no trial '{}'; 'trawl export' lists them",
                                  sweep.spec.id, *choice.trial));
-    print_trial(sweep, trial);
+    if (site_of(sweep, trial).is_remote()) {
+      print_remote_logs(sweep, site_of(sweep, trial), *choice.trial);
+    } else {
+      print_trial(sweep, trial);
+    }
     return kSuccess;
   }
   const Strings left_out = arguments.has("failed") ? Strings{trial_state::kPending, trial_state::kRunning,
                                                              trial_state::kDone, trial_state::kCancelled}
                                                    : Strings{trial_state::kPending};
   store::each_result(sweep.database, sweep.spec.id, [&](const store::Row& trial) {
-    if (!is_one_of(trial["state"].get<std::string>(), left_out)) print_trial(sweep, trial);
+    if (!is_one_of(trial["state"].get<std::string>(), left_out) && !site_of(sweep, trial).is_remote())
+      print_trial(sweep, trial);
   });
   print_job_logs(sweep);
+  for (const auto& cluster : sweep.spec.clusters) {
+    if (cluster.site.is_remote())
+      print_remote_logs(sweep, cluster.site, arguments.has("failed") ? "--failed" : "");
+  }
   return kSuccess;
 }
 

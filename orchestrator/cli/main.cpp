@@ -17,7 +17,7 @@ void print_help(std::FILE* stream, const std::vector<CommandSpec>& commands) {
              "trawl finds the fastest way to train on your machines and clusters.\n\nUsage: trawl COMMAND "
              "[options]\n\n");
   for (const CommandSpec& command : commands) {
-    if (command.summary != nullptr) fmt::print(stream, "  {:<8} {}\n", command.name, command.summary);
+    if (command.summary != nullptr) fmt::print(stream, "  {:<13} {}\n", command.name, command.summary);
   }
   fmt::print(stream,
              "\nSWEEP is a name or an id; by default, the latest. 'trawl COMMAND --help' says more.\n"
@@ -25,10 +25,12 @@ void print_help(std::FILE* stream, const std::vector<CommandSpec>& commands) {
 }
 
 int dispatch(Strings words) {
-  const std::vector<CommandSpec> commands = {init_command(),   plan_command(),   submit_command(),
-                                             run_command(),    status_command(), resume_command(),
-                                             cancel_command(), logs_command(),   best_command(),
-                                             waits_command(),  export_command(), controller_command()};
+  const std::vector<CommandSpec> commands = {
+      init_command(),   plan_command(),         submit_command(),  run_command(),        status_command(),
+      resume_command(), cancel_command(),       logs_command(),    best_command(),       waits_command(),
+      export_command(), retry_command(),        login_command(),   advance_command(),    doctor_command(),
+      site_command(),   build_worker_command(), rebuild_command(), controller_command(), errand_command(),
+      mirror_command()};
   // --store may come before the command's name.
   const std::ptrdiff_t leading = words.empty()                      ? 0
                                  : words[0] == "--store"            ? 2

@@ -1,11 +1,14 @@
+#include <set>
+
+#include "common/processes.h"
 #include "common/units.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/sweep_file.h"
-#include "orchestrator/control/submit.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/plan/expand.h"
 #include "orchestrator/plan/pack.h"
 #include "orchestrator/scheduler/job_script.h"
+#include "orchestrator/spec/allocation.h"
 
 namespace trawl::cli {
 namespace {
@@ -15,8 +18,16 @@ std::vector<store::JobPlanned> first_jobs(const plan::Context& context) {
   for (const auto& trial : plan::expand_stage(context, {}))
     snapshot.unassigned.push_back({trial.trial, trial.gpu, trial.resources, trial.timeout});
   std::vector<store::JobPlanned> jobs;
-  for (const Json& record : plan::assign_trials(context, snapshot)) {
-    if (record["type"] == store::JobPlanned::kType) jobs.push_back(record);
+  for (store::Records records; !(records = plan::assign_trials(context, snapshot)).empty();) {
+    for (const Json& record : records) {
+      if (record["type"] == store::JobPlanned::kType) {
+        snapshot.jobs.push_back({.plan = jobs.emplace_back(record), .batches = 1});
+        snapshot.last_job = jobs.back().number;
+      }
+      const auto placed = record.value("trials", std::set<std::string>());
+      std::erase_if(snapshot.unassigned,
+                    [&](const store::OpenTrial& trial) { return placed.contains(trial.id); });
+    }
   }
   return jobs;
 }
@@ -29,9 +40,11 @@ Strings write_scripts(spec::Sweep sweep, const store::Store& store, const fs::pa
     const spec::Site& site = sweep.clusters[position].site;
     for (const auto& job : first_jobs({sweep, position})) {
       written.push_back(folder / fmt::format("{}-{}-{}.sh", site.name, job.number, job.gpu));
-      const fs::path job_folder = store.sweep(sweep.id).job(site.name, job.job).path();
-      write_file(written.back(), scheduler::render_job_script(site, job, job_folder,
-                                                              control::sibling_program("trawl-runner")));
+      const JobFolder job_folder = store.sweep(sweep.id).job(site.name, job.job);
+      const std::string command_line =
+          scheduler::runner_command_line(this_program().parent_path() / "trawl-runner", job_folder);
+      write_file(written.back(), scheduler::render_job_script(sweep, sweep.clusters[position], job,
+                                                              job_folder, command_line));
     }
   }
   return written;
@@ -40,7 +53,9 @@ Strings write_scripts(spec::Sweep sweep, const store::Store& store, const fs::pa
 Json plan_json(const CheckedSweep& checked, const Strings& scripts) {
   const spec::Sweep& sweep = checked.sweep;
   Json plan = {{"name", sweep.name}, {"warnings", checked.warnings}, {"scripts", scripts}};
-  plan["needs_worker"] = std::ranges::any_of(sweep.clusters, [](const spec::Cluster& cluster) { return cluster.workload.is_builtin(); });
+  plan["needs_worker"] = std::ranges::any_of(sweep.clusters, [](const spec::Cluster& cluster) {
+    return cluster.workload.is_builtin() && !cluster.site.is_remote() && cluster.site.worker.empty();
+  });
   for (const auto& cluster : sweep.clusters) plan["clusters"].push_back(cluster.site.name);
   for (std::size_t i = 0; i < sweep.stages.size(); ++i) {
     const plan::StageEstimate& estimate = checked.estimates[i];
@@ -68,10 +83,11 @@ std::string describe_axes(const spec::Stage& stage) {
 void print_plan(const CheckedSweep& checked, const Strings& scripts) {
   const spec::Sweep& sweep = checked.sweep;
   fmt::print("Sweep {}\n", output::one_line(sweep.name));
-  for (const auto& [site, workload, settings] : sweep.clusters) {
+  for (const auto& cluster : sweep.clusters) {
+    const spec::Site& site = cluster.site;
     fmt::print("  on {} ({}; GPUs: {}), from {}\n", site.name, site.scheduler,
                site.gpus.empty() ? "none" : join(site.gpu_names()),
-               output::one_line(spec::describe_settings(settings)));
+               output::one_line(spec::describe_settings(spec::starting_settings(cluster, ""))));
   }
   output::Table table({"stage", "mode", "gpus", "sweeps", ">trials", ">jobs", ">measuring"});
   plan::StageEstimate total;

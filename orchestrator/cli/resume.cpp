@@ -1,13 +1,22 @@
 #include "orchestrator/cli/follow.h"
-#include "orchestrator/control/controller.h"
+#include "orchestrator/control/unattended.h"
+#include "orchestrator/store/requests.h"
 
 namespace trawl::cli {
 namespace {
 
 int run_resume(const Arguments& arguments) {
-  const store::SweepFolder folder = open_sweep(arguments, arguments.first()).folder;
+  const store::SweepFolder folder = [&] {
+    const StoredSweep sweep = open_sweep(arguments, arguments.first());
+    const Json clusters = sweep.status()["clusters"];
+    if (std::ranges::any_of(
+            clusters, [](const Json& cluster) { return cluster["state"] == store::sweep_state::kPaused; })) {
+      store::request_retry(sweep.folder, store::kPausedStages);
+    }
+    return sweep.folder;
+  }();
   if (!arguments.has("detach")) return follow_to_result(folder, arguments.has("json"));
-  control::start_detached_controller(folder);
+  control::leave_running(folder);
   return kSuccess;
 }
 
@@ -19,7 +28,8 @@ CommandSpec resume_command() {
       "[SWEEP]",
       "carry on after an interruption",
       "Carries a sweep on in the foreground, and prints its result. Finished trials are not run again, and\n"
-      "jobs that are still queued are kept. If its controller is alive, this only follows it.",
+      "jobs that are still queued are kept. If its controller is alive, this only follows it. A sweep\n"
+      "that has paused tries its failed jobs again.",
       {{"detach", nullptr, "carry on in the background, and return at once"}, kJsonOption},
       run_resume};
 }

@@ -12,7 +12,7 @@
 namespace trawl::cli {
 
 Json StoredSweep::status() const {
-  return analysis::sweep_status(database, spec, control::Lease::holder(folder.leases()));
+  return analysis::sweep_status(database, folder, spec, control::Lease::holder(folder.leases()));
 }
 
 StoredSweep open_sweep(const Arguments& arguments, const std::optional<std::string>& name) {

@@ -2,19 +2,15 @@
 
 #include <fmt/format.h>
 
+#include "orchestrator/cli/sites.h"
 #include "orchestrator/control/submit.h"
 #include "orchestrator/output/table.h"
 
 namespace trawl::cli {
 
 CheckedSweep check_sweep_file(const Arguments& arguments, bool submitting) {
-  spec::SweepRequest request{
-      .file = arguments.positional()[0], .overrides = arguments.all("set"), .submitting = submitting};
-  for (const auto& list : arguments.all("cluster")) {
-    std::ranges::copy(fs::exists(list) ? Strings{list} : split(list, ','),
-                      std::back_inserter(request.clusters));
-  }
-  CheckedSweep checked{spec::load_sweep(request)};
+  CheckedSweep checked{spec::load_sweep(
+      {arguments.positional()[0], arguments.all("set"), cluster_names(arguments), submitting})};
   checked.estimates = plan::estimate_stages(checked.sweep);
   for (const auto& warning : checked.warnings) fmt::print(stderr, "{}\n", warning);
   return checked;

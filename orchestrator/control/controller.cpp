@@ -1,8 +1,9 @@
 #include "orchestrator/control/controller.h"
 
-#include <fcntl.h>
-
 #include "common/clock.h"
+#include "orchestrator/control/announce.h"
+#include "orchestrator/store/catch_up.h"
+#include "orchestrator/store/queries.h"
 #include "orchestrator/store/store.h"
 
 namespace trawl::control {
@@ -14,42 +15,80 @@ constexpr double kPauseOnSharedStore = 2;
 // Readers catch up by themselves; this is for programs that open trawl.db directly.
 constexpr double kPassesBetweenStoreUpdates = 15;
 constexpr double kStoreLockPatience = 1;
-constexpr double kStartPatience = 10;
 
 }  // namespace
 
-std::unique_ptr<Controller> Controller::take_over(const store::SweepFolder& folder) {
+std::unique_ptr<Controller> Controller::take_over(const store::SweepFolder& folder, Reach reach) {
   auto lease = Lease::acquire(folder.leases());
-  return lease ? std::make_unique<Controller>(folder, std::move(*lease)) : nullptr;
+  return lease ? std::make_unique<Controller>(folder, std::move(*lease), reach) : nullptr;
 }
 
-Controller::Controller(store::SweepFolder folder, Lease lease)
+Controller::Controller(store::SweepFolder folder, Lease lease, Reach reach)
     : folder_(std::move(folder)),
       lease_(std::move(lease)),
       sweep_(folder_.read_spec()),
       database_(store::private_database(folder_)) {
-  for (std::size_t position = 0; position < sweep_.clusters.size(); ++position)
-    clusters_.emplace_back(folder_, sweep_, position, lease_, database_);
+  for (std::size_t position = 0; position < sweep_.clusters.size(); ++position) {
+    const spec::Site& site = sweep_.clusters[position].site;
+    if (!site.is_remote()) {
+      reconcilers_.emplace_back(folder_, sweep_, position, lease_, database_);
+    } else if (reach == Reach::kAllClusters) {
+      mirrors_.try_emplace(site.name, folder_, site);
+    }
+  }
 }
 
 std::optional<std::string> Controller::pass() {
   std::optional<std::string> fault;
-  for (Reconciler& cluster : clusters_) {
+  // One cluster's fault must not hold up the others.
+  const auto attempt = [&](const std::function<void()>& step) {
     lease_.renew();
     try {
-      cluster.pass();
+      step();
     } catch (const LeaseLost&) {
       throw;
     } catch (const std::exception& error) {
       fault = error.what();
     }
+  };
+  for (Reconciler& cluster : reconcilers_) attempt([&] { cluster.pass(); });
+  for (auto& mirror : mirrors_) {
+    attempt([&] {
+      if (!is_finished(mirror.first)) mirror.second.exchange_if_due();
+      store::catch_up(database_, folder_);
+    });
   }
+  attempt([&] { announce_news(); });
   last_pass_was_clean_ = !fault;
   if (steady_time() >= next_store_update_) update_store();
   return fault;
 }
 
-bool Controller::finished() const { return std::ranges::all_of(clusters_, &Reconciler::finished); }
+bool Controller::is_finished(const std::string& cluster) const {
+  return store::is_finished(database_, folder_, cluster);
+}
+
+bool Controller::finished() const {
+  return std::ranges::all_of(sweep_.clusters,
+                             [&](const spec::Cluster& cluster) { return is_finished(cluster.site.name); });
+}
+
+// A cluster behind SSH announces its own end, since this side may never hear of it.
+void Controller::announce_news() const {
+  if (sweep_.notify.empty()) return;
+  for (const store::Row& row : store::list_clusters(database_, sweep_.id)) {
+    const std::string name = row["cluster"];
+    if (!sweep_.clusters[row["position"]].site.is_remote()) {
+      if (is_finished(name))
+        announce(folder_, sweep_, {name, row["state"], row["message"], plain_text(row["retries"])});
+    } else if (const auto outage = remote::read_outage(folder_, name);
+               outage && outage->needs_login && !outage->next_try) {
+      announce(folder_, sweep_,
+               {name, "needs login", "to fetch its results, type: trawl login " + sweep_.id,
+                fmt::format("{:.0f}", outage->since)});
+    }
+  }
+}
 
 double pause_between_passes(const store::SweepFolder& folder) {
   return is_local_file_system(folder.path()) ? kPause : kPauseOnSharedStore;
@@ -62,7 +101,7 @@ void Controller::update_store() {
     store::Store(folder_.store()).open_database({folder_.id()}, kStoreLockPatience);
     changes_in_store_ = database_.changes();
   } catch (const std::exception& error) {
-    fmt::print(stderr, "trawl: the database is not up to date, but nothing is lost: {}\n", error.what());
+    std::fprintf(stderr, "trawl: the database is not up to date, but nothing is lost: %s\n", error.what());
   }
   // Copying a large database must not take up the controller's day.
   next_store_update_ = steady_time() + kPassesBetweenStoreUpdates *
@@ -72,31 +111,6 @@ void Controller::update_store() {
 void Controller::hand_back() {
   update_store();
   if (last_pass_was_clean_) lease_.release();
-}
-
-void control_to_the_end(const store::SweepFolder& folder) {
-  const auto controller = Controller::take_over(folder);
-  if (!controller) return;
-  for (std::optional<std::string> reported;; sleep_for(pause_between_passes(folder))) {
-    const auto fault = controller->pass();
-    if (fault && fault != reported) fmt::print(stderr, "trawl: {}; trying again\n", *fault);
-    reported = fault;
-    if (controller->finished()) return controller->hand_back();
-  }
-}
-
-void start_detached_controller(const store::SweepFolder& folder) {
-  const File log(folder.controller_log(), O_WRONLY | O_CREAT | O_APPEND);
-  Child child({{fs::read_symlink("/proc/self/exe"), "controller", "--store", folder.store(), folder.id()}},
-              log, log);
-  const double deadline = steady_time() + kStartPatience;
-  while (!Lease::holder(folder.leases()) && steady_time() < deadline) {
-    if (const auto status = child.wait_for(0.01)) {
-      if (status->succeeded()) return;
-      throw Failure(fmt::format("the controller {}; see {}, then run 'trawl resume'", status->describe(),
-                                log.path().string()));
-    }
-  }
 }
 
 }  // namespace trawl::control

@@ -4,14 +4,19 @@
 #include <list>
 
 #include "orchestrator/control/reconciler.h"
+#include "orchestrator/remote/mirror.h"
 
 namespace trawl::control {
+
+// A compute node cannot reach the clusters behind SSH.
+enum class Reach { kAllClusters, kThisSiteOnly };
 
 class Controller {
  public:
   // Nothing if a live controller has the sweep.
-  static std::unique_ptr<Controller> take_over(const store::SweepFolder& folder);
-  Controller(store::SweepFolder folder, Lease lease);
+  static std::unique_ptr<Controller> take_over(const store::SweepFolder& folder,
+                                               Reach reach = Reach::kAllClusters);
+  Controller(store::SweepFolder folder, Lease lease, Reach reach);
 
   // One pass over each cluster. A fault that may pass, such as a full disk, is returned for the caller to
   // report, and the next pass tries again. Throws LeaseLost.
@@ -21,6 +26,8 @@ class Controller {
   void hand_back();
 
  private:
+  bool is_finished(const std::string& cluster) const;
+  void announce_news() const;
   void update_store();
 
   store::SweepFolder folder_;
@@ -28,17 +35,13 @@ class Controller {
   spec::Sweep sweep_;
   // Private, so that no reader's lock on trawl.db can hold the sweep up.
   store::Database database_;
-  std::list<Reconciler> clusters_;
+  std::list<Reconciler> reconcilers_;
+  std::map<std::string, remote::Mirror> mirrors_;
   bool last_pass_was_clean_ = true;
   std::int64_t changes_in_store_ = 0;
   double next_store_update_ = 0;
 };
 
 double pause_between_passes(const store::SweepFolder& folder);
-
-// Passes until the sweep has finished or another controller has it. What the detached controller runs.
-void control_to_the_end(const store::SweepFolder& folder);
-// Starts that in a process of its own, which outlives the user's login. Returns once it holds the lease.
-void start_detached_controller(const store::SweepFolder& folder);
 
 }  // namespace trawl::control

@@ -74,6 +74,9 @@ Observation observe_job(const plan::Context& context, const store::Snapshot& sna
     return observation;
   }
   record_attempts(context, job, *chosen, records);
+  if (chosen->hopeless && !job.withdrawn)
+    records.push_back(
+        context.record(store::JobWithdrawn{job.plan.job, store::withdrawal::kHopeless, *chosen->hopeless}));
   if (!chosen->live) {
     const std::string& outcome = chosen->attempts.back().state;
     Strings details = {chosen->detail, outcome == job_state::kFailed ? log_tail() : ""};

@@ -6,6 +6,7 @@
 #include "orchestrator/control/job_files.h"
 #include "orchestrator/control/observe.h"
 #include "orchestrator/plan/decide.h"
+#include "orchestrator/plan/pack.h"
 #include "orchestrator/store/store.h"
 
 namespace trawl::control {
@@ -14,10 +15,6 @@ namespace {
 // After a change the scheduler is asked this share of poll_interval later, then half as often each time.
 constexpr double kFirstSurveyShare = 1.0 / 16;
 constexpr std::int64_t kLogTailBytes = 300;
-
-bool is_with_scheduler(const store::JobState& job) {
-  return job.submission != store::submission::kUnsent && !job.left;
-}
 
 std::string last_line(const fs::path& path) {
   if (!fs::exists(path)) return "";
@@ -38,10 +35,7 @@ Reconciler::Reconciler(const store::SweepFolder& folder, const spec::Sweep& swee
       scheduler_(scheduler::make_scheduler(sweep, sweep.clusters[position].site)) {}
 
 plan::Context Reconciler::context() const {
-  plan::Context context{sweep_, position_, wall_time(), files_can_lag_};
-  if (fs::exists(folder_.cancel_request()))
-    context.cancel_requested = to_number(trim(read_file(folder_.cancel_request()))).value_or(context.now);
-  return context;
+  return {sweep_, position_, wall_time(), files_can_lag_, store::read_requests(folder_)};
 }
 
 scheduler::Job Reconciler::job_of(const store::JobState& state) const {
@@ -50,30 +44,37 @@ scheduler::Job Reconciler::job_of(const store::JobState& state) const {
 
 void Reconciler::pass() {
   ledger_.refresh();
-  if (finished()) return;
+  for (plan::Context now = context(); ledger_.snapshot().retries < std::ssize(now.requests.retries);) {
+    const auto failures = store::load_failures(ledger_.database(), {sweep_.id, now.site().name});
+    ledger_.commit({plan::accept_retry(now, ledger_.snapshot(), failures)});
+  }
+  if (ledger_.snapshot().finished) return;
   decide();
   write_files();
   survey_if_due();
   decide();
   write_files();
   submit_unsent();
-  // A rejected job is settled in the pass that sent it.
+  // A rejected job is settled in the pass that sent it, and what takes its place is sent too.
   decide();
+  write_files();
+  submit_unsent();
 }
 
 void Reconciler::survey_if_due() {
   const store::Snapshot& snapshot = ledger_.snapshot();
   std::string activity;
   for (const auto& job : snapshot.jobs) {
-    if (is_with_scheduler(job))
-      activity += fmt::format("{} {} {} {};", job.plan.number, job.runner_started, job.departure.has_value(),
-                              plan::should_cancel(snapshot, job));
+    if (job.is_with_scheduler())
+      activity += fmt::format("{} {} {} {};", job.plan.number, job.runner_started.has_value(),
+                              job.departure.has_value(), plan::should_cancel(snapshot, job));
   }
   if (activity.empty()) return;
   const double poll_interval = sweep_.clusters[position_].site.poll_interval;
   if (activity != activity_) {
     activity_ = activity;
-    survey_interval_ = poll_interval * kFirstSurveyShare;
+    survey_interval_ = std::clamp(sweep_.clusters[position_].site.min_poll_interval,
+                                  poll_interval * kFirstSurveyShare, poll_interval);
     next_survey_ = std::min(next_survey_, steady_time() + survey_interval_);
   }
   if (steady_time() < next_survey_) return;
@@ -87,7 +88,7 @@ void Reconciler::survey() {
   const plan::Context before = context();
   std::vector<scheduler::Job> jobs;
   for (const auto& job : ledger_.snapshot().jobs) {
-    if (is_with_scheduler(job)) jobs.push_back(job_of(job));
+    if (job.is_with_scheduler()) jobs.push_back(job_of(job));
   }
   scheduler::Survey survey;
   try {
@@ -104,7 +105,7 @@ void Reconciler::survey() {
   std::vector<scheduler::Sighting> to_cancel;
   if (snapshot.trouble) records.push_back(before.record(store::SchedulerTrouble{}));
   for (const auto& job : snapshot.jobs) {
-    if (!is_with_scheduler(job)) continue;
+    if (!job.is_with_scheduler()) continue;
     Observation seen = observe_job(before, snapshot, job, survey.sightings,
                                    [&] { return last_line(job_of(job).folder.job_log()); });
     std::ranges::move(seen.records, std::back_inserter(records));
@@ -134,7 +135,11 @@ void Reconciler::submit_unsent() {
   if (steady_time() < next_submission_) return;
   // A copy, since each submission changes the snapshot.
   for (const auto& job : std::vector(ledger_.snapshot().jobs)) {
-    if (job.submission != store::submission::kUnsent || job.left) continue;
+    if (job.submission != store::submission::kUnsent || job.left ||
+        !plan::has_room_for(context(), ledger_.snapshot(), job))
+      continue;
+    if (last_submission_)
+      sleep_for(*last_submission_ + sweep_.clusters[position_].site.submit_interval - steady_time());
     if (!submit(job)) {
       next_submission_ = steady_time() + sweep_.clusters[position_].site.poll_interval;
       return;
@@ -148,7 +153,8 @@ bool Reconciler::submit(const store::JobState& job) {
   const std::string& name = job.plan.job;
   const auto commit = [&](const auto& record) { ledger_.commit({context().record(record)}); };
   commit(store::SubmissionChanged{name, store::submission::kSending});
-  const scheduler::Submission answer = scheduler_->submit(job_of(job));
+  const scheduler::Submission answer = scheduler_->submit(job_of(job), {});
+  last_submission_ = steady_time();
   switch (answer.result) {
     case Result::kAccepted:
       commit(store::SubmissionChanged{name, store::submission::kAccepted, answer.id, answer.cluster});

@@ -14,7 +14,6 @@ class Reconciler {
              const Lease& lease, store::Database& database);
 
   void pass();
-  bool finished() const { return ledger_.snapshot().finished; }
 
  private:
   plan::Context context() const;
@@ -41,6 +40,7 @@ class Reconciler {
   double survey_interval_ = 0;
   double next_survey_ = 0;
   double next_submission_ = 0;
+  std::optional<double> last_submission_;
 };
 
 }  // namespace trawl::control

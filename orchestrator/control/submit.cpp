@@ -1,46 +1,92 @@
 #include "orchestrator/control/submit.h"
 
-#include "orchestrator/control/controller.h"
+#include "common/paths.h"
+#include "common/processes.h"
+#include "orchestrator/control/unattended.h"
+#include "orchestrator/remote/errand.h"
 #include "orchestrator/scheduler/job_script.h"
+#include "orchestrator/spec/workload_reader.h"
 
 namespace trawl::control {
 namespace {
 
 // Only these are stored: the rest of the environment may hold secrets.
 const Strings kSearchPathVariables = {"PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX"};
+// These choose the cluster, so a sweep that is resumed from another shell needs the same.
+const Strings kClusterVariables = {"SLURM_CONF", "PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT"};
 
-fs::path require_program(const std::string& name, std::string_view remedy) {
-  fs::path path = sibling_program(name);
-  if (!fs::exists(path)) throw Failure(fmt::format("{} is missing; {}", path.string(), remedy));
-  return path;
+fs::path runner_program() { return this_program().parent_path() / "trawl-runner"; }
+
+void copy_variables(const Strings& names, Environment& into) {
+  for (const auto& name : names) {
+    if (const auto value = environment_variable(name)) into.emplace(name, *value);
+  }
+}
+
+// Everything that can be refused, before anything is written.
+void check_submission(const store::Store& store, const spec::Sweep& sweep) {
+  if (!fs::exists(runner_program()))
+    throw Failure(
+        fmt::format("{} is missing; it belongs in the same folder as trawl", runner_program().string()));
+  for (const auto& cluster : sweep.clusters) {
+    if (cluster.site.is_remote()) continue;
+    scheduler::check_can_submit(cluster.site, store.folder());
+    // Refuses a store whose path cannot stand in this site's template.
+    scheduler::render_job_script(sweep, cluster, {}, JobFolder(store.folder()), "");
+    if (cluster.workload.is_builtin()) find_worker(cluster.site, store);
+  }
+  // Refuses a store from a newer release.
+  if (store.exists()) store.open_database();
+}
+
+store::SweepFolder freeze(const store::Store& store, spec::Sweep sweep) {
+  sweep.controller = store.keep_program(this_program());
+  sweep.runner = store.keep_program(runner_program());
+  copy_variables(kSearchPathVariables, sweep.search_paths);
+  for (auto& cluster : sweep.clusters) {
+    spec::Site& site = cluster.site;
+    if (site.is_remote()) continue;
+    site.host = host_name();
+    copy_variables(kClusterVariables, site.scheduler_env);
+    if (cluster.workload.is_builtin()) site.worker = store.keep_program(find_worker(site, store));
+  }
+  return store.add(sweep);
 }
 
 }  // namespace
 
-fs::path sibling_program(const std::string& name) {
-  return fs::read_symlink("/proc/self/exe").parent_path() / name;
+fs::path built_worker(const store::Store& store) {
+  return store.folder() / "worker" / "bin" / "trawl-worker";
+}
+
+fs::path find_worker(const spec::Site& site, const store::Store& store) {
+  const std::vector<fs::path> places =
+      site.worker.empty() ? std::vector{built_worker(store), this_program().parent_path() / "trawl-worker"}
+                          : std::vector{TypedPath(site.worker).expand()};
+  for (const fs::path& place : places) {
+    if (fs::exists(place)) return place;
+  }
+  throw Failure(
+      fmt::format("the built-in workload needs trawl-worker on {}; build it with deploy/setup, or with "
+                  "'trawl build-worker --cluster SITE'",
+                  site.name));
+}
+
+spec::Sweep part_for(const spec::Sweep& sweep, const spec::Cluster& cluster) {
+  spec::Sweep part = sweep;
+  part.clusters = {cluster};
+  part.clusters[0].site.ssh.clear();
+  return part;
 }
 
 store::SweepFolder submit_sweep(const store::Store& store, spec::Sweep sweep) {
-  const fs::path runner = require_program("trawl-runner", "it belongs in the same folder as trawl");
-  std::optional<fs::path> worker;
+  check_submission(store, sweep);
+  store::stamp_submission(sweep);
   for (const auto& cluster : sweep.clusters) {
-    scheduler::check_can_submit(cluster.site);
-    // Refuses a store whose path cannot stand in this site's template.
-    scheduler::render_job_script(cluster.site, {}, store.folder(), runner);
-    if (cluster.workload.is_builtin())
-      worker = require_program("trawl-worker", "the built-in workload needs it, and deploy/setup builds it");
+    if (cluster.site.is_remote())
+      remote::send_errand(cluster, "adopt", part_for(sweep, cluster), fs::path(sweep.file).parent_path());
   }
-  // Refuses a store from a newer release before anything is added to it.
-  if (store.exists()) store.open_database();
-
-  sweep.runner = store.keep_program(runner);
-  if (worker) sweep.worker = store.keep_program(*worker);
-  for (const auto& name : kSearchPathVariables) {
-    if (const auto value = environment_variable(name)) sweep.search_paths[name] = *value;
-  }
-  store::SweepFolder folder = store.add(sweep);
-
+  store::SweepFolder folder = freeze(store, sweep);
   // The first jobs go in from here, so that a refusal reaches the user at once.
   if (const auto controller = Controller::take_over(folder)) {
     if (const auto fault = controller->pass())
@@ -48,8 +94,27 @@ store::SweepFolder submit_sweep(const store::Store& store, spec::Sweep sweep) {
     controller->hand_back();
     if (controller->finished()) return folder;
   }
-  start_detached_controller(folder);
+  leave_running(folder);
   return folder;
+}
+
+void adopt_sweep(const store::Store& store, spec::Sweep sweep, const fs::path& code) {
+  spec::Cluster& cluster = sweep.clusters.at(0);
+  fs::path folder = fs::current_path();
+  if (fs::exists(code)) {
+    folder = fs::current_path() / "code" / sweep.id;
+    fs::create_directories(folder.parent_path());
+    fs::rename(code, folder);
+  }
+  try {
+    for (const auto& warning : spec::resolve_remote_workload(cluster, folder))
+      fmt::print(stderr, "{}\n", warning);
+    check_submission(store, sweep);
+  } catch (const std::exception&) {
+    if (folder != fs::current_path()) fs::rename(folder, code);
+    throw;
+  }
+  freeze(store, sweep);
 }
 
 }  // namespace trawl::control

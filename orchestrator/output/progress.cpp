@@ -48,7 +48,9 @@ void Progress::update(const store::Database& database, const Json& status) {
     report_jobs(cluster);
     for (const Json& notice : cluster["notices"]) tell("Note: " + text_cell(notice));
     if (!cluster["trouble"].is_null())
-      tell("The scheduler does not answer; waiting for it. " + text_cell(cluster["trouble"]));
+      tell((cluster["needs_login"] == true ? "It needs a login; type 'trawl login' in another terminal. "
+                                           : "There is no answer; waiting for one. ") +
+           text_cell(cluster["trouble"]));
     const auto queued = std::ranges::count_if(
         cluster["jobs"], [](const Json& job) { return job["state"] == job_state::kQueued; });
     if (queued > 0) summaries.push_back(counted(static_cast<double>(queued), "job") + " queued");

@@ -4,6 +4,7 @@
 
 #include "common/units.h"
 #include "orchestrator/output/table.h"
+#include "orchestrator/spec/site.h"
 #include "orchestrator/store/records.h"
 
 namespace trawl::output {
@@ -49,7 +50,8 @@ std::string describe_jobs(const Json& jobs, double now) {
     table.add({job["job_id"].is_null() ? "-" : text_cell(job["job_id"]), job["gpu"],
                spec::describe_settings(resources), text_cell(job["state"]) + attempt,
                job["state"] == store::job_state::kQueued ? since(job["eligible"], now)
-                                                         : duration_cell(job["wait_s"]),
+               : job["wait_at_least_s"].is_null()        ? duration_cell(job["wait_s"])
+                                                  : "at least " + duration_cell(job["wait_at_least_s"]),
                since(job["started"], job["state"] == store::job_state::kRunning && job["ended"].is_null()
                                          ? Json(now)
                                          : job["ended"]),
@@ -72,18 +74,41 @@ std::string describe_failures(const Json& failures) {
 }
 
 std::string describe_cluster(const Json& cluster, double now) {
-  std::string text = fmt::format("\n{} ({}): {}\n", text_cell(cluster["name"]),
-                                 text_cell(cluster["scheduler"]), text_cell(cluster["state"]));
+  const bool needs_login = cluster["needs_login"];
+  std::string text =
+      fmt::format("\n{} ({}): {}\n", text_cell(cluster["name"]), text_cell(cluster["scheduler"]),
+                  needs_login ? "needs login" : text_cell(cluster["state"]));
+  if (cluster["state"] == store::sweep_state::kPaused)
+    text += fmt::format("  {}\n", text_cell(cluster["message"]));
   if (!cluster["trouble"].is_null()) {
-    text += fmt::format("  The scheduler has not answered for {}, so job states are at least that old. {}\n",
+    text += fmt::format("  There has been no answer for {}, so what follows is at least that old. {}\n",
                         format_duration(now - cluster["trouble_since"].get<double>()),
                         text_cell(cluster["trouble"]));
   }
+  if (needs_login) text += "  The sweep carries on there. To fetch its results, type: trawl login\n";
   text += describe_stages(cluster["stages"]);
   if (!cluster["jobs"].empty()) text += "\n" + describe_jobs(cluster["jobs"], now);
   if (!cluster["failures"].empty()) text += "\n" + describe_failures(cluster["failures"]);
   for (const Json& notice : cluster["notices"]) text += fmt::format("  Note: {}\n", text_cell(notice));
   return text;
+}
+
+std::string describe_controller(const Json& status) {
+  if (const Json& controller = status["controller"]; !controller.is_null()) {
+    return fmt::format("Its controller is process {} on {}.\n", text_cell(controller["pid"]),
+                       text_cell(controller["host"]));
+  }
+  const auto all_use = [&](const char* driver) {
+    return std::ranges::all_of(status["clusters"], [&](const Json& cluster) {
+      return cluster["controller"] == driver && cluster["ssh"].is_null();
+    });
+  };
+  if (all_use(spec::driver::kJob))
+    return fmt::format("Small jobs make its passes. To make one now, type: trawl advance {}\n",
+                       text_cell(status["id"]));
+  if (all_use(spec::driver::kNone)) return "It moves on only when 'trawl advance' is run.\n";
+  return fmt::format("No controller is running, so nothing here will move on. Type: trawl resume {}\n",
+                     text_cell(status["id"]));
 }
 
 }  // namespace
@@ -110,15 +135,7 @@ std::string describe_status(const Json& status, double now) {
   std::string text = fmt::format("Sweep {} ({}): {}, submitted {} ago\n", text_cell(status["name"]),
                                  text_cell(status["id"]), text_cell(status["state"]),
                                  format_duration(std::max(0.0, now - status["submitted"].get<double>())));
-  if (status["state"] == store::sweep_state::kRunning) {
-    const Json& controller = status["controller"];
-    text +=
-        controller.is_null()
-            ? fmt::format("No controller is running, so no further stage will start. Type: trawl resume {}\n",
-                          text_cell(status["id"]))
-            : fmt::format("Its controller is process {} on {}.\n", text_cell(controller["pid"]),
-                          text_cell(controller["host"]));
-  }
+  if (status["state"] == store::sweep_state::kRunning) text += describe_controller(status);
   for (const Json& cluster : status["clusters"]) text += describe_cluster(cluster, now);
   return text;
 }

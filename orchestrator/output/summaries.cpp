@@ -43,12 +43,14 @@ std::string describe_best(const std::vector<Json>& results) {
 
 std::string describe_waits(const std::vector<Json>& summaries) {
   if (summaries.empty()) return "No job has been queued yet.\n";
-  Table table({"cluster", "gpu", ">allocations", ">median", ">p90", ">longest", ">not started"});
+  Table table(
+      {"cluster", "gpu", ">allocations", ">median", ">p90", ">longest", ">not started", "which waited"});
   for (const Json& summary : summaries) {
     table.add({summary["cluster"], summary["gpu"], text_cell(summary["count"]),
                duration_cell(summary["median_s"]), duration_cell(summary["p90_s"]),
                duration_cell(summary["max_s"]),
-               summary["never_started"] == 0 ? "" : text_cell(summary["never_started"])});
+               summary["never_started"] == 0 ? "" : text_cell(summary["never_started"]),
+               summary["at_least_s"].is_null() ? "" : "at least " + duration_cell(summary["at_least_s"])});
   }
   return table.render();
 }

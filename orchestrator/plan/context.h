@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "orchestrator/spec/sweep.h"
+#include "orchestrator/store/requests.h"
 #include "orchestrator/store/snapshot.h"
 
 namespace trawl::plan {
@@ -15,17 +16,17 @@ struct Context {
   double now = 0;
   // Whether a job's journal can become visible here some time after the job has ended.
   bool files_can_lag = false;
-  std::optional<double> cancel_requested;
+  store::Requests requests;
 
   const spec::Cluster& cluster() const { return sweep.clusters[position]; }
   const spec::Site& site() const { return cluster().site; }
 
-  // Clusters number their trials and jobs alone, so a letter keeps them apart.
-  char letter() const { return static_cast<char>('a' + position); }
   std::string trial_id(std::int64_t number) const {
-    return fmt::format("{}-{}{}", sweep.id, letter(), number);
+    return fmt::format("{}-{}{}", sweep.id, cluster().letter, number);
   }
-  std::string job_name(int number) const { return fmt::format("trawl-{}-{}{}", sweep.id, letter(), number); }
+  std::string job_name(int number) const {
+    return fmt::format("trawl-{}-{}{}", sweep.id, cluster().letter, number);
+  }
 
   template <typename Record>
   Json record(const Record& fields) const {

@@ -1,5 +1,6 @@
 #include "orchestrator/plan/decide.h"
 
+#include "common/units.h"
 #include "orchestrator/plan/expand.h"
 #include "orchestrator/plan/job_end.h"
 #include "orchestrator/plan/pack.h"
@@ -15,17 +16,21 @@ bool lacks_winner(const store::StageState& stage) {
   return stage.decision && stage.decision->winners.empty() && !stage.decision->skipped;
 }
 
+bool has_undecided_stage(const Snapshot& snapshot) {
+  return std::ranges::any_of(snapshot.stages, [](const auto& stage) { return !stage.decision; });
+}
+
 // A baseline hands nothing on, so the sweep can do without its result.
 bool has_no_more_stages(const Context& context, const Snapshot& snapshot) {
-  if (snapshot.stages.empty() || !snapshot.stages.back().decision) return false;
+  if (snapshot.stages.empty() || has_undecided_stage(snapshot)) return false;
   const bool is_dead_end =
       lacks_winner(snapshot.stages.back()) && !context.sweep.stages[snapshot.stages.size() - 1].baseline;
   return is_dead_end || snapshot.stages.size() == context.sweep.stages.size();
 }
 
 Records accept_cancel(const Context& context, const Snapshot& snapshot) {
-  if (!context.cancel_requested) return {};
-  if (!snapshot.cancelled) return {context.record(store::CancelAccepted{*context.cancel_requested})};
+  if (!context.requests.cancel) return {};
+  if (!snapshot.cancelled) return {context.record(store::CancelAccepted{*context.requests.cancel})};
   if (snapshot.unassigned.empty()) return {};
   return {context.record(store::TrialsAbandoned{ids_of(snapshot.unassigned), trial_state::kCancelled,
                                                 "the sweep was cancelled"})};
@@ -45,8 +50,7 @@ Records end_jobs(const Context& context, const Snapshot& snapshot) {
 Records advance_stage(const Context& context, const Snapshot& snapshot) {
   if (snapshot.cancelled) return {};
   if (snapshot.outcomes) return {context.record(decide_stage(context, snapshot))};
-  if ((!snapshot.stages.empty() && !snapshot.stages.back().decision) || has_no_more_stages(context, snapshot))
-    return {};
+  if (has_undecided_stage(snapshot) || has_no_more_stages(context, snapshot)) return {};
 
   Records records;
   store::StageOpened opened{static_cast<int>(snapshot.stages.size()), stage_gpus(context, snapshot.stages),
@@ -59,9 +63,50 @@ Records advance_stage(const Context& context, const Snapshot& snapshot) {
   return records;
 }
 
+bool is_handing_back(const store::JobState& job) {
+  return job.withdrawn && job.withdrawn->withdrawal == store::withdrawal::kNotNeeded;
+}
+
+bool is_waiting(const store::JobState& job) {
+  return job.has_open_trials && !job.left && !job.withdrawn && !job.runner_started &&
+         (job.observed.empty() || !job.observed.back().started);
+}
+
+bool has_waited_too_long(const Context& context, const Snapshot& snapshot, const store::JobState& job) {
+  const auto& limit = context.sweep.stages[snapshot.stages.size() - 1].max_wait;
+  // While the scheduler is silent the job may well have started.
+  if (!limit || job.observed.empty() || snapshot.trouble || context.site().is_local()) return false;
+  const auto& attempt = job.observed.back();
+  return context.now - attempt.eligible.value_or(attempt.submitted.value_or(job.submission_time)) > *limit;
+}
+
+Records withdraw_waiting_jobs(const Context& context, const Snapshot& snapshot) {
+  const bool is_handing_over = std::ranges::any_of(snapshot.jobs, is_handing_back);
+  for (const auto& job : snapshot.jobs) {
+    if (!is_waiting(job)) continue;
+    if (has_waited_too_long(context, snapshot, job)) {
+      const double limit = context.sweep.stages[snapshot.stages.size() - 1].max_wait.value_or(0);
+      return {context.record(store::JobWithdrawn{
+          job.plan.job, store::withdrawal::kWaitedTooLong,
+          fmt::format("{} did not come within the max_wait of {}", job.plan.gpu, format_duration(limit))})};
+    }
+    if (!is_handing_over && std::ranges::any_of(snapshot.jobs, [&](const auto& idle) {
+          return can_stand_in(context, idle, job);
+        })) {
+      return {context.record(store::JobWithdrawn{job.plan.job, store::withdrawal::kNotNeeded,
+                                                 "a job that was already running took its trials"})};
+    }
+  }
+  return {};
+}
+
 Records release_idle_jobs(const Context& context, const Snapshot& snapshot) {
   Records records;
   for (const auto& job : snapshot.jobs) {
+    const auto will_hand_to_it = [&](const auto& other) {
+      return is_handing_back(other) && can_stand_in(context, job, other);
+    };
+    if (std::ranges::any_of(snapshot.jobs, will_hand_to_it)) continue;
     if (!job.closed && !job.left && !job.has_open_trials)
       records.push_back(context.record(store::BatchAssigned{job.plan.job, job.batches + 1}));
   }
@@ -74,10 +119,17 @@ Records finish(const Context& context, const Snapshot& snapshot) {
   if (!complete)
     return {context.record(store::ClusterFinished{store::sweep_state::kCancelled, "it was cancelled"})};
   for (std::size_t i = snapshot.stages.size(); i-- > 0;) {
-    if (!lacks_winner(snapshot.stages[i])) continue;
+    const auto& decision = snapshot.stages[i].decision;
+    if (!decision || !lacks_winner(snapshot.stages[i])) continue;
+    const std::string& name = context.sweep.stages[i].name;
+    if (decision->jobs_failed) {
+      return {context.record(store::ClusterFinished{
+          store::sweep_state::kPaused,
+          fmt::format("every job of stage '{}' failed; {}. Mend that, then type: trawl resume {}", name,
+                      decision->note, context.sweep.id)})};
+    }
     return {context.record(store::ClusterFinished{
-        store::sweep_state::kFailed, fmt::format("stage '{}' has no winner; {}", context.sweep.stages[i].name,
-                                                 snapshot.stages[i].decision->note)})};
+        store::sweep_state::kFailed, fmt::format("stage '{}' has no winner; {}", name, decision->note)})};
   }
   return {context.record(store::ClusterFinished{store::sweep_state::kDone})};
 }
@@ -87,14 +139,28 @@ Records finish(const Context& context, const Snapshot& snapshot) {
 Records decide(const Context& context, const Snapshot& snapshot) {
   if (snapshot.finished) return {};
   // Jobs are released only after the next stage has had its chance to use them.
-  for (const auto step : {accept_cancel, end_jobs, advance_stage, assign_trials, release_idle_jobs, finish}) {
+  for (const auto step : {accept_cancel, end_jobs, advance_stage, assign_trials, withdraw_waiting_jobs,
+                          release_idle_jobs, finish}) {
     if (Records records = step(context, snapshot); !records.empty()) return records;
   }
   return {};
 }
 
+Json accept_retry(const Context& context, const Snapshot& snapshot,
+                  const std::vector<store::FailedTrial>& failures) {
+  store::RetryAccepted accepted{.request = snapshot.retries + 1, .last_job = snapshot.last_job};
+  const bool every_failure = context.requests.retries.at(snapshot.retries) == store::kEveryFailure;
+  for (const auto& trial : failures) {
+    const auto& decision = snapshot.stages[trial.stage].decision;
+    if (!snapshot.cancelled && (every_failure || (decision && decision->jobs_failed)))
+      accepted.trials.push_back(trial.id);
+  }
+  return context.record(accepted);
+}
+
 bool should_cancel(const Snapshot& snapshot, const store::JobState& job) {
   if (job.left || job.departure == departure::kQueueClosed) return false;
+  if (job.withdrawn) return true;
   // A running job leaves by itself when it finds its queue closed.
   return (snapshot.cancelled && !(job.closed && job.is_working())) || (job.closed && !job.runner_started);
 }

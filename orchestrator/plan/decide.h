@@ -8,6 +8,10 @@ namespace trawl::plan {
 // and asks again. Any leading part of them is safe to record alone, so the caller may die at any point.
 store::Records decide(const Context& context, const store::Snapshot& snapshot);
 
+// For the first request for a retry that the snapshot has not seen.
+Json accept_retry(const Context& context, const store::Snapshot& snapshot,
+                  const std::vector<store::FailedTrial>& failures);
+
 // Whether the scheduler should be told to end the job.
 bool should_cancel(const store::Snapshot& snapshot, const store::JobState& job);
 

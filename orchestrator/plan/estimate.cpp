@@ -4,23 +4,13 @@
 #include "common/protocol.h"
 #include "common/units.h"
 #include "orchestrator/plan/expand.h"
+#include "orchestrator/spec/allocation.h"
 #include "orchestrator/spec/space.h"
 
 namespace trawl::plan {
 namespace {
 
 constexpr std::size_t kMostRecommended = 2;
-
-std::int64_t count_shapes(const spec::Stage& stage) {
-  double shapes = 1;
-  for (const auto& axis : stage.axes) {
-    if (std::ranges::any_of(
-            axis.names, [](const std::string& name) { return name.starts_with(spec::kResourcePrefix); })) {
-      shapes *= static_cast<double>(axis.rows.size());
-    }
-  }
-  return static_cast<std::int64_t>(std::min(shapes, spec::kMostTrials));
-}
 
 // `candidates` are the types that `recommended` might come to mean. The costliest of them are assumed.
 Strings costliest_gpus(const spec::Stage& stage, const spec::Site& site, Strings candidates) {
@@ -40,17 +30,18 @@ void add_cluster(const spec::Sweep& sweep, const spec::Cluster& cluster,
   Strings candidates = {protocol::kNoGpu};
   for (std::size_t i = 0; i < sweep.stages.size(); ++i) {
     const spec::Stage& stage = sweep.stages[i];
-    spec::Settings settings = cluster.settings;
-    settings.update(stage.fixed);
     for (const auto& gpu : costliest_gpus(stage, cluster.site, candidates)) {
+      spec::Settings settings = spec::starting_settings(cluster, gpu);
+      settings.update(stage.fixed);
       const std::int64_t configurations = spec::count_configurations(stage, gpu);
       const std::int64_t trials = configurations * stage.repeats;
       const double seconds =
           static_cast<double>(trials) * std::min(stage.measure.max_time, trial_timeout(stage, settings));
       estimates[i].trials += trials;
-      estimates[i].jobs += std::min(configurations, count_shapes(stage));
+      estimates[i].jobs += std::min<std::int64_t>(trials, 1);
       estimates[i].seconds += seconds;
-      if (gpu != protocol::kNoGpu) estimates[i].gpu_seconds += seconds;
+      if (const auto* held = cluster.site.find_gpu(spec::allocated_gpu(cluster.site, gpu)))
+        estimates[i].gpu_seconds += seconds * held->count;
     }
     const Strings named = named_gpus(cluster.site, stage.gpus);
     if (stage.baseline || named.empty()) continue;

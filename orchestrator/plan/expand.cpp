@@ -2,6 +2,7 @@
 
 #include "common/protocol.h"
 #include "common/units.h"
+#include "orchestrator/spec/allocation.h"
 #include "orchestrator/spec/space.h"
 
 namespace trawl::plan {
@@ -33,30 +34,14 @@ Strings recommended_gpus(const Context& context, const std::vector<StageState>& 
   return {protocol::kNoGpu};
 }
 
-void add_once(Strings& list, const Strings& more) {
-  for (const auto& item : more) {
-    if (!is_one_of(item, list)) list.push_back(item);
-  }
-}
-
 }  // namespace
-
-Strings named_gpus(const spec::Site& site, const Strings& list) {
-  Strings gpus;
-  for (const auto& name : list) {
-    if (name == spec::kAllGpus)
-      add_once(gpus, site.gpus.empty() ? Strings{protocol::kNoGpu} : site.gpu_names());
-    if (name == protocol::kNoGpu || site.find_gpu(name) != nullptr) add_once(gpus, {name});
-  }
-  return gpus;
-}
 
 Strings stage_gpus(const Context& context, const std::vector<StageState>& earlier) {
   const Strings& list = context.sweep.stages[earlier.size()].gpus;
-  Strings gpus = named_gpus(context.site(), list);
+  Strings names = list;
   if (list.empty() || is_one_of(spec::kRecommendedGpus, list))
-    add_once(gpus, recommended_gpus(context, earlier));
-  return gpus;
+    std::ranges::copy(recommended_gpus(context, earlier), std::back_inserter(names));
+  return spec::named_gpus(context.site(), names);
 }
 
 spec::Settings inherited_settings(const Context& context, const std::vector<StageState>& earlier,
@@ -78,7 +63,7 @@ std::vector<store::TrialPlanned> expand_stage(const Context& context,
   const spec::Stage& stage = context.sweep.stages[earlier.size()];
   std::vector<store::TrialPlanned> trials;
   for (const auto& gpu : stage_gpus(context, earlier)) {
-    spec::Settings settings = context.cluster().settings;
+    spec::Settings settings = spec::starting_settings(context.cluster(), gpu);
     settings.update(inherited_settings(context, earlier, gpu));
     settings.update(stage.fixed);
     spec::for_each_configuration(stage, gpu, spec::Settings(settings), [&](const spec::Settings& swept) {

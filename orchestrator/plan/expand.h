@@ -19,7 +19,4 @@ std::vector<store::TrialPlanned> expand_stage(const Context& context,
 // The longest that a trial with these settings may run.
 double trial_timeout(const spec::Stage& stage, const spec::Settings& settings);
 
-// The GPU types that a stage's list names outright. `recommended` is not among them.
-Strings named_gpus(const spec::Site& site, const Strings& list);
-
 }  // namespace trawl::plan

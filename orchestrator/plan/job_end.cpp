@@ -1,31 +1,89 @@
 #include "orchestrator/plan/job_end.h"
 
+#include "orchestrator/plan/pack.h"
+
 namespace trawl::plan {
 namespace {
 
 namespace job_state = store::job_state;
 
-// A trial is given up once it has been to blame for the end of this many jobs.
-constexpr int kMostStrikes = 3;
+struct Settlement {
+  store::TrialsAbandoned abandoned;
+  Strings blamed;
+  std::string setback;
+};
 
-bool results_may_follow(const Context& context, const store::JobState& job) {
+bool results_may_follow(const Context& context, const store::JobState& job, const store::JobLeft& left) {
   const bool never_ran = job.submission != store::submission::kAccepted ||
                          (!job.runner_started && !job.observed.empty() && !job.observed.back().started &&
-                          job.left->outcome == job_state::kCancelled);
+                          left.outcome == job_state::kCancelled);
   return context.files_can_lag && job.has_open_trials && !job.departure && !never_ran &&
          context.now < job.left_time + context.site().settle_time;
 }
 
+// A site that gives notice sends SIGTERM first, and the runner then leaves in good order.
+bool was_preempted(const store::JobState& job, const store::JobLeft& left) {
+  return left.outcome == job_state::kPreempted ||
+         (left.outcome == job_state::kCompleted && job.departure == departure::kSignal);
+}
+
+const char* setback_of(const store::JobState& job, const store::JobLeft& left) {
+  if (left.outcome == job_state::kTimeout) return spec::setback::kWalltime;
+  const bool vanished_at_work = left.outcome == job_state::kLost && job.runner_started;
+  return left.outcome == job_state::kNodeFailure || vanished_at_work ? spec::setback::kNodeFailure
+                                                                     : spec::setback::kJobFailure;
+}
+
 std::vector<store::OpenTrial> suspects(const store::JobState& job) {
-  if (job.left->outcome == job_state::kPreempted) return {};
   const auto running = std::ranges::find(job.open_trials, job.running_trial, &store::OpenTrial::id);
   if (running != job.open_trials.end() && job.departure != departure::kWalltime) return {*running};
   // Otherwise a job that cannot even start its first trial would be submitted for ever.
   return job.has_results ? std::vector<store::OpenTrial>{} : job.open_trials;
 }
 
-std::string describe_end(const store::JobLeft& left) {
-  return left.outcome + (left.detail.empty() ? "" : ": " + left.detail);
+Settlement after_setback(const Context& context, const store::JobState& job, const store::JobLeft& left) {
+  Settlement settlement{.setback = setback_of(job, left)};
+  const int allowance = context.sweep.retries.at(settlement.setback);
+  settlement.abandoned.state = trial_state::kFailed;
+  settlement.abandoned.cause =
+      fmt::format("{} ended before it had a result ({}{}{})", counted(allowance + 1, "job"), left.outcome,
+                  left.detail.empty() ? "" : ": ", left.detail);
+  for (auto& trial : suspects(job))
+    (trial.strikes[settlement.setback] < allowance ? settlement.blamed : settlement.abandoned.trials)
+        .push_back(trial.id);
+  return settlement;
+}
+
+// If the job was sized for its largest trial, the smaller ones may still be accepted.
+Settlement after_refusal(const store::JobState& job, const std::string& reason) {
+  const auto& trials = job.open_trials;
+  if (std::ranges::any_of(trials,
+                          [&](const auto& trial) { return trial.resources != trials[0].resources; })) {
+    return {.blamed = ids_of(trials), .setback = kRefusedTogether};
+  }
+  return {{ids_of(trials), trial_state::kFailed, "its job was rejected: " + reason}};
+}
+
+Settlement settlement_of(const Context& context, const store::JobState& job, const store::JobLeft& left) {
+  const auto cancel_all = [&](const std::string& cause) {
+    return Settlement{{ids_of(job.open_trials), trial_state::kCancelled, cause}};
+  };
+  if (context.requests.cancel) return cancel_all("the sweep was cancelled");
+  if (const auto& withdrawn = job.withdrawn) {
+    if (withdrawn->withdrawal == store::withdrawal::kHopeless)
+      return after_refusal(job, withdrawn->withdrawal_detail);
+    return withdrawn->withdrawal == store::withdrawal::kWaitedTooLong
+               ? cancel_all(withdrawn->withdrawal_detail)
+               : Settlement{.blamed = ids_of(job.open_trials), .setback = kHandedBack};
+  }
+  if (left.outcome == job_state::kCancelled) return cancel_all("its job was cancelled");
+  if (left.outcome == job_state::kRejected) return after_refusal(job, left.detail);
+  if (left.outcome == job_state::kOutOfMemory && job.running_trial) {
+    return {{{*job.running_trial},
+             trial_state::kOutOfMemory,
+             "the scheduler ended its job for lack of memory; raise resources.mem"}};
+  }
+  return was_preempted(job, left) ? Settlement{} : after_setback(context, job, left);
 }
 
 }  // namespace
@@ -37,28 +95,11 @@ Strings ids_of(const std::vector<store::OpenTrial>& trials) {
 }
 
 store::Records settle_job(const Context& context, const store::JobState& job) {
-  if (!job.left || results_may_follow(context, job)) return {};
-  const store::JobLeft& left = *job.left;
-  store::JobEnded ended{job.plan.job};
-  store::TrialsAbandoned abandoned{.state = trial_state::kFailed};
-  if (context.cancel_requested || left.outcome == job_state::kCancelled) {
-    abandoned = {ids_of(job.open_trials), trial_state::kCancelled,
-                 context.cancel_requested ? "the sweep was cancelled" : "its job was cancelled"};
-  } else if (left.outcome == job_state::kRejected) {
-    abandoned = {ids_of(job.open_trials), trial_state::kFailed, "its job was " + describe_end(left)};
-  } else if (left.outcome == job_state::kOutOfMemory && job.running_trial) {
-    abandoned = {{*job.running_trial},
-                 trial_state::kOutOfMemory,
-                 "the scheduler ended its job for lack of memory; raise resources.mem"};
-  } else {
-    abandoned.cause = fmt::format("{} jobs ended before it had a result; the last was {}", kMostStrikes,
-                                  describe_end(left));
-    for (const auto& trial : suspects(job))
-      (trial.strikes + 1 < kMostStrikes ? ended.blamed : abandoned.trials).push_back(trial.id);
-  }
+  if (!job.left || results_may_follow(context, job, *job.left)) return {};
+  const Settlement settlement = settlement_of(context, job, *job.left);
   store::Records records;
-  if (!abandoned.trials.empty()) records.push_back(context.record(abandoned));
-  records.push_back(context.record(ended));
+  if (!settlement.abandoned.trials.empty()) records.push_back(context.record(settlement.abandoned));
+  records.push_back(context.record(store::JobEnded{job.plan.job, settlement.blamed, settlement.setback}));
   return records;
 }
 

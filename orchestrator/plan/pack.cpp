@@ -2,77 +2,238 @@
 
 #include <cmath>
 
+#include "common/error.h"
 #include "common/units.h"
+#include "orchestrator/spec/allocation.h"
 
 namespace trawl::plan {
 namespace {
+
+using Trials = std::vector<const store::OpenTrial*>;
 
 // For imports and the first step.
 constexpr double kTrialStartUp = kMinute;
 // For the site's set-up lines, and the time that the runner keeps in hand.
 constexpr double kJobOverhead = 3 * kMinute;
+// Less work than this is not worth a queue wait of its own.
+constexpr double kLeastWorkForAJob = 5 * kMinute;
 
+// Trials of one stage that can share an allocation.
 struct Group {
+  int stage = 0;
   std::string gpu;
-  spec::Resources resources;
-  Strings trials;
-  double allowance = 0;
-  double longest_timeout = 0;
+  // Enough for the largest.
+  spec::Resources needs;
+  Trials trials;
 };
 
-std::vector<Group> group_by_needs(const spec::Stage& stage, const std::vector<store::OpenTrial>& trials) {
-  std::vector<Group> groups;
-  std::map<std::pair<std::string, spec::Resources>, std::size_t> places;
-  for (const auto& trial : trials) {
-    const auto [place, is_new] = places.try_emplace({trial.gpu, trial.resources}, groups.size());
-    Group& group = is_new ? groups.emplace_back(Group{trial.gpu, trial.resources}) : groups[place->second];
-    group.trials.push_back(trial.id);
-    group.allowance += trial_allowance(stage, trial.timeout);
-    group.longest_timeout = std::max(group.longest_timeout, trial.timeout);
+bool is_allocatable(const spec::Site& site, const Group& group) {
+  try {
+    spec::allocate(site, group.gpu, group.needs, 0);
+    return true;
+  } catch (const BadInput&) {
+    return false;
   }
-  return groups;
 }
 
-// A short job starts sooner, so it asks for what its trials need. What does not fit goes to another job.
-std::optional<double> walltime_for(const Group& group, const spec::Site& site) {
-  if (site.is_local()) return group.resources.time;
-  const double wanted =
-      std::ceil((std::max(group.allowance, group.longest_timeout) + kJobOverhead) / kMinute) * kMinute;
-  return std::min(wanted, group.resources.time.value_or(wanted));
+std::vector<Group> group_trials(const spec::Site& site, const Trials& trials, bool by_exact_size) {
+  std::vector<Group> groups;
+  std::map<std::tuple<int, std::string, spec::Resources>, std::size_t> places;
+  for (const store::OpenTrial* trial : trials) {
+    const std::string gpu = spec::allocated_gpu(site, trial->gpu);
+    spec::Resources kind = trial->resources;
+    // The site's default memory cannot be compared with a stated amount.
+    if (!by_exact_size && !trial->strikes.contains(kRefusedTogether))
+      kind = {0, kind.mem ? std::optional<std::int64_t>(0) : std::nullopt, kind.time};
+    const auto [place, is_new] = places.try_emplace({trial->stage, gpu, kind}, groups.size());
+    Group& group =
+        is_new ? groups.emplace_back(Group{trial->stage, gpu, trial->resources}) : groups[place->second];
+    group.needs.cpus = std::max(group.needs.cpus, trial->resources.cpus);
+    group.needs.mem = std::max(group.needs.mem, trial->resources.mem);
+    group.trials.push_back(trial);
+  }
+  std::vector<Group> usable;
+  for (Group& group : groups) {
+    if (by_exact_size || is_allocatable(site, group)) {
+      usable.push_back(std::move(group));
+    } else {
+      std::ranges::move(group_trials(site, group.trials, true), std::back_inserter(usable));
+    }
+  }
+  return usable;
 }
 
+bool holds(const store::JobPlanned& job, const std::string& gpu, const spec::Resources& needs) {
+  const spec::Resources& has = job.resources;
+  return job.gpu == gpu && has.cpus >= needs.cpus && has.mem >= needs.mem && has.time == needs.time;
+}
+
+bool is_idle(const store::JobState& job) {
+  return job.is_working() && !job.closed && !job.has_open_trials && !job.withdrawn;
+}
+
+// One with no batch yet is from a controller that died between planning and filling it.
 bool can_take(const store::JobState& job, const Group& group) {
-  // One with no batch yet is from a controller that died between planning and filling it.
-  const bool available = job.batches == 0 || (job.is_working() && !job.closed && !job.has_open_trials);
-  return available && !job.left && job.plan.gpu == group.gpu && job.plan.resources == group.resources;
+  return (is_idle(job) || (job.batches == 0 && !job.left)) && holds(job.plan, group.gpu, group.needs) &&
+         std::ranges::all_of(group.trials,
+                             [&](const auto* trial) { return trial->after_job < job.plan.number; });
 }
+
+class Packer {
+ public:
+  Packer(const Context& context, const store::Snapshot& snapshot)
+      : context_(context), snapshot_(snapshot), last_job_(snapshot.last_job) {}
+
+  store::Records pack() {
+    Trials all;
+    for (const auto& trial : snapshot_.unassigned) all.push_back(&trial);
+    std::vector<Group> groups = group_trials(context_.site(), all, false);
+    const auto with_gpus = std::ranges::count_if(
+        groups, [&](const Group& group) { return context_.site().find_gpu(group.gpu) != nullptr; });
+    // One group at a time: the next is packed from a snapshot that has this one's jobs.
+    for (const Group& group : groups) {
+      place(group, std::max<std::ptrdiff_t>(1, with_gpus));
+      if (!records_.empty()) break;
+    }
+    return std::move(records_);
+  }
+
+ private:
+  void place(const Group& group, std::ptrdiff_t groups_sharing_budget) {
+    const auto idle =
+        std::ranges::find_if(snapshot_.jobs, [&](const auto& job) { return can_take(job, group); });
+    const bool reuses = idle != snapshot_.jobs.end();
+    const std::size_t shares = count_shares(group, reuses);
+    for (std::size_t share = 0; share < shares; ++share) {
+      Trials trials;
+      for (std::size_t i = share; i < group.trials.size(); i += shares) trials.push_back(group.trials[i]);
+      if (reuses && share == 0) {
+        assign(idle->plan.job, idle->batches + 1, group.stage, trials);
+      } else {
+        plan_job(group, trials, static_cast<double>(groups_sharing_budget) * static_cast<double>(shares));
+      }
+    }
+  }
+
+  double work_of(int stage, const Trials& trials) const {
+    double seconds = 0;
+    for (const auto* trial : trials)
+      seconds += std::min(trial->timeout, context_.sweep.stages[stage].measure.max_time + kTrialStartUp);
+    return seconds;
+  }
+
+  // Over how many jobs to spread the group.
+  std::size_t count_shares(const Group& group, bool reuses) const {
+    if (group.trials[0]->strikes.contains(kHandedBack)) return 1;
+    // Under a budget, each job's overhead is spent again.
+    if (!context_.sweep.max_jobs || context_.site().is_local() || context_.cluster().max_gpu_seconds)
+      return 1;
+    const double free =
+        *context_.sweep.max_jobs - static_cast<double>(snapshot_.jobs.size()) + (reuses ? 1 : 0);
+    const double worthwhile = std::ceil(work_of(group.stage, group.trials) / kLeastWorkForAJob);
+    return static_cast<std::size_t>(
+        std::max(1.0, std::min({free, worthwhile, static_cast<double>(group.trials.size())})));
+  }
+
+  // A short job starts sooner, so it asks for what its trials need. What does not fit goes to another job.
+  double wanted_walltime(const Group& group, const Trials& trials) const {
+    const double longest = (*std::ranges::max_element(trials, {}, &store::OpenTrial::timeout))->timeout;
+    const double seconds = std::max(work_of(group.stage, trials), longest) +
+                           context_.cluster().workload.stage_time + kJobOverhead;
+    return std::ceil(seconds / kMinute) * kMinute;
+  }
+
+  // The longest job that the budget allows, if every job now planned uses all of its time.
+  std::optional<double> affordable_walltime(const spec::Allocation& allocation, double sharers) const {
+    const auto& budget = context_.cluster().max_gpu_seconds;
+    if (!budget || allocation.gpu_count == 0) return std::nullopt;
+    double left = *budget - snapshot_.gpu_seconds_spent;
+    for (const auto& job : snapshot_.jobs) left -= job.plan.gpu_count * job.plan.walltime.value_or(0);
+    // Slurm rounds a limit up to whole minutes.
+    const double unit = context_.site().scheduler == spec::kSlurmScheduler ? kMinute : 1;
+    const auto whole = [&](double seconds) {
+      return std::floor(seconds / allocation.gpu_count / unit) * unit;
+    };
+    const double least = std::max(unit, allocation.min_time);
+    return whole(left) < least ? 0 : std::max(least, whole(left / sharers));
+  }
+
+  void plan_job(const Group& group, const Trials& trials, double budget_sharers) {
+    const double wanted = wanted_walltime(group, trials);
+    spec::Allocation allocation;
+    try {
+      allocation = spec::allocate(context_.site(), group.gpu, group.needs, wanted);
+    } catch (const BadInput& error) {
+      // Winning values can add up to a size that no single stage asked for.
+      return abandon(trials, trial_state::kFailed, error.what());
+    }
+    std::optional<double> walltime = allocation.max_time;
+    if (!context_.site().is_local())
+      walltime = std::min(std::max(wanted, allocation.min_time), allocation.max_time.value_or(HUGE_VAL));
+    if (const auto affordable = affordable_walltime(allocation, budget_sharers)) {
+      if (*affordable == 0) {
+        // A job that is still there may hand time back.
+        const bool more_may_come =
+            std::ranges::any_of(snapshot_.jobs, [](const auto& job) { return job.plan.gpu_count > 0; });
+        if (!more_may_come) abandon(trials, trial_state::kCancelled, "max_gpu_hours is spent");
+        return;
+      }
+      walltime = std::min(*affordable, walltime.value_or(HUGE_VAL));
+    }
+    const std::string name = context_.job_name(++last_job_);
+    records_.push_back(
+        context_.record(store::JobPlanned{name, last_job_, allocation.gpu, allocation.resources, walltime,
+                                          allocation.gpu_count, allocation.partition, allocation.qos}));
+    assign(name, 1, group.stage, trials);
+  }
+
+  static Strings names_of(const Trials& trials) {
+    Strings ids;
+    std::ranges::transform(trials, std::back_inserter(ids), &store::OpenTrial::id);
+    return ids;
+  }
+
+  void assign(const std::string& job, int batch, int stage, const Trials& trials) {
+    records_.push_back(context_.record(store::BatchAssigned{job, batch, stage, names_of(trials)}));
+  }
+
+  void abandon(const Trials& trials, const std::string& state, const std::string& cause) {
+    records_.push_back(context_.record(store::TrialsAbandoned{names_of(trials), state, cause}));
+  }
+
+  const Context& context_;
+  const store::Snapshot& snapshot_;
+  int last_job_;
+  store::Records records_;
+};
 
 }  // namespace
 
-double trial_allowance(const spec::Stage& stage, double timeout) {
-  return std::min(timeout, stage.measure.max_time + kTrialStartUp);
+store::Records assign_trials(const Context& context, const store::Snapshot& snapshot) {
+  return Packer(context, snapshot).pack();
 }
 
-store::Records assign_trials(const Context& context, const store::Snapshot& snapshot) {
-  store::Records records;
-  if (snapshot.unassigned.empty()) return records;
-  const int stage = static_cast<int>(snapshot.stages.size()) - 1;
-  int last_job = snapshot.last_job;
-  for (Group& group : group_by_needs(context.sweep.stages[stage], snapshot.unassigned)) {
-    store::BatchAssigned batch{.batch = 1, .stage = stage, .trials = std::move(group.trials)};
-    const auto idle =
-        std::ranges::find_if(snapshot.jobs, [&](const store::JobState& job) { return can_take(job, group); });
-    if (idle != snapshot.jobs.end()) {
-      batch.job = idle->plan.job;
-      batch.batch = idle->batches + 1;
-    } else {
-      batch.job = context.job_name(++last_job);
-      records.push_back(context.record(store::JobPlanned{batch.job, last_job, group.gpu, group.resources,
-                                                         walltime_for(group, context.site())}));
-    }
-    records.push_back(context.record(batch));
+bool can_stand_in(const Context& context, const store::JobState& idle, const store::JobState& waiting) {
+  if (!is_idle(idle) || !holds(idle.plan, waiting.plan.gpu, waiting.plan.resources) ||
+      waiting.after_job >= idle.plan.number)
+    return false;
+  if (!idle.plan.walltime || !waiting.plan.walltime) return true;
+  // The waiting job would lose its place in the queue for nothing.
+  const double remaining = idle.runner_started.value_or(0) + *idle.plan.walltime - context.now;
+  return remaining >= std::min(*idle.plan.walltime, *waiting.plan.walltime) / 2;
+}
+
+bool has_room_for(const Context& context, const store::Snapshot& snapshot, const store::JobState& job) {
+  int everywhere = 0;
+  int in_partition = 0;
+  for (const auto& other : snapshot.jobs) {
+    if (!other.is_with_scheduler()) continue;
+    ++everywhere;
+    if (other.plan.partition == job.plan.partition && other.plan.qos == job.plan.qos) ++in_partition;
   }
-  return records;
+  const auto is_under = [](int count, const std::optional<int>& cap) { return !cap || count < *cap; };
+  return is_under(everywhere, context.sweep.max_jobs) && is_under(everywhere, context.site().max_jobs) &&
+         is_under(in_partition, spec::partition_job_cap(context.site(), job.plan.partition, job.plan.qos));
 }
 
 }  // namespace trawl::plan

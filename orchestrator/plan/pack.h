@@ -5,10 +5,20 @@
 
 namespace trawl::plan {
 
-// The seconds to allow for one trial when a job's walltime is chosen.
-double trial_allowance(const spec::Stage& stage, double timeout);
+// The setback of trials whose shared allocation was refused. They then get one of exactly their own size.
+inline constexpr const char* kRefusedTogether = "refused_together";
 
-// Gives every unassigned trial to a job: one that is running idle and fits, or else a new one.
+// The setback of trials whose job was withdrawn for one that runs idle. They are not spread over new jobs.
+inline constexpr const char* kHandedBack = "handed_back";
+
+// Gives unassigned trials to jobs: one that is running idle and is large enough, or else new ones, within the
+// budget.
 store::Records assign_trials(const Context& context, const store::Snapshot& snapshot);
+
+// Whether a job that is running idle could do the work of one that is still waiting.
+bool can_stand_in(const Context& context, const store::JobState& idle, const store::JobState& waiting);
+
+// Whether the caps of the sweep, the site and the partition leave room to submit it.
+bool has_room_for(const Context& context, const store::Snapshot& snapshot, const store::JobState& job);
 
 }  // namespace trawl::plan

@@ -167,18 +167,23 @@ std::vector<Winner> choose_winners(const spec::Stage& stage, const std::vector<T
 }
 
 store::StageDecided decide_stage(const Context& context, const store::Snapshot& snapshot) {
-  const std::vector<store::StageState> earlier(snapshot.stages.begin(), snapshot.stages.end() - 1);
+  const std::vector<store::StageState> earlier(
+      snapshot.stages.begin(),
+      std::ranges::find_if(snapshot.stages, [](const auto& one) { return !one.decision; }));
   const spec::Stage& stage = context.sweep.stages[earlier.size()];
   const auto& outcomes = snapshot.outcomes.value();
   store::StageDecided decision{static_cast<int>(earlier.size()), choose_winners(stage, outcomes)};
   if (outcomes.empty()) {
     decision.skipped = true;
-    decision.note = snapshot.stages.back().gpus.empty() ? "the cluster has none of its GPU types"
-                                                        : "all of its configurations are excluded";
+    decision.note = snapshot.stages[earlier.size()].gpus.empty() ? "the cluster has none of its GPU types"
+                                                                 : "all of its configurations are excluded";
     return decision;
   }
   if (decision.winners.empty()) {
     decision.note = explain_no_winner(stage, outcomes);
+    decision.jobs_failed = std::ranges::all_of(outcomes, [](const TrialOutcome& trial) {
+      return !trial.ran && trial.state == trial_state::kFailed;
+    });
     return decision;
   }
   for (Winner& winner : decision.winners) {

@@ -4,8 +4,8 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "common/job_folder.h"
 #include "common/units.h"
+#include "orchestrator/spec/allocation.h"
 #include "orchestrator/spec/job_template.h"
 
 namespace trawl::scheduler {
@@ -18,32 +18,81 @@ std::string escape_file_pattern(const std::string& path, const spec::Site& site)
                               : boost::replace_all_copy(path, "%", "%%");
 }
 
+void describe_gpu(const spec::Site& site, const spec::GpuType& gpu, int count,
+                  spec::JobVariables& variables) {
+  variables.gpu = gpu.name;
+  variables.constraint = gpu.constraint;
+  variables.device = gpu.device;
+  if (is_one_of("gpus", site.omit)) return;
+  const std::string request = fmt::format("{}{}{}", gpu.gres, gpu.gres.empty() ? "" : ":", count);
+  variables.gres = "gpu:" + request;
+  variables.gpu_option =
+      fmt::format("--{}={}", site.gpu_request, site.gpu_request == "gres" ? variables.gres : request);
+}
+
+std::string select_statement(const spec::Site& site, const spec::GpuType* gpu, int gpu_count,
+                             const spec::JobVariables& variables) {
+  Strings parts = {"1", site.select};
+  if (!variables.cpus.empty()) parts.push_back("ncpus=" + variables.cpus);
+  if (!variables.gres.empty()) parts.push_back(fmt::format("ngpus={}", gpu_count));
+  if (!variables.mem_mb.empty()) parts.push_back(fmt::format("mem={}mb", variables.mem_mb));
+  if (gpu != nullptr) parts.push_back(gpu->select);
+  std::erase(parts, "");
+  return join(parts, ":");
+}
+
 }  // namespace
 
-std::string render_job_script(const spec::Site& site, const store::JobPlanned& job,
-                              const fs::path& job_folder, const fs::path& runner) {
-  spec::JobVariables variables{
-      .job_name = job.job,
-      .job_dir = job_folder,
-      .log = escape_file_pattern(JobFolder(job_folder).job_log(), site),
-      .account = site.account,
-      .partition = site.partition,
-      .qos = site.qos,
-      .cpus = std::to_string(job.resources.cpus),
-      .directives = site.directives,
-      .setup = site.setup,
-      .run = fmt::format("{} {} \"${{SECONDS:-0}}\"", spec::shell_quote(runner.string()),
-                         spec::shell_quote(job_folder.string()))};
-  if (job.resources.mem) variables.mem_mb = std::to_string((*job.resources.mem + kMebibyte - 1) / kMebibyte);
-  if (job.walltime) variables.time = format_clock(*job.walltime);
-  if (const spec::GpuType* gpu = site.find_gpu(job.gpu)) {
-    variables.gpu = gpu->name;
-    variables.gres = gpu->gres.empty() ? "gpu:1" : fmt::format("gpu:{}:1", gpu->gres);
-    variables.constraint = gpu->constraint;
-    variables.device = gpu->device;
-    if (!gpu->partition.empty()) variables.partition = gpu->partition;
+std::string render_job_script(const spec::Sweep& sweep, const spec::Cluster& cluster,
+                              const store::JobPlanned& job, const JobFolder& folder,
+                              const std::string& command_line) {
+  const spec::Site& site = cluster.site;
+  spec::JobVariables variables;
+  variables.job_name = job.job;
+  variables.job_dir = folder.path();
+  variables.log = escape_file_pattern(folder.job_log(), site);
+  variables.account = site.account;
+  variables.partition = job.partition;
+  variables.qos = job.qos;
+  variables.filesystems = site.filesystems;
+  variables.slurm_cluster = site.slurm_cluster;
+  variables.directives = site.directives;
+  variables.setup = site.setup;
+  variables.run = command_line;
+  if (site.whole_node) variables.whole_node = "yes";
+  // A requeued job would get its whole walltime again, behind the budget's back.
+  if (cluster.max_gpu_seconds) variables.no_requeue = "yes";
+  for (const auto& [name, value] : sweep.search_paths)
+    variables.exports.push_back(fmt::format("{}={}", name, value));
+
+  if (!is_one_of("cpus", site.omit)) variables.cpus = std::to_string(job.resources.cpus);
+  if (job.resources.mem && !site.whole_node && !is_one_of("mem", site.omit)) {
+    variables.mem_mb = std::to_string((*job.resources.mem + kMebibyte - 1) / kMebibyte);
   }
+  if (job.walltime) variables.time = format_clock(*job.walltime);
+  const spec::GpuType* gpu = site.find_gpu(job.gpu);
+  if (gpu != nullptr) describe_gpu(site, *gpu, job.gpu_count, variables);
+  variables.select = select_statement(site, gpu, job.gpu_count, variables);
   return spec::render_job_template(site.job_template, variables);
+}
+
+std::string runner_command_line(const fs::path& runner, const JobFolder& folder) {
+  return fmt::format("{} {} \"${{SECONDS:-0}}\"", spec::shell_quote(runner.string()),
+                     spec::shell_quote(folder.path().string()));
+}
+
+store::JobPlanned smallest_job(const spec::Site& site, const std::string& gpu, const std::string& name) {
+  constexpr double kShort = 5 * kMinute;
+  const spec::Allocation allocation = spec::allocate(site, gpu, {1, 1024 * kMebibyte}, kShort);
+  const double walltime = std::min(std::max(kShort, allocation.min_time), allocation.max_time.value_or(kDay));
+  return {name,
+          0,
+          allocation.gpu,
+          allocation.resources,
+          walltime,
+          allocation.gpu_count,
+          allocation.partition,
+          allocation.qos};
 }
 
 }  // namespace trawl::scheduler

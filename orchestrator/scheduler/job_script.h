@@ -1,13 +1,19 @@
 #pragma once
 
-#include "orchestrator/spec/site.h"
+#include "orchestrator/spec/sweep.h"
 #include "orchestrator/store/records.h"
 
 namespace trawl::scheduler {
 
-// The site's template, filled in for one job. Throws BadInput if a value cannot stand where the template has
-// it.
-std::string render_job_script(const spec::Site& site, const store::JobPlanned& job,
-                              const fs::path& job_folder, const fs::path& runner);
+// The site's template, filled in for one job that runs `command_line`. Throws BadInput if a value cannot
+// stand where the template has it.
+std::string render_job_script(const spec::Sweep& sweep, const spec::Cluster& cluster,
+                              const store::JobPlanned& job, const JobFolder& folder,
+                              const std::string& command_line);
+
+std::string runner_command_line(const fs::path& runner, const JobFolder& folder);
+
+// The smallest and shortest job that the site allows on that GPU type.
+store::JobPlanned smallest_job(const spec::Site& site, const std::string& gpu, const std::string& name);
 
 }  // namespace trawl::scheduler

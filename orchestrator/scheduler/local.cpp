@@ -12,8 +12,6 @@
 namespace trawl::scheduler {
 namespace {
 
-constexpr double kLocalIdleLimit = 10;
-
 fs::path process_file(const Job& job) { return job.folder.path() / "process.json"; }
 
 // Runs in the new process. It signs in by itself, so it can be found even if the controller dies just now.
@@ -31,12 +29,9 @@ class Local : public Scheduler {
   Local(const spec::Site& site, Environment environment)
       : host_(site.host), environment_(std::move(environment)) {}
 
-  void describe(JobOrder& order) const override {
-    order.shares_machine = true;
-    order.idle_limit = kLocalIdleLimit;
-  }
+  void describe(JobOrder& order) const override { order.shares_machine = true; }
 
-  Submission submit(const Job& job) override {
+  Submission submit(const Job& job, const StartAfter& /*after*/) override {
     try {
       require_same_host();
       const File log(job.folder.job_log(), O_WRONLY | O_CREAT | O_APPEND);
@@ -68,6 +63,11 @@ class Local : public Scheduler {
 
   void cancel(const std::vector<Sighting>& sightings) override {
     for (const Sighting& sighting : sightings) ::kill(-std::stoi(sighting.id), SIGTERM);
+  }
+
+  std::optional<std::string> try_script(const fs::path& script) override {
+    const CommandResult parsed = run_command({{"bash", "-n", script}}, kCommandTimeLimit);
+    return parsed.succeeded() ? std::nullopt : std::optional(parsed.complaint());
   }
 
  private:

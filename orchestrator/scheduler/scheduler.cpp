@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
+#include "common/paths.h"
 #include "orchestrator/scheduler/local.h"
+#include "orchestrator/scheduler/pbs.h"
 #include "orchestrator/scheduler/slurm.h"
 
 namespace trawl::scheduler {
@@ -12,14 +14,27 @@ std::unique_ptr<Scheduler> make_scheduler(const spec::Sweep& sweep, const spec::
   Environment environment = current_environment();
   for (const auto& [name, value] : sweep.search_paths) environment[name] = value;
   if (site.is_local()) return make_local(site, environment);
-  return make_slurm(site, environment);
+  return site.scheduler == spec::kPbsScheduler ? make_pbs(site, environment) : make_slurm(site, environment);
 }
 
-void check_can_submit(const spec::Site& site) {
-  if (!site.is_local() && !find_program("sbatch")) {
+std::string submit_program(const spec::Site& site) {
+  return site.is_local() ? "bash" : site.scheduler == spec::kPbsScheduler ? "qsub" : "sbatch";
+}
+
+void check_can_submit(const spec::Site& site, const fs::path& store) {
+  if (!find_program(submit_program(site))) {
     throw BadInput(fmt::format(
-        "cluster '{}' uses Slurm, but sbatch is not on the PATH; submit from one of its login nodes",
-        site.name));
+        "{} is not on the PATH; submit from a login node of {}, or give its site file an 'ssh' host",
+        submit_program(site), site.name));
+  }
+  const auto holds_store = [&](const std::string& typed) {
+    const TypedPath folder(typed);
+    if (!folder.variable.empty() && !environment_variable(folder.variable)) return false;
+    return *store.lexically_relative(fs::weakly_canonical(folder.expand())).begin() != "..";
+  };
+  if (!site.writable.empty() && std::ranges::none_of(site.writable, holds_store)) {
+    throw BadInput(fmt::format("jobs on {} cannot write to {}; choose a store under {} with --store",
+                               site.name, store.string(), join(site.writable, " or ")));
   }
 }
 

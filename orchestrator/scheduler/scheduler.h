@@ -9,11 +9,19 @@
 
 namespace trawl::scheduler {
 
+inline constexpr double kCommandTimeLimit = 90;
+
 struct Job {
   const store::JobState& state;
   JobFolder folder;
 
   const std::string& name() const { return state.plan.job; }
+};
+
+struct StartAfter {
+  // Until any of these has ended; on PBS, all of them.
+  Strings jobs;
+  double delay = 0;
 };
 
 struct Submission {
@@ -43,6 +51,8 @@ struct Sighting {
   bool live = true;
   // Why it ended, in the scheduler's words.
   std::string detail;
+  // Why it will never start, if so.
+  std::optional<std::string> hopeless;
 };
 
 struct Survey {
@@ -56,17 +66,22 @@ class Scheduler {
 
   // Fills in how the runner finds its way under this scheduler.
   virtual void describe(JobOrder& order) const = 0;
-  virtual Submission submit(const Job& job) = 0;
+  virtual Submission submit(const Job& job, const StartAfter& after) = 0;
   // Asks about all the jobs at once. A job that is not sighted is not in the queue. Throws Failure if the
   // scheduler did not answer, which says nothing about the jobs.
   virtual Survey survey(const std::vector<Job>& jobs) = 0;
   // The next survey shows whether it worked.
   virtual void cancel(const std::vector<Sighting>& sightings) = 0;
+  // Why the scheduler would refuse the script, if it would. Nothing runs.
+  virtual std::optional<std::string> try_script(const fs::path& script) = 0;
 };
 
 std::unique_ptr<Scheduler> make_scheduler(const spec::Sweep& sweep, const spec::Site& site);
 
-// Throws BadInput if this machine cannot submit to the site.
-void check_can_submit(const spec::Site& site);
+// The program that submits jobs there.
+std::string submit_program(const spec::Site& site);
+
+// Throws BadInput if this machine cannot submit to the site, or its jobs could not write to the store.
+void check_can_submit(const spec::Site& site, const fs::path& store);
 
 }  // namespace trawl::scheduler

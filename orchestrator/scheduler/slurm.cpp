@@ -13,16 +13,13 @@
 namespace trawl::scheduler {
 namespace {
 
-constexpr double kCommandTimeLimit = 90;
-constexpr double kIdleLimit = 30;
-
 // Slurm's commands take options from the environment. Those of an enclosing job, or a user's favourite output
 // format, would change the new job or hide it; only what finds the cluster and pays for the job is kept.
 Environment without_stray_options(Environment environment, const spec::Site& site) {
-  Strings kept = {"SLURM_CONF_SERVER", "SLURM_JWT", "SBATCH_RESERVATION"};
+  Strings kept = {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SBATCH_RESERVATION"};
   if (site.account.empty()) kept.insert(kept.end(), {"SBATCH_ACCOUNT", "SLURM_ACCOUNT"});
-  if (site.qos.empty()) kept.emplace_back("SBATCH_QOS");
-  if (site.partition.empty() &&
+  if (site.qos.empty() && site.partitions.empty()) kept.emplace_back("SBATCH_QOS");
+  if (site.partition.empty() && site.partitions.empty() &&
       std::ranges::all_of(site.gpus, [](const auto& gpu) { return gpu.partition.empty(); })) {
     kept.emplace_back("SBATCH_PARTITION");
   }
@@ -60,18 +57,19 @@ bool lacks_history(const Job& job, const std::vector<Sighting>& queue) {
 class Slurm : public Scheduler {
  public:
   Slurm(const spec::Site& site, const Environment& environment)
-      : environment_(without_stray_options(environment, site)) {}
+      : environment_(without_stray_options(environment, site)), usual_cluster_(site.slurm_cluster) {}
 
   void describe(JobOrder& order) const override {
     order.id_variable = "SLURM_JOB_ID";
     order.restarts_variable = "SLURM_RESTART_COUNT";
-    order.idle_limit = kIdleLimit;
   }
 
-  Submission submit(const Job& job) override {
+  Submission submit(const Job& job, const StartAfter& after) override {
     // The name is how a job is found again, so it does not depend on the template.
-    const Strings arguments = {"sbatch", "--parsable", "--job-name=" + job.name(),
-                               job.folder.script().filename()};
+    Strings arguments = {"sbatch", "--parsable", "--job-name=" + job.name()};
+    if (!after.jobs.empty()) arguments.push_back("--dependency=afterany:" + join(after.jobs, "?afterany:"));
+    if (after.delay > 0) arguments.push_back(fmt::format("--begin=now+{:.0f}", after.delay));
+    arguments.push_back(job.folder.script().filename());
     Environment environment = environment_;
     environment["PWD"] = job.folder.path();
     return read_sbatch(run_command({arguments, environment, job.folder.path()}, kCommandTimeLimit));
@@ -79,7 +77,9 @@ class Slurm : public Scheduler {
 
   Survey survey(const std::vector<Job>& jobs) override {
     std::map<std::string, std::vector<Job>> by_cluster;
-    for (const Job& job : jobs) by_cluster[job.state.scheduler_cluster].push_back(job);
+    for (const Job& job : jobs)
+      by_cluster[job.state.scheduler_id.empty() ? usual_cluster_ : job.state.scheduler_cluster].push_back(
+          job);
     Survey survey;
     for (const auto& [cluster, its_jobs] : by_cluster) {
       for (Sighting& sighting : survey_cluster(cluster, its_jobs, survey.notices)) {
@@ -94,6 +94,11 @@ class Slurm : public Scheduler {
     std::map<std::string, Strings> ids;
     for (const Sighting& sighting : sightings) ids[sighting.cluster].push_back(sighting.id);
     for (const auto& [cluster, its_ids] : ids) ask("scancel", cluster, its_ids);
+  }
+
+  std::optional<std::string> try_script(const fs::path& script) override {
+    const CommandResult answer = ask("sbatch", "", {"--test-only", script});
+    return answer.succeeded() ? std::nullopt : std::optional(answer.complaint());
   }
 
  private:
@@ -142,6 +147,7 @@ class Slurm : public Scheduler {
   }
 
   Environment environment_;
+  std::string usual_cluster_;
   bool has_accounting_ = true;
 };
 

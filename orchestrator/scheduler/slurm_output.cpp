@@ -1,8 +1,9 @@
 #include "orchestrator/scheduler/slurm_output.h"
 
+#include "orchestrator/scheduler/submission.h"
+
 #include <fmt/format.h>
 
-#include <array>
 #include <regex>
 
 namespace trawl::scheduler {
@@ -10,35 +11,27 @@ namespace {
 
 namespace job_state = store::job_state;
 
-constexpr std::size_t kLongestIdLine = 200;
-constexpr int kCannotStart = 127;
+const Strings kSbatchTryLater = {"maxsubmit",
+                                 "grpsubmit",
+                                 "unable to contact slurm controller",
+                                 "temporarily unable",
+                                 "temporarily unavailable",
+                                 "problem talking to database",
+                                 "system submissions disabled",
+                                 "standby mode",
+                                 "unable to create job record"};
+const Strings kSbatchNoAnswer = {"socket timed out", "zero bytes were transmitted", "connection reset",
+                                 "broken pipe",      "unexpected message received", "(receive failure)",
+                                 "(send failure)",   "transport endpoint"};
 
-// The request never reached the controller, or it asked for patience.
-constexpr std::array kTryLater = {"maxsubmit",
-                                  "grpsubmit",
-                                  "unable to contact slurm controller",
-                                  "temporarily unable",
-                                  "temporarily unavailable",
-                                  "problem talking to database",
-                                  "system submissions disabled",
-                                  "standby mode",
-                                  "unable to create job record"};
-// The request may have arrived, and only the answer been lost.
-constexpr std::array kNoAnswer = {"socket timed out", "zero bytes were transmitted", "connection reset",
-                                  "broken pipe",      "unexpected message received", "(receive failure)",
-                                  "(send failure)",   "transport endpoint"};
-
-template <typename Phrases>
-bool mentions(const std::string& text, const Phrases& phrases) {
-  return std::ranges::any_of(phrases, [&](const char* phrase) { return contains(text, phrase); });
-}
-
-Submission::Result classify_refusal(const CommandResult& result) {
-  const std::string said = lower_case(result.errors + result.output);
-  if (result.succeeded() || result.status.signal != 0 || mentions(said, kNoAnswer))
-    return Submission::Result::kUnknown;
-  if (result.status.code == kCannotStart || mentions(said, kTryLater)) return Submission::Result::kDeferred;
-  return Submission::Result::kRejected;
+// Reasons that lie in the job itself, and that no waiting cures. Those of a node or partition that is down
+// can pass.
+bool is_hopeless(const std::string& reason) {
+  return is_one_of(reason, Strings{"PartitionTimeLimit", "BadConstraints", "InvalidQOS",
+                                   "DependencyNeverSatisfied", "QOSNotAllowed", "AccountNotAllowed"}) ||
+         ((reason.starts_with("QOSMax") || reason.starts_with("AssocMax")) &&
+          (contains(reason, "PerJob") || contains(reason, "PerNode"))) ||
+         reason.starts_with("QOSMin") || contains(reason, "requeued held");
 }
 
 // A state that this version does not know is taken to be one of a job that is still there.
@@ -98,20 +91,9 @@ std::vector<Strings> read_table(const std::string& output, std::size_t columns) 
 Submission read_sbatch(const CommandResult& result) {
   static const std::regex spelled_out(R"(.*Submitted batch job (\d+)(?: on cluster (\S+))?.*)");
   static const std::regex bare(R"((\d+)(?:;(\S+))?)");
-  Strings lines = lines_of(result.errors + "\n" + result.output);
-  for (const std::regex* form : {&spelled_out, &bare}) {
-    if (form == &bare && !result.succeeded()) break;
-    for (auto line = lines.end(); line != lines.begin();) {
-      std::smatch match;
-      if ((--line)->size() > kLongestIdLine || !std::regex_match(*line, match, *form)) continue;
-      Submission accepted{Submission::Result::kAccepted, match.str(1), match.str(2)};
-      lines.erase(line);
-      accepted.message = join(lines, "; ");
-      return accepted;
-    }
-  }
-  return {.result = classify_refusal(result),
-          .message = result.succeeded() ? "sbatch printed no job id" : result.complaint()};
+  auto accepted = find_acceptance(result, spelled_out);
+  if (!accepted && result.succeeded()) accepted = find_acceptance(result, bare);
+  return accepted ? *accepted : classify_refusal("sbatch", result, kSbatchTryLater, kSbatchNoAnswer);
 }
 
 std::vector<Sighting> read_squeue(const std::string& output) {
@@ -123,6 +105,7 @@ std::vector<Sighting> read_squeue(const std::string& output) {
     Sighting sighting{.name = fields.back(), .id = fields[0], .live = is_live(attempt.state)};
     if (attempt.state == job_state::kQueued) {
       attempt.reason = known(fields[8]);
+      if (is_hopeless(fields[8])) sighting.hopeless = fields[8];
       attempt.started = attempt.ended = std::nullopt;
     }
     if (!sighting.live) sighting.detail = known(fields[8]).value_or("");

@@ -2,6 +2,7 @@
 
 #include "common/builtin_workload.h"
 #include "orchestrator/spec/fields.h"
+#include "orchestrator/spec/sweep.h"
 
 namespace trawl::spec {
 namespace {
@@ -14,12 +15,13 @@ Strings as_strings(const Names& names) {
 }  // namespace
 
 Strings builtin_parameter_names() {
-  Strings names = {"model", "precision"};
+  Strings names = {"model", "precision", kStorage};
   for (const auto& parameter : builtin::kIntegerParameters) names.emplace_back(parameter.name);
   return names;
 }
 
 Json builtin_parameter_value(const std::string& name, const Node& node) {
+  if (name == kStorage) return node.text();
   if (name == "model") return read_builtin_model(node);
   if (name == "precision") return node.choice("precision", as_strings(builtin::kPrecisions));
   if (name == builtin::kBatchSize.name && node.scalar == "max") node.fail(not_available("'batch_size: max'"));

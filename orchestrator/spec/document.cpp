@@ -6,7 +6,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "common/subprocess.h"
+#include "common/paths.h"
 #include "common/units.h"
 
 namespace trawl::spec {
@@ -45,6 +45,15 @@ Json typed_scalar(const std::string& text) {
   const bool is_count =
       !contains(digits, ".") && *number == std::floor(*number) && std::abs(*number) < 0x1p53;
   return is_count ? Json(static_cast<std::int64_t>(*number)) : Json(*number);
+}
+
+Json to_json_with(const Node& node, Json (*convert_scalar)(const Node&)) {
+  if (node.kind == Node::Kind::kScalar) return convert_scalar(node);
+  Json result = node.is_map() ? Json::object() : node.is_list() ? Json::array() : Json();
+  for (std::size_t i = 0; i < node.items.size(); ++i) {
+    (node.is_map() ? result[node.keys[i].scalar] : result[i]) = to_json_with(node.items[i], convert_scalar);
+  }
+  return result;
 }
 
 }  // namespace
@@ -152,18 +161,12 @@ double Node::walltime() const {
 double Node::share() const { return parse_at(*this, parse_share); }
 
 fs::path Node::path() const {
-  std::string typed = text();
-  if (typed.empty()) fail("the path is empty");
-  const std::string first = typed.substr(0, typed.find('/'));
-  if (first == "~" || first.starts_with('$')) {
-    std::string variable = first == "~" ? "HOME" : first.substr(1);
-    if (variable.starts_with('{') && variable.ends_with('}'))
-      variable = variable.substr(1, variable.size() - 2);
-    const auto value = environment_variable(variable);
-    if (!value) fail(fmt::format("the path starts with {}, but {} is not set", first, variable));
-    typed.replace(0, first.size(), *value);
-  }
-  return fs::weakly_canonical(origin.folder / typed);
+  if (text().empty()) fail("the path is empty");
+  const fs::path full =
+      origin.folder / parse_at(*this, [](const std::string& typed) { return TypedPath(typed).expand(); });
+  std::error_code unreadable;
+  const fs::path resolved = fs::weakly_canonical(full, unreadable);
+  return unreadable ? full.lexically_normal() : resolved;
 }
 
 std::vector<Node> Node::list() const { return is_list() ? items : std::vector{*this}; }
@@ -175,11 +178,12 @@ Strings Node::texts() const {
 }
 
 Json Node::value() const {
-  if (kind == Kind::kScalar) return quoted ? Json(scalar) : typed_scalar(scalar);
-  Json result = is_map() ? Json::object() : is_list() ? Json::array() : Json();
-  for (std::size_t i = 0; i < items.size(); ++i)
-    (is_map() ? result[keys[i].scalar] : result[i]) = items[i].value();
-  return result;
+  return to_json_with(
+      *this, [](const Node& leaf) { return leaf.quoted ? Json(leaf.scalar) : typed_scalar(leaf.scalar); });
+}
+
+std::string Node::as_typed() const {
+  return dump(to_json_with(*this, [](const Node& leaf) { return Json(leaf.scalar); }));
 }
 
 }  // namespace trawl::spec

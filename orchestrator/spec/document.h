@@ -65,6 +65,8 @@ struct Node {
   Strings texts() const;
   // With YAML 1.2's types: 1e-3 is a number, while 12:00:00, 007 and "1" are text.
   Json value() const;
+  // As one line of YAML that parse_document reads back, with every scalar as its text.
+  std::string as_typed() const;
 };
 
 Node parse_document(const std::string& text, const Origin& origin);

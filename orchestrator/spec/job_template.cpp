@@ -6,6 +6,7 @@
 #include <span>
 
 #include "common/error.h"
+#include "orchestrator/spec/site.h"
 
 namespace trawl::spec {
 namespace {
@@ -26,11 +27,9 @@ bool is_plain(std::string_view word) {
   });
 }
 
-std::string directive_quote(std::string word) {
-  if (is_plain(word)) return word;
-  if (word.find_first_of("\r\n") != std::string::npos) {
-    throw BadInput(fmt::format("a scheduler directive cannot hold the line break in {}", dump(Json(word))));
-  }
+std::string directive_quote(std::string_view scheduler, std::string word) {
+  if (const auto reason = directive_objection(scheduler, word)) throw BadInput(*reason);
+  if (is_plain(word) || scheduler == kPbsScheduler) return word;
   boost::replace_all(word, "\\", "\\\\");
   boost::replace_all(word, "\"", "\\\"");
   return '"' + word + '"';
@@ -107,12 +106,17 @@ class Parser {
 };
 
 void append_value(const Token& token, const Strings& words, std::string& script) {
-  const bool in_directive = std::string_view(script).substr(script.rfind('\n') + 1).starts_with("#SBATCH");
+  const std::string_view line = std::string_view(script).substr(script.rfind('\n') + 1);
+  const std::string_view scheduler = line.starts_with("#SBATCH") ? kSlurmScheduler
+                                     : line.starts_with("#PBS")  ? kPbsScheduler
+                                                                 : "";
   Strings rendered;
   for (const auto& word : words) {
     // `run` is a command line already.
     const bool as_it_is = token.kind == Kind::kRaw || token.text == "run";
-    rendered.push_back(as_it_is ? word : in_directive ? directive_quote(word) : shell_quote(word));
+    rendered.push_back(as_it_is            ? word
+                       : scheduler.empty() ? shell_quote(word)
+                                           : directive_quote(scheduler, word));
   }
   script += join(rendered, token.kind == Kind::kRaw ? "\n" : " ");
 }
@@ -138,6 +142,17 @@ void render(std::span<const Token> tokens, const Json& variables, const std::str
 }
 
 }  // namespace
+
+std::optional<std::string> directive_objection(std::string_view scheduler, const std::string& value) {
+  if (value.find_first_of("\r\n") != std::string::npos)
+    return fmt::format("a scheduler directive cannot hold the line break in {}", dump(Json(value)));
+  // qsub splits its options again after it has removed the quotes.
+  if (scheduler == kPbsScheduler && value.find_first_of(" \t\"'\\#,") != std::string::npos) {
+    return fmt::format("a PBS directive cannot hold a space, a quote, a backslash, '#' or ',', as {} does",
+                       dump(Json(value)));
+  }
+  return std::nullopt;
+}
 
 std::string shell_quote(std::string_view word) {
   if (is_plain(word)) return std::string(word);

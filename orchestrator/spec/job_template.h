@@ -1,8 +1,8 @@
 // Job templates: Mustache's variables, sections and comments, with quoting for shells and schedulers.
 //
-// {{name}} is quoted for where it stands: as a directive's argument on an #SBATCH line, and as one shell word
-// elsewhere. {{{name}}} is not quoted. {{#name}}...{{/name}} is kept if the value is not empty, and repeated
-// for a list, whose item is {{.}}; {{^name}} is the opposite. An unknown name is an error.
+// {{name}} is quoted for where it stands: as a directive's argument on an #SBATCH or #PBS line, and as one
+// shell word elsewhere. {{{name}}} is not quoted. {{#name}}...{{/name}} is kept if the value is not empty,
+// and repeated for a list, whose item is {{.}}; {{^name}} is the opposite. An unknown name is an error.
 #pragma once
 
 #include "common/json.h"
@@ -23,19 +23,30 @@ struct JobVariables {
   std::string time;
   std::string gpu;
   std::string gres;
+  std::string gpu_option;
   std::string constraint;
+  std::string select;
+  std::string filesystems;
+  std::string slurm_cluster;
+  std::string whole_node;
+  std::string no_requeue;
+  Strings exports;
   std::string device;
   Strings directives;
   Strings setup;
   std::string run;
 
   TRAWL_JSON(JobVariables, job_name, job_dir, log, account, partition, qos, cpus, mem_mb, time, gpu, gres,
-             constraint, device, directives, setup, run)
+             gpu_option, constraint, select, filesystems, slurm_cluster, whole_node, no_requeue, exports,
+             device, directives, setup, run)
 };
 
 // Both throw BadInput.
 void check_job_template(const std::string& text, const std::string& file);
 std::string render_job_template(const std::string& text, const JobVariables& variables);
+
+// Why that scheduler cannot take the value in a directive, if it cannot.
+std::optional<std::string> directive_objection(std::string_view scheduler, const std::string& value);
 
 std::string shell_quote(std::string_view word);
 

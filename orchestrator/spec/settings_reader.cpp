@@ -16,11 +16,6 @@ const Strings kResourceNames = {"cpus", "mem", "time", "trial_timeout"};
 const Strings kDistributedResources = {"nodes", "gpus_per_node", "ranks_per_node"};
 constexpr int kMostCpus = 4096;
 
-bool is_variable_name(std::string_view name) {
-  const auto is_word = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-  return !name.empty() && std::isdigit(name[0]) == 0 && std::ranges::all_of(name, is_word);
-}
-
 Node renamed(const Node& key, const std::string& prefix) {
   return scalar_node(prefix + key.scalar, key.origin);
 }

@@ -1,4 +1,5 @@
-// A checked site file. It is stored with the sweep, so the field names are a format.
+// A checked site file. It is stored with the sweep, so the field names are a format. docs/sites.md explains
+// them.
 #pragma once
 
 #include "common/json.h"
@@ -9,42 +10,107 @@ namespace trawl::spec {
 
 inline constexpr const char* kLocalScheduler = "local";
 inline constexpr const char* kSlurmScheduler = "slurm";
+inline constexpr const char* kPbsScheduler = "pbs";
+
+// What makes a sweep's next pass.
+namespace driver {
+inline constexpr const char* kDetached = "detached";
+inline constexpr const char* kJob = "job";
+inline constexpr const char* kNone = "none";
+}  // namespace driver
 
 struct GpuType {
   std::string name;
-  // The type in --gres=gpu:TYPE:1. Empty asks for any GPU.
+  // The scheduler's name for the type. Empty asks for any GPU.
   std::string gres;
   std::string constraint;
+  std::string select;
   std::string partition;
-  // On a local site: its CUDA_VISIBLE_DEVICES.
+  // The CUDA_VISIBLE_DEVICES of a trial, where the scheduler does not set it.
   std::string device;
   std::optional<std::int64_t> memory;
+  // The node's share for each GPU.
+  std::optional<int> cpus;
+  std::optional<std::int64_t> mem;
+  // The fewest that a job can have.
+  int count = 1;
+  // Left out of `all`.
+  bool restricted = false;
 
-  TRAWL_JSON(GpuType, name, gres, constraint, partition, device, memory)
+  TRAWL_JSON(GpuType, name, gres, constraint, select, partition, device, memory, cpus, mem, count, restricted)
+};
+
+// A partition or queue, and the jobs that it suits.
+struct Partition {
+  // Empty leaves the choice to the scheduler.
+  std::string name;
+  std::string qos;
+  // Type names and "cpu". Empty is any.
+  Strings gpus;
+  std::optional<double> min_time;
+  std::optional<double> max_time;
+  std::optional<int> max_cpus;
+  std::optional<std::int64_t> max_mem;
+  std::optional<int> max_jobs;
+
+  TRAWL_JSON(Partition, name, qos, gpus, min_time, max_time, max_cpus, max_mem, max_jobs)
 };
 
 struct Site {
   std::string name;
   std::string scheduler = kLocalScheduler;
+  std::string ssh;
+  Strings ssh_options;
+  std::string workdir;
+  // The machine of a local site.
+  std::string host;
+
   std::string account;
+  // If set, an account is compulsory, and this says what one looks like.
+  std::string needs_account;
   std::string partition;
   std::string qos;
+  std::string slurm_cluster;
+  std::string gpu_request = "gres";
+  std::string select;
+  std::string filesystems;
   Strings directives;
+  // Of "cpus", "mem" and "gpus": what the site hands out by itself, and a job must not ask for.
+  Strings omit;
   Strings setup;
-  std::vector<GpuType> gpus;
-  // Default resources.
-  Settings settings = Settings::object();
   // The text of the job template.
   std::string job_template;
   // Variables for the scheduler's commands.
   Environment scheduler_env;
+
+  std::vector<GpuType> gpus;
+  std::vector<Partition> partitions;
+  // Default resources.
+  Settings settings = Settings::object();
+  bool whole_node = false;
+  // The GPU type whose nodes run trials with no GPU, where there are no others.
+  std::string cpu_on;
+  std::optional<double> min_time;
+  std::optional<double> max_time;
+  std::optional<int> max_jobs;
+
+  // These may start with a variable, which is expanded where they are used.
+  Strings writable;
+  std::string local_disk;
+  std::map<std::string, std::string> datasets;
+  // Once the sweep is submitted, the kept copy, from the store's folder.
+  std::string worker;
+
+  std::string controller = driver::kDetached;
+  bool jobs_can_submit = true;
   double poll_interval = 60;
+  double min_poll_interval = 0;
+  double submit_interval = 0;
   // How long a late result, or a job whose submission got no answer, is waited for.
   double settle_time = 60;
-  // The machine of a local site.
-  std::string host;
 
   bool is_local() const { return scheduler == kLocalScheduler; }
+  bool is_remote() const { return !ssh.empty(); }
 
   Strings gpu_names() const {
     Strings names;
@@ -57,8 +123,11 @@ struct Site {
     return found == gpus.end() ? nullptr : &*found;
   }
 
-  TRAWL_JSON(Site, name, scheduler, account, partition, qos, directives, setup, gpus, settings, job_template,
-             scheduler_env, poll_interval, settle_time, host)
+  TRAWL_JSON(Site, name, scheduler, ssh, ssh_options, workdir, host, account, needs_account, partition, qos,
+             slurm_cluster, gpu_request, select, filesystems, directives, omit, setup, job_template,
+             scheduler_env, gpus, partitions, settings, whole_node, cpu_on, min_time, max_time, max_jobs,
+             writable, local_disk, datasets, worker, controller, jobs_can_submit, poll_interval,
+             min_poll_interval, submit_interval, settle_time)
 };
 
 }  // namespace trawl::spec

@@ -8,157 +8,236 @@
 #include "orchestrator/spec/embedded.h"
 #include "orchestrator/spec/job_template.h"
 #include "orchestrator/spec/settings_reader.h"
+#include "orchestrator/spec/site_files.h"
 #include "orchestrator/spec/this_machine.h"
 
 namespace trawl::spec {
 namespace {
 
-constexpr int kLongestExtendsChain = 8;
 constexpr int kDefaultCpus = 4;
+constexpr int kLargestCount = 1'000'000;
+// Each question to a machine behind SSH starts a login shell there.
+constexpr double kRemoteMachinePollInterval = 10;
 
-fs::path user_sites_folder() {
-  const fs::path home = environment_variable("HOME").value_or("/");
-  return fs::path(environment_variable("XDG_CONFIG_HOME").value_or(home / ".config")) / "trawl" / "sites";
-}
+int small_count(const Node& node) { return static_cast<int>(node.integer(1, kLargestCount)); }
 
-fs::path locate_site_file(const Node& reference) {
-  const std::string& name = reference.text();
-  if (fs::is_regular_file(reference.path())) return fs::proximate(reference.path());
-  if (contains(name, "/") || name.ends_with(".yaml") || name.ends_with(".yml")) {
-    reference.fail(fmt::format("there is no site file {}", reference.path().string()));
+class SiteReader {
+ public:
+  SiteReader(const Node& reference, Problems& problems)
+      : document_(load_site_document(reference)),
+        problems_(problems),
+        fields_(document_, "a site", problems) {}
+
+  Site read() {
+    for (const char* handled : {"extends", "detect"}) fields_.read(handled, [](const Node&) {});
+    fields_.require("name", [&](const Node& value) { site_.name = value.name(); });
+    fields_.require("scheduler", [&](const Node& value) {
+      site_.scheduler = value.choice("scheduler", {kLocalScheduler, kSlurmScheduler, kPbsScheduler});
+    });
+    read_access();
+    apply_defaults();
+    read_request();
+    read_gpus();
+    read_limits();
+    read_places();
+    read_pace();
+    fields_.finish();
+    return site_;
   }
-  const fs::path folder = user_sites_folder();
-  if (fs::path file = folder / (name + ".yaml"); fs::is_regular_file(file)) return file;
-  Strings known = {kLocalScheduler};
-  for (std::error_code none; const auto& file : fs::directory_iterator(folder, none))
-    known.push_back(file.path().stem());
-  reference.fail(fmt::format(
-      "unknown cluster '{}'; {}. This version ships no site profiles: write one with 'trawl init --site' "
-      "and give its path, or keep it as {}",
-      name, suggest(name, known), (folder / (name + ".yaml")).string()));
-}
 
-Node load_site_document(const Node& reference, int depth) {
-  if (depth > kLongestExtendsChain) reference.fail("these site files extend each other in a circle");
-  if (reference.text() == kLocalScheduler)
-    return parse_document("{name: local, scheduler: local}", {"the local site"});
-  const fs::path file = locate_site_file(reference);
-  Node document = load_document(file);
-  if (!document.is_map()) document.fail("a site file is a mapping, with 'scheduler' at the least");
-  if (const Node* parent = document.find("extends")) {
-    Node base = load_site_document(*parent, depth + 1);
-    document.erase("extends");
-    base.overlay(document);
-    return base;
+ private:
+  std::string directive_value(const Node& node) const {
+    const std::string& text = node.text();
+    if (const auto reason = directive_objection(site_.scheduler, text)) node.fail(*reason);
+    return text;
   }
-  if (Node& name = document.entry(scalar_node("name", document.origin)); name.is_null())
-    name = scalar_node(file.stem(), document.origin);
-  return document;
-}
 
-const std::string& one_line(const Node& node) {
-  if (node.text().find_first_of("\r\n") != std::string::npos)
-    node.fail("this goes into a scheduler directive, which cannot hold a line break");
-  return node.scalar;
-}
-
-GpuType read_gpu_type(const Node& key, const Node& node, Problems& problems) {
-  GpuType type{.name = lower_case(key.name()), .gres = key.scalar};
-  if (is_one_of(type.name, Strings{protocol::kNoGpu, kAllGpus, kRecommendedGpus})) {
-    key.fail(
-        fmt::format("'{}' has a meaning of its own in a sweep; give the GPU type another name", type.name));
+  void read_directive(Fields& fields, const char* key, std::string& value) const {
+    fields.read(key, [&](const Node& node) { value = directive_value(node); });
   }
-  if (node.is_null()) return type;
-  Fields fields(node, "a GPU type", problems);
-  fields.read("gres", [&](const Node& value) { type.gres = value.text().empty() ? "" : value.name(); });
-  fields.read("constraint", [&](const Node& value) { type.constraint = one_line(value); });
-  fields.read("partition", [&](const Node& value) { type.partition = one_line(value); });
-  fields.read("device", [&](const Node& value) { type.device = value.text(); });
-  fields.read("memory", [&](const Node& value) { type.memory = value.bytes(); });
-  fields.finish();
-  return type;
-}
 
-std::string read_template(const Node& node) {
-  if (!fs::is_regular_file(node.path()))
-    node.fail(fmt::format("there is no template {}", node.path().string()));
-  std::string text = read_file(node.path());
-  // Schedulers refuse a script with Windows line ends.
-  std::erase(text, '\r');
-  check_job_template(text, fs::proximate(node.path()));
-  return text;
-}
-
-void apply_scheduler_defaults(Site& site) {
-  site.job_template = embedded_file(fmt::format("templates/{}.sh.mustache", site.scheduler));
-  if (site.is_local()) {
-    site.settings = {{kCpus, allowed_cpus().size()}};
-    site.poll_interval = 1;
-    site.settle_time = 0;
-    site.host = host_name();
-    return;
+  void read_access() {
+    fields_.read("ssh", [&](const Node& value) {
+      site_.ssh = value.text();
+      if (site_.ssh.starts_with('-') || site_.ssh.find_first_of(" \t\n") != std::string::npos) {
+        value.fail("'ssh' is one host of your SSH configuration; options go under 'ssh_options'");
+      }
+    });
+    fields_.read("ssh_options", [&](const Node& value) { site_.ssh_options = value.texts(); });
+    fields_.read("workdir", [&](const Node& value) { site_.workdir = value.text(); });
   }
-  site.settings = {{kCpus, kDefaultCpus}, {kTime, kHour}};
-  // It chooses the cluster, so a sweep that is resumed from another shell needs the same.
-  if (const auto configuration = environment_variable("SLURM_CONF"))
-    site.scheduler_env["SLURM_CONF"] = *configuration;
-}
+
+  void apply_defaults() {
+    site_.job_template = embedded_file(fmt::format("templates/{}.sh.mustache", site_.scheduler));
+    site_.settings = {{kCpus, kDefaultCpus}};
+    if (site_.is_local()) {
+      site_.poll_interval = site_.is_remote() ? kRemoteMachinePollInterval : 1;
+      site_.settle_time = 0;
+    } else {
+      site_.settings[kTime] = kHour;
+    }
+    if (site_.is_local() && !site_.is_remote()) site_.settings[kCpus] = allowed_cpus().size();
+  }
+
+  void read_request() {
+    read_directive(fields_, "account", site_.account);
+    read_directive(fields_, "partition", site_.partition);
+    fields_.read("queue", [&](const Node& value) { site_.partition = directive_value(value); });
+    read_directive(fields_, "qos", site_.qos);
+    read_directive(fields_, "slurm_cluster", site_.slurm_cluster);
+    read_directive(fields_, "select", site_.select);
+    read_directive(fields_, "filesystems", site_.filesystems);
+    fields_.read("needs_account", [&](const Node& value) { site_.needs_account = value.text(); });
+    fields_.read("gpu_request", [&](const Node& value) {
+      site_.gpu_request =
+          value.choice("way to ask for a GPU", {"gres", "gpus", "gpus-per-node", "gpus-per-task"});
+    });
+    fields_.read("omit", [&](const Node& list) {
+      for (const Node& value : list.list())
+        site_.omit.push_back(value.choice("request", {"cpus", "mem", "gpus"}));
+    });
+    fields_.read("directives", [&](const Node& list) {
+      for (const Node& value : list.list()) {
+        if (!value.text().starts_with('-') || contains(value.scalar, "\n"))
+          value.fail("a directive is one line that starts with an option, such as --tmp=200G");
+        site_.directives.push_back(value.scalar);
+      }
+    });
+    fields_.read("setup", [&](const Node& value) { site_.setup = value.texts(); });
+    fields_.read("template", [&](const Node& value) { read_template(value); });
+    fields_.read("scheduler_env", [&](const Node& map) {
+      read_entries(map, problems_, [&](const Node& key, const Node& value) {
+        site_.scheduler_env[key.name()] = value.text();
+      });
+    });
+  }
+
+  void read_template(const Node& node) {
+    if (!fs::is_regular_file(node.path()))
+      node.fail(fmt::format("there is no template {}", node.path().string()));
+    site_.job_template = read_file(node.path());
+    if (site_.job_template.starts_with("\xEF\xBB\xBF")) site_.job_template.erase(0, 3);
+    // Schedulers refuse a script with Windows line ends.
+    std::erase(site_.job_template, '\r');
+    check_job_template(site_.job_template, fs::proximate(node.path()));
+  }
+
+  void read_gpus() {
+    fields_.read("gpus", [&](const Node& map) {
+      read_entries(map, problems_, [&](const Node& key, const Node& value) {
+        site_.gpus.push_back(read_gpu_type(key, value));
+      });
+    });
+    if (site_.is_local() && !site_.is_remote() && document_.find("gpus") == nullptr)
+      site_.gpus = detect_gpus();
+    fields_.read("cpu_on", [&](const Node& value) {
+      site_.cpu_on = value.text().empty() ? "" : value.choice("GPU type", site_.gpu_names());
+    });
+  }
+
+  GpuType read_gpu_type(const Node& key, const Node& node) const {
+    GpuType type{.name = lower_case(key.name()), .gres = key.scalar};
+    if (is_one_of(type.name, Strings{protocol::kNoGpu, kAllGpus, kRecommendedGpus})) {
+      key.fail(
+          fmt::format("'{}' has a meaning of its own in a sweep; give the GPU type another name", type.name));
+    }
+    if (node.is_null()) return type;
+    Fields fields(node, "a GPU type", problems_);
+    fields.read("gres", [&](const Node& value) { type.gres = value.text().empty() ? "" : value.name(); });
+    read_directive(fields, "constraint", type.constraint);
+    read_directive(fields, "select", type.select);
+    read_directive(fields, "partition", type.partition);
+    fields.read("queue", [&](const Node& value) { type.partition = directive_value(value); });
+    fields.read("device", [&](const Node& value) { type.device = value.text(); });
+    fields.read("memory", [&](const Node& value) { type.memory = value.bytes(); });
+    fields.read("cpus", [&](const Node& value) { type.cpus = small_count(value); });
+    fields.read("mem", [&](const Node& value) { type.mem = value.bytes(); });
+    fields.read("count", [&](const Node& value) { type.count = small_count(value); });
+    fields.read("restricted", [&](const Node& value) { type.restricted = value.boolean(); });
+    fields.finish();
+    return type;
+  }
+
+  // A site and each of its partitions have these.
+  template <typename Holder>
+  static void read_job_limits(Fields& fields, Holder& holder) {
+    fields.read("min_time", [&](const Node& value) { holder.min_time = value.walltime(); });
+    fields.read("max_time", [&](const Node& value) { holder.max_time = value.walltime(); });
+    fields.read("max_jobs", [&](const Node& value) { holder.max_jobs = small_count(value); });
+  }
+
+  Partition read_partition(const Node& node) const {
+    Partition rule;
+    Strings types = site_.gpu_names();
+    types.emplace_back(protocol::kNoGpu);
+    Fields fields(node, "a partition", problems_);
+    read_directive(fields, "name", rule.name);
+    read_directive(fields, "qos", rule.qos);
+    fields.read("gpus", [&](const Node& list) {
+      for (const Node& value : list.list()) rule.gpus.push_back(value.choice("GPU type", types));
+    });
+    read_job_limits(fields, rule);
+    fields.read("max_cpus", [&](const Node& value) { rule.max_cpus = small_count(value); });
+    fields.read("max_mem", [&](const Node& value) { rule.max_mem = value.bytes(); });
+    fields.finish();
+    return rule;
+  }
+
+  void read_limits() {
+    fields_.read("resources", [&](const Node& map) {
+      const SettingsReader settings(problems_, false);
+      Layer layer;
+      settings.read_resources(map, layer);
+      settings.refuse_axes(layer, "a site");
+      site_.settings.update(layer.fixed);
+    });
+    fields_.read("partitions", [&](const Node& list) {
+      for (const Node& value : list.list())
+        problems_.attempt([&] { site_.partitions.push_back(read_partition(value)); });
+    });
+    fields_.read("whole_node", [&](const Node& value) { site_.whole_node = value.boolean(); });
+    read_job_limits(fields_, site_);
+  }
+
+  void read_places() {
+    fields_.read("writable", [&](const Node& value) { site_.writable = value.texts(); });
+    fields_.read("local_disk", [&](const Node& value) { site_.local_disk = value.text(); });
+    fields_.read("worker", [&](const Node& value) {
+      site_.worker = site_.is_remote() ? value.text() : value.path().string();
+    });
+    fields_.read("datasets", [&](const Node& map) {
+      read_entries(map, problems_,
+                   [&](const Node& key, const Node& value) { site_.datasets[key.name()] = value.text(); });
+    });
+  }
+
+  void read_pace() {
+    fields_.read("poll_interval",
+                 [&](const Node& value) { site_.poll_interval = std::max(1.0, value.seconds()); });
+    fields_.read("min_poll_interval", [&](const Node& value) { site_.min_poll_interval = value.seconds(); });
+    fields_.read("submit_interval",
+                 [&](const Node& value) { site_.submit_interval = std::min(kMinute, value.seconds()); });
+    fields_.read("settle_time", [&](const Node& value) { site_.settle_time = value.seconds(); });
+    fields_.read("jobs_can_submit", [&](const Node& value) { site_.jobs_can_submit = value.boolean(); });
+    fields_.read("controller", [&](const Node& value) {
+      site_.controller = value.choice("kind of controller", {driver::kDetached, driver::kJob, driver::kNone});
+      if (site_.controller == driver::kJob &&
+          (site_.is_local() || !site_.jobs_can_submit || !site_.cpu_on.empty())) {
+        value.fail(
+            "'controller: job' needs a scheduler on which jobs may submit jobs, and can be had without a "
+            "GPU");
+      }
+    });
+  }
+
+  const Node document_;
+  Problems& problems_;
+  Fields fields_;
+  Site site_;
+};
 
 }  // namespace
 
-Site read_site(const Node& reference, Problems& problems) {
-  const Node document = load_site_document(reference, 0);
-  Site site;
-  Fields fields(document, "a site", problems);
-  fields.read("extends", [](const Node&) {});
-  fields.require("name", [&](const Node& value) { site.name = value.name(); });
-  fields.require("scheduler", [&](const Node& value) {
-    if (value.text() == "pbs") value.fail(not_available("'scheduler: pbs'"));
-    site.scheduler = value.choice("scheduler", {kLocalScheduler, kSlurmScheduler});
-  });
-  apply_scheduler_defaults(site);
-  fields.refuse("ssh", "clusters behind SSH");
-  fields.read("account", [&](const Node& value) { site.account = one_line(value); });
-  fields.read("partition", [&](const Node& value) { site.partition = one_line(value); });
-  fields.read("qos", [&](const Node& value) { site.qos = one_line(value); });
-  fields.read("directives", [&](const Node& list) {
-    for (const Node& value : list.list()) site.directives.push_back(one_line(value));
-  });
-  fields.read("setup", [&](const Node& value) { site.setup = value.texts(); });
-  fields.read("gpus", [&](const Node& map) {
-    read_entries(map, problems, [&](const Node& key, const Node& value) {
-      site.gpus.push_back(read_gpu_type(key, value, problems));
-    });
-  });
-  fields.read("resources", [&](const Node& map) {
-    const SettingsReader settings(problems, false);
-    Layer layer;
-    settings.read_resources(map, layer);
-    settings.refuse_axes(layer, "a site");
-    site.settings.update(layer.fixed);
-  });
-  fields.read("template", [&](const Node& value) { site.job_template = read_template(value); });
-  fields.read("scheduler_env", [&](const Node& map) {
-    read_entries(map, problems,
-                 [&](const Node& key, const Node& value) { site.scheduler_env[key.name()] = value.text(); });
-  });
-  fields.read("poll_interval",
-              [&](const Node& value) { site.poll_interval = std::max(1.0, value.seconds()); });
-  fields.read("settle_time", [&](const Node& value) { site.settle_time = value.seconds(); });
-  fields.finish();
-  if (site.is_local() && document.find("gpus") == nullptr) site.gpus = detect_gpus();
-  return site;
-}
-
-Node default_site(const Origin& sweep) {
-  if (const auto scheduler = answering_scheduler()) {
-    throw BadInput(sweep.locate(fmt::format(
-        "the sweep names no cluster, and {} answers on this machine, which may be a login node. Write a site "
-        "file with "
-        "'trawl init --site' and pass it with --cluster, or pass --cluster local to run right here",
-        *scheduler)));
-  }
-  return scalar_node(kLocalScheduler, sweep);
-}
+Site read_site(const Node& reference, Problems& problems) { return SiteReader(reference, problems).read(); }
 
 }  // namespace trawl::spec

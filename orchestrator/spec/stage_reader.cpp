@@ -112,7 +112,7 @@ void read_stage_defaults(Fields& fields, Stage& stage, Problems& problems) {
   fields.read("tolerance", [&](const Node& value) { stage.tolerance = value.share(); });
   fields.refuse("profile", "profiling");
   fields.refuse("cache", "control of the page cache");
-  fields.refuse("max_wait", "a limit on queueing");
+  fields.read("max_wait", [&](const Node& value) { stage.max_wait = value.seconds(); });
 }
 
 StageSource read_stage(const Node& node, Stage defaults, const Layer& inherited,

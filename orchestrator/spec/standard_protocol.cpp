@@ -6,6 +6,7 @@
 #include <set>
 
 #include "common/builtin_workload.h"
+#include "orchestrator/spec/allocation.h"
 
 namespace trawl::spec {
 namespace {
@@ -14,7 +15,7 @@ std::int64_t largest(const std::vector<Cluster>& clusters, const std::string& se
                      std::int64_t otherwise) {
   std::int64_t most = 0;
   for (const Cluster& cluster : clusters) {
-    const Json value = cluster.settings.value(setting, Json());
+    const Json value = starting_settings(cluster, "").value(setting, Json());
     most = std::max(most, value.is_number_integer() ? value.get<std::int64_t>() : otherwise);
   }
   return std::max<std::int64_t>(most, 1);
@@ -41,7 +42,7 @@ std::string standard_protocol(const std::vector<Cluster>& clusters) {
   // A gain over a CPU says nothing to someone who trains on a GPU, so the baseline has one if it can.
   std::set<std::string> starting_gpus;
   for (const Cluster& cluster : clusters)
-    starting_gpus.insert(cluster.site.gpus.empty() ? "cpu" : cluster.site.gpus[0].name);
+    starting_gpus.insert(named_gpus(cluster.site, {kAllGpus, "cpu"})[0]);
 
   return fmt::format(
       "stages:\n"

@@ -1,9 +1,7 @@
 // A checked sweep. It is stored as JSON at submission and never changes, so the field names are a format.
 #pragma once
 
-#include "common/json.h"
-#include "common/rate.h"
-#include "common/subprocess.h"
+#include "common/job_folder.h"
 #include "orchestrator/spec/site.h"
 
 namespace trawl::spec {
@@ -15,6 +13,11 @@ inline constexpr const char* kAllGpus = "all";
 inline constexpr const char* kRecommendedGpus = "recommended";
 inline constexpr const char* kRateMetric = "samples_per_s";
 inline constexpr const char* kGpuMemoryMetric = "gpu_memory";
+
+// The parameter that says where a workload that stages its data reads it.
+inline constexpr const char* kStorage = "storage";
+inline constexpr const char* kLocalStorage = "local";
+inline constexpr const char* kSharedStorage = "shared";
 
 // Values that vary together. Each row holds one for each name.
 struct Axis {
@@ -59,13 +62,14 @@ struct Stage {
   Objective objective;
   MeasureRule measure;
   double tolerance = 0.03;
+  std::optional<double> max_wait;
 
   Strings swept_names() const;
   // Before exclusions. It can be far too large for an integer.
   double grid_size() const;
 
   TRAWL_JSON(Stage, name, mode, baseline, gpus, fixed, axes, exclusions, draws, seed, repeats, objective,
-             measure, tolerance)
+             measure, tolerance, max_wait)
 };
 
 struct Workload {
@@ -74,20 +78,38 @@ struct Workload {
   // For the built-in worker: its model and data set.
   Json builtin;
   std::string cwd;
+  Staging staging;
+  // How much of a job's walltime to allow for staging.
+  double stage_time = 0;
 
   bool is_builtin() const { return command.empty(); }
 
-  TRAWL_JSON(Workload, command, builtin, cwd)
+  TRAWL_JSON(Workload, command, builtin, cwd, staging, stage_time)
 };
 
 struct Cluster {
   Site site;
   Workload workload;
-  // What the first stage starts from.
+  // What the sweep sets for its first stage, on top of the site's defaults.
   Settings settings = Settings::object();
+  // Clusters number their trials and jobs alone, so a letter in the ids keeps them apart.
+  std::string letter = "a";
+  // Its part of the sweep's budget.
+  std::optional<double> max_gpu_seconds;
+  // For a cluster behind SSH: the workload as it was typed, and what to copy there from the sweep file's
+  // folder.
+  std::string remote_workload;
+  Strings copy;
 
-  TRAWL_JSON(Cluster, site, workload, settings)
+  TRAWL_JSON(Cluster, site, workload, settings, letter, max_gpu_seconds, remote_workload, copy)
 };
+
+// Why a job can end before its trials do.
+namespace setback {
+inline constexpr const char* kNodeFailure = "node_failure";
+inline constexpr const char* kJobFailure = "job_failure";
+inline constexpr const char* kWalltime = "walltime";
+}  // namespace setback
 
 // The real job that GPUs are ranked for.
 struct Work {
@@ -104,19 +126,25 @@ struct Sweep {
   std::vector<Cluster> clusters;
   std::vector<Stage> stages;
   Work work;
+  std::optional<int> max_jobs;
+  // How often a trial is given to another job, for each setback.
+  std::map<std::string, int> retries = {
+      {setback::kNodeFailure, 3}, {setback::kJobFailure, 2}, {setback::kWalltime, 2}};
+  // A URL, or $VARIABLE.
+  std::string notify;
 
   // These are filled in at submission.
   std::string id;
   double submitted = 0;
   std::string trawl_version;
   // Where the kept copies of the programs are, from the store's folder.
+  std::string controller;
   std::string runner;
-  std::string worker;
   // The submitting shell's search paths, so that jobs find the same Python whoever resumes the sweep.
   Environment search_paths;
 
-  TRAWL_JSON(Sweep, format, name, file, clusters, stages, work, id, submitted, trawl_version, runner, worker,
-             search_paths)
+  TRAWL_JSON(Sweep, format, name, file, clusters, stages, work, max_jobs, retries, notify, id, submitted,
+             trawl_version, controller, runner, search_paths)
 };
 
 inline Strings Stage::swept_names() const {

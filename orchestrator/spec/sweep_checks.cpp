@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "common/paths.h"
 #include "common/placeholders.h"
 #include "common/protocol.h"
 #include "common/units.h"
+#include "orchestrator/spec/allocation.h"
 #include "orchestrator/spec/space.h"
 #include "orchestrator/spec/workload_reader.h"
 
@@ -60,7 +62,7 @@ void check_names(const Cluster& cluster, const StageSource& source, const String
   const Stage& stage = source.stage;
   Strings known = stage.swept_names();
   known.insert(known.end(), earlier.begin(), earlier.end());
-  for (const Settings* settings : {&cluster.settings, &stage.fixed}) {
+  for (const Settings* settings : {&cluster.site.settings, &cluster.settings, &stage.fixed}) {
     for (const auto& [name, value] : settings->items()) known.push_back(name);
   }
   for (const Node& key : source.excluded_names)
@@ -68,6 +70,7 @@ void check_names(const Cluster& cluster, const StageSource& source, const String
 
   std::erase_if(known, [](const std::string& name) { return !is_parameter(name); });
   known.insert(known.end(), kStandardPlaceholders.begin(), kStandardPlaceholders.end());
+  if (cluster.workload.staging.is_wanted()) known.emplace_back(kDataPlaceholder);
   for (const auto& name : placeholders_of(cluster, stage)) {
     if (is_one_of(name, known)) continue;
     problems.error(
@@ -84,12 +87,69 @@ void check_names(const Cluster& cluster, const StageSource& source, const String
   }
 }
 
+// Every value that the stage itself can give the setting.
+std::vector<Json> values_in_stage(const Stage& stage, Settings settings, const std::string& name) {
+  for (const Axis& axis : stage.axes) {
+    const auto column = std::ranges::find(axis.names, name) - axis.names.begin();
+    if (column == std::ssize(axis.names)) continue;
+    std::vector<Json> values;
+    for (const Json& row : axis.rows) values.push_back(row[column]);
+    return values;
+  }
+  settings.update(stage.fixed);
+  return {settings.value(name, Json())};
+}
+
+void check_storage(const Cluster& cluster, const StageSource& source, Problems& problems) {
+  const Workload& workload = cluster.workload;
+  for (const Json& storage : values_in_stage(source.stage, cluster.settings, kStorage)) {
+    if (!workload.staging.is_wanted()) {
+      if (workload.is_builtin() && !storage.is_null())
+        problems.error(source.origin, "'storage' needs the workload to have 'stage_in' or 'prepare'");
+    } else if (storage != kLocalStorage && storage != kSharedStorage) {
+      problems.error(source.origin,
+                     fmt::format("'storage' is shared or local, not '{}'", plain_text(storage)));
+    } else if (storage == kSharedStorage &&
+               (workload.staging.sources.size() != 1 || is_archive(workload.staging.sources[0]))) {
+      problems.error(source.origin,
+                     "'storage: shared' reads the data where it lies, so 'stage_in' must be one folder");
+    }
+  }
+}
+
+void check_allocation(const Cluster& cluster, const StageSource& source, const std::string& gpu,
+                      Problems& problems) {
+  const Settings settings = starting_settings(cluster, gpu);
+  const auto values = [&](const std::string& name) { return values_in_stage(source.stage, settings, name); };
+  const Resources needs = Json{{"cpus", std::ranges::max(values(kCpus))},
+                               {"mem", std::ranges::max(values(kMem))},
+                               {"time", std::ranges::min(values(kTime))}};
+  try {
+    allocate(cluster.site, gpu, needs, 0);
+  } catch (const BadInput& error) {
+    problems.error(source.origin,
+                   fmt::format("stage '{}' cannot run on {}: {}", source.stage.name, gpu, error.what()));
+  }
+  const GpuType* type = cluster.site.find_gpu(gpu);
+  if (type != nullptr && type->count == 1 &&
+      ((type->cpus && needs.cpus > *type->cpus) || (type->mem && needs.mem > type->mem))) {
+    const Settings share =
+        with_prefix(Resources{type->cpus.value_or(needs.cpus), type->mem}, kResourcePrefix);
+    problems.warn(source.origin,
+                  fmt::format("stage '{}' asks for more than the share of one {} on {} ({}), so it may wait "
+                              "longer or cost more",
+                              source.stage.name, gpu, cluster.site.name, describe_settings(share)));
+  }
+}
+
 }  // namespace
 
 void check_sweep(const std::vector<Cluster>& clusters, const std::vector<StageSource>& stages,
                  const Origin& workload, Problems& problems) {
   Strings stage_names;
   Strings swept_earlier;
+  // What a stage that names no GPU type, or `recommended`, may come to run on.
+  Strings gpus_so_far = {protocol::kNoGpu};
   bool follows_a_stage = false;
   for (const StageSource& source : stages) {
     const Stage& stage = source.stage;
@@ -98,9 +158,17 @@ void check_sweep(const std::vector<Cluster>& clusters, const std::vector<StageSo
     stage_names.push_back(stage.name);
     check_gpus(clusters, source, follows_a_stage, problems);
     check_size(source, problems);
-    for (const Cluster& cluster : clusters) check_names(cluster, source, swept_earlier, workload, problems);
+    Strings gpus = stage.gpus;
+    if (gpus.empty() || is_one_of(kRecommendedGpus, gpus))
+      gpus.insert(gpus.end(), gpus_so_far.begin(), gpus_so_far.end());
+    for (const Cluster& cluster : clusters) {
+      check_names(cluster, source, swept_earlier, workload, problems);
+      check_storage(cluster, source, problems);
+      for (const auto& gpu : named_gpus(cluster.site, gpus)) check_allocation(cluster, source, gpu, problems);
+    }
     if (stage.baseline) continue;
     follows_a_stage = true;
+    gpus_so_far = gpus;
     std::ranges::copy(stage.swept_names(), std::back_inserter(swept_earlier));
   }
 }

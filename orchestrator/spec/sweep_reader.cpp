@@ -2,19 +2,20 @@
 
 #include <fmt/format.h>
 
-#include "common/processes.h"
-#include "orchestrator/spec/builtin.h"
+#include "common/paths.h"
+#include "common/units.h"
+#include "orchestrator/spec/cluster_reader.h"
 #include "orchestrator/spec/overrides.h"
-#include "orchestrator/spec/site_reader.h"
+#include "orchestrator/spec/site_files.h"
 #include "orchestrator/spec/standard_protocol.h"
 #include "orchestrator/spec/sweep_checks.h"
-#include "orchestrator/spec/workload_reader.h"
 
 namespace trawl::spec {
 namespace {
 
 // A letter stands for the cluster in the ids of its trials and jobs.
 constexpr std::size_t kMostClusters = 26;
+constexpr int kMostJobs = 1000;
 
 Work read_work(const Node& node, Problems& problems) {
   Work work;
@@ -48,40 +49,77 @@ class SweepReader {
 
   LoadedSweep read() {
     Sweep& sweep = loaded_.sweep;
-    sweep.file = fs::absolute(request_.file).lexically_normal();
+    sweep.file = defaults_.folder / request_.file.filename();
     sweep.name = request_.file.stem();
     Fields fields(document_, "the sweep", problems_);
     fields.read("name", [&](const Node& value) { sweep.name = value.text(); });
-    fields.require("workload", [&](const Node& value) { workload_ = value; });
-    const SettingsReader settings(problems_, is_builtin(workload_));
-    settings.read_fixed(fields, layer_);
+    fields.require("workload", [&](const Node& value) { defaults_.workload = value; });
+    const SettingsReader settings(problems_, is_builtin(defaults_.workload));
+    settings.read_fixed(fields, defaults_.layer);
     read_stage_defaults(fields, stage_defaults_, problems_);
     fields.read("work", [&](const Node& value) { sweep.work = read_work(value, problems_); });
     std::vector<Node> clusters;
     fields.read("clusters", [&](const Node& value) { clusters = value.list(); });
     Node stages;
     fields.read("stages", [&](const Node& value) { stages = value; });
-    fields.refuse("max_gpu_hours", "a budget");
-    fields.refuse("max_jobs", "spreading a stage over jobs");
+    read_limits(fields);
     fields.finish();
 
     problems_.attempt([&] { read_clusters(clusters); });
     problems_.attempt([&] { read_stages(stages, settings); });
     // What could not be read would only cause false alarms in the checks.
     problems_.throw_errors();
-    const Node* command = workload_.find("command");
-    check_sweep(sweep.clusters, stages_, (command != nullptr ? *command : workload_).origin, problems_);
+    const Node* command = defaults_.workload.find("command");
+    check_sweep(sweep.clusters, stages_, (command != nullptr ? *command : defaults_.workload).origin,
+                problems_);
     problems_.throw_errors();
 
+    share_budget();
     for (StageSource& source : stages_) sweep.stages.push_back(std::move(source.stage));
     loaded_.warnings = problems_.warnings();
     return std::move(loaded_);
   }
 
  private:
-  static bool is_builtin(const Node& workload) {
-    return workload.find("model") != nullptr &&
-           (workload.find("command") == nullptr || workload.find("command")->is_null());
+  void read_limits(Fields& fields) {
+    Sweep& sweep = loaded_.sweep;
+    fields.read("max_jobs",
+                [&](const Node& value) { sweep.max_jobs = static_cast<int>(value.integer(1, kMostJobs)); });
+    fields.read("max_gpu_hours", [&](const Node& value) {
+      gpu_budget_ = value.number() * kHour;
+      if (gpu_budget_ <= 0) value.fail("the budget must be above 0");
+    });
+    fields.read("retries", [&](const Node& map) {
+      Fields causes(map, "'retries'", problems_);
+      for (auto& allowance : sweep.retries) {
+        causes.read(allowance.first, [&](const Node& value) {
+          allowance.second = static_cast<int>(value.integer(0, kMostJobs));
+        });
+      }
+      causes.finish();
+    });
+    fields.read("notify", [&](const Node& value) {
+      sweep.notify = value.text();
+      const TypedPath variable(sweep.notify);
+      if (variable.variable.empty()
+              ? !sweep.notify.starts_with("http://") && !sweep.notify.starts_with("https://")
+              : !variable.rest.empty()) {
+        value.fail("'notify' is an http or https URL, or a $VARIABLE that holds one");
+      }
+      if (!variable.variable.empty() && !environment_variable(variable.variable))
+        problems_.warn(value.origin, variable.variable + " is not set, so nothing will be announced");
+    });
+  }
+
+  // Clusters advance alone, so each has a fixed part.
+  void share_budget() {
+    auto& clusters = loaded_.sweep.clusters;
+    const auto with_gpus =
+        std::ranges::count_if(clusters, [](const Cluster& cluster) { return !cluster.site.gpus.empty(); });
+    for (Cluster& cluster : clusters) {
+      if (gpu_budget_ && with_gpus > 0)
+        cluster.max_gpu_seconds = *gpu_budget_ / static_cast<double>(with_gpus);
+    }
   }
 
   void read_clusters(std::vector<Node> entries) {
@@ -92,8 +130,10 @@ class SweepReader {
     Strings names;
     for (const Node& entry : entries) {
       problems_.attempt([&] {
-        const std::string& name = loaded_.sweep.clusters.emplace_back(read_cluster(entry)).site.name;
-        if (is_one_of(name, names))
+        Cluster& cluster = loaded_.sweep.clusters.emplace_back(read_cluster(entry, defaults_, problems_));
+        cluster.letter = std::string(1, static_cast<char>('a' + names.size()));
+        const std::string& name = cluster.site.name;
+        if (!name.empty() && is_one_of(name, names))
           entry.fail(fmt::format("two clusters are named '{}'; give one site another 'name'", name));
         names.push_back(name);
       });
@@ -113,48 +153,6 @@ class SweepReader {
     return chosen;
   }
 
-  Cluster read_cluster(const Node& entry) {
-    Cluster cluster;
-    Node workload = workload_;
-    Layer own;
-    if (entry.is_map()) {
-      Fields fields(entry, "a cluster", problems_);
-      fields.require("site", [&](const Node& value) { cluster.site = read_site(value, problems_); });
-      fields.read("workload", [&](const Node& value) { workload.overlay(value); });
-      const SettingsReader settings(problems_, is_builtin(workload));
-      settings.read_fixed(fields, own);
-      settings.refuse_axes(own, "a cluster");
-      fields.refuse("workdir", "clusters behind SSH");
-      fields.finish();
-    } else {
-      problems_.attempt([&] { cluster.site = read_site(entry, problems_); });
-    }
-
-    if (is_builtin(workload)) cluster.settings = builtin_defaults();
-    cluster.settings.update(cluster.site.settings);
-    cluster.settings.update(layer_.fixed);
-    // A baseline that runs before the list is swept takes its first value.
-    for (const Axis& axis : layer_.axes) {
-      if (!axis.rows.empty()) cluster.settings[axis.names[0]] = axis.rows[0][0];
-    }
-    cluster.settings.update(own.fixed);
-
-    std::vector<Absence> absences;
-    if (!workload.is_null())
-      cluster.workload = read_workload(workload, fs::canonical(document_.origin.folder), problems_, absences);
-    report_absences(cluster, absences);
-    return cluster;
-  }
-
-  void report_absences(const Cluster& cluster, const std::vector<Absence>& absences) {
-    // Set-up lines can load modules and unpack data.
-    const bool may_appear = !cluster.site.setup.empty() || cluster.settings.contains(kEnvPrefix + "PATH");
-    const bool certain =
-        !cluster.site.name.empty() && !may_appear && (request_.submitting || cluster.site.is_local());
-    for (const auto& [origin, message] : absences)
-      (problems_.*(certain ? &Problems::error : &Problems::warn))(origin, message);
-  }
-
   void read_stages(Node list, const SettingsReader& settings) {
     if (list.is_null()) {
       add_starting_values(loaded_.sweep.clusters);
@@ -169,7 +167,7 @@ class SweepReader {
     holder.entry(scalar_node("stages", list.origin)) = list;
     for (const auto& assignment : stage_overrides_) apply_override(holder, assignment);
 
-    Layer unswept = layer_;
+    Layer unswept = defaults_.layer;
     for (const Node& node : holder.find("stages")->items) {
       stage_defaults_.name = fmt::format("stage{}", stages_.size() + 1);
       if (!problems_.attempt(
@@ -185,8 +183,9 @@ class SweepReader {
   Node document_;
   Strings stage_overrides_;
   Problems problems_;
-  Node workload_;
-  Layer layer_;
+  SweepDefaults defaults_{.folder = fs::canonical(document_.origin.folder),
+                          .submitting = request_.submitting};
+  std::optional<double> gpu_budget_;
   Stage stage_defaults_;
   std::vector<StageSource> stages_;
   LoadedSweep loaded_;

@@ -1,5 +1,6 @@
 #include "orchestrator/spec/this_machine.h"
 
+#include "common/processes.h"
 #include "common/units.h"
 
 namespace trawl::spec {
@@ -58,6 +59,8 @@ std::vector<GpuType> detect_gpus() {
   return parse_gpu_listing(
       result.output, visible == query.environment.end() ? std::nullopt : std::optional(visible->second));
 }
+
+Strings names_of_this_host() { return {host_name(), trim(run_command({{"hostname", "-f"}}, 2).output)}; }
 
 std::optional<std::string> answering_scheduler() {
   // A controller that is configured but down still marks a login node.

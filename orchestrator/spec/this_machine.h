@@ -11,6 +11,9 @@ std::vector<GpuType> detect_gpus();
 std::vector<GpuType> parse_gpu_listing(const std::string& listing,
                                        const std::optional<std::string>& visible_devices);
 
+// Its host name, and the full one.
+Strings names_of_this_host();
+
 // "Slurm" or "PBS", if one can be reached from here.
 std::optional<std::string> answering_scheduler();
 

@@ -5,6 +5,7 @@
 #include <boost/program_options/parsers.hpp>
 #include <fstream>
 
+#include "common/paths.h"
 #include "common/placeholders.h"
 #include "common/protocol.h"
 #include "common/units.h"
@@ -12,6 +13,11 @@
 
 namespace trawl::spec {
 namespace {
+
+const std::string kStagedData = "{{data_dir}}";
+const std::string kDatasetPrefix = "datasets.";
+// Unpacking ImageNet takes about a quarter of an hour.
+constexpr double kDefaultStageTime = 20 * kMinute;
 
 Strings split_command(const Node& node) {
   if (node.text().find_first_of("|&;<>$`*\\") != std::string::npos) {
@@ -29,32 +35,70 @@ Strings read_command(const Node& node) {
   return command;
 }
 
+// A path whose variable is not set here may be meant for another machine.
+std::string path_or_absence(const Node& node, std::vector<Absence>& absences) {
+  const TypedPath typed(node.text());
+  if (typed.variable.empty() || environment_variable(typed.variable)) return node.path();
+  absences.push_back(
+      {node.origin, fmt::format("the path starts with ${0}, but {0} is not set", typed.variable)});
+  return node.scalar;
+}
+
 // Of several places, the first that exists.
-std::string read_dataset_path(const Node& node, std::vector<Absence>& absences) {
+std::string first_present(const Node& node, bool may_be_archive, std::vector<Absence>& absences) {
   Strings tried;
+  std::vector<Absence> unset;
   for (const Node& place : node.list()) {
-    tried.push_back(place.path());
-    if (std::error_code unreadable; fs::is_directory(tried.back(), unreadable)) return tried.back();
+    const std::string& path = tried.emplace_back(path_or_absence(place, unset));
+    std::error_code unreadable;
+    if (may_be_archive && is_archive(path) ? fs::is_regular_file(path, unreadable)
+                                           : fs::is_directory(path, unreadable))
+      return path;
   }
   if (tried.empty()) node.fail("the list of paths is empty");
-  absences.push_back(
-      {node.origin, fmt::format("there is no data set folder {}; correct the path", join(tried, " or "))});
+  const std::string message =
+      fmt::format("there is no {} {}; correct the path", may_be_archive ? "folder or archive" : "folder",
+                  join(tried, " or "));
+  absences.push_back(unset.empty() ? Absence{node.origin, message} : unset[0]);
   return tried[0];
 }
 
-Json read_dataset(const Node& node, Problems& problems, std::vector<Absence>& absences) {
+Json read_dataset(const Node& node, bool is_staged, Problems& problems, std::vector<Absence>& absences) {
   if (node.scalar == "synthetic") return {{"kind", "synthetic"}};
   Json dataset = Json::object();
   Fields fields(node, "the data set", problems);
   fields.require("kind", [&](const Node& value) { dataset["kind"] = read_dataset_kind(value); });
   if (dataset.value("kind", "synthetic") == "synthetic") {
     fields.read("path", [](const Node&) {});
+  } else if (is_staged) {
+    dataset["path"] = kStagedData;
+    fields.read("path", [&](const Node& value) {
+      if (!value.text().starts_with(kStagedData))
+        value.fail("with 'stage_in' or 'prepare', leave the path out or start it with {{data_dir}}");
+      dataset["path"] = value.scalar;
+    });
   } else {
-    fields.require("path", [&](const Node& value) { dataset["path"] = read_dataset_path(value, absences); });
+    fields.require("path",
+                   [&](const Node& value) { dataset["path"] = first_present(value, false, absences); });
   }
-  fields.refuse("stage_in", "copying data to the node");
   fields.finish();
   return dataset;
+}
+
+void read_staging(Fields& fields, Workload& workload, std::vector<Absence>& absences) {
+  fields.read("stage_in", [&](const Node& list) {
+    for (const Node& source : list.list())
+      workload.staging.sources.push_back(first_present(source, true, absences));
+  });
+  fields.read("prepare", [&](const Node& value) {
+    workload.staging.prepare = read_command(value);
+    for (const auto& name : placeholders_in(join(workload.staging.prepare))) {
+      if (name != kDataPlaceholder)
+        value.fail("'prepare' runs once for many trials, so its only placeholder is {{data_dir}}");
+    }
+  });
+  if (workload.staging.is_wanted()) workload.stage_time = kDefaultStageTime;
+  fields.read("stage_time", [&](const Node& value) { workload.stage_time = value.seconds(); });
 }
 
 void look_for_program(const Workload& workload, const Origin& origin, std::vector<Absence>& absences) {
@@ -68,8 +112,12 @@ void look_for_program(const Workload& workload, const Origin& origin, std::vecto
                            (fs::path(workload.cwd) / program).lexically_normal().string())
              : fmt::format("'{}' is not on the PATH; activate its environment, or give its path", program)});
   }
-  if (workload.command.size() < 2 || !fs::path(program).filename().string().starts_with("python")) return;
-  const std::string& script = workload.command[1];
+  const auto operand = std::find_if(workload.command.begin() + 1, workload.command.end(),
+                                    [](const std::string& word) { return !word.starts_with('-'); });
+  if (operand == workload.command.end() || !fs::path(program).filename().string().starts_with("python") ||
+      is_one_of(*(operand - 1), Strings{"-c", "-m"}))
+    return;
+  const std::string& script = *operand;
   const fs::path path = fs::path(workload.cwd) / script;
   if (std::error_code unreadable;
       script.ends_with(".py") && placeholders_in(script).empty() && !fs::exists(path, unreadable)) {
@@ -94,23 +142,57 @@ std::string program_text(const Workload& workload) {
 
 }  // namespace
 
+void fill_in_datasets(Node& workload, const Site& site, Problems& problems) {
+  for (Node& item : workload.items) fill_in_datasets(item, site, problems);
+  Json values = Json::object();
+  for (const auto& name : placeholders_in(workload.scalar)) {
+    values[name] = "{{" + name + "}}";
+    if (!name.starts_with(kDatasetPrefix)) continue;
+    const auto path = site.datasets.find(name.substr(kDatasetPrefix.size()));
+    if (path != site.datasets.end()) {
+      values[name] = path->second;
+    } else {
+      problems.error(workload.origin,
+                     fmt::format("{} has no {}; add it under 'datasets' in a site file that extends it",
+                                 site.name, name));
+    }
+  }
+  workload.scalar = fill_placeholders(workload.scalar, values);
+}
+
+void report_absences(const Cluster& cluster, const std::vector<Absence>& absences, bool on_its_machine,
+                     Problems& problems) {
+  // Set-up lines can load modules and unpack data.
+  const bool certain =
+      on_its_machine && cluster.site.setup.empty() && !cluster.settings.contains(kEnvPrefix + "PATH");
+  for (const auto& [origin, message] : absences)
+    (problems.*(certain ? &Problems::error : &Problems::warn))(origin, message);
+}
+
+Strings resolve_remote_workload(Cluster& cluster, const fs::path& folder) {
+  Problems problems;
+  std::vector<Absence> absences;
+  const Node typed =
+      parse_document(cluster.remote_workload, {"the workload on " + cluster.site.name, folder});
+  cluster.workload = read_workload(typed, folder, problems, absences);
+  report_absences(cluster, absences, true, problems);
+  problems.throw_errors();
+  return problems.warnings();
+}
+
 Workload read_workload(const Node& node, const fs::path& folder, Problems& problems,
                        std::vector<Absence>& absences) {
   Workload workload{.cwd = folder};
   Fields fields(node, "the workload", problems);
-  fields.read("cwd", [&](const Node& value) {
-    workload.cwd = value.path();
-    if (std::error_code unreadable; !fs::is_directory(workload.cwd, unreadable)) {
-      absences.push_back({value.origin, fmt::format("there is no folder {}", workload.cwd)});
-    }
-  });
+  fields.read("cwd", [&](const Node& value) { workload.cwd = first_present(value, false, absences); });
+  read_staging(fields, workload, absences);
   fields.read("command", [&](const Node& value) {
     workload.command = read_command(value);
     look_for_program(workload, value.origin, absences);
   });
   fields.read("model", [&](const Node& value) { workload.builtin["model"] = read_builtin_model(value); });
   fields.read("dataset", [&](const Node& value) {
-    workload.builtin["dataset"] = read_dataset(value, problems, absences);
+    workload.builtin["dataset"] = read_dataset(value, workload.staging.is_wanted(), problems, absences);
   });
   fields.refuse("metrics", "figures from output lines");
   fields.finish();
@@ -133,6 +215,7 @@ Strings placeholders_of(const Cluster& cluster, const Stage& stage) {
 
 bool receives_parameter(const Cluster& cluster, const Stage& stage, const std::string& name) {
   if (cluster.workload.is_builtin() || is_one_of(name, placeholders_of(cluster, stage))) return true;
+  if (name == kStorage && cluster.workload.staging.is_wanted()) return true;
   const std::string text = program_text(cluster.workload);
   return contains(text, protocol::kParamsVariable) && contains(text, name);
 }

@@ -11,9 +11,20 @@ struct Absence {
   std::string message;
 };
 
+// Puts the site's paths in for {{datasets.NAME}}.
+void fill_in_datasets(Node& workload, const Site& site, Problems& problems);
+
 // `folder` is where trials run unless the workload says otherwise.
 Workload read_workload(const Node& node, const fs::path& folder, Problems& problems,
                        std::vector<Absence>& absences);
+
+// Errors if nothing can make them appear before a trial runs, and otherwise warnings.
+void report_absences(const Cluster& cluster, const std::vector<Absence>& absences, bool on_its_machine,
+                     Problems& problems);
+
+// Reads the workload of a cluster behind SSH again, on that cluster, where its paths mean something.
+// Returns the warnings, and throws the errors.
+Strings resolve_remote_workload(Cluster& cluster, const fs::path& folder);
 
 // Whether a program can be expected to see the parameter: by a placeholder, or by reading $TRAWL_PARAMS.
 bool receives_parameter(const Cluster& cluster, const Stage& stage, const std::string& name);

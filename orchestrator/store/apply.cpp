@@ -17,8 +17,10 @@ const std::map<std::string, Strings> kStatements = {
       UPDATE stages SET decided = :time, decision = :decision
       WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage AND decided IS NULL)"}},
     {JobPlanned::kType, {R"(
-      INSERT INTO jobs (job, sweep_id, cluster, number, gpu, resources, walltime, submission, submission_time)
-      VALUES (:job, :sweep, :cluster, :number, :gpu, :resources, :walltime, 'unsent', :time))"}},
+      INSERT INTO jobs (job, sweep_id, cluster, number, gpu, resources, walltime, gpu_count, partition, qos,
+                        submission, submission_time)
+      VALUES (:job, :sweep, :cluster, :number, :gpu, :resources, :walltime, :gpu_count, :partition, :qos,
+              'unsent', :time))"}},
     {BatchAssigned::kType,
      {"INSERT INTO batches VALUES (:job, :batch, :trials)",
       "UPDATE jobs SET batches = :batch, closed = (:trials = '[]') WHERE job = :job",
@@ -34,11 +36,31 @@ const std::map<std::string, Strings> kStatements = {
       ON CONFLICT (job, attempt) DO UPDATE SET
         state = :state, reason = :reason, submitted = :submitted, eligible = :eligible, started = :started,
         ended = :ended, node = :node, partition = :partition)"}},
+    {JobWithdrawn::kType,
+     {"UPDATE jobs SET withdrawal = :withdrawal, withdrawal_detail = :withdrawal_detail WHERE job = :job"}},
+    {RetryAccepted::kType,
+     {R"(
+      UPDATE trials SET state = NULL, cause = NULL, job = NULL, result_job = NULL, result_attempt = NULL, ended = NULL,
+                        samples_per_s = NULL, ci_low = NULL, ci_high = NULL, flags = NULL, provenance = NULL,
+                        strikes = '{}', after_job = :last_job
+      WHERE id IN (SELECT value FROM json_each(:trials)))",
+      "DELETE FROM measurements WHERE trial IN (SELECT value FROM json_each(:trials))",
+      R"(
+      UPDATE stages SET retried = 1,
+                        decided = CASE WHEN json_array_length(decision, '$.winners') > 0 THEN decided END,
+                        decision = CASE WHEN json_array_length(decision, '$.winners') > 0 THEN decision END
+      WHERE sweep_id = :sweep AND cluster = :cluster
+        AND stage IN (SELECT stage FROM trials WHERE id IN (SELECT value FROM json_each(:trials))))",
+      R"(
+      UPDATE clusters SET retries = :request, state = 'running', message = NULL, finished = NULL
+      WHERE sweep_id = :sweep AND cluster = :cluster)"}},
     {JobLeft::kType,
      {"UPDATE jobs SET left_queue = :time, outcome = :outcome, detail = :detail WHERE job = :job"}},
     {JobEnded::kType,
      {"UPDATE jobs SET ended = :time WHERE job = :job",
-      "UPDATE trials SET strikes = strikes + 1 WHERE id IN (SELECT value FROM json_each(:blamed))",
+      R"(
+      UPDATE trials SET strikes = json_set(strikes, '$.' || :setback, coalesce(json_extract(strikes, '$.' || :setback), 0) + 1)
+      WHERE id IN (SELECT value FROM json_each(:blamed)))",
       "UPDATE trials SET job = NULL WHERE job = :job AND state IS NULL"}},
     {TrialsAbandoned::kType, {R"(
       UPDATE trials SET state = :state, cause = :cause, ended = :time
@@ -57,6 +79,7 @@ const std::map<std::string, Strings> kStatements = {
       INSERT INTO attempts (job, attempt, scheduler_id, runner_started) VALUES (:job, :attempt, :scheduler_id, :began)
       ON CONFLICT (job, attempt) DO UPDATE SET scheduler_id = :scheduler_id, runner_started = :began)",
       "INSERT INTO provenance VALUES (:job, :attempt, :provenance)"}},
+    {DataStaged::kType, {"UPDATE attempts SET staging_s = :seconds WHERE job = :job AND attempt = :attempt"}},
     {TrialStarted::kType,
      {"INSERT INTO runs (trial, job, attempt, started, log_begin) VALUES (:trial, :job, :attempt, :time, "
       ":log_begin)"}},
@@ -73,7 +96,8 @@ void take_result(Database& database, const Json& record) {
   const int taken = database.execute(R"(
       UPDATE trials SET state = :state, cause = :cause, result_job = :job, result_attempt = :attempt, ended = :time,
                         samples_per_s = :samples_per_s, ci_low = :ci_low, ci_high = :ci_high, flags = :flags, provenance = :provenance
-      WHERE id = :trial AND (result_job IS NULL OR :time < ended))",
+      WHERE id = :trial AND (result_job IS NULL OR :time < ended)
+        AND after_job < (SELECT number FROM jobs WHERE job = :job))",
                                      record);
   if (taken == 0) return;
   database.execute("DELETE FROM measurements WHERE trial = :trial", record);
@@ -85,9 +109,7 @@ void take_result(Database& database, const Json& record) {
 
 void add_sweep(Database& database, const spec::Sweep& sweep) {
   Json values = sweep;
-  values["spec"] = Json(sweep);
-  database.execute("INSERT INTO sweeps VALUES (:id, :name, :file, :submitted, :trawl_version, :spec)",
-                   values);
+  database.execute("INSERT INTO sweeps VALUES (:id, :name, :file, :submitted, :trawl_version)", values);
   for (std::size_t position = 0; position < sweep.clusters.size(); ++position) {
     const spec::Site& site = sweep.clusters[position].site;
     values = {
@@ -115,9 +137,10 @@ void remove_sweep(Database& database, const std::string& id) {
         fmt::format("DELETE FROM {} WHERE trial IN (SELECT id FROM trials WHERE sweep_id = :sweep)", table),
         values);
   }
-  // By name, since a runner's rows can arrive before those of its job.
   for (const char* table : {"batches", "attempts", "provenance"}) {
-    database.execute(fmt::format("DELETE FROM {} WHERE job GLOB 'trawl-' || :sweep || '-*'", table), values);
+    database.execute(
+        fmt::format("DELETE FROM {} WHERE job IN (SELECT job FROM jobs WHERE sweep_id = :sweep)", table),
+        values);
   }
   for (const char* table : {"trials", "jobs", "stages", "notices", "clusters", "journals"}) {
     database.execute(fmt::format("DELETE FROM {} WHERE sweep_id = :sweep", table), values);
@@ -127,6 +150,8 @@ void remove_sweep(Database& database, const std::string& id) {
 
 bool apply_record(Database& database, const ClusterKey& key, Json record) {
   const std::string type = record.at("type");
+  if (type == AttemptStarted::kType && database.one("SELECT 1 FROM jobs WHERE job = :job", record).is_null())
+    return false;
   if (type == TrialStarted::kType && database.one("SELECT 1 FROM trials WHERE id = :trial", record).is_null())
     return false;
   if (type == StageDecided::kType) record["decision"] = Json(record);

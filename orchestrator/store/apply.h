@@ -10,7 +10,7 @@ namespace trawl::store {
 void add_sweep(Database& database, const spec::Sweep& sweep);
 void remove_sweep(Database& database, const std::string& id);
 
-// False, with nothing changed, if the record is about a trial that the database does not know yet.
+// False, with nothing changed, if the record is about a job or trial that the database does not know yet.
 // A controller's records must come in order. A runner's give the same result before or after them.
 bool apply_record(Database& database, const ClusterKey& key, Json record);
 

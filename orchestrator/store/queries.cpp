@@ -48,9 +48,23 @@ Row find_result(const Database& database, const std::string& trial) {
   return database.one(kResults + "WHERE r.trial_id = :trial", {{"trial", trial}});
 }
 
+Strings list_unfinished_sweeps(const Database& database) {
+  Strings ids;
+  database.each("SELECT DISTINCT sweep_id FROM clusters WHERE finished IS NULL", {},
+                [&](const Row& row) { ids.push_back(row["sweep_id"]); });
+  return ids;
+}
+
 Rows list_clusters(const Database& database, const std::string& sweep) {
   return all(database, "SELECT * FROM clusters WHERE sweep_id = :sweep ORDER BY position",
              {{"sweep", sweep}});
+}
+
+bool is_finished(const Database& database, const SweepFolder& folder, const std::string& cluster) {
+  const Row row =
+      database.one("SELECT finished, retries FROM clusters WHERE sweep_id = :sweep AND cluster = :cluster",
+                   ClusterKey{folder.id(), cluster});
+  return !row["finished"].is_null() && row["retries"] >= read_requests(folder).retries.size();
 }
 
 Rows list_stages(const Database& database, const ClusterKey& key) {
@@ -84,7 +98,9 @@ Rows list_jobs(const Database& database, const ClusterKey& key) {
                   WHEN j.submission = 'accepted' THEN 'queued'
                   WHEN j.submission = 'sending' THEN 'submitting'
                   ELSE 'unsent' END AS state,
-             nullif(coalesce(j.detail, CASE WHEN w.started IS NULL THEN a.reason END), '') AS reason,
+             coalesce(j.withdrawal_detail, nullif(j.detail, ''), CASE WHEN w.started IS NULL THEN a.reason END,
+                      CASE WHEN j.submission = 'unsent' AND j.outcome IS NULL THEN 'it waits for a place under the cap on jobs' END) AS reason,
+             nullif(j.partition, '') AS partition, w.staging_s, w.wait_at_least_s,
              j.sent AS submitted, w.eligible, w.started, w.ended, w.wait_s, w.node
       FROM jobs j
       LEFT JOIN attempts a ON a.job = j.job AND a.attempt = (SELECT max(attempt) FROM attempts WHERE job = j.job)

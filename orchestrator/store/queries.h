@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orchestrator/store/database.h"
+#include "orchestrator/store/requests.h"
 #include "orchestrator/store/snapshot.h"
 
 namespace trawl::store {
@@ -12,11 +13,15 @@ using Rows = std::vector<Row>;
 // BadInput.
 std::string find_sweep(const Database& database, const std::optional<std::string>& name);
 
+Strings list_unfinished_sweeps(const Database& database);
+
 // Rows of the `results` view, with the trial's `measurements` and `swept` values.
 void each_result(const Database& database, const std::string& sweep,
                  const std::function<void(const Row&)>& visit);
 Row find_result(const Database& database, const std::string& trial);
 
+// With no request for a retry still to be taken up.
+bool is_finished(const Database& database, const SweepFolder& folder, const std::string& cluster);
 Rows list_clusters(const Database& database, const std::string& sweep);
 Rows list_stages(const Database& database, const ClusterKey& key);
 // Each state that the stage's trials are in, with its count.

@@ -35,6 +35,8 @@ inline constexpr const char* kAccepted = "accepted";
 namespace sweep_state {
 inline constexpr const char* kRunning = "running";
 inline constexpr const char* kDone = "done";
+// Every job of a stage failed before it could run a trial.
+inline constexpr const char* kPaused = "paused";
 inline constexpr const char* kFailed = "failed";
 inline constexpr const char* kCancelled = "cancelled";
 }  // namespace sweep_state
@@ -98,9 +100,11 @@ struct StageDecided {
   Strings recommended;
   // The cluster has none of the stage's GPU types.
   bool skipped = false;
+  // It has no winner because its jobs failed, and not its trials.
+  bool jobs_failed = false;
   std::string note;
 
-  TRAWL_JSON(StageDecided, stage, winners, recommended, skipped, note)
+  TRAWL_JSON(StageDecided, stage, winners, recommended, skipped, jobs_failed, note)
 };
 
 struct JobPlanned {
@@ -110,8 +114,11 @@ struct JobPlanned {
   std::string gpu;
   spec::Resources resources;
   std::optional<double> walltime;
+  int gpu_count = 0;
+  std::string partition;
+  std::string qos;
 
-  TRAWL_JSON(JobPlanned, job, number, gpu, resources, walltime)
+  TRAWL_JSON(JobPlanned, job, number, gpu, resources, walltime, gpu_count, partition, qos)
 };
 
 // With no trials it closes the job's queue.
@@ -156,6 +163,24 @@ struct AttemptObserved {
              partition)
 };
 
+// Why a job that has not started is taken out of the queue.
+namespace withdrawal {
+// Another job can take its trials sooner.
+inline constexpr const char* kNotNeeded = "not_needed";
+inline constexpr const char* kWaitedTooLong = "waited_too_long";
+// The scheduler accepted it, but will never start it.
+inline constexpr const char* kHopeless = "hopeless";
+}  // namespace withdrawal
+
+struct JobWithdrawn {
+  static constexpr const char* kType = "job_withdrawn";
+  std::string job;
+  std::string withdrawal;
+  std::string withdrawal_detail;
+
+  TRAWL_JSON(JobWithdrawn, job, withdrawal, withdrawal_detail)
+};
+
 // The scheduler is done with the job. Its last results may still be on their way.
 struct JobLeft {
   static constexpr const char* kType = "job_left";
@@ -172,8 +197,9 @@ struct JobEnded {
   std::string job;
   // The trials that may be why it ended.
   Strings blamed;
+  std::string setback;
 
-  TRAWL_JSON(JobEnded, job, blamed)
+  TRAWL_JSON(JobEnded, job, blamed, setback)
 };
 
 // These trials will not be tried again. A result that still arrives replaces this.
@@ -184,6 +210,17 @@ struct TrialsAbandoned {
   std::string cause;
 
   TRAWL_JSON(TrialsAbandoned, trials, state, cause)
+};
+
+// These failed trials run again, in jobs after `last_job`, and what earlier jobs said of them no longer
+// counts. Their stages are decided again only if they had no winner.
+struct RetryAccepted {
+  static constexpr const char* kType = "retry_accepted";
+  int request = 0;
+  Strings trials;
+  int last_job = 0;
+
+  TRAWL_JSON(RetryAccepted, request, trials, last_job)
 };
 
 struct CancelAccepted {

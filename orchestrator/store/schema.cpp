@@ -10,7 +10,7 @@ namespace {
 // The views are public (docs/store.md). Times are seconds since 1970.
 constexpr const char* kFirstSchema = R"(
 CREATE TABLE sweeps (
-  id TEXT PRIMARY KEY, name TEXT NOT NULL, file TEXT, submitted REAL NOT NULL, trawl_version TEXT, spec TEXT NOT NULL);
+  id TEXT PRIMARY KEY, name TEXT NOT NULL, file TEXT, submitted REAL NOT NULL, trawl_version TEXT);
 
 -- How much of each journal is in this database.
 CREATE TABLE journals (
@@ -20,7 +20,7 @@ CREATE TABLE journals (
 CREATE TABLE clusters (
   sweep_id TEXT NOT NULL, cluster TEXT NOT NULL, position INTEGER NOT NULL, scheduler TEXT NOT NULL,
   state TEXT NOT NULL DEFAULT 'running', message TEXT, finished REAL, cancel_requested REAL,
-  trouble TEXT, trouble_since REAL,
+  trouble TEXT, trouble_since REAL, retries INTEGER NOT NULL DEFAULT 0,
   PRIMARY KEY (sweep_id, cluster));
 
 CREATE TABLE notices (
@@ -30,11 +30,13 @@ CREATE TABLE notices (
 CREATE TABLE stages (
   sweep_id TEXT NOT NULL, cluster TEXT NOT NULL, stage INTEGER NOT NULL, name TEXT NOT NULL, mode TEXT NOT NULL,
   baseline INTEGER NOT NULL, opened REAL, gpus TEXT, last_trial INTEGER, decided REAL, decision TEXT,
+  retried INTEGER NOT NULL DEFAULT 0,
   PRIMARY KEY (sweep_id, cluster, stage));
 
 CREATE TABLE jobs (
   job TEXT PRIMARY KEY, sweep_id TEXT NOT NULL, cluster TEXT NOT NULL, number INTEGER NOT NULL,
   gpu TEXT NOT NULL, resources TEXT NOT NULL, walltime REAL,
+  gpu_count INTEGER NOT NULL, partition TEXT, qos TEXT, withdrawal TEXT, withdrawal_detail TEXT,
   submission TEXT NOT NULL, submission_time REAL NOT NULL, sent REAL, scheduler_id TEXT, scheduler_cluster TEXT,
   batches INTEGER NOT NULL DEFAULT 0, closed INTEGER NOT NULL DEFAULT 0,
   left_queue REAL, outcome TEXT, detail TEXT, ended REAL);
@@ -47,7 +49,7 @@ CREATE TABLE batches (
 CREATE TABLE attempts (
   job TEXT NOT NULL, attempt INTEGER NOT NULL,
   state TEXT, reason TEXT, submitted REAL, eligible REAL, started REAL, ended REAL, node TEXT, partition TEXT,
-  scheduler_id TEXT, runner_started REAL, runner_ended REAL, departure TEXT,
+  scheduler_id TEXT, runner_started REAL, runner_ended REAL, departure TEXT, staging_s REAL,
   PRIMARY KEY (job, attempt));
 
 CREATE TABLE provenance (
@@ -58,7 +60,7 @@ CREATE TABLE trials (
   id TEXT PRIMARY KEY, sweep_id TEXT NOT NULL, cluster TEXT NOT NULL, stage INTEGER NOT NULL,
   number INTEGER NOT NULL, configuration INTEGER NOT NULL, repeat INTEGER NOT NULL, gpu TEXT NOT NULL,
   swept TEXT NOT NULL, params TEXT NOT NULL, resources TEXT NOT NULL, env TEXT NOT NULL, timeout REAL NOT NULL,
-  job TEXT, strikes INTEGER NOT NULL DEFAULT 0,
+  job TEXT, strikes TEXT NOT NULL DEFAULT '{}', after_job INTEGER NOT NULL DEFAULT 0,
   state TEXT, cause TEXT, result_job TEXT, result_attempt INTEGER, ended REAL,
   samples_per_s REAL, ci_low REAL, ci_high REAL, flags TEXT, provenance TEXT);
 CREATE INDEX trials_in_order ON trials (sweep_id, cluster, number);
@@ -76,13 +78,15 @@ CREATE TABLE measurements (
   trial TEXT NOT NULL, name TEXT NOT NULL, value REAL, PRIMARY KEY (trial, name)) WITHOUT ROWID;
 
 CREATE VIEW waits AS
-SELECT *, max(0, eligible - submitted) AS blocked_s, max(0, started - eligible) AS wait_s, ended - started AS run_s
+SELECT *, max(0, eligible - submitted) AS blocked_s, max(0, started - eligible) AS wait_s, ended - started AS run_s,
+       CASE WHEN started IS NULL THEN max(0, ended - eligible) END AS wait_at_least_s
 FROM (
   SELECT j.sweep_id, j.cluster, j.gpu, j.job, j.scheduler_id AS job_id, a.attempt, a.partition, a.node, j.walltime AS walltime_s,
+         j.gpu_count, a.staging_s,
          coalesce(a.submitted, CASE a.attempt WHEN 1 THEN j.sent END) AS submitted,
          CASE WHEN a.submitted IS NOT NULL THEN a.eligible WHEN a.attempt = 1 THEN j.sent END AS eligible,
          coalesce(a.started, a.runner_started) AS started,
-         coalesce(a.ended, a.runner_ended) AS ended,
+         coalesce(a.ended, a.runner_ended, CASE WHEN coalesce(a.started, a.runner_started) IS NULL THEN j.left_queue END) AS ended,
          CASE WHEN a.submitted IS NOT NULL AND (a.started IS NOT NULL OR a.runner_started IS NULL)
               THEN 'scheduler' ELSE 'job' END AS source
   FROM attempts a JOIN jobs j USING (job));

@@ -8,11 +8,13 @@ namespace {
 std::vector<OpenTrial> load_open_trials(const Database& database, const std::string& condition,
                                         const Json& values) {
   std::vector<OpenTrial> trials;
-  database.each("SELECT id, gpu, resources, timeout, strikes FROM trials WHERE state IS NULL AND " +
-                    condition + " ORDER BY number",
-                values, [&](const Row& row) {
-                  trials.push_back({row["id"], row["gpu"], row["resources"], row["timeout"], row["strikes"]});
-                });
+  database.each(
+      "SELECT id, gpu, resources, timeout, stage, strikes, after_job FROM trials WHERE state IS NULL AND " +
+          condition + " ORDER BY number",
+      values, [&](const Row& row) {
+        trials.push_back({row["id"], row["gpu"], row["resources"], row["timeout"], row["stage"],
+                          row["strikes"], row["after_job"]});
+      });
   return trials;
 }
 
@@ -23,7 +25,7 @@ void load_attempts(const Database& database, JobState& job) {
       FROM attempts a WHERE job = :job ORDER BY attempt)",
                 values, [&](const Row& row) {
                   if (!row["state"].is_null()) job.observed.push_back(row.get<AttemptObserved>());
-                  job.runner_started = !row["runner_started"].is_null();
+                  job.runner_started = field<double>(row, "runner_started");
                   job.departure = field<std::string>(row, "departure");
                   job.running_trial = field<std::string>(row, "running_trial");
                   job.claimed_by = field<std::string>(row, "scheduler_id").value_or(job.claimed_by);
@@ -39,7 +41,9 @@ JobState read_job(const Database& database, const Row& row) {
                .batches = row["batches"],
                .closed = row["closed"] == 1,
                .has_results = row["has_results"] == 1,
-               .has_open_trials = row["has_open_trials"] == 1};
+               .has_open_trials = !row["after_job"].is_null(),
+               .after_job = field<int>(row, "after_job").value_or(0)};
+  if (!row["withdrawal"].is_null()) job.withdrawn = row.get<JobWithdrawn>();
   load_attempts(database, job);
   if (!row["left_queue"].is_null()) {
     job.left = row.get<JobLeft>();
@@ -54,10 +58,11 @@ JobState read_job(const Database& database, const Row& row) {
 std::vector<StageState> load_stages(const Database& database, const ClusterKey& key) {
   std::vector<StageState> stages;
   database.each(
-      "SELECT gpus, last_trial, decision FROM stages WHERE sweep_id = :sweep AND cluster = :cluster AND "
+      "SELECT * FROM stages WHERE sweep_id = :sweep AND cluster = :cluster AND "
       "opened IS NOT NULL ORDER BY stage",
       key, [&](const Row& row) {
-        stages.push_back({row["gpus"], row["last_trial"], field<StageDecided>(row, "decision")});
+        stages.push_back(
+            {row["gpus"], row["last_trial"], field<StageDecided>(row, "decision"), row["retried"] == 1});
       });
   return stages;
 }
@@ -66,16 +71,17 @@ std::vector<TrialOutcome> load_outcomes(const Database& database, const ClusterK
   Json values = key;
   values["stage"] = stage;
   std::vector<TrialOutcome> outcomes;
-  database.each(R"(
+  database.each(
+      R"(
       SELECT id, gpu, configuration, swept, params, resources, state, coalesce(cause, '') AS cause, samples_per_s, ci_low, ci_high,
-             (SELECT json_group_object(name, value) FROM measurements WHERE trial = t.id) AS measurements
+             (SELECT json_group_object(name, value) FROM measurements WHERE trial = t.id) AS measurements, result_job
       FROM trials t WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage AND state IS NOT NULL ORDER BY number)",
-                values, [&](const Row& row) {
-                  outcomes.push_back({row["id"], row["gpu"], row["configuration"], row["swept"],
-                                      row["params"], row["resources"], row["state"], row["cause"],
-                                      field<double>(row, "samples_per_s"), field<double>(row, "ci_low"),
-                                      field<double>(row, "ci_high"), row["measurements"]});
-                });
+      values, [&](const Row& row) {
+        outcomes.push_back({row["id"], row["gpu"], row["configuration"], row["swept"], row["params"],
+                            row["resources"], row["state"], row["cause"], field<double>(row, "samples_per_s"),
+                            field<double>(row, "ci_low"), field<double>(row, "ci_high"), row["measurements"],
+                            !row["result_job"].is_null()});
+      });
   return outcomes;
 }
 
@@ -87,28 +93,48 @@ Snapshot load_snapshot(const Database& database, const ClusterKey& key) {
                                    values);
   Snapshot snapshot{.stages = load_stages(database, key),
                     .last_job = cluster["last_job"],
+                    .retries = cluster["retries"],
                     .cancelled = !cluster["cancel_requested"].is_null(),
                     .finished = !cluster["finished"].is_null(),
                     .trouble = field<std::string>(cluster, "trouble")};
   database.each("SELECT text FROM notices WHERE " + here, values,
                 [&](const Row& row) { snapshot.notices.push_back(row["text"]); });
   database.each(R"(
-      SELECT *, EXISTS (SELECT 1 FROM trials t WHERE t.job = j.job AND state IS NULL) AS has_open_trials,
+      SELECT *, (SELECT max(after_job) FROM trials t WHERE t.job = j.job AND state IS NULL) AS after_job,
                 EXISTS (SELECT 1 FROM runs r WHERE r.job = j.job AND r.ended IS NOT NULL) AS has_results
       FROM jobs j WHERE ended IS NULL AND )" +
                     here + " ORDER BY number",
                 values, [&](const Row& row) { snapshot.jobs.push_back(read_job(database, row)); });
-  if (snapshot.stages.empty() || snapshot.stages.back().decision) return snapshot;
-
-  const int stage = static_cast<int>(snapshot.stages.size()) - 1;
-  values["stage"] = stage;
-  snapshot.unassigned = load_open_trials(database, here + " AND stage = :stage AND job IS NULL", values);
-  if (snapshot.unassigned.empty() && std::ranges::none_of(snapshot.jobs, &JobState::has_open_trials)) {
-    snapshot.outcomes = load_outcomes(database, key, stage);
+  snapshot.gpu_seconds_spent = database.one(R"(
+      SELECT total(gpu_count * coalesce(run_s, walltime_s)) AS seconds FROM waits
+      WHERE started IS NOT NULL AND job IN (SELECT job FROM jobs WHERE ended IS NOT NULL AND )" +
+                                                here + ")",
+                                            values)["seconds"];
+  for (int stage = 0; stage < std::ssize(snapshot.stages); ++stage) {
+    values["stage"] = stage;
+    std::ranges::move(load_open_trials(database, here + " AND stage = :stage AND job IS NULL", values),
+                      std::back_inserter(snapshot.unassigned));
+  }
+  const auto undecided =
+      std::ranges::find_if(snapshot.stages, [](const StageState& stage) { return !stage.decision; });
+  if (undecided != snapshot.stages.end() && snapshot.unassigned.empty() &&
+      std::ranges::none_of(snapshot.jobs, &JobState::has_open_trials)) {
+    snapshot.outcomes = load_outcomes(database, key, static_cast<int>(undecided - snapshot.stages.begin()));
     database.each("SELECT gpu, wait_s FROM waits WHERE wait_s IS NOT NULL AND " + here, values,
                   [&](const Row& row) { snapshot.waits[row["gpu"]].push_back(row["wait_s"]); });
   }
   return snapshot;
+}
+
+std::vector<FailedTrial> load_failures(const Database& database, const ClusterKey& key) {
+  std::vector<FailedTrial> failures;
+  database.each(
+      "SELECT id, stage FROM trials WHERE sweep_id = :sweep AND cluster = :cluster AND state IN ('failed', "
+      "'oom', 'timeout')",
+      key, [&](const Row& row) {
+        failures.push_back({row["id"], row["stage"]});
+      });
+  return failures;
 }
 
 AssignedBatch load_batch(const Database& database, const std::string& job, int number) {

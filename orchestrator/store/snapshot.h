@@ -12,8 +12,11 @@ struct OpenTrial {
   std::string gpu;
   spec::Resources resources;
   double timeout = 0;
-  // How many jobs have ended with this trial to blame.
-  int strikes = 0;
+  int stage = 0;
+  // By setback: how many jobs have ended with this trial to blame.
+  std::map<std::string, int> strikes;
+  // Only a job with a higher number may run it.
+  int after_job = 0;
 };
 
 struct TrialOutcome {
@@ -29,6 +32,8 @@ struct TrialOutcome {
   std::optional<double> ci_low;
   std::optional<double> ci_high;
   std::map<std::string, double> measurements;
+  // False if it was given up because of what happened to its jobs.
+  bool ran = true;
 };
 
 struct JobState {
@@ -43,17 +48,21 @@ struct JobState {
   // The copy of the job that claimed its work.
   std::string claimed_by;
   // These describe its latest attempt.
-  bool runner_started = false;
+  std::optional<double> runner_started;
   std::optional<std::string> departure;
   std::optional<std::string> running_trial;
 
   bool has_results = false;
   bool has_open_trials = false;
+  // Of its open trials, the highest `after_job`.
+  int after_job = 0;
+  std::optional<JobWithdrawn> withdrawn;
   std::optional<JobLeft> left;
   double left_time = 0;
   // Listed only once it has left.
   std::vector<OpenTrial> open_trials;
 
+  bool is_with_scheduler() const { return submission != submission::kUnsent && !left; }
   bool is_working() const { return runner_started && !departure && !left; }
 };
 
@@ -61,6 +70,8 @@ struct StageState {
   Strings gpus;
   std::int64_t last_trial = 0;
   std::optional<StageDecided> decision;
+  // Some of its trials were run again, perhaps after its decision.
+  bool retried = false;
 };
 
 struct Snapshot {
@@ -70,10 +81,13 @@ struct Snapshot {
   std::vector<JobState> jobs;
   int last_job = 0;
   std::vector<OpenTrial> unassigned;
-  // Set when every trial of the last stage is over and it awaits its decision.
+  // Of the first undecided stage, once no trial is open.
   std::optional<std::vector<TrialOutcome>> outcomes;
   // Seconds, by GPU type. Listed with `outcomes`.
   std::map<std::string, std::vector<double>> waits;
+  // By the jobs that have ended. One whose end is unknown counts for its whole walltime.
+  double gpu_seconds_spent = 0;
+  int retries = 0;
   bool cancelled = false;
   bool finished = false;
   std::optional<std::string> trouble;
@@ -90,6 +104,12 @@ struct ClusterKey {
 Snapshot load_snapshot(const Database& database, const ClusterKey& key);
 std::vector<StageState> load_stages(const Database& database, const ClusterKey& key);
 std::vector<TrialOutcome> load_outcomes(const Database& database, const ClusterKey& key, int stage);
+
+struct FailedTrial {
+  std::string id;
+  int stage = 0;
+};
+std::vector<FailedTrial> load_failures(const Database& database, const ClusterKey& key);
 
 struct AssignedBatch {
   int stage = 0;

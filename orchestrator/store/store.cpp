@@ -20,6 +20,12 @@ namespace {
 // 50 random bits keep trial ids apart when stores are merged.
 constexpr std::size_t kIdLength = 10;
 
+BadInput no_sweeps(const fs::path& folder) {
+  return BadInput{
+      fmt::format("there are no sweeps in {}; submit one, or name the store with --store or TRAWL_STORE",
+                  folder.string())};
+}
+
 bool is_writable(const fs::path& folder) { return ::access(folder.c_str(), W_OK) == 0; }
 
 }  // namespace
@@ -61,13 +67,18 @@ std::string Store::keep_program(const fs::path& program) const {
   return kept;
 }
 
-SweepFolder Store::add(spec::Sweep& added) const {
+void stamp_submission(spec::Sweep& sweep) {
+  sweep.id = random_name(kIdLength);
+  sweep.submitted = wall_time();
+  sweep.trawl_version = TRAWL_VERSION;
+}
+
+SweepFolder Store::add(const spec::Sweep& added) const {
   create();
-  added.id = random_name(kIdLength);
-  added.submitted = wall_time();
-  added.trawl_version = TRAWL_VERSION;
   SweepFolder folder = sweep(added.id);
   fs::create_directories(folder.leases());
+  fs::create_directories(folder.requests());
+  if (!added.controller.empty()) fs::create_symlink(fs::path("../..") / added.controller, folder.program());
   for (const auto& cluster : added.clusters) fs::create_directories(folder.journals(cluster.site.name));
   // Last, because a folder without it is not a sweep.
   create_once(folder.spec_file(), dump(Json(added), 1));
@@ -105,11 +116,7 @@ Database Store::open_without_locks(const Strings& also) const {
 }
 
 Database Store::open_database(const Strings& also, double patience) const {
-  if (!exists()) {
-    throw BadInput(
-        fmt::format("there are no sweeps in {}; submit one, or name the store with --store or TRAWL_STORE",
-                    folder_.string()));
-  }
+  if (!exists()) throw no_sweeps(folder_);
   const fs::path file = folder_ / "trawl.db";
   try {
     if (is_shared() || !is_writable(folder_)) return open_without_locks(also);
@@ -120,8 +127,27 @@ Database Store::open_database(const Strings& also, double patience) const {
   } catch (const SQLite::Exception& error) {
     const bool damaged = error.getErrorCode() == SQLITE_CORRUPT || error.getErrorCode() == SQLITE_NOTADB;
     throw Failure(fmt::format("{}: {}{}", file.string(), error.what(),
-                              damaged ? "; move it away, and it is built again from the journals" : ""));
+                              damaged ? "; 'trawl rebuild' makes it again from the journals" : ""));
   }
+}
+
+std::size_t Store::rebuild_database() const {
+  if (!exists()) throw no_sweeps(folder_);
+  const fs::path file = folder_ / "trawl.db";
+  try {
+    // A newer release's database may hold what this one cannot make again.
+    if (fs::exists(file)) has_current_schema(Database::open_immutable(file));
+  } catch (const SQLite::Exception&) {
+    // It is damaged, which is what rebuilding is for.
+  }
+  Database database = Database::scratch();
+  migrate(database);
+  const std::vector<SweepFolder> folders = sweeps_to_check(database, {});
+  for (const SweepFolder& folder : folders) catch_up(database, folder);
+  // SQLite would play a crashed writer's journal back into the new file.
+  fs::remove(folder_ / "trawl.db-journal");
+  database.publish(file);
+  return folders.size();
 }
 
 Database private_database(const SweepFolder& folder) {

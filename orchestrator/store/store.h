@@ -18,22 +18,28 @@ class Store {
   bool is_shared() const;
   SweepFolder sweep(const std::string& id) const { return SweepFolder(folder_ / "sweeps" / id); }
 
+  // Private to the user, if it is new.
+  void create() const;
   // Keeps a copy of a program, so that rebuilding it never changes a queued job. Returns its path in the
   // store.
   std::string keep_program(const fs::path& program) const;
-  // Gives the sweep its id and its folder.
-  SweepFolder add(spec::Sweep& sweep) const;
+  SweepFolder add(const spec::Sweep& sweep) const;
 
   // trawl.db, level with the journals of `also` and of every sweep that has not finished.
   Database open_database(const Strings& also = {}, double patience = 60) const;
 
+  // Replaces trawl.db with one made from the journals alone. Returns the number of sweeps.
+  std::size_t rebuild_database() const;
+
  private:
-  void create() const;
   std::vector<SweepFolder> sweeps_to_check(const Database& database, const Strings& also) const;
   Database open_without_locks(const Strings& also) const;
 
   fs::path folder_;
 };
+
+// Gives it an id, and the time.
+void stamp_submission(spec::Sweep& sweep);
 
 // A database of one sweep that no other process can lock or change.
 Database private_database(const SweepFolder& folder);

@@ -21,7 +21,7 @@ fs::path SweepFolder::controller_journal(const std::string& cluster, int lease) 
 }
 
 JobFolder SweepFolder::job(const std::string& cluster, const std::string& name) const {
-  return JobFolder(path_ / "clusters" / cluster / "jobs" / name);
+  return JobFolder(this->cluster(cluster) / "jobs" / name);
 }
 
 spec::Sweep SweepFolder::read_spec() const {
@@ -59,7 +59,11 @@ std::vector<JournalFile> SweepFolder::list_journals(const std::string& cluster) 
 }
 
 void SweepFolder::seal(const fs::path& journal) {
-  create_once(seal_file(journal), std::to_string(read_journal(journal, [](const Json&) {})));
+  seal(journal, read_journal(journal, [](const Json&) {}));
+}
+
+void SweepFolder::seal(const fs::path& journal, std::int64_t offset) {
+  create_once(seal_file(journal), std::to_string(offset));
 }
 
 }  // namespace trawl::store

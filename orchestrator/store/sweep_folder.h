@@ -24,8 +24,11 @@ class SweepFolder {
   fs::path spec_file() const { return path_ / "sweep.json"; }
   fs::path leases() const { return path_ / "leases"; }
   fs::path controller_log() const { return path_ / "controller.log"; }
-  fs::path cancel_request() const { return path_ / "cancel"; }
-  fs::path journals(const std::string& cluster) const { return path_ / "clusters" / cluster / "journals"; }
+  fs::path requests() const { return path_ / "requests"; }
+  // The copy of trawl that was kept with the sweep.
+  fs::path program() const { return path_ / "trawl"; }
+  fs::path cluster(const std::string& name) const { return path_ / "clusters" / name; }
+  fs::path journals(const std::string& name) const { return cluster(name) / "journals"; }
   fs::path controller_journal(const std::string& cluster, int lease) const;
   JobFolder job(const std::string& cluster, const std::string& name) const;
 
@@ -35,6 +38,7 @@ class SweepFolder {
   std::vector<JournalFile> list_journals(const std::string& cluster) const;
   // Ends a journal at its last whole record. The first seal stands.
   static void seal(const fs::path& journal);
+  static void seal(const fs::path& journal, std::int64_t offset);
 
  private:
   fs::path path_;

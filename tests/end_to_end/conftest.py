@@ -1,6 +1,8 @@
 import pytest
+from pbs import Pbs
 from project import Project
 from slurm import Slurm
+from sshd import Sshd
 
 
 @pytest.fixture
@@ -12,7 +14,24 @@ def project(tmp_path):
 
 
 @pytest.fixture
-def slurm():
+def slurm(project):
     cluster = Slurm.find()
     yield cluster
     cluster.clean_up()
+
+
+@pytest.fixture
+def pbs(project):
+    cluster = Pbs(project)
+    yield cluster
+    project.clean_up()
+    cluster.clean_up()
+
+
+@pytest.fixture
+def sshd(project):
+    server = Sshd(project)
+    yield server
+    server.restore()
+    project.clean_up()
+    server.clean_up()

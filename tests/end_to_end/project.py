@@ -69,8 +69,13 @@ class Project:
 
     def shadow(self, program, script):
         """Puts a script first on the PATH, for a fault that the real program will not give on demand."""
-        self.write(f"bin/{program}", f"#!/bin/bash\nreal={shutil.which(program)}\n{script}\n").chmod(0o755)
-        self.environment["PATH"] = f"{self.folder / 'bin'}:{os.environ['PATH']}"
+        path = self.environment["PATH"]
+        shadow = self.write(
+            f"shadows/{program}/{program}",
+            f"#!/bin/bash\nreal={shutil.which(program, path=path)}\n{script}\n",
+        )
+        shadow.chmod(0o755)
+        self.environment["PATH"] = f"{shadow.parent}:{path}"
 
     def start(self, *arguments):
         return subprocess.Popen(

@@ -10,6 +10,7 @@ import pytest
 from project import acts
 
 COMMANDS = ["init", "plan", "submit", "run", "status", "resume", "cancel", "logs", "best", "waits", "export"]
+COMMANDS += ["retry", "login", "advance", "doctor", "site", "build-worker", "rebuild"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

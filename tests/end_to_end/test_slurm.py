@@ -126,9 +126,7 @@ def test_a_rejected_job_is_reported_by_submit(project, slurm):
 
 
 def test_jobs_beyond_the_users_limit_wait_their_turn(project, slurm):
-    project.sweep(
-        [{"resources": {"cpus": [1, 2, 3, 4]}}], slurm.site(account="limited"), params={"act": "gate"}
-    )
+    project.sweep([{"gpus": ["cpu", "all"]}], slurm.site(account="limited"), params={"act": "gate"})
     project.trawl("submit", "sweep.yaml")
     assert "AssocMaxSubmitJobLimit" in project.trawl("status").stdout
     project.open_gate()

@@ -39,12 +39,16 @@ def report_steps(count):
 
 def note_run():
     """Appends to runs.jsonl, by which tests see what really ran."""
+    data = os.environ.get("TRAWL_DATA_DIR")
     seen = {
         "trial": Path(os.environ["TRAWL_TRIAL_DIR"]).name,
         "params": params,
         "arguments": sys.argv[1:],
         "environment": dict(os.environ),
         "cpus": len(os.sched_getaffinity(0)),
+        "data": sorted(str(file.relative_to(data)) for file in Path(data).rglob("*") if file.is_file())
+        if data
+        else None,
         "pid": os.getpid(),
         "time": time.time(),
     }
@@ -75,6 +79,8 @@ match params.get("act"):
     case "crash":
         report_steps(5)
         raise ValueError("the crash that was asked for")
+    case "crash_until_gate" if not Path("gate").exists():
+        sys.exit("the gate is shut")
     case "segfault":
         os.kill(os.getpid(), signal.SIGSEGV)
     case "hang":

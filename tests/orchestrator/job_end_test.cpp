@@ -30,7 +30,7 @@ scheduler::Sighting copy_of(const store::JobState& job, const std::string& id, c
 
 TEST(JobEnd, ATrialThatKeepsTakingItsJobDownIsGivenUpAndItsNeighboursRun) {
   Simulation run(kThreeTrials);
-  for (int i = 0; i < 3; ++i) lose_job_mid_trial(run, "node_failure");
+  for (int i = 0; i < 4; ++i) lose_job_mid_trial(run, "node_failure");
   run.run_to_the_end([](const auto&) { return 1; });
   EXPECT_THAT(run.column("state"), ElementsAre("failed", "done", "done"));
 }

@@ -10,13 +10,18 @@
 
 namespace trawl {
 
+inline spec::Sweep stamped(spec::Sweep sweep) {
+  store::stamp_submission(sweep);
+  return sweep;
+}
+
 class Simulation {
  public:
   // Nothing is a failed trial.
   using Rate = std::function<std::optional<double>(const store::TrialPlanned&)>;
 
   explicit Simulation(const std::string& yaml, const std::string& site = kLabSite)
-      : sweep(load(kAnyProgram + yaml, {}, site).sweep),
+      : sweep(stamped(load(kAnyProgram + yaml, {}, site).sweep)),
         folder(store.add(sweep)),
         database(store::private_database(folder)),
         lease(control::Lease::acquire(folder.leases()).value()),

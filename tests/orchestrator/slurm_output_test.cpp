@@ -72,6 +72,18 @@ TEST(Squeue, AnUnknownStateIsAJobThatIsStillThere) {
   EXPECT_TRUE(read_squeue("1|EXPEDITING|1|1|N/A|N/A||main|None|0|a\n").at(0).live);
 }
 
+TEST(Squeue, AJobThatCanNeverStartIsToldFromOneThatMustWait) {
+  const auto is_hopeless = [](const std::string& reason) {
+    return read_squeue("1|PENDING|1|1|N/A|N/A||main|" + reason + "|0|a").at(0).hopeless.has_value();
+  };
+  for (const char* reason :
+       {"PartitionTimeLimit", "QOSMaxCpuPerJobLimit", "QOSMinGRES", "launch failed requeued held"})
+    EXPECT_TRUE(is_hopeless(reason)) << reason;
+  for (const char* reason :
+       {"Priority", "QOSMaxJobsPerUserLimit", "ReqNodeNotAvail, Reserved for maintenance", "JobHeldUser"})
+    EXPECT_FALSE(is_hopeless(reason)) << reason;
+}
+
 TEST(Sacct, ARequeuedJobIsOneJobWithTwoAttempts) {
   auto queue = read_squeue("41|RUNNING|126|137|140|900|node2|long|None|1|a\n");
   merge_accounting(queue, read_sacct("41|RUNNING|126|137|140|Unknown|node2|long|0:0|a\n41|PREEMPTED|120|120|"

@@ -50,6 +50,24 @@ TEST(Store, BuiltAtOnceFromTheJournalsItEqualsOneBuiltAsTheyGrew) {
   EXPECT_EQ(run.results().size(), 4);
 }
 
+TEST(Store, ReadAtEveryLengthOfEveryJournalItEndsTheSame) {
+  Simulation run("stages: [{sweep: {x: [1, 2]}}]");
+  run.run_to_the_end([](const auto&) { return 1; });
+  const Json expected = contents_of(run.database);
+  for (const auto& journal : run.folder.list_journals("lab")) {
+    const std::string whole = read_file(journal.path);
+    write_file(journal.path, "");
+    store::Database database = store::private_database(run.folder);
+    File growing(journal.path, O_WRONLY | O_APPEND);
+    for (char byte : whole) {
+      std::string next(1, byte);
+      growing.write(next);
+      store::catch_up(database, run.folder);
+    }
+    EXPECT_EQ(contents_of(database), expected) << journal.path;
+  }
+}
+
 TEST(Store, BlockedWaitingAndRunningTimeAreKeptApart) {
   Simulation run(kTwoStages);
   run.record(store::AttemptObserved{.job = run.job().plan.job,

@@ -1,5 +1,5 @@
 add_library(trawl_runner STATIC
-  attempt.cpp events.cpp process_tree.cpp provenance.cpp signals.cpp trial.cpp verdict.cpp)
+  attempt.cpp events.cpp process_tree.cpp provenance.cpp shared_files.cpp signals.cpp staging.cpp trial.cpp verdict.cpp)
 target_link_libraries(trawl_runner PUBLIC trawl_common)
 trawl_compile_by_folder(trawl_runner)
 

@@ -14,14 +14,15 @@
 #include "common/units.h"
 #include "worker/runner/process_tree.h"
 #include "worker/runner/provenance.h"
+#include "worker/runner/shared_files.h"
 #include "worker/runner/signals.h"
+#include "worker/runner/staging.h"
 #include "worker/runner/trial.h"
 
 namespace trawl::runner {
 namespace {
 
 constexpr double kQueuePollInterval = 0.1;
-constexpr double kSyncInterval = 1;
 
 // Time to end a trial and write the journal before the scheduler's own limit.
 double walltime_reserve(double walltime) { return std::min(kMinute, walltime / 10); }
@@ -32,19 +33,18 @@ class Attempt {
       : folder_(folder),
         order_(order),
         number_(free_number()),
-        journal_(folder.journal(number_)),
-        log_(folder.trials_log(number_), O_RDWR | O_CREAT | O_APPEND),
         began_(wall_time() - elapsed),
         deadline_(order.walltime
                       ? steady_time() - elapsed + *order.walltime - walltime_reserve(*order.walltime)
-                      : HUGE_VAL) {
+                      : HUGE_VAL),
+        files_(folder, number_, deadline_) {
     recall_finished_trials();
   }
 
   void run(const std::string& scheduler_id) {
     record(AttemptStarted{.scheduler_id = scheduler_id, .began = began_, .provenance = describe_node()});
     record(AttemptEnded{.departure = work_through_queue()});
-    journal_.sync();
+    files_.make_durable();
   }
 
  private:
@@ -68,15 +68,7 @@ class Attempt {
   void record(Record record) {
     record.job = order_.name;
     record.attempt = number_;
-    journal_.append(make_record(record, wall_time()));
-    journal_.flush();
-    sync_if_due();
-  }
-
-  void sync_if_due() {
-    if (steady_time() < next_sync_) return;
-    journal_.sync();
-    next_sync_ = steady_time() + kSyncInterval;
+    files_.record(make_record(record, wall_time()));
   }
 
   // Returns why it left.
@@ -96,49 +88,71 @@ class Attempt {
   }
 
   std::optional<Batch> await_batch(int number) {
-    journal_.sync();
+    files_.make_durable();
     const double give_up = std::min(deadline_, steady_time() + order_.idle_limit);
     while (!termination_requested()) {
-      if (steady_time() >= give_up) folder_.add_batch(number, {});
+      if (steady_time() >= give_up) persist(deadline_, [&] { folder_.add_batch(number, {}); });
       if (auto batch = folder_.read_batch(number)) return batch;
       sleep_for(kQueuePollInterval);
     }
     return std::nullopt;
   }
 
+  void print_heading(const std::string& text) {
+    std::string line = fmt::format("==> {}\n", text);
+    files_.node_log().write(line);
+  }
+
+  const StagedData& staged_data(const Batch& batch) {
+    if (data_) return *data_;
+    const double started = steady_time();
+    print_heading("staging the data");
+    data_.emplace(batch, files_.node_log(),
+                  [this] { return !termination_requested() && steady_time() < deadline_; });
+    record(DataStaged{.seconds = steady_time() - started});
+    return *data_;
+  }
+
   // False if the trial was interrupted.
   bool measure(const Batch& batch, const TrialOrder& trial) {
+    TrialSetting setting{
+        batch, trial, files_.node_log(), folder_.trial_folder(trial.id), files_.scratch(), deadline_, [this] {
+          files_.tick();
+        }};
+    if (!batch.staging.sources.empty()) setting.data_folder = batch.staging.sources[0];
+    std::optional<std::string> no_data;
+    if (trial.staged) {
+      setting.data_folder = staged_data(batch).folder();
+      no_data = staged_data(batch).fault();
+      if (termination_requested()) return false;
+    }
     const double started = steady_time();
-    std::string heading = fmt::format("==> {} {}\n", trial.id, dump(trial.params));
-    log_.write(heading);
-    record(TrialStarted{.trial = trial.id, .log_begin = log_.size()});
-    auto result = run_trial({batch, trial, log_, folder_.trial_folder(trial.id), scratch_.path(),
-                             order_.shares_machine, deadline_, [this] { sync_if_due(); }});
+    print_heading(fmt::format("{} {}", trial.id, dump(trial.params)));
+    record(TrialStarted{.trial = trial.id, .log_begin = files_.node_log().size()});
+    auto result = no_data ? TrialEnded{.state = trial_state::kFailed, .cause = no_data} : run_trial(setting);
     if (!result) {
       if (termination_requested() || longest_trial_ > 0) return false;
       // It had the whole job to itself, so another job would not help.
       result = {.state = trial_state::kTimeout,
                 .cause = fmt::format("it did not finish within a job of {}; raise resources.time",
-                                     format_duration(*order_.walltime))};
+                                     format_duration(order_.walltime.value_or(0)))};
     }
     result->trial = trial.id;
-    result->log_end = log_.size();
-    record(*result);
+    result->log_end = files_.node_log().size();
     longest_trial_ = std::max(longest_trial_, steady_time() - started);
+    record(*result);
     return true;
   }
 
   const JobFolder& folder_;
   const JobOrder& order_;
   const int number_;
-  JournalWriter journal_;
-  File log_;
   const double began_;
   const double deadline_;
-  TemporaryFolder scratch_;
+  SharedFiles files_;
+  std::optional<StagedData> data_;
   std::set<std::string> finished_;
   double longest_trial_ = 0;
-  double next_sync_ = 0;
 };
 
 }  // namespace
@@ -148,7 +162,9 @@ void run_attempt(const JobFolder& folder, double elapsed) {
   // A local job leads a session of its own, and that is its id.
   const std::string scheduler_id =
       environment_variable(order.id_variable).value_or(std::to_string(::getsid(0)));
-  if (!folder.claim(scheduler_id)) {
+  bool claimed = false;
+  persist(steady_time() + kMinute, [&] { claimed = folder.claim(scheduler_id); });
+  if (!claimed) {
     fmt::print("trawl-runner: job {} is a second copy of {}, so it has nothing to do\n", scheduler_id,
                order.name);
     return;

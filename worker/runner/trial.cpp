@@ -14,6 +14,7 @@
 #include "common/protocol.h"
 #include "common/units.h"
 #include "worker/runner/process_tree.h"
+#include "worker/runner/shared_files.h"
 #include "worker/runner/signals.h"
 #include "worker/runner/verdict.h"
 
@@ -39,9 +40,11 @@ class TrialRun {
         stop_rule_(setting.batch.measure) {}
 
   std::optional<TrialEnded> run() {
-    try {
+    persist(setting_.job_deadline, [&] {
       fs::remove_all(setting_.trial_folder);
       fs::create_directories(setting_.trial_folder);
+    });
+    try {
       write_file(params_file(), dump(setting_.trial.params));
       child_.emplace(command(), setting_.log, setting_.log);
     } catch (const Failure& failure) {
@@ -65,16 +68,23 @@ class TrialRun {
     Json values = {{"trial_dir", setting_.trial_folder.string()},
                    {"trial_id", trial.id},
                    {"mode", batch.mode},
-                   {"gpu", batch.gpu},
+                   {"gpu", trial.gpu},
                    {"cpus", trial.cpus}};
+    values[kDataPlaceholder] = setting_.data_folder;
     values.update(trial.params);
     Command command{.folder = batch.cwd, .before_exec = [this] { restrain_child(); }};
     for (const auto& argument : batch.command)
       command.arguments.push_back(fill_placeholders(argument, values));
-    std::ranges::copy(batch.literal_arguments, std::back_inserter(command.arguments));
+    if (batch.command.empty()) command.arguments = {batch.worker, "run", dump(builtin_workload())};
 
     Environment& environment = command.environment;
-    if (batch.gpu == protocol::kNoGpu) environment["CUDA_VISIBLE_DEVICES"] = "";
+    // The job may hold a whole node's GPUs, and a trial gets one or none.
+    if (trial.gpu == protocol::kNoGpu) environment["CUDA_VISIBLE_DEVICES"] = "";
+    if (const auto devices = environment.find("CUDA_VISIBLE_DEVICES"); devices != environment.end())
+      devices->second = split(devices->second, ',')[0];
+    if (!setting_.data_folder.empty()) environment[protocol::kDataDirVariable] = setting_.data_folder;
+    if (trial.confined && environment.contains("SRUN_CPUS_PER_TASK"))
+      environment["SRUN_CPUS_PER_TASK"] = std::to_string(trial.cpus);
     environment["PWD"] = batch.cwd;
     // Otherwise Python's last lines are lost when it is killed.
     environment["PYTHONUNBUFFERED"] = "1";
@@ -82,7 +92,7 @@ class TrialRun {
     environment[protocol::kVersionVariable] = protocol::kVersion;
     environment[protocol::kParamsVariable] = params_file();
     environment[protocol::kModeVariable] = batch.mode;
-    environment[protocol::kGpuVariable] = batch.gpu;
+    environment[protocol::kGpuVariable] = trial.gpu;
     environment[protocol::kCpusVariable] = std::to_string(trial.cpus);
     environment[protocol::kEventsVariable] = events_file();
     environment[protocol::kStopVariable] = stop_file();
@@ -90,10 +100,20 @@ class TrialRun {
     return command;
   }
 
+  Json builtin_workload() const {
+    Json workload = setting_.batch.builtin;
+    Json& dataset = workload["dataset"];
+    if (!setting_.data_folder.empty() && dataset.contains("path")) {
+      dataset["path"] = fill_placeholders(dataset["path"].get<std::string>(),
+                                          {{kDataPlaceholder, setting_.data_folder.string()}});
+    }
+    return workload;
+  }
+
   void restrain_child() const {
     // A runner that is killed outright takes the workload with it.
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (!setting_.confine_cpus) return;
+    if (!setting_.trial.confined) return;
     cpu_set_t mask;
     CPU_ZERO(&mask);
     for (int cpu : cpus_) {

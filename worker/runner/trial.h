@@ -15,11 +15,12 @@ struct TrialSetting {
   fs::path trial_folder;
   // On this node, for the protocol's files.
   fs::path scratch;
-  bool confine_cpus = false;
   // On the steady clock. A trial still running then is interrupted.
   double job_deadline = 0;
-  // Called about once a second while the trial runs.
+  // Called about twice a second while the trial runs.
   std::function<void()> tick;
+  // Empty unless the workload stages its data.
+  fs::path data_folder;
 };
 
 // Nothing if the job's end interrupted it: such a trial has no result, and runs again.

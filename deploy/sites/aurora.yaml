@@ -1,0 +1,15 @@
+# From ALCF's user guides. The GPUs are Intel's, so the built-in worker cannot use them.
+extends: _alcf
+name: aurora
+detect: {hosts: [aurora-uan-*]}
+filesystems: flare
+whole_node: true
+gpus:
+  pvc: {count: 6}
+cpu_on: pvc
+partitions:
+  - {name: debug, max_time: 1h, max_jobs: 1}
+  - {name: capacity, max_time: 168h, max_jobs: 5}
+setup:
+  - module load frameworks
+  - export ZE_AFFINITY_MASK=0

@@ -1,0 +1,8 @@
+# From docs.alliancecan.ca.
+extends: _drac
+name: killarney
+detect: {env: {CC_CLUSTER: killarney}}
+needs_account: aip-YOUR-PI
+gpus:
+  l40s: {memory: 48G, cpus: 16, mem: 128G}
+  h100: {memory: 80G, cpus: 6, mem: 256G}

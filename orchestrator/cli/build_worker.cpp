@@ -1,0 +1,39 @@
+#include <fmt/format.h>
+
+#include "orchestrator/cli/sites.h"
+#include "orchestrator/cli/sweep_file.h"
+#include "orchestrator/control/worker_build.h"
+#include "orchestrator/remote/errand.h"
+
+namespace trawl::cli {
+namespace {
+
+int run_build_worker(const Arguments& arguments) {
+  for (const auto& cluster :
+       arguments.first() ? check_sweep_file(arguments, false).sweep.clusters : chosen_sites(arguments)) {
+    const spec::Site& site = cluster.site;
+    fmt::print(stderr, "Building trawl-worker on {}. It takes a few minutes.\n", site.name);
+    fmt::print("{}\n",
+               site.is_remote()
+                   ? trim(remote::send_errand(cluster, "build-worker", site))
+                   : control::build_worker(store::Store::locate(arguments.value("store")), site).string());
+  }
+  return kSuccess;
+}
+
+}  // namespace
+
+CommandSpec build_worker_command() {
+  return {
+      "build-worker",
+      "[SWEEP.yaml]",
+      "build the built-in worker against a cluster's own PyTorch",
+      "Builds trawl-worker on each cluster, also over SSH, after the site's setup lines. They must provide\n"
+      "PyTorch, CMake, a C++20 compiler, libjpeg, zlib and nlohmann_json. It is kept in that cluster's "
+      "store,\n"
+      "and later sweeps use it.",
+      {kClusterOption, kSetOption},
+      run_build_worker};
+}
+
+}  // namespace trawl::cli

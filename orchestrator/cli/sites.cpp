@@ -1,0 +1,28 @@
+#include "orchestrator/cli/sites.h"
+
+#include "orchestrator/spec/site_files.h"
+#include "orchestrator/spec/site_reader.h"
+
+namespace trawl::cli {
+
+Strings cluster_names(const Arguments& arguments) {
+  Strings names;
+  for (const auto& list : arguments.all("cluster"))
+    std::ranges::copy(fs::exists(list) ? Strings{list} : split(list, ','), std::back_inserter(names));
+  return names;
+}
+
+std::vector<spec::Cluster> chosen_sites(const Arguments& arguments) {
+  const spec::Origin origin{"--cluster", fs::current_path()};
+  std::vector<spec::Node> references;
+  for (const auto& name : cluster_names(arguments)) references.push_back(spec::scalar_node(name, origin));
+  if (references.empty()) references.push_back(spec::default_site({"trawl", fs::current_path()}));
+  spec::Problems problems;
+  std::vector<spec::Cluster> clusters;
+  for (const auto& reference : references)
+    problems.attempt([&] { clusters.push_back({spec::read_site(reference, problems)}); });
+  problems.throw_errors();
+  return clusters;
+}
+
+}  // namespace trawl::cli

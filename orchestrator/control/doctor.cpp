@@ -1,0 +1,184 @@
+#include "orchestrator/control/doctor.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "common/paths.h"
+#include "common/placeholders.h"
+#include "common/protocol.h"
+#include "orchestrator/control/submit.h"
+#include "orchestrator/scheduler/job_script.h"
+#include "orchestrator/scheduler/scheduler.h"
+#include "orchestrator/spec/allocation.h"
+#include "orchestrator/spec/job_template.h"
+
+namespace trawl::control {
+namespace {
+
+using Problem = std::optional<std::string>;
+
+class Doctor {
+ public:
+  Doctor(const store::Store& store, const spec::Sweep& sweep, const spec::Cluster& cluster)
+      : store_(store),
+        sweep_(sweep),
+        cluster_(cluster),
+        site_(cluster.site),
+        scheduler_(scheduler::make_scheduler(sweep, site_)) {}
+
+  std::vector<Finding> examine() {
+    check("the store", "choose another with --store", [&] { return store_problem(); });
+    const bool can_submit = check("submitting from here", "", [&]() -> Problem {
+      scheduler::check_can_submit(site_, store_.folder());
+      return std::nullopt;
+    });
+    if (can_submit && !site_.is_local()) check_requests();
+    check_programs();
+    for (const auto& [name, path] : site_.datasets) {
+      check("data set " + name, "correct 'datasets' in the site file, or ask for access",
+            [typed = path] { return unreadable(TypedPath(typed).expand()); });
+    }
+    check_workload_paths();
+    return findings_;
+  }
+
+ private:
+  bool check(const std::string& what, const std::string& remedy, const std::function<Problem()>& probe) {
+    Problem problem;
+    try {
+      problem = probe();
+    } catch (const std::runtime_error& error) {
+      problem = error.what();
+    }
+    findings_.push_back({site_.name, what, !problem, problem.value_or(""), problem ? remedy : ""});
+    return !problem;
+  }
+
+  static Problem unreadable(const fs::path& path) {
+    return ::access(path.c_str(), R_OK) == 0 ? std::nullopt
+                                             : Problem(fmt::format("cannot read {}", path.string()));
+  }
+
+  Problem store_problem() const {
+    fs::path folder = store_.folder();
+    while (!fs::exists(folder)) folder = folder.parent_path();
+    const TemporaryFolder trial(folder);
+    create_once(trial.path() / "test", "test");
+    return std::nullopt;
+  }
+
+  Problem try_job(const spec::Cluster& cluster, const std::string& gpu) const {
+    const JobFolder folder(scratch_.path());
+    write_file(
+        folder.script(),
+        scheduler::render_job_script(
+            sweep_, cluster, scheduler::smallest_job(cluster.site, gpu, "trawl-doctor"), folder, "true"));
+    return scheduler_->try_script(folder.script());
+  }
+
+  std::string remedy_for(const std::string& refusal) const {
+    const std::string said = lower_case(refusal);
+    const bool is_pbs = site_.scheduler == spec::kPbsScheduler;
+    if (contains(said, "contact") || contains(said, "connect"))
+      return "the scheduler is down or out of reach; try again later";
+    if (contains(said, "account") && !contains(said, "accounting")) {
+      return is_pbs ? "set 'account' to your project"
+                    : "set 'account' to one that 'sacctmgr show assoc user=$USER format=account' lists";
+    }
+    if (contains(said, "partition") || contains(said, "queue"))
+      return fmt::format("name one that '{}' lists", is_pbs ? "qstat -Q" : "sinfo");
+    if (contains(said, "qos"))
+      return "set 'qos' to one that 'sacctmgr show assoc user=$USER format=qos' lists";
+    return "compare the site file with what 'trawl site discover' writes";
+  }
+
+  bool check_request(const std::string& what, const spec::Cluster& cluster, const std::string& gpu) {
+    if (check(what, "", [&] { return try_job(cluster, gpu); })) return true;
+    findings_.back().remedy = remedy_for(findings_.back().problem);
+    return false;
+  }
+
+  void check_requests() {
+    if (!site_.needs_account.empty() && site_.account.empty()) {
+      check("the account",
+            fmt::format("write a site file with 'extends: {}' and 'account: {}'", site_.name,
+                        site_.needs_account),
+            [] { return "there is none"; });
+      return;
+    }
+    // If the plainest job is refused, every other is for the same reason.
+    if (!check_request("a job with no GPU", cluster_, protocol::kNoGpu) &&
+        !contains(findings_.back().remedy, "discover"))
+      return;
+    for (const auto& gpu : spec::named_gpus(site_, {spec::kAllGpus})) {
+      if (gpu != protocol::kNoGpu) check_request("a job with " + gpu, cluster_, gpu);
+    }
+    if (!site_.partition.empty()) return;
+    for (const spec::Partition& rule : site_.partitions) {
+      if (rule.name.empty()) continue;
+      spec::Cluster pinned = cluster_;
+      pinned.site.partitions = {rule};
+      check_request("partition " + rule.name, pinned, rule.gpus.empty() ? protocol::kNoGpu : rule.gpus[0]);
+    }
+  }
+
+  // As a job would, but on this machine.
+  Problem after_setup(const std::string& line) const {
+    std::string script;
+    for (const auto& step : site_.setup) script += step + "\n[ $? = 0 ] || exit\n";
+    const fs::path folder = fs::is_directory(cluster_.workload.cwd) ? cluster_.workload.cwd : "/";
+    const CommandResult result = run_command({{"bash", "-c", script + line}, current_environment(), folder},
+                                             scheduler::kCommandTimeLimit);
+    return result.succeeded() ? std::nullopt : Problem(result.complaint());
+  }
+
+  void check_programs() {
+    if (!site_.setup.empty() &&
+        !check("the setup lines", "correct 'setup' in the site file", [&] { return after_setup("true"); }))
+      return;
+    const spec::Workload& workload = cluster_.workload;
+    Strings programs;
+    for (const Strings* command : {&workload.command, &workload.staging.prepare}) {
+      if (!command->empty() && placeholders_in(command->front()).empty())
+        programs.push_back(command->front());
+    }
+    if (!sweep_.notify.empty()) programs.emplace_back("curl");
+    for (const auto& program : programs) {
+      check("program " + program, "load it in the site's 'setup', or give its path", [&] {
+        return after_setup(fmt::format("command -v {} || {{ echo it is not on the PATH >&2; false; }}",
+                                       spec::shell_quote(program)));
+      });
+    }
+    if (workload.builtin.is_null()) return;
+    check("trawl-worker", "build it for this cluster with 'trawl build-worker --cluster SITE'",
+          [&] { return after_setup(spec::shell_quote(find_worker(site_, store_).string()) + " --version"); });
+  }
+
+  void check_workload_paths() {
+    const spec::Workload& workload = cluster_.workload;
+    Strings paths = workload.staging.sources;
+    if (!workload.cwd.empty()) paths.push_back(workload.cwd);
+    const Json::json_pointer dataset("/dataset/path");
+    if (!workload.staging.is_wanted() && workload.builtin.contains(dataset))
+      paths.push_back(workload.builtin[dataset]);
+    for (const auto& path : paths)
+      check("path " + path, "correct it in the workload, for this cluster", [&] { return unreadable(path); });
+  }
+
+  const store::Store& store_;
+  const spec::Sweep& sweep_;
+  const spec::Cluster& cluster_;
+  const spec::Site& site_;
+  std::unique_ptr<scheduler::Scheduler> scheduler_;
+  TemporaryFolder scratch_;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::vector<Finding> examine_cluster(const store::Store& store, const spec::Sweep& sweep,
+                                     const spec::Cluster& cluster) {
+  return Doctor(store, sweep, cluster).examine();
+}
+
+}  // namespace trawl::control

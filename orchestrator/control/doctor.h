@@ -1,0 +1,22 @@
+// Finds out, without running a job, whether a sweep's jobs would be accepted and could start.
+#pragma once
+
+#include "orchestrator/store/store.h"
+
+namespace trawl::control {
+
+struct Finding {
+  std::string cluster;
+  std::string check;
+  bool ok = true;
+  std::string problem;
+  std::string remedy;
+
+  TRAWL_JSON(Finding, cluster, check, ok, problem, remedy)
+};
+
+// For a cluster that this machine submits to. Its workload may be empty.
+std::vector<Finding> examine_cluster(const store::Store& store, const spec::Sweep& sweep,
+                                     const spec::Cluster& cluster);
+
+}  // namespace trawl::control

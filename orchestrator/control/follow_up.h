@@ -1,0 +1,14 @@
+// For sites that kill processes on login nodes: a small job makes the sweep's next pass, and queues the one
+// after.
+#pragma once
+
+#include "orchestrator/store/database.h"
+#include "orchestrator/store/sweep_folder.h"
+
+namespace trawl::control {
+
+// Leaves one such job waiting if the cluster is unfinished, and none if it is finished. Throws Failure.
+void arrange_follow_up(const store::SweepFolder& folder, const spec::Sweep& sweep,
+                       const spec::Cluster& cluster, const store::Database& database);
+
+}  // namespace trawl::control

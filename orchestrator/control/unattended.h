@@ -1,0 +1,21 @@
+// Keeping a sweep going when no one is watching.
+#pragma once
+
+#include "orchestrator/control/controller.h"
+
+namespace trawl::control {
+
+// Passes until the sweep has finished or another controller has it. What the detached controller runs.
+void control_to_the_end(const store::SweepFolder& folder);
+
+// One pass, unless a live controller is making them. Throws Failure if the pass met a fault.
+void advance(const store::SweepFolder& folder, Reach reach);
+
+// Sees to it that the next pass will come, in the way that each site asks for: from a detached controller,
+// which outlives the user's login, from a job, or from the user's own `trawl advance`.
+void leave_running(const store::SweepFolder& folder);
+
+// Whether some cluster's passes, or the copying of its journals, come from a detached controller.
+bool wants_detached_controller(const spec::Sweep& sweep);
+
+}  // namespace trawl::control

@@ -1,0 +1,47 @@
+#include "orchestrator/control/worker_build.h"
+
+#include <fmt/format.h>
+
+#include "common/error.h"
+#include "common/units.h"
+#include "orchestrator/control/submit.h"
+#include "orchestrator/spec/embedded.h"
+
+namespace trawl::control {
+namespace {
+
+constexpr std::size_t kQuotedLines = 25;
+
+void unpack_sources(const fs::path& folder) {
+  for (const auto& [name, text] : spec::embedded_files()) {
+    const fs::path path = folder / name;
+    // An untouched file is not compiled again.
+    if (fs::exists(path) && read_file(path) == text) continue;
+    fs::create_directories(path.parent_path());
+    write_file(path, std::string(text));
+  }
+}
+
+}  // namespace
+
+fs::path build_worker(const store::Store& store, const spec::Site& site) {
+  store.create();
+  fs::path program = built_worker(store);
+  const fs::path build = program.parent_path().parent_path();
+  unpack_sources(build / "source");
+  std::string script = "exec 2>&1\n";
+  for (const auto& line : site.setup) script += line + "\n[ $? = 0 ] || exit\n";
+  const CommandResult result = run_command(
+      {{"bash", "-c", script + "exec bash source/templates/build-worker.sh"}, current_environment(), build},
+      kHour);
+  if (result.succeeded()) return program;
+  Strings said = lines_of(result.output);
+  said.erase(said.begin(), said.end() - static_cast<std::ptrdiff_t>(std::min(said.size(), kQuotedLines)));
+  throw Failure(
+      fmt::format("{}\nthe worker could not be built. The site's 'setup' lines must provide PyTorch, CMake, "
+                  "a C++20 compiler, "
+                  "libjpeg, zlib and nlohmann_json",
+                  join(said, "\n")));
+}
+
+}  // namespace trawl::control

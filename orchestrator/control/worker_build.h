@@ -1,0 +1,11 @@
+#pragma once
+
+#include "orchestrator/store/store.h"
+
+namespace trawl::control {
+
+// Builds trawl-worker in the store, from sources compiled into trawl, against the PyTorch that the site's
+// set-up lines provide. Returns its path. Throws Failure with the end of the build's output.
+fs::path build_worker(const store::Store& store, const spec::Site& site);
+
+}  // namespace trawl::control

@@ -1,0 +1,121 @@
+#include "orchestrator/remote/mirror.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/journal.h"
+#include "common/units.h"
+#include "orchestrator/store/requests.h"
+
+namespace trawl::remote {
+namespace {
+
+constexpr double kLongestPause = 30 * kMinute;
+
+fs::path outage_file(const store::SweepFolder& folder, const std::string& cluster) {
+  return folder.cluster(cluster) / "outage.json";
+}
+
+// A journal's bytes never change, so two controllers that both do this write the same.
+void take_part(const fs::path& journals, const Json& part) {
+  const fs::path path = journals / fs::path(part.at("name").get<std::string>()).filename();
+  if (part["seal"].is_number()) store::SweepFolder::seal(path, part["seal"]);
+  File file(path, O_WRONLY | O_CREAT);
+  if (::lseek(file.descriptor(), part.at("from").get<off_t>(), SEEK_SET) < 0)
+    throw_system_error("write", path);
+  std::string text = part.at("text");
+  file.write(text);
+  file.sync();
+}
+
+}  // namespace
+
+std::optional<Outage> read_outage(const store::SweepFolder& folder, const std::string& cluster) {
+  try {
+    return Json::parse(read_file(outage_file(folder, cluster))).get<Outage>();
+  } catch (const Failure&) {
+    return std::nullopt;
+  }
+}
+
+void Mirror::exchange_if_due() {
+  const Json requests = store::read_requests(folder_);
+  if (steady_time() < next_exchange_ && requests == requests_sent_) return;
+  requests_sent_ = requests;
+  next_exchange_ = steady_time() + site_.poll_interval;
+  if (const auto outage = read_outage(folder_, site_.name)) {
+    const bool pause_is_over = outage->next_try && wall_time() >= *outage->next_try;
+    if (!pause_is_over && !(outage->needs_login && ssh_.is_connected())) return;
+  }
+  try {
+    exchange(false);
+  } catch (const NoConnection& failure) {
+    record_outage(failure.what(), true, failure.refused);
+  } catch (const Failure& failure) {
+    record_outage(failure.what(), false, false);
+  }
+}
+
+void Mirror::log_in() { exchange(true); }
+
+void Mirror::exchange(bool may_ask) {
+  const TemporaryFolder scratch;
+  const fs::path question_file = scratch.path() / "question.json";
+  Json question = {
+      {"requests", store::read_requests(folder_)}, {"have", Json::object()}, {"sealed", Json::array()}};
+  for (const auto& journal : folder_.list_journals(site_.name)) {
+    // Up to the last whole record, in case a copy was cut short.
+    auto& whole = whole_bytes_[journal.path.filename()];
+    whole = read_journal(journal.path, whole, std::numeric_limits<std::int64_t>::max(),
+                         [](const Json&) { return true; });
+    question["have"][journal.path.filename()] = whole;
+    if (journal.seal) question["sealed"].push_back(journal.path.filename());
+  }
+  write_file(question_file, dump(question));
+  const CommandResult result =
+      ssh_.run({fmt::format(R"("$store/sweeps/{0}/trawl" mirror --store "$store" {0})", folder_.id()),
+                question_file, may_ask, may_ask ? 10 * kMinute : 2 * kMinute});
+  const Json answer = Json::parse(result.output, nullptr, false);
+  if (!result.succeeded() || !answer.is_object())
+    throw Failure(fmt::format("on {}: {}", site_.name, result.complaint()));
+  for (const Json& part : answer.at("parts")) take_part(folder_.journals(site_.name), part);
+  fs::remove(outage_file(folder_, site_.name));
+}
+
+// The pause is as long as the outage has been, so it doubles with each try.
+void Mirror::record_outage(const std::string& message, bool needs_login, bool refused) const {
+  const double now = wall_time();
+  const auto earlier = read_outage(folder_, site_.name);
+  Outage outage{message, needs_login, earlier ? earlier->since : now};
+  if (!refused)
+    outage.next_try = now + std::max(site_.poll_interval, std::min(kLongestPause, now - outage.since));
+  replace_file(outage_file(folder_, site_.name), dump(Json(outage)));
+}
+
+Json answer_mirror(const store::SweepFolder& folder, const Json& question) {
+  Json parts = Json::array();
+  const auto journals = folder.list_journals(folder.cluster_names().at(0));
+  // The controllers' are read first: once they say that the sweep is over, the runners' are complete.
+  for (const auto& journal : journals) {
+    const std::string name = journal.path.filename();
+    const std::int64_t from = question.at("have").value(name, std::int64_t{0});
+    const std::int64_t to =
+        read_journal(journal.path, from, journal.seal.value_or(std::numeric_limits<std::int64_t>::max()),
+                     [&](const Json&) { return true; });
+    const bool has_new_seal = journal.seal && !is_one_of(Json(name), question.at("sealed"));
+    if (to == from && !has_new_seal) continue;
+    Json part = {
+        {"name", name}, {"from", from}, {"text", File(journal.path, O_RDONLY).read(from, to - from)}};
+    write_field(part, "seal", journal.seal);
+    parts.push_back(std::move(part));
+  }
+  // The asker takes them in this order, so it too has the results before it learns of the end.
+  std::stable_partition(parts.begin(), parts.end(), [](const Json& part) {
+    return !part["name"].get<std::string>().starts_with("controller-");
+  });
+  return {{"parts", parts}};
+}
+
+}  // namespace trawl::remote

@@ -1,0 +1,22 @@
+// Reading what PBS's commands print.
+#pragma once
+
+#include "orchestrator/scheduler/scheduler.h"
+
+namespace trawl::scheduler {
+
+// The attributes of a job, node or queue. A nested one is "resources_available.ngpus".
+using PbsAttributes = std::map<std::string, std::string>;
+
+// From `-F json`, by id or name. That output is often not valid JSON, so a value that is not costs only
+// itself.
+std::map<std::string, PbsAttributes> read_pbs_listing(const std::string& output);
+
+Submission read_qsub(const CommandResult& result);
+// From `qstat -f -F json` under TZ=UTC.
+std::vector<Sighting> read_qstat(const std::string& output);
+
+// qstat may shorten an id: "731.head" and "731.head.hpc.e*" are both "731.head.hpc.example.org".
+bool is_same_pbs_job(const std::string& one, const std::string& other);
+
+}  // namespace trawl::scheduler

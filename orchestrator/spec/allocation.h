@@ -1,0 +1,36 @@
+// A site's rules, applied: what a job must ask for to hold a trial.
+#pragma once
+
+#include "orchestrator/spec/sweep.h"
+
+namespace trawl::spec {
+
+struct Allocation {
+  // The type that the job holds, which for a trial with no GPU need not be "cpu".
+  std::string gpu;
+  int gpu_count = 0;
+  Resources resources;
+  std::string partition;
+  std::string qos;
+  double min_time = 0;
+  std::optional<double> max_time;
+};
+
+// The types that a stage's list names outright, each once. `recommended`, and types that the site lacks, add
+// none.
+Strings named_gpus(const Site& site, const Strings& list);
+
+// The site's defaults for a trial on that type, then the sweep's own values.
+Settings starting_settings(const Cluster& cluster, const std::string& gpu);
+
+// The type that a job holds to run trials on `gpu`.
+std::string allocated_gpu(const Site& site, const std::string& gpu);
+
+// In the first partition that suits the job and allows `wanted_time`, else in the one that allows the
+// longest. Throws BadInput, with the rule that stands in the way.
+Allocation allocate(const Site& site, const std::string& gpu, const Resources& needs, double wanted_time);
+
+// The most jobs that may be with the scheduler in that partition.
+std::optional<int> partition_job_cap(const Site& site, const std::string& partition, const std::string& qos);
+
+}  // namespace trawl::spec

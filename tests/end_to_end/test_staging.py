@@ -1,0 +1,78 @@
+"""Data on the node's own disk, and trials that share a larger allocation."""
+
+import io
+import os
+import tarfile
+import zipfile
+
+import pytest
+from project import COMMAND, PROGRAMS
+
+
+def tar_of(members, mode="w"):
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode=mode) as archive:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return data.getvalue()
+
+
+def test_storage_can_be_swept_and_the_copy_is_made_once_and_removed(project):
+    project.write("data/class/sample", "x")
+    prepare = ["sh", "-c", 'echo >> prepared; touch "$0/made"', "{{data_dir}}"]
+    workload = {"command": [*COMMAND, "{{data_dir}}"], "stage_in": "data", "prepare": prepare}
+    project.sweep([{"sweep": {"storage": ["shared", "local"]}, "repeats": 2}], workload=workload)
+    project.trawl("run", "sweep.yaml")
+    shared, local, _, again = project.runs()
+    assert (shared["arguments"], shared["data"]) == ([str(project.folder / "data")], ["class/sample"])
+    assert local["data"] == ["class/sample", "made"]
+    assert local["arguments"] == again["arguments"] and local["arguments"][0].startswith(str(project.scratch))
+    assert not os.path.exists(local["arguments"][0])
+    assert (project.folder / "prepared").read_text() == "\n"
+    assert project.jobs()[0]["staging_s"] > 0
+
+
+def test_archives_are_unpacked_imagenets_nested_tars_included(project):
+    classes = {f"{name}.tar": tar_of({f"{name}_1.JPEG": b"x"}) for name in ["n01", "n02"]}
+    (project.folder / "train.tar").write_bytes(tar_of(classes))
+    (project.folder / "kit.tar.gz").write_bytes(tar_of({"n01/more": b"x"}, "w:gz"))
+    with zipfile.ZipFile(project.folder / "labels.zip", "w") as archive:
+        archive.writestr("labels", "x")
+    project.sweep([{}], workload={"command": COMMAND, "stage_in": ["train.tar", "kit.tar.gz", "labels.zip"]})
+    project.trawl("run", "sweep.yaml")
+    assert project.runs()[0]["data"] == ["labels", "n01/more", "n01/n01_1.JPEG", "n02/n02_1.JPEG"]
+
+
+@pytest.mark.parametrize(
+    "content", [b"not an archive" * 100, tar_of({"../../escaped": b"x"})], ids=["damaged", "escaping"]
+)
+def test_a_bad_archive_fails_the_trials_that_need_it_with_the_cause(project, content):
+    (project.folder / "data.tar").write_bytes(content)
+    project.sweep([{"repeats": 2}], workload={"command": COMMAND, "stage_in": "data.tar"})
+    assert "could not be staged: tar" in project.trawl("run", "sweep.yaml", status=1).stderr
+    assert not project.runs() and not list(project.folder.parent.rglob("escaped"))
+
+
+@pytest.mark.skipif(not (PROGRAMS / "trawl-worker").exists(), reason="trawl-worker is not built")
+def test_the_built_in_worker_reads_the_staged_copy(project):
+    source = os.environ.get("TRAWL_TEST_FASHION_MNIST") or pytest.skip("TRAWL_TEST_FASHION_MNIST is not set")
+    workload = {"model": "mlp", "dataset": {"kind": "idx"}, "stage_in": source}
+    stage = {"mode": "noop", "sweep": {"storage": ["shared", "local"]}}
+    project.sweep([stage], workload=workload, measure={"max_time": "0.2s"})
+    project.trawl("run", "sweep.yaml")
+    assert [(row["params"]["storage"], row["state"]) for row in project.rows()] == [
+        ("shared", "done"),
+        ("local", "done"),
+    ]
+
+
+def test_smaller_shapes_are_confined_inside_one_allocation(project, slurm):
+    site = slurm.site(gpus={"rtx8000": {"count": 4}}, cpu_on="rtx8000")
+    project.sweep([{"gpus": ["cpu", "rtx8000"], "resources": {"cpus": [1, 2]}}], site)
+    project.trawl("run", "sweep.yaml")
+    (job,) = project.jobs()
+    assert "gres/gpu:rtx8000=4" in slurm.accounting(job["job_id"], "AllocTRES")[0][0]
+    seen = [(run["cpus"] == 1, run["environment"]["CUDA_VISIBLE_DEVICES"]) for run in project.runs()]
+    assert seen == [(True, ""), (False, ""), (True, "0"), (False, "0")]

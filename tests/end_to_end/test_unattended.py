@@ -1,0 +1,122 @@
+"""Sweeps that no one watches: cron, follow-up jobs, pauses, retries and announcements."""
+
+import http.server
+import json
+import re
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+from project import PROGRAMS, acts, wait_until
+
+TWO_STAGES = [{"name": "one"}, {"name": "two"}]
+
+
+@pytest.fixture
+def webhook():
+    received = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append((self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
+            self.send_response(503 if len(received) == 1 else 200)
+            self.end_headers()
+
+    server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever).start()
+    yield f"http://127.0.0.1:{server.server_port}/secret", received
+    server.shutdown()
+
+
+def test_advance_alone_carries_a_sweep_and_leaves_few_files(project):
+    project.sweep(TWO_STAGES, {"scheduler": "local", "controller": "none"})
+    project.trawl("submit", "sweep.yaml")
+    assert "only when 'trawl advance'" in project.trawl("status").stdout
+    wait_until(lambda: project.trawl("advance").stdout == "" and project.json("status")["state"] == "done")
+    assert project.states() == ["done", "done"]
+    assert len(list(project.store.rglob("controller-*"))) == 1
+
+
+def test_dependent_jobs_make_the_passes_with_no_process_on_the_login_node(project, slurm):
+    project.sweep([*acts("gate"), *TWO_STAGES], slurm.site(controller="job"))
+    project.trawl("submit", "sweep.yaml")
+    project.wait_at_gate()
+    assert project.json("status")["controller"] is None
+    assert len(slurm.queued_jobs_of(project)) == 2
+    project.open_gate()
+    project.wait_for_the_end()
+    assert project.states() == ["done"] * 3
+    wait_until(lambda: not slurm.queued_jobs_of(project))
+
+
+def test_the_controller_is_light_and_asks_once_for_all_its_jobs(project, slurm):
+    project.shadow("squeue", 'echo "$*" >> "$TMPDIR/questions"; exec "$real" "$@"')
+    project.sweep(
+        [{"gpus": ["cpu", "all"], "repeats": 50}], slurm.site(poll_interval="4s"), params={"act": "gate"}
+    )
+    project.trawl("submit", "sweep.yaml")
+    wait_until(lambda: len(project.runs()) == 4)
+    asked = project.scratch / "questions"
+    wait_until(lambda: asked.exists() and len(asked.read_text().splitlines()) >= 3)
+    assert all(line.count("trawl-") == 4 for line in asked.read_text().splitlines())
+    status = Path(f"/proc/{project.json('status')['controller']['pid']}/status").read_text()
+    assert int(re.search(r"Threads:\s+(\d+)", status)[1]) == 1
+
+
+def test_when_every_job_fails_alike_the_sweep_pauses_and_resume_goes_on(project):
+    project.sweep(TWO_STAGES, {"scheduler": "local", "setup": [f"test -e {project.scratch}/mended"]})
+    assert "trawl resume" in project.trawl("run", "sweep.yaml", status=1).stderr
+    assert project.json("status")["state"] == "paused"
+    assert len(project.jobs()) == 3
+    (project.scratch / "mended").touch()
+    project.trawl("resume")
+    assert project.states() == ["done", "done"]
+
+
+def test_retry_runs_the_failures_and_nothing_else(project):
+    project.sweep([*acts("fine", "crash_until_gate"), {"name": "later"}])
+    project.trawl("run", "sweep.yaml")
+    project.open_gate()
+    project.trawl("retry")
+    project.trawl("resume")
+    assert project.states() == ["done"] * 3
+    assert [run["trial"][-2:] for run in project.runs()] == ["a1", "a2", "a3", "a2"]
+    assert "No trial" in project.trawl("retry").stdout
+
+
+def test_the_end_is_announced_once_and_the_url_stays_out_of_the_store(project, webhook):
+    url, received = webhook
+    project.environment |= {"HOOK": url, "no_proxy": "127.0.0.1"}
+    project.sweep(TWO_STAGES, notify="$HOOK", name='a "sweep"')
+    project.trawl("submit", "sweep.yaml")
+    wait_until(lambda: list(project.store.rglob("announced*")))
+    project.trawl("advance", 'a "sweep"')
+    # The first was answered with an error.
+    assert [(path, body["sweep"], body["state"]) for path, body in received] == [
+        ("/secret", 'a "sweep"', "done")
+    ] * 2
+    assert subprocess.run(["grep", "-rq", url, project.store]).returncode == 1
+
+
+def test_rebuild_replaces_a_damaged_database(project):
+    project.sweep(acts("fine", "crash"))
+    project.trawl("run", "sweep.yaml")
+    before = project.rows()
+    (project.store / "trawl.db").write_text("damaged" * 1000)
+    assert "trawl rebuild" in project.trawl("best", status=1).stderr
+    project.trawl("rebuild")
+    assert project.rows() == before
+
+
+@pytest.mark.skipif(not (PROGRAMS / "portable").exists(), reason="this toolchain has no static archives")
+def test_the_portable_programs_need_no_library_and_run_a_sweep(project):
+    for program in (PROGRAMS / "portable").iterdir():
+        assert (
+            "not a dynamic executable"
+            in subprocess.run(["ldd", program], text=True, capture_output=True).stderr
+        )
+    project.program = PROGRAMS / "portable/trawl"
+    project.sweep(TWO_STAGES)
+    project.trawl("run", "sweep.yaml")
+    assert project.states() == ["done", "done"]
