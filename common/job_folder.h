@@ -19,10 +19,12 @@ struct JobOrder {
   std::string restarts_variable;
   std::optional<double> walltime;
   double idle_limit = 0;
+  bool cut_by_budget = false;
   // With no scheduler to do so, the runner waits for its turn on the machine.
   bool shares_machine = false;
 
-  TRAWL_JSON(JobOrder, name, id_variable, restarts_variable, walltime, idle_limit, shares_machine)
+  TRAWL_JSON(JobOrder, name, id_variable, restarts_variable, walltime, idle_limit, cut_by_budget,
+             shares_machine)
 };
 
 // How data gets to the node's own disk.

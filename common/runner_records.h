@@ -18,6 +18,8 @@ inline constexpr const char* kTimeout = "timeout";
 inline constexpr const char* kCancelled = "cancelled";
 }  // namespace trial_state
 
+inline constexpr const char* kBudgetSpent = "what is left of max_gpu_hours is too little for it";
+
 // Why a runner left.
 namespace departure {
 inline constexpr const char* kQueueClosed = "queue_closed";

@@ -11,7 +11,8 @@ using store::Winner;
 struct StageWinners {
   const spec::Stage* stage;
   std::vector<Winner> winners;
-  bool provisional;
+  bool provisional = false;
+  bool retried = false;
 };
 
 struct ClusterWinners {
@@ -32,8 +33,8 @@ ClusterWinners load_winners(const store::Database& database, const spec::Sweep& 
         snapshot.stages[before].decision = stages[before].decision.value_or(store::StageDecided{});
       snapshot.stages[i].decision.reset();
       snapshot.outcomes = store::load_outcomes(database, key, static_cast<int>(i));
-      cluster.stages.push_back(
-          {&sweep.stages[i], plan::decide_stage({sweep, position}, snapshot).winners, !decision});
+      cluster.stages.push_back({&sweep.stages[i], plan::decide_stage({sweep, position}, snapshot).winners,
+                                !decision, decision.has_value()});
     } else {
       cluster.stages.push_back({&sweep.stages[i], decision->winners, false});
     }
@@ -77,6 +78,8 @@ Json best_on_gpu(const store::Database& database,
   result.update({{"chosen", best.chosen},
                  {"repeats", best.repeats},
                  {"ties", best.ties},
+                 {"untried", best.untried},
+                 {"retried", entry->first->retried},
                  {"objective", {{"metric", last.objective.metric}, {"value", best.figure}}},
                  {"provisional", entry->first->provisional}});
   return result;

@@ -10,7 +10,8 @@ namespace trawl::analysis {
 Json public_result(store::Row row);
 
 // The best configuration for each cluster and GPU type, in one mode: `train` if there is any. Each row also
-// has `chosen` (the swept values), `repeats`, `ties`, `objective`, `recommended` and `provisional`.
+// has `chosen` (the swept values), `repeats`, `ties`, `objective`, `untried`, `retried`, `recommended` and
+// `provisional`.
 std::vector<Json> best_results(const store::Database& database, const spec::Sweep& sweep);
 
 }  // namespace trawl::analysis

@@ -1,5 +1,7 @@
 #include "orchestrator/analysis/status.h"
 
+#include <climits>
+
 #include "orchestrator/remote/mirror.h"
 
 namespace trawl::analysis {
@@ -39,8 +41,25 @@ Json stage_status(const store::Database& database, const store::ClusterKey& key,
           {"note", decision.note.empty() ? Json() : Json(decision.note)}};
 }
 
-Json cluster_status(const store::Database& database, const store::SweepFolder& folder, const spec::Site& site,
-                    const store::Row& row) {
+store::Rows jobs_with_reasons(const store::Database& database, const store::ClusterKey& key,
+                              const spec::Site& site, const spec::Sweep& sweep) {
+  store::Rows jobs = store::list_jobs(database, key);
+  const auto sent = std::ranges::count_if(
+      jobs, [](const Json& job) { return job["state"] == "queued" || job["state"] == "running"; });
+  const bool is_capped =
+      sent >= std::min(sweep.max_jobs.value_or(INT_MAX), site.max_jobs.value_or(INT_MAX)) ||
+      std::ranges::any_of(site.partitions,
+                          [&](const auto& rule) { return rule.max_jobs && sent >= *rule.max_jobs; });
+  for (auto& job : jobs) {
+    if (is_capped && job["state"] == "unsent" && job["reason"].is_null())
+      job["reason"] = "it waits for a place under max_jobs";
+  }
+  return jobs;
+}
+
+Json cluster_status(const store::Database& database, const store::SweepFolder& folder,
+                    const spec::Sweep& sweep, const store::Row& row) {
+  const spec::Site& site = sweep.clusters[row["position"]].site;
   const store::ClusterKey key{row["sweep_id"], row["cluster"]};
   const bool finished = store::is_finished(database, folder, key.cluster);
   const auto outage = finished ? std::nullopt : remote::read_outage(folder, key.cluster);
@@ -55,12 +74,13 @@ Json cluster_status(const store::Database& database, const store::SweepFolder& f
           {"controller", site.controller},
           {"state", finished ? row["state"] : Json(sweep_state::kRunning)},
           {"needs_login", outage && outage->needs_login},
-          {"message", row["message"] == "" || !finished ? Json() : row["message"]},
+          {"message", !finished || row["state"] == sweep_state::kDone ? Json() : row["message"]},
           {"finished", row["finished"]},
           {"trouble", outage ? Json(outage->message) : row["trouble"]},
           {"trouble_since", outage ? Json(outage->since) : row["trouble_since"]},
           {"stages", stages},
-          {"jobs", store::list_jobs(database, key)},
+          {"retry_pending", !finished && !row["finished"].is_null()},
+          {"jobs", jobs_with_reasons(database, key, site, sweep)},
           {"failures", failures},
           {"notices", store::list_notices(database, key)}};
 }
@@ -80,7 +100,7 @@ Json sweep_status(const store::Database& database, const store::SweepFolder& fol
                   const std::optional<ProcessIdentity>& controller) {
   Json clusters = Json::array();
   for (const auto& row : store::list_clusters(database, sweep.id))
-    clusters.push_back(cluster_status(database, folder, sweep.clusters[row["position"]].site, row));
+    clusters.push_back(cluster_status(database, folder, sweep, row));
   return {{"id", sweep.id},
           {"name", sweep.name},
           {"file", sweep.file},

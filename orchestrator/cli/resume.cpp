@@ -9,8 +9,9 @@ int run_resume(const Arguments& arguments) {
   const store::SweepFolder folder = [&] {
     const StoredSweep sweep = open_sweep(arguments, arguments.first());
     const Json clusters = sweep.status()["clusters"];
-    if (std::ranges::any_of(
-            clusters, [](const Json& cluster) { return cluster["state"] == store::sweep_state::kPaused; })) {
+    if (!store::read_requests(sweep.folder).cancel && std::ranges::any_of(clusters, [](const Json& cluster) {
+          return cluster["state"] == store::sweep_state::kPaused;
+        })) {
       store::request_retry(sweep.folder, store::kPausedStages);
     }
     return sweep.folder;

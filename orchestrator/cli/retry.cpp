@@ -9,18 +9,24 @@ int run_retry(const Arguments& arguments) {
   const StoredSweep sweep = open_sweep(arguments, arguments.first());
   if (store::read_requests(sweep.folder).cancel)
     throw BadInput("trawl: that sweep was cancelled, and stays so; submit it again");
-  std::size_t failures = 0;
-  for (const auto& cluster : sweep.spec.clusters)
-    failures += store::load_failures(sweep.database, {sweep.spec.id, cluster.site.name}).size();
+  const bool with_cancelled = arguments.has("cancelled");
+  double failures = 0;
+  double left_out = 0;
+  for (const auto& cluster : sweep.spec.clusters) {
+    for (const auto& trial : store::load_failures(sweep.database, {sweep.spec.id, cluster.site.name})) {
+      ++(with_cancelled || trial.state != trial_state::kCancelled ? failures : left_out);
+    }
+  }
+  if (left_out > 0)
+    fmt::print("Leaving out {}; --cancelled takes those too.\n", counted(left_out, "cancelled trial"));
   if (failures == 0) {
     fmt::print("No trial of sweep {} has failed.\n", sweep.spec.id);
     return kSuccess;
   }
-  store::request_retry(sweep.folder, store::kEveryFailure);
+  store::request_retry(sweep.folder, with_cancelled ? store::kFailedAndCancelled : store::kEveryFailure);
   control::advance(sweep.folder, control::Reach::kAllClusters);
   control::leave_running(sweep.folder);
-  fmt::print("Running {} again. Follow with: trawl resume {}\n",
-             counted(static_cast<double>(failures), "failed trial"), sweep.spec.id);
+  fmt::print("Running {} again. Follow with: trawl resume {}\n", counted(failures, "trial"), sweep.spec.id);
   return kSuccess;
 }
 
@@ -35,7 +41,7 @@ CommandSpec retry_command() {
           "that had no winner is decided again, and the sweep goes on from there. Other stages keep their "
           "winner\n"
           "for what follows, though 'trawl best' counts the new results.",
-          {},
+          {{"cancelled", nullptr, "also run those whose job was cancelled, or passed max_wait"}},
           run_retry};
 }
 

@@ -2,6 +2,7 @@
 
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/sweep_file.h"
+#include "orchestrator/control/unattended.h"
 
 namespace trawl::cli {
 namespace {
@@ -12,8 +13,15 @@ int run_submit(const Arguments& arguments) {
   if (as_json)
     print_json({{"id", sweep.spec.id}, {"name", sweep.spec.name}, {"store", sweep.folder.store().string()}});
   if (!report_failed_clusters(sweep.status())) return kFailure;
-  if (!as_json)
-    fmt::print("It finishes by itself, also after you log out. Follow it with: trawl status --watch\n");
+  const bool needs_cron = !control::wants_detached_controller(sweep.spec) &&
+                          std::ranges::any_of(sweep.spec.clusters, [](const auto& cluster) {
+                            return cluster.site.controller == spec::driver::kNone;
+                          });
+  if (!as_json) {
+    fmt::print("{} Follow it with: trawl status --watch\n",
+               needs_cron ? "It moves on whenever you run 'trawl advance'."
+                          : "It finishes by itself, also after you log out.");
+  }
   return kSuccess;
 }
 

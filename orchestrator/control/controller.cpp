@@ -20,7 +20,13 @@ constexpr double kStoreLockPatience = 1;
 
 std::unique_ptr<Controller> Controller::take_over(const store::SweepFolder& folder, Reach reach) {
   auto lease = Lease::acquire(folder.leases());
-  return lease ? std::make_unique<Controller>(folder, std::move(*lease), reach) : nullptr;
+  if (!lease) return nullptr;
+  try {
+    return std::make_unique<Controller>(folder, *lease, reach);
+  } catch (const std::exception&) {
+    lease->abandon();
+    throw;
+  }
 }
 
 Controller::Controller(store::SweepFolder folder, Lease lease, Reach reach)
@@ -110,7 +116,11 @@ void Controller::update_store() {
 
 void Controller::hand_back() {
   update_store();
-  if (last_pass_was_clean_) lease_.release();
+  if (last_pass_was_clean_) {
+    lease_.release();
+  } else {
+    lease_.abandon();
+  }
 }
 
 }  // namespace trawl::control

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <set>
+
 #include "common/paths.h"
 #include "common/placeholders.h"
 #include "common/protocol.h"
@@ -16,6 +18,8 @@ namespace trawl::control {
 namespace {
 
 using Problem = std::optional<std::string>;
+
+const std::string kJobName = "trawl-doctor";
 
 class Doctor {
  public:
@@ -67,12 +71,9 @@ class Doctor {
     return std::nullopt;
   }
 
-  Problem try_job(const spec::Cluster& cluster, const std::string& gpu) const {
+  Problem try_job(const spec::Cluster& cluster, const store::JobPlanned& job) const {
     const JobFolder folder(scratch_.path());
-    write_file(
-        folder.script(),
-        scheduler::render_job_script(
-            sweep_, cluster, scheduler::smallest_job(cluster.site, gpu, "trawl-doctor"), folder, "true"));
+    write_file(folder.script(), scheduler::render_job_script(sweep_, cluster, job, folder, "true"));
     return scheduler_->try_script(folder.script());
   }
 
@@ -93,7 +94,9 @@ class Doctor {
   }
 
   bool check_request(const std::string& what, const spec::Cluster& cluster, const std::string& gpu) {
-    if (check(what, "", [&] { return try_job(cluster, gpu); })) return true;
+    if (check(what, "",
+              [&] { return try_job(cluster, scheduler::smallest_job(cluster.site, gpu, kJobName)); }))
+      return true;
     findings_.back().remedy = remedy_for(findings_.back().problem);
     return false;
   }
@@ -113,12 +116,30 @@ class Doctor {
     for (const auto& gpu : spec::named_gpus(site_, {spec::kAllGpus})) {
       if (gpu != protocol::kNoGpu) check_request("a job with " + gpu, cluster_, gpu);
     }
+    check_stage_sizes();
     if (!site_.partition.empty()) return;
     for (const spec::Partition& rule : site_.partitions) {
       if (rule.name.empty()) continue;
       spec::Cluster pinned = cluster_;
       pinned.site.partitions = {rule};
       check_request("partition " + rule.name, pinned, rule.gpus.empty() ? protocol::kNoGpu : rule.gpus[0]);
+    }
+  }
+
+  void check_stage_sizes() {
+    std::set<std::string> tried;
+    for (const spec::Stage& stage : sweep_.stages) {
+      for (const auto& gpu :
+           spec::named_gpus(site_, stage.gpus.empty() ? Strings{protocol::kNoGpu} : stage.gpus)) {
+        const spec::Resources needs = spec::largest_needs(cluster_, stage, gpu);
+        const std::string what =
+            fmt::format("{} with {}", gpu,
+                        spec::describe_settings(spec::with_prefix(spec::Resources{needs.cpus, needs.mem},
+                                                                  spec::kResourcePrefix)));
+        if (!tried.insert(what).second) continue;
+        check(what, fmt::format("lower the resources of stage '{}'", stage.name),
+              [&] { return try_job(cluster_, scheduler::smallest_job(site_, gpu, kJobName, needs)); });
+      }
     }
   }
 

@@ -14,6 +14,7 @@ namespace {
 
 // When there is no job to wait for, the next pass comes after this many poll intervals.
 constexpr double kPollsBetweenFollowUps = 5;
+constexpr double kPollsBetweenWatches = 120;
 
 // None if something other than a job's end may call for a pass.
 Strings jobs_to_wait_for(const spec::Sweep& sweep, const store::Snapshot& snapshot) {
@@ -26,15 +27,13 @@ Strings jobs_to_wait_for(const spec::Sweep& sweep, const store::Snapshot& snapsh
   return ids;
 }
 
-}  // namespace
-
-void arrange_follow_up(const store::SweepFolder& folder, const spec::Sweep& sweep,
-                       const spec::Cluster& cluster, const store::Database& database) {
+// Leaves one job of that name waiting, if it is wanted, and none if not. `starts` are tried in turn.
+void keep_waiting(const store::SweepFolder& folder, const spec::Sweep& sweep, const spec::Cluster& cluster,
+                  const std::string& role, const std::vector<scheduler::StartAfter>& starts) {
   const spec::Site& site = cluster.site;
-  const store::Snapshot snapshot = store::load_snapshot(database, {sweep.id, site.name});
   const store::JobState state{
       .plan = scheduler::smallest_job(site, protocol::kNoGpu,
-                                      fmt::format("trawl-{}-{}-next", sweep.id, cluster.letter)),
+                                      fmt::format("trawl-{}-{}-{}", sweep.id, cluster.letter, role)),
       .submission_time = wall_time()};
   const scheduler::Job job{state, folder.job(site.name, state.plan.job)};
   const auto scheduler = scheduler::make_scheduler(sweep, site);
@@ -44,8 +43,8 @@ void arrange_follow_up(const store::SweepFolder& folder, const spec::Sweep& swee
   std::erase_if(waiting, [](const auto& sighting) {
     return sighting.attempts.back().state != store::job_state::kQueued;
   });
-  if (snapshot.finished && !waiting.empty()) scheduler->cancel(waiting);
-  if (snapshot.finished || !waiting.empty()) return;
+  if (starts.empty() && !waiting.empty()) scheduler->cancel(waiting);
+  if (starts.empty() || !waiting.empty()) return;
 
   const std::string command_line =
       fmt::format("{} advance --from-job --store {} {}", spec::shell_quote(folder.program().string()),
@@ -56,15 +55,29 @@ void arrange_follow_up(const store::SweepFolder& folder, const spec::Sweep& swee
   fs::create_directories(job.folder.path());
   create_once(job.folder.script(),
               scheduler::render_job_script(sweep, bare, state.plan, job.folder, command_line));
+  scheduler::Submission answer;
+  for (const auto& start : starts) {
+    if ((answer = scheduler->submit(job, start)).result == scheduler::Submission::Result::kAccepted) return;
+  }
+  throw Failure("the job that makes the next pass was not accepted: " + answer.message);
+}
 
-  using Result = scheduler::Submission::Result;
-  const Strings ids = jobs_to_wait_for(sweep, snapshot);
-  // A scheduler may refuse a dependency on a job that has just ended.
-  if (!ids.empty() && scheduler->submit(job, {ids}).result == Result::kAccepted) return;
-  const scheduler::Submission timed =
-      scheduler->submit(job, {.delay = kPollsBetweenFollowUps * site.poll_interval});
-  if (timed.result != Result::kAccepted)
-    throw Failure("the job that makes the next pass was not accepted: " + timed.message);
+}  // namespace
+
+void arrange_follow_up(const store::SweepFolder& folder, const spec::Sweep& sweep,
+                       const spec::Cluster& cluster, const store::Database& database) {
+  const store::Snapshot snapshot = store::load_snapshot(database, {sweep.id, cluster.site.name});
+  std::vector<scheduler::StartAfter> next;
+  std::vector<scheduler::StartAfter> watch;
+  if (!snapshot.finished) {
+    // A scheduler may refuse a dependency on a job that has just ended, hence the second choice.
+    if (const Strings ids = jobs_to_wait_for(sweep, snapshot); !ids.empty()) next.push_back({ids});
+    next.push_back({.delay = kPollsBetweenFollowUps * cluster.site.poll_interval});
+    // A job that can never start never ends either.
+    watch.push_back({.delay = kPollsBetweenWatches * cluster.site.poll_interval});
+  }
+  keep_waiting(folder, sweep, cluster, "next", next);
+  keep_waiting(folder, sweep, cluster, "watch", watch);
 }
 
 }  // namespace trawl::control

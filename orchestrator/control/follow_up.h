@@ -7,7 +7,8 @@
 
 namespace trawl::control {
 
-// Leaves one such job waiting if the cluster is unfinished, and none if it is finished. Throws Failure.
+// Leaves such a job waiting, and a much later one as a safety net, if the cluster is unfinished, and none if
+// it is finished. Throws Failure.
 void arrange_follow_up(const store::SweepFolder& folder, const spec::Sweep& sweep,
                        const spec::Cluster& cluster, const store::Database& database);
 

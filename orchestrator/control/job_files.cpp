@@ -5,7 +5,8 @@
 namespace trawl::control {
 namespace {
 
-// Long enough for a controller to see a stage end and send the next one's trials.
+// Long enough for a controller to see a stage end and send the next one's trials. Taking over those of a
+// waiting job needs a few questions to the scheduler as well.
 constexpr double kIdleLimit = 30;
 
 }  // namespace
@@ -15,7 +16,10 @@ void write_job_script(const plan::Context& context, const fs::path& store,
   // With no controller watching, nothing more would come in time.
   JobOrder order{.name = job.name(),
                  .walltime = job.state.plan.walltime,
-                 .idle_limit = context.site().controller == spec::driver::kDetached ? kIdleLimit : 0};
+                 .idle_limit = context.site().controller == spec::driver::kDetached
+                                   ? kIdleLimit + 3 * context.site().min_poll_interval
+                                   : 0,
+                 .cut_by_budget = job.state.plan.cut_by_budget != 0};
   scheduler.describe(order);
   job.folder.write_order(order);
   const std::string command_line = scheduler::runner_command_line(store / context.sweep.runner, job.folder);

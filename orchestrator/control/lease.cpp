@@ -76,6 +76,11 @@ void Lease::renew() const {
   ::utimensat(AT_FDCWD, lease_file(folder_, number_).c_str(), nullptr, 0);
 }
 
+void Lease::abandon() const {
+  const std::array<timespec, 2> long_ago{{{1, 0}, {1, 0}}};
+  ::utimensat(AT_FDCWD, lease_file(folder_, number_).c_str(), long_ago.data(), 0);
+}
+
 void Lease::release() const {
   const std::array<timespec, 2> never{};
   ::utimensat(AT_FDCWD, lease_file(folder_, number_).c_str(), never.data(), 0);

@@ -29,6 +29,8 @@ class Lease {
   void renew() const;
   // The holder must have nothing half written.
   void release() const;
+  // Frees it at once too, but the successor seals the journals.
+  void abandon() const;
 
  private:
   Lease(fs::path folder, int number, bool follows_release)

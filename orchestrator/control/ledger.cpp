@@ -5,14 +5,24 @@
 namespace trawl::control {
 namespace {
 
+bool ends_whole(const fs::path& journal) {
+  return read_journal(journal, [](const Json&) {}) == static_cast<std::int64_t>(fs::file_size(journal));
+}
+
 fs::path take_over_journals(const store::SweepFolder& folder, const std::string& cluster,
                             const Lease& lease) {
   std::vector<fs::path> unsealed;
   for (const auto& journal : folder.list_journals(cluster)) {
+    // Later decisions stand on what it held, so none can be made without it.
+    if (journal.seal &&
+        read_journal(journal.path, 0, *journal.seal, [](const Json&) { return true; }) != *journal.seal) {
+      throw Failure(journal.path.string() +
+                    " is damaged; restore it from a backup, or submit the sweep again");
+    }
     if (journal.lease && *journal.lease < lease.number() && !journal.seal) unsealed.push_back(journal.path);
   }
   // Carrying on in the same file keeps the count of files down.
-  if (lease.follows_release() && unsealed.size() == 1) return unsealed[0];
+  if (lease.follows_release() && unsealed.size() == 1 && ends_whole(unsealed[0])) return unsealed[0];
   for (const fs::path& journal : unsealed) store::SweepFolder::seal(journal);
   return folder.controller_journal(cluster, lease.number());
 }
@@ -36,7 +46,13 @@ void Ledger::commit(const store::Records& records) {
   for (const Json& record : records) journal_.append(record);
   journal_.sync();
   lease_.renew();
+  const auto before = snapshot_version_;
   refresh();
+  // The journal was damaged under us, so these records cannot be read, and would be decided again for ever.
+  if (snapshot_version_ == before) {
+    lease_.abandon();
+    throw LeaseLost();
+  }
 }
 
 void Ledger::refresh() {

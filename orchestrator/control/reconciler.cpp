@@ -48,8 +48,8 @@ void Reconciler::pass() {
     const auto failures = store::load_failures(ledger_.database(), {sweep_.id, now.site().name});
     ledger_.commit({plan::accept_retry(now, ledger_.snapshot(), failures)});
   }
-  if (ledger_.snapshot().finished) return;
   decide();
+  if (ledger_.snapshot().finished) return;
   write_files();
   survey_if_due();
   decide();
@@ -132,18 +132,15 @@ void Reconciler::write_files() {
 }
 
 void Reconciler::submit_unsent() {
-  if (steady_time() < next_submission_) return;
+  const spec::Site& site = sweep_.clusters[position_].site;
   // A copy, since each submission changes the snapshot.
   for (const auto& job : std::vector(ledger_.snapshot().jobs)) {
-    if (job.submission != store::submission::kUnsent || job.left ||
-        !plan::has_room_for(context(), ledger_.snapshot(), job))
-      continue;
-    if (last_submission_)
-      sleep_for(*last_submission_ + sweep_.clusters[position_].site.submit_interval - steady_time());
-    if (!submit(job)) {
-      next_submission_ = steady_time() + sweep_.clusters[position_].site.poll_interval;
-      return;
-    }
+    // One queue may be full or closed while another is not.
+    double& next_submission = next_submission_[job.plan.partition];
+    if (job.submission != store::submission::kUnsent || job.left || steady_time() < next_submission) continue;
+    if (!plan::has_room_for(context(), ledger_.snapshot(), job)) continue;
+    if (last_submission_) sleep_for(*last_submission_ + site.submit_interval - steady_time());
+    if (!submit(job)) next_submission = steady_time() + site.poll_interval;
   }
 }
 

@@ -39,7 +39,8 @@ class Reconciler {
   std::string activity_;
   double survey_interval_ = 0;
   double next_survey_ = 0;
-  double next_submission_ = 0;
+  // By partition.
+  std::map<std::string, double> next_submission_;
   std::optional<double> last_submission_;
 };
 

@@ -38,17 +38,26 @@ void arrange_follow_ups(const store::SweepFolder& folder, const spec::Sweep& swe
 }  // namespace
 
 void control_to_the_end(const store::SweepFolder& folder) {
-  while (const auto controller = Controller::take_over(folder)) {
-    for (std::optional<std::string> reported;; sleep_for(pause_between_passes(folder))) {
-      const auto fault = controller->pass();
-      // Not with fmt, which throws when the log's disk is full.
-      if (fault && fault != reported) std::fprintf(stderr, "trawl: %s; trying again\n", fault->c_str());
-      reported = fault;
-      if (controller->finished()) break;
+  std::unique_ptr<Controller> controller;
+  for (std::optional<std::string> reported;; sleep_for(pause_between_passes(folder))) {
+    std::optional<std::string> fault;
+    try {
+      if (!controller && !(controller = Controller::take_over(folder))) return;
+      fault = controller->pass();
+    } catch (const std::runtime_error& error) {
+      // It has lost the lease, or could not take it, as on a full disk.
+      controller.reset();
+      fault = error.what();
+      if (!fs::exists(folder.spec_file())) return;
     }
+    // Not with fmt, which throws when the log's disk is full.
+    if (fault && fault != reported) std::fprintf(stderr, "trawl: %s\n", fault->c_str());
+    reported = fault;
+    if (!controller || !controller->finished()) continue;
     controller->hand_back();
     // A retry asked for just now saw a live controller, and started none.
     if (controller->finished()) return;
+    controller.reset();
   }
 }
 

@@ -37,6 +37,8 @@ void Progress::update(const store::Database& database, const Json& status) {
   Strings summaries;
   for (const Json& cluster : status["clusters"]) {
     prefix_ = status["clusters"].size() > 1 ? fmt::format("[{}] ", text_cell(cluster["name"])) : "";
+    // What it shows is about to be replaced.
+    if (cluster["retry_pending"] == true) continue;
     for (int index = 0; index < std::ssize(cluster["stages"]); ++index) {
       const Json& stage = cluster["stages"][index];
       if (stage["state"] == "waiting" || stage["state"] == "not run") break;
@@ -76,7 +78,10 @@ void Progress::report_stage(const store::Database& database, const Json& status,
   }
   if (stage["state"] == store::sweep_state::kRunning || stage["state"] == store::sweep_state::kCancelled)
     return;
-  tell_once(key, fmt::format("  {}: {}", stage["winners"].empty() ? "no winner" : "winner",
+  tell_once(key, fmt::format("  {}: {}",
+                             stage["state"] == "skipped" ? "skipped"
+                             : stage["winners"].empty()  ? "no winner"
+                                                         : "winner",
                              describe_stage_result(stage)));
 }
 

@@ -15,6 +15,8 @@ std::string remarks_on(const Json& result) {
                                   figure_cell(result["objective"]["value"])));
   }
   if (result["ties"] > 0) remarks.push_back("tied with " + counted(result["ties"], "other"));
+  if (result["untried"] > 0) remarks.push_back(counted(result["untried"], "rival") + " cancelled");
+  if (result["retried"] == true) remarks.emplace_back("counts a retry, unlike later stages");
   if (result["provisional"] == true) remarks.emplace_back("stage unfinished");
   if (result["recommended"] == true) remarks.insert(remarks.begin(), "recommended");
   return join(remarks);
@@ -23,7 +25,7 @@ std::string remarks_on(const Json& result) {
 }  // namespace
 
 std::string describe_best(const std::vector<Json>& results) {
-  if (results.empty()) return "No trial has a result. 'trawl status' shows why.\n";
+  if (results.empty()) return "No configuration has won. 'trawl status' shows why.\n";
   Table table({"cluster", "gpu", "stage", ">samples/s", ">95%", ">wait", "configuration", "notes"});
   for (const Json& result : results) {
     spec::Settings shown = result["params"];

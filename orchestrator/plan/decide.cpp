@@ -75,9 +75,8 @@ bool is_waiting(const store::JobState& job) {
 bool has_waited_too_long(const Context& context, const Snapshot& snapshot, const store::JobState& job) {
   const auto& limit = context.sweep.stages[snapshot.stages.size() - 1].max_wait;
   // While the scheduler is silent the job may well have started.
-  if (!limit || job.observed.empty() || snapshot.trouble || context.site().is_local()) return false;
-  const auto& attempt = job.observed.back();
-  return context.now - attempt.eligible.value_or(attempt.submitted.value_or(job.submission_time)) > *limit;
+  return limit && job.waiting_since && !snapshot.trouble && !context.site().is_local() &&
+         context.now - *job.waiting_since > *limit;
 }
 
 Records withdraw_waiting_jobs(const Context& context, const Snapshot& snapshot) {
@@ -116,7 +115,7 @@ Records release_idle_jobs(const Context& context, const Snapshot& snapshot) {
 Records finish(const Context& context, const Snapshot& snapshot) {
   const bool complete = has_no_more_stages(context, snapshot);
   if (!snapshot.jobs.empty() || (!complete && !snapshot.cancelled)) return {};
-  if (!complete)
+  if (snapshot.cancelled)
     return {context.record(store::ClusterFinished{store::sweep_state::kCancelled, "it was cancelled"})};
   for (std::size_t i = snapshot.stages.size(); i-- > 0;) {
     const auto& decision = snapshot.stages[i].decision;
@@ -125,8 +124,9 @@ Records finish(const Context& context, const Snapshot& snapshot) {
     if (decision->jobs_failed) {
       return {context.record(store::ClusterFinished{
           store::sweep_state::kPaused,
-          fmt::format("every job of stage '{}' failed; {}. Mend that, then type: trawl resume {}", name,
-                      decision->note, context.sweep.id)})};
+          fmt::format("every job of stage '{}' failed; {}. If the cause is in the sweep or site file, "
+                      "correct it and submit again. Otherwise mend it and type: trawl resume {}",
+                      name, decision->note, context.sweep.id)})};
     }
     return {context.record(store::ClusterFinished{
         store::sweep_state::kFailed, fmt::format("stage '{}' has no winner; {}", name, decision->note)})};
@@ -137,7 +137,7 @@ Records finish(const Context& context, const Snapshot& snapshot) {
 }  // namespace
 
 Records decide(const Context& context, const Snapshot& snapshot) {
-  if (snapshot.finished) return {};
+  if (snapshot.finished) return snapshot.paused ? accept_cancel(context, snapshot) : Records{};
   // Jobs are released only after the next stage has had its chance to use them.
   for (const auto step : {accept_cancel, end_jobs, advance_stage, assign_trials, withdraw_waiting_jobs,
                           release_idle_jobs, finish}) {
@@ -149,11 +149,14 @@ Records decide(const Context& context, const Snapshot& snapshot) {
 Json accept_retry(const Context& context, const Snapshot& snapshot,
                   const std::vector<store::FailedTrial>& failures) {
   store::RetryAccepted accepted{.request = snapshot.retries + 1, .last_job = snapshot.last_job};
-  const bool every_failure = context.requests.retries.at(snapshot.retries) == store::kEveryFailure;
+  const std::string& scope = context.requests.retries.at(snapshot.retries);
   for (const auto& trial : failures) {
     const auto& decision = snapshot.stages[trial.stage].decision;
-    if (!snapshot.cancelled && (every_failure || (decision && decision->jobs_failed)))
-      accepted.trials.push_back(trial.id);
+    const bool wanted = scope == store::kPausedStages
+                            ? decision && decision->jobs_failed
+                            : scope == store::kFailedAndCancelled || trial.state != trial_state::kCancelled;
+    if (wanted && !snapshot.cancelled)
+      accepted.trials[trial.id] = fmt::format("{}: {}", trial.state, trial.cause);
   }
   return context.record(accepted);
 }

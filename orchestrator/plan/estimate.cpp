@@ -1,5 +1,7 @@
 #include "orchestrator/plan/estimate.h"
 
+#include <cmath>
+
 #include "common/error.h"
 #include "common/protocol.h"
 #include "common/units.h"
@@ -38,7 +40,9 @@ void add_cluster(const spec::Sweep& sweep, const spec::Cluster& cluster,
       const double seconds =
           static_cast<double>(trials) * std::min(stage.measure.max_time, trial_timeout(stage, settings));
       estimates[i].trials += trials;
-      estimates[i].jobs += std::min<std::int64_t>(trials, 1);
+      estimates[i].jobs +=
+          std::min(trials, std::max<std::int64_t>(
+                               1, std::llround(std::ceil(seconds / settings.value(spec::kTime, HUGE_VAL)))));
       estimates[i].seconds += seconds;
       if (const auto* held = cluster.site.find_gpu(spec::allocated_gpu(cluster.site, gpu)))
         estimates[i].gpu_seconds += seconds * held->count;

@@ -8,7 +8,7 @@ namespace trawl::plan {
 struct StageEstimate {
   // An upper bound, over all clusters.
   std::int64_t trials = 0;
-  // One for each GPU type. There are more with max_jobs, or if one runs out of time or is lost.
+  // For each GPU type, as many as `seconds` fill.
   std::int64_t jobs = 0;
   // If every trial is measured for max_time.
   double seconds = 0;

@@ -78,7 +78,8 @@ Settlement settlement_of(const Context& context, const store::JobState& job, con
   }
   if (left.outcome == job_state::kCancelled) return cancel_all("its job was cancelled");
   if (left.outcome == job_state::kRejected) return after_refusal(job, left.detail);
-  if (left.outcome == job_state::kOutOfMemory && job.running_trial) {
+  // Slurm gives a whole job this outcome for one trial that was killed, even if the runner went on.
+  if (left.outcome == job_state::kOutOfMemory && job.running_trial && job.departure != departure::kWalltime) {
     return {{{*job.running_trial},
              trial_state::kOutOfMemory,
              "the scheduler ended its job for lack of memory; raise resources.mem"}};

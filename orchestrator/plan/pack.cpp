@@ -149,12 +149,11 @@ class Packer {
     if (!budget || allocation.gpu_count == 0) return std::nullopt;
     double left = *budget - snapshot_.gpu_seconds_spent;
     for (const auto& job : snapshot_.jobs) left -= job.plan.gpu_count * job.plan.walltime.value_or(0);
-    // Slurm rounds a limit up to whole minutes.
-    const double unit = context_.site().scheduler == spec::kSlurmScheduler ? kMinute : 1;
+    const double unit = spec::walltime_unit(context_.site());
     const auto whole = [&](double seconds) {
       return std::floor(seconds / allocation.gpu_count / unit) * unit;
     };
-    const double least = std::max(unit, allocation.min_time);
+    const double least = spec::shortest_job(context_.site(), allocation);
     return whole(left) < least ? 0 : std::max(least, whole(left / sharers));
   }
 
@@ -170,20 +169,21 @@ class Packer {
     std::optional<double> walltime = allocation.max_time;
     if (!context_.site().is_local())
       walltime = std::min(std::max(wanted, allocation.min_time), allocation.max_time.value_or(HUGE_VAL));
+    const auto uncut = walltime;
     if (const auto affordable = affordable_walltime(allocation, budget_sharers)) {
       if (*affordable == 0) {
         // A job that is still there may hand time back.
         const bool more_may_come =
             std::ranges::any_of(snapshot_.jobs, [](const auto& job) { return job.plan.gpu_count > 0; });
-        if (!more_may_come) abandon(trials, trial_state::kCancelled, "max_gpu_hours is spent");
+        if (!more_may_come) abandon(trials, trial_state::kCancelled, kBudgetSpent);
         return;
       }
       walltime = std::min(*affordable, walltime.value_or(HUGE_VAL));
     }
     const std::string name = context_.job_name(++last_job_);
-    records_.push_back(
-        context_.record(store::JobPlanned{name, last_job_, allocation.gpu, allocation.resources, walltime,
-                                          allocation.gpu_count, allocation.partition, allocation.qos}));
+    records_.push_back(context_.record(store::JobPlanned{
+        name, last_job_, allocation.gpu, allocation.resources, walltime, allocation.gpu_count,
+        allocation.partition, allocation.qos, walltime == uncut ? 0 : 1}));
     assign(name, 1, group.stage, trials);
   }
 

@@ -32,7 +32,7 @@ std::optional<std::string> disqualification(const TrialOutcome& trial, const spe
     const auto value = metric_of(trial, metric);
     if (!value) return fmt::format("it reported no metric '{}'", metric);
     if (*value < min.value_or(*value) || *value > max.value_or(*value))
-      return fmt::format("its '{}' was outside the objective's limits", metric);
+      return fmt::format("its '{}' of {} was outside the objective's limits", metric, format_figure(*value));
   }
   return std::nullopt;
 }
@@ -162,6 +162,9 @@ std::vector<Winner> choose_winners(const spec::Stage& stage, const std::vector<T
       return std::pair(-score(candidate, stage.objective), candidate.chosen);
     };
     winners.emplace_back(*std::ranges::min_element(list, {}, order)).ties = static_cast<int>(near_best) - 1;
+    winners.back().untried = static_cast<int>(std::ranges::count_if(outcomes, [&](const TrialOutcome& trial) {
+      return trial.gpu == winners.back().gpu && trial.state == trial_state::kCancelled;
+    }));
   }
   return winners;
 }
@@ -174,9 +177,9 @@ store::StageDecided decide_stage(const Context& context, const store::Snapshot& 
   const auto& outcomes = snapshot.outcomes.value();
   store::StageDecided decision{static_cast<int>(earlier.size()), choose_winners(stage, outcomes)};
   if (outcomes.empty()) {
-    decision.skipped = true;
-    decision.note = snapshot.stages[earlier.size()].gpus.empty() ? "the cluster has none of its GPU types"
-                                                                 : "all of its configurations are excluded";
+    decision.skipped = snapshot.stages[earlier.size()].gpus.empty();
+    decision.note =
+        decision.skipped ? "the cluster has none of its GPU types" : "all of its configurations are excluded";
     return decision;
   }
   if (decision.winners.empty()) {

@@ -60,7 +60,7 @@ std::string describe_findings(const char* scheduler, Findings findings) {
     text += fmt::format("  {}: {{{}}}\n", yaml_text(name), join(keys));
   }
   if (findings.partitions.empty()) return text;
-  std::ranges::stable_partition(findings.partitions, &FoundPartition::is_default);
+  std::ranges::stable_sort(findings.partitions, std::greater(), &FoundPartition::is_default);
   text += "\n# A job goes to the first that suits it. Remove those that you may not use.\npartitions:\n";
   for (const FoundPartition& partition : findings.partitions) {
     Strings keys = {"name: " + yaml_text(partition.name)};

@@ -81,9 +81,10 @@ std::string runner_command_line(const fs::path& runner, const JobFolder& folder)
                      spec::shell_quote(folder.path().string()));
 }
 
-store::JobPlanned smallest_job(const spec::Site& site, const std::string& gpu, const std::string& name) {
+store::JobPlanned smallest_job(const spec::Site& site, const std::string& gpu, const std::string& name,
+                               const spec::Resources& needs) {
   constexpr double kShort = 5 * kMinute;
-  const spec::Allocation allocation = spec::allocate(site, gpu, {1, 1024 * kMebibyte}, kShort);
+  const spec::Allocation allocation = spec::allocate(site, gpu, needs, kShort);
   const double walltime = std::min(std::max(kShort, allocation.min_time), allocation.max_time.value_or(kDay));
   return {name,
           0,

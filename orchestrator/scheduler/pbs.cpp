@@ -64,6 +64,8 @@ class Pbs : public Scheduler {
       const auto full =
           std::ranges::find_if(ids, [&](const std::string& id) { return is_same_pbs_job(id, sighting.id); });
       if (full != ids.end()) sighting.id = *full;
+      const auto job = std::ranges::find(jobs, sighting.name, &Job::name);
+      if (job != jobs.end()) number_pbs_attempt(sighting.attempts.back(), job->state.runner_starts);
     }
     return survey;
   }

@@ -48,8 +48,10 @@ std::optional<double> time_attribute(const PbsAttributes& attributes, const char
 }
 
 std::string outcome_of(const PbsAttributes& job) {
-  const auto exit = to_number(attribute(job, "Exit_status").value_or(""));
-  if (contains(lower_case(attribute(job, "comment").value_or("")), "preempt")) return job_state::kPreempted;
+  const int exit = static_cast<int>(to_number(attribute(job, "Exit_status").value_or("")).value_or(1));
+  // Preemption by deletion looks like any other deletion, but for who asked.
+  if (contains(lower_case(attribute(job, "comment").value_or("")), "terminated by scheduler@"))
+    return job_state::kPreempted;
   if (exit == kExitWalltime) return job_state::kTimeout;
   if (exit == kExitOverMemory || exit == kExitOverVirtualMemory) return job_state::kOutOfMemory;
   if (exit == kExitHeadNodeLost || exit == kExitOtherNodeLost || exit == kExitNodeRestarted)
@@ -58,21 +60,24 @@ std::string outcome_of(const PbsAttributes& job) {
   return exit == 0 ? job_state::kCompleted : job_state::kFailed;
 }
 
+// ALCF marks a file system that is down for a while as a missing resource of the server.
+bool never_starts(const std::string& comment) {
+  return (comment.starts_with("Can Never Run") && !contains(comment, "server resource")) ||
+         contains(comment, "too many failed attempts");
+}
+
 Sighting read_pbs_job(const std::string& id, const PbsAttributes& job) {
   const std::string letter = attribute(job, "job_state").value_or("Q");
   const bool ended = letter == "F" || letter == "X";
   const bool running = is_one_of(letter, Strings{"R", "E", "S", "U", "B"});
-  const int runs = static_cast<int>(to_number(attribute(job, "run_count").value_or("")).value_or(0));
   const std::string comment = attribute(job, "comment").value_or("");
 
-  store::AttemptObserved attempt{.attempt = ended || running ? std::max(1, runs) : runs + 1,
-                                 .state = ended     ? outcome_of(job)
+  store::AttemptObserved attempt{.state = ended     ? outcome_of(job)
                                           : running ? job_state::kRunning
                                                     : job_state::kQueued,
                                  .submitted = time_attribute(job, "qtime"),
                                  .partition = attribute(job, "queue")};
-  // A rerun keeps the first attempt's times, so its own wait is unknown.
-  if (attempt.attempt == 1) attempt.eligible = time_attribute(job, "etime");
+  attempt.eligible = time_attribute(job, "etime");
   if (ended || running) attempt.started = time_attribute(job, "stime");
   if (const auto hosts = attribute(job, "exec_host"); hosts && attempt.started)
     attempt.node = split(*hosts, '/')[0];
@@ -84,9 +89,7 @@ Sighting read_pbs_job(const std::string& id, const PbsAttributes& job) {
       .name = attribute(job, "Job_Name").value_or(""), .id = id, .attempts = {attempt}, .live = !ended};
   if (attempt.state == job_state::kFailed)
     sighting.detail = fmt::format("exit status {}", attribute(job, "Exit_status").value_or("unknown"));
-  if (attempt.state == job_state::kQueued &&
-      (comment.starts_with("Can Never Run") || contains(comment, "too many failed attempts")))
-    sighting.hopeless = comment;
+  if (attempt.state == job_state::kQueued && never_starts(comment)) sighting.hopeless = comment;
   return sighting;
 }
 
@@ -126,6 +129,16 @@ std::vector<Sighting> read_qstat(const std::string& output) {
   std::vector<Sighting> sightings;
   for (const auto& [id, job] : read_pbs_listing(output)) sightings.push_back(read_pbs_job(id, job));
   return sightings;
+}
+
+void number_pbs_attempt(store::AttemptObserved& attempt, const std::vector<double>& runner_starts) {
+  constexpr double kClockDifference = 5;
+  const auto earlier = std::ranges::count_if(runner_starts, [&](double start) {
+    return !attempt.started || start < *attempt.started - kClockDifference;
+  });
+  attempt.attempt = static_cast<int>(earlier) + 1;
+  // A rerun keeps the first attempt's times, so its own wait is unknown.
+  if (earlier > 0) attempt.submitted = attempt.eligible = std::nullopt;
 }
 
 bool is_same_pbs_job(const std::string& one, const std::string& other) {

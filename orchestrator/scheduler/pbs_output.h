@@ -16,6 +16,10 @@ Submission read_qsub(const CommandResult& result);
 // From `qstat -f -F json` under TZ=UTC.
 std::vector<Sighting> read_qstat(const std::string& output);
 
+// PBS also counts launches that never reached the job script, and tells a job nothing of its count. So an
+// attempt is numbered as the runner does it: by how many times the runner started before.
+void number_pbs_attempt(store::AttemptObserved& attempt, const std::vector<double>& runner_starts);
+
 // qstat may shorten an id: "731.head" and "731.head.hpc.e*" are both "731.head.hpc.example.org".
 bool is_same_pbs_job(const std::string& one, const std::string& other);
 

@@ -78,8 +78,8 @@ class Slurm : public Scheduler {
   Survey survey(const std::vector<Job>& jobs) override {
     std::map<std::string, std::vector<Job>> by_cluster;
     for (const Job& job : jobs)
-      by_cluster[job.state.scheduler_id.empty() ? usual_cluster_ : job.state.scheduler_cluster].push_back(
-          job);
+      by_cluster[job.state.scheduler_cluster.empty() ? usual_cluster_ : job.state.scheduler_cluster]
+          .push_back(job);
     Survey survey;
     for (const auto& [cluster, its_jobs] : by_cluster) {
       for (Sighting& sighting : survey_cluster(cluster, its_jobs, survey.notices)) {

@@ -91,6 +91,33 @@ Settings starting_settings(const Cluster& cluster, const std::string& gpu) {
   return settings;
 }
 
+std::vector<Json> values_in_stage(const Stage& stage, Settings settings, const std::string& name) {
+  for (const Axis& axis : stage.axes) {
+    const auto column = std::ranges::find(axis.names, name) - axis.names.begin();
+    if (column == std::ssize(axis.names)) continue;
+    std::vector<Json> values;
+    for (const Json& row : axis.rows) values.push_back(row[column]);
+    return values;
+  }
+  settings.update(stage.fixed);
+  return {settings.value(name, Json())};
+}
+
+Resources largest_needs(const Cluster& cluster, const Stage& stage, const std::string& gpu) {
+  const auto values = [&](const std::string& name) {
+    return values_in_stage(stage, starting_settings(cluster, gpu), name);
+  };
+  return Json{{"cpus", std::ranges::max(values(kCpus))},
+              {"mem", std::ranges::max(values(kMem))},
+              {"time", std::ranges::min(values(kTime))}};
+}
+
+double shortest_job(const Site& site, const Allocation& allocation) {
+  return std::max(walltime_unit(site), allocation.min_time);
+}
+
+double walltime_unit(const Site& site) { return site.scheduler == kSlurmScheduler ? kMinute : 1; }
+
 std::string allocated_gpu(const Site& site, const std::string& gpu) {
   return site.find_gpu(gpu) == nullptr && !site.cpu_on.empty() ? site.cpu_on : gpu;
 }

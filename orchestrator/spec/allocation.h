@@ -23,6 +23,15 @@ Strings named_gpus(const Site& site, const Strings& list);
 // The site's defaults for a trial on that type, then the sweep's own values.
 Settings starting_settings(const Cluster& cluster, const std::string& gpu);
 
+// Every value that the stage itself can give the setting.
+std::vector<Json> values_in_stage(const Stage& stage, Settings settings, const std::string& name);
+// The most CPUs and memory, and the least time, that the stage itself can ask for.
+Resources largest_needs(const Cluster& cluster, const Stage& stage, const std::string& gpu);
+
+// Slurm rounds a limit up to whole minutes.
+double walltime_unit(const Site& site);
+double shortest_job(const Site& site, const Allocation& allocation);
+
 // The type that a job holds to run trials on `gpu`.
 std::string allocated_gpu(const Site& site, const std::string& gpu);
 

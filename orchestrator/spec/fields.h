@@ -41,6 +41,7 @@ class Fields {
   std::string what_;
   Problems& problems_;
   Strings known_;
+  Strings refused_;
   Strings missing_;
 };
 

@@ -99,6 +99,11 @@ void SettingsReader::add_axis(const Node& key, const Node& values, Layer& layer)
         item.fail(
             fmt::format("expected a list of {} values, one for each of {}", axis.names.size(), key.scalar));
       }
+      const Strings words = split(item.scalar, ' ');
+      if (!item.quoted && words.size() > 1 &&
+          std::ranges::all_of(words, [](const std::string& word) { return to_number(word).has_value(); })) {
+        item.fail(fmt::format("values need commas between them: [{}]", join(words)));
+      }
       Json row = Json::array();
       for (const auto& name : axis.names)
         row.push_back(setting_value(name, paired ? item.items[row.size()] : item));

@@ -87,19 +87,6 @@ void check_names(const Cluster& cluster, const StageSource& source, const String
   }
 }
 
-// Every value that the stage itself can give the setting.
-std::vector<Json> values_in_stage(const Stage& stage, Settings settings, const std::string& name) {
-  for (const Axis& axis : stage.axes) {
-    const auto column = std::ranges::find(axis.names, name) - axis.names.begin();
-    if (column == std::ssize(axis.names)) continue;
-    std::vector<Json> values;
-    for (const Json& row : axis.rows) values.push_back(row[column]);
-    return values;
-  }
-  settings.update(stage.fixed);
-  return {settings.value(name, Json())};
-}
-
 void check_storage(const Cluster& cluster, const StageSource& source, Problems& problems) {
   const Workload& workload = cluster.workload;
   for (const Json& storage : values_in_stage(source.stage, cluster.settings, kStorage)) {
@@ -119,13 +106,15 @@ void check_storage(const Cluster& cluster, const StageSource& source, Problems& 
 
 void check_allocation(const Cluster& cluster, const StageSource& source, const std::string& gpu,
                       Problems& problems) {
-  const Settings settings = starting_settings(cluster, gpu);
-  const auto values = [&](const std::string& name) { return values_in_stage(source.stage, settings, name); };
-  const Resources needs = Json{{"cpus", std::ranges::max(values(kCpus))},
-                               {"mem", std::ranges::max(values(kMem))},
-                               {"time", std::ranges::min(values(kTime))}};
+  const Resources needs = largest_needs(cluster, source.stage, gpu);
   try {
-    allocate(cluster.site, gpu, needs, 0);
+    const Allocation allocation = allocate(cluster.site, gpu, needs, 0);
+    const double least = allocation.gpu_count * shortest_job(cluster.site, allocation);
+    if (cluster.max_gpu_seconds && least > *cluster.max_gpu_seconds) {
+      throw BadInput(
+          fmt::format("its shortest job takes {:.3g} GPU-hours, more than max_gpu_hours leaves for {}",
+                      least / kHour, cluster.site.name));
+    }
   } catch (const BadInput& error) {
     problems.error(source.origin,
                    fmt::format("stage '{}' cannot run on {}: {}", source.stage.name, gpu, error.what()));

@@ -69,12 +69,12 @@ class SweepReader {
     problems_.attempt([&] { read_stages(stages, settings); });
     // What could not be read would only cause false alarms in the checks.
     problems_.throw_errors();
+    share_budget();
     const Node* command = defaults_.workload.find("command");
     check_sweep(sweep.clusters, stages_, (command != nullptr ? *command : defaults_.workload).origin,
                 problems_);
     problems_.throw_errors();
 
-    share_budget();
     for (StageSource& source : stages_) sweep.stages.push_back(std::move(source.stage));
     loaded_.warnings = problems_.warnings();
     return std::move(loaded_);

@@ -18,9 +18,9 @@ const std::map<std::string, Strings> kStatements = {
       WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage AND decided IS NULL)"}},
     {JobPlanned::kType, {R"(
       INSERT INTO jobs (job, sweep_id, cluster, number, gpu, resources, walltime, gpu_count, partition, qos,
-                        submission, submission_time)
+                        cut_by_budget, submission, submission_time)
       VALUES (:job, :sweep, :cluster, :number, :gpu, :resources, :walltime, :gpu_count, :partition, :qos,
-              'unsent', :time))"}},
+              :cut_by_budget, 'unsent', :time))"}},
     {BatchAssigned::kType,
      {"INSERT INTO batches VALUES (:job, :batch, :trials)",
       "UPDATE jobs SET batches = :batch, closed = (:trials = '[]') WHERE job = :job",
@@ -28,11 +28,12 @@ const std::map<std::string, Strings> kStatements = {
     {SubmissionChanged::kType, {R"(
       UPDATE jobs SET submission = :submission, submission_time = :time, detail = :detail,
                       sent = CASE :submission WHEN 'sending' THEN :time ELSE sent END,
+                      first_deferred = coalesce(first_deferred, CASE WHEN :submission = 'unsent' THEN :time END),
                       scheduler_id = :scheduler_id, scheduler_cluster = :scheduler_cluster
       WHERE job = :job)"}},
     {AttemptObserved::kType, {R"(
-      INSERT INTO attempts (job, attempt, state, reason, submitted, eligible, started, ended, node, partition)
-      VALUES (:job, :attempt, :state, :reason, :submitted, :eligible, :started, :ended, :node, :partition)
+      INSERT INTO attempts (job, attempt, state, reason, submitted, eligible, started, ended, node, partition, first_seen)
+      VALUES (:job, :attempt, :state, :reason, :submitted, :eligible, :started, :ended, :node, :partition, :time)
       ON CONFLICT (job, attempt) DO UPDATE SET
         state = :state, reason = :reason, submitted = :submitted, eligible = :eligible, started = :started,
         ended = :ended, node = :node, partition = :partition)"}},
@@ -42,15 +43,15 @@ const std::map<std::string, Strings> kStatements = {
      {R"(
       UPDATE trials SET state = NULL, cause = NULL, job = NULL, result_job = NULL, result_attempt = NULL, ended = NULL,
                         samples_per_s = NULL, ci_low = NULL, ci_high = NULL, flags = NULL, provenance = NULL,
-                        strikes = '{}', after_job = :last_job
-      WHERE id IN (SELECT value FROM json_each(:trials)))",
-      "DELETE FROM measurements WHERE trial IN (SELECT value FROM json_each(:trials))",
+                        strikes = '{}', after_job = :last_job, before_retry = failure.value
+      FROM json_each(:trials) failure WHERE trials.id = failure.key)",
+      "DELETE FROM measurements WHERE trial IN (SELECT key FROM json_each(:trials))",
       R"(
       UPDATE stages SET retried = 1,
                         decided = CASE WHEN json_array_length(decision, '$.winners') > 0 THEN decided END,
                         decision = CASE WHEN json_array_length(decision, '$.winners') > 0 THEN decision END
       WHERE sweep_id = :sweep AND cluster = :cluster
-        AND stage IN (SELECT stage FROM trials WHERE id IN (SELECT value FROM json_each(:trials))))",
+        AND stage IN (SELECT stage FROM trials WHERE id IN (SELECT key FROM json_each(:trials))))",
       R"(
       UPDATE clusters SET retries = :request, state = 'running', message = NULL, finished = NULL
       WHERE sweep_id = :sweep AND cluster = :cluster)"}},
@@ -65,8 +66,9 @@ const std::map<std::string, Strings> kStatements = {
     {TrialsAbandoned::kType, {R"(
       UPDATE trials SET state = :state, cause = :cause, ended = :time
       WHERE id IN (SELECT value FROM json_each(:trials)) AND state IS NULL)"}},
-    {CancelAccepted::kType,
-     {"UPDATE clusters SET cancel_requested = :requested WHERE sweep_id = :sweep AND cluster = :cluster"}},
+    {CancelAccepted::kType, {R"(
+      UPDATE clusters SET cancel_requested = :requested, state = 'running', message = NULL, finished = NULL
+      WHERE sweep_id = :sweep AND cluster = :cluster)"}},
     {SchedulerTrouble::kType, {R"(
       UPDATE clusters SET trouble = :message, trouble_since = CASE WHEN :message IS NOT NULL THEN coalesce(trouble_since, :time) END
       WHERE sweep_id = :sweep AND cluster = :cluster)"}},

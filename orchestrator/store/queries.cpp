@@ -61,10 +61,12 @@ Rows list_clusters(const Database& database, const std::string& sweep) {
 }
 
 bool is_finished(const Database& database, const SweepFolder& folder, const std::string& cluster) {
-  const Row row =
-      database.one("SELECT finished, retries FROM clusters WHERE sweep_id = :sweep AND cluster = :cluster",
-                   ClusterKey{folder.id(), cluster});
-  return !row["finished"].is_null() && row["retries"] >= read_requests(folder).retries.size();
+  const Row row = database.one(
+      "SELECT finished, retries, state FROM clusters WHERE sweep_id = :sweep AND cluster = :cluster",
+      ClusterKey{folder.id(), cluster});
+  const Requests requests = read_requests(folder);
+  return !row["finished"].is_null() && row["retries"] >= requests.retries.size() &&
+         !(requests.cancel && row["state"] == sweep_state::kPaused);
 }
 
 Rows list_stages(const Database& database, const ClusterKey& key) {
@@ -98,8 +100,7 @@ Rows list_jobs(const Database& database, const ClusterKey& key) {
                   WHEN j.submission = 'accepted' THEN 'queued'
                   WHEN j.submission = 'sending' THEN 'submitting'
                   ELSE 'unsent' END AS state,
-             coalesce(j.withdrawal_detail, nullif(j.detail, ''), CASE WHEN w.started IS NULL THEN a.reason END,
-                      CASE WHEN j.submission = 'unsent' AND j.outcome IS NULL THEN 'it waits for a place under the cap on jobs' END) AS reason,
+             coalesce(j.withdrawal_detail, nullif(j.detail, ''), CASE WHEN w.started IS NULL THEN a.reason END) AS reason,
              nullif(j.partition, '') AS partition, w.staging_s, w.wait_at_least_s,
              j.sent AS submitted, w.eligible, w.started, w.ended, w.wait_s, w.node
       FROM jobs j

@@ -20,7 +20,7 @@ void each_result(const Database& database, const std::string& sweep,
                  const std::function<void(const Row&)>& visit);
 Row find_result(const Database& database, const std::string& trial);
 
-// With no request for a retry still to be taken up.
+// With no request still to be taken up.
 bool is_finished(const Database& database, const SweepFolder& folder, const std::string& cluster);
 Rows list_clusters(const Database& database, const std::string& sweep);
 Rows list_stages(const Database& database, const ClusterKey& key);

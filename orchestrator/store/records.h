@@ -86,10 +86,12 @@ struct Winner {
   int repeats = 1;
   // How many other configurations came within the tolerance.
   int ties = 0;
+  // How many of the stage's trials on this GPU type were cancelled, and so had no chance.
+  int untried = 0;
   std::optional<double> epoch_samples;
 
   TRAWL_JSON(Winner, gpu, trial, chosen, resources, workers, figure, samples_per_s, ci_low, ci_high, repeats,
-             ties, epoch_samples)
+             ties, untried, epoch_samples)
 };
 
 struct StageDecided {
@@ -117,8 +119,10 @@ struct JobPlanned {
   int gpu_count = 0;
   std::string partition;
   std::string qos;
+  // 1 if max_gpu_hours made it shorter than it would have been.
+  int cut_by_budget = 0;
 
-  TRAWL_JSON(JobPlanned, job, number, gpu, resources, walltime, gpu_count, partition, qos)
+  TRAWL_JSON(JobPlanned, job, number, gpu, resources, walltime, gpu_count, partition, qos, cut_by_budget)
 };
 
 // With no trials it closes the job's queue.
@@ -217,7 +221,8 @@ struct TrialsAbandoned {
 struct RetryAccepted {
   static constexpr const char* kType = "retry_accepted";
   int request = 0;
-  Strings trials;
+  // By trial: what had become of it.
+  std::map<std::string, std::string> trials;
   int last_job = 0;
 
   TRAWL_JSON(RetryAccepted, request, trials, last_job)

@@ -7,6 +7,7 @@ namespace trawl::store {
 
 // Which failures a retry is for.
 inline constexpr const char* kEveryFailure = "all";
+inline constexpr const char* kFailedAndCancelled = "all, and cancelled";
 inline constexpr const char* kPausedStages = "paused";
 
 struct Requests {

@@ -35,9 +35,10 @@ CREATE TABLE stages (
 
 CREATE TABLE jobs (
   job TEXT PRIMARY KEY, sweep_id TEXT NOT NULL, cluster TEXT NOT NULL, number INTEGER NOT NULL,
-  gpu TEXT NOT NULL, resources TEXT NOT NULL, walltime REAL,
+  gpu TEXT NOT NULL, resources TEXT NOT NULL, walltime REAL, cut_by_budget INTEGER,
   gpu_count INTEGER NOT NULL, partition TEXT, qos TEXT, withdrawal TEXT, withdrawal_detail TEXT,
-  submission TEXT NOT NULL, submission_time REAL NOT NULL, sent REAL, scheduler_id TEXT, scheduler_cluster TEXT,
+  submission TEXT NOT NULL, submission_time REAL NOT NULL, sent REAL, first_deferred REAL,
+  scheduler_id TEXT, scheduler_cluster TEXT,
   batches INTEGER NOT NULL DEFAULT 0, closed INTEGER NOT NULL DEFAULT 0,
   left_queue REAL, outcome TEXT, detail TEXT, ended REAL);
 CREATE INDEX jobs_by_sweep ON jobs (sweep_id, cluster, number);
@@ -45,10 +46,11 @@ CREATE INDEX jobs_by_sweep ON jobs (sweep_id, cluster, number);
 CREATE TABLE batches (
   job TEXT NOT NULL, batch INTEGER NOT NULL, trials TEXT NOT NULL, PRIMARY KEY (job, batch));
 
--- From state to partition as the scheduler tells it; the rest as the runner does.
+-- From state to first_seen as the scheduler tells it; the rest as the runner does.
 CREATE TABLE attempts (
   job TEXT NOT NULL, attempt INTEGER NOT NULL,
   state TEXT, reason TEXT, submitted REAL, eligible REAL, started REAL, ended REAL, node TEXT, partition TEXT,
+  first_seen REAL,
   scheduler_id TEXT, runner_started REAL, runner_ended REAL, departure TEXT, staging_s REAL,
   PRIMARY KEY (job, attempt));
 
@@ -61,7 +63,7 @@ CREATE TABLE trials (
   number INTEGER NOT NULL, configuration INTEGER NOT NULL, repeat INTEGER NOT NULL, gpu TEXT NOT NULL,
   swept TEXT NOT NULL, params TEXT NOT NULL, resources TEXT NOT NULL, env TEXT NOT NULL, timeout REAL NOT NULL,
   job TEXT, strikes TEXT NOT NULL DEFAULT '{}', after_job INTEGER NOT NULL DEFAULT 0,
-  state TEXT, cause TEXT, result_job TEXT, result_attempt INTEGER, ended REAL,
+  state TEXT, cause TEXT, before_retry TEXT, result_job TEXT, result_attempt INTEGER, ended REAL,
   samples_per_s REAL, ci_low REAL, ci_high REAL, flags TEXT, provenance TEXT);
 CREATE INDEX trials_in_order ON trials (sweep_id, cluster, number);
 CREATE INDEX trials_by_state ON trials (sweep_id, cluster, stage, state, job);
@@ -103,7 +105,8 @@ SELECT t.id AS trial_id, t.sweep_id, w.name AS sweep, s.name AS stage, s.mode, s
        CASE WHEN t.state IS NOT NULL THEN t.state
             WHEN EXISTS (SELECT 1 FROM running_trials r WHERE r.job = t.job AND r.trial = t.id) THEN 'running'
             ELSE 'pending' END AS state,
-       t.cause, t.samples_per_s, t.ci_low, t.ci_high, coalesce(t.flags, '[]') AS flags,
+       t.cause || CASE WHEN t.state = 'cancelled' THEN coalesce('; before its retry, ' || t.before_retry, '') ELSE '' END AS cause,
+       t.samples_per_s, t.ci_low, t.ci_high, coalesce(t.flags, '[]') AS flags,
        j.job, j.scheduler_id AS job_id, t.result_attempt AS attempt,
        (SELECT wait_s FROM waits WHERE job = t.result_job AND attempt = t.result_attempt) AS wait_s,
        t.ended,

@@ -21,11 +21,14 @@ std::vector<OpenTrial> load_open_trials(const Database& database, const std::str
 void load_attempts(const Database& database, JobState& job) {
   const Json values = {{"job", job.plan.job}};
   database.each(R"(
-      SELECT *, (SELECT r.trial FROM runs r WHERE r.job = a.job AND r.attempt = a.attempt AND r.ended IS NULL) AS running_trial
+      SELECT *, (SELECT r.trial FROM runs r WHERE r.job = a.job AND r.attempt = a.attempt AND r.ended IS NULL) AS running_trial,
+             coalesce(eligible, submitted, first_seen) AS waiting_since
       FROM attempts a WHERE job = :job ORDER BY attempt)",
                 values, [&](const Row& row) {
                   if (!row["state"].is_null()) job.observed.push_back(row.get<AttemptObserved>());
                   job.runner_started = field<double>(row, "runner_started");
+                  if (job.runner_started) job.runner_starts.push_back(*job.runner_started);
+                  job.waiting_since = field<double>(row, "waiting_since");
                   job.departure = field<std::string>(row, "departure");
                   job.running_trial = field<std::string>(row, "running_trial");
                   job.claimed_by = field<std::string>(row, "scheduler_id").value_or(job.claimed_by);
@@ -44,6 +47,7 @@ JobState read_job(const Database& database, const Row& row) {
                .has_open_trials = !row["after_job"].is_null(),
                .after_job = field<int>(row, "after_job").value_or(0)};
   if (!row["withdrawal"].is_null()) job.withdrawn = row.get<JobWithdrawn>();
+  job.waiting_since = field<double>(row, "first_deferred");
   load_attempts(database, job);
   if (!row["left_queue"].is_null()) {
     job.left = row.get<JobLeft>();
@@ -94,6 +98,7 @@ Snapshot load_snapshot(const Database& database, const ClusterKey& key) {
   Snapshot snapshot{.stages = load_stages(database, key),
                     .last_job = cluster["last_job"],
                     .retries = cluster["retries"],
+                    .paused = cluster["state"] == sweep_state::kPaused,
                     .cancelled = !cluster["cancel_requested"].is_null(),
                     .finished = !cluster["finished"].is_null(),
                     .trouble = field<std::string>(cluster, "trouble")};
@@ -129,10 +134,10 @@ Snapshot load_snapshot(const Database& database, const ClusterKey& key) {
 std::vector<FailedTrial> load_failures(const Database& database, const ClusterKey& key) {
   std::vector<FailedTrial> failures;
   database.each(
-      "SELECT id, stage FROM trials WHERE sweep_id = :sweep AND cluster = :cluster AND state IN ('failed', "
-      "'oom', 'timeout')",
+      "SELECT id, stage, state, cause FROM trials WHERE sweep_id = :sweep AND cluster = :cluster AND state "
+      "!= 'done'",
       key, [&](const Row& row) {
-        failures.push_back({row["id"], row["stage"]});
+        failures.push_back({row["id"], row["stage"], row["state"], row["cause"]});
       });
   return failures;
 }

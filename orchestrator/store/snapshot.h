@@ -47,7 +47,10 @@ struct JobState {
   std::vector<AttemptObserved> observed;
   // The copy of the job that claimed its work.
   std::string claimed_by;
+  std::vector<double> runner_starts;
   // These describe its latest attempt.
+  // Since when it has been eligible, or been turned away by a full queue.
+  std::optional<double> waiting_since;
   std::optional<double> runner_started;
   std::optional<std::string> departure;
   std::optional<std::string> running_trial;
@@ -88,6 +91,7 @@ struct Snapshot {
   // By the jobs that have ended. One whose end is unknown counts for its whole walltime.
   double gpu_seconds_spent = 0;
   int retries = 0;
+  bool paused = false;
   bool cancelled = false;
   bool finished = false;
   std::optional<std::string> trouble;
@@ -108,7 +112,10 @@ std::vector<TrialOutcome> load_outcomes(const Database& database, const ClusterK
 struct FailedTrial {
   std::string id;
   int stage = 0;
+  std::string state;
+  std::string cause;
 };
+// Those that are over and not done, cancelled ones included.
 std::vector<FailedTrial> load_failures(const Database& database, const ClusterKey& key);
 
 struct AssignedBatch {

@@ -51,7 +51,7 @@ def main() -> int:
 
     passed = True
     for shrunk, rows in sorted(differences.items()):
-        worst_pixel, worst_image = map(max, zip(*rows))
+        worst_pixel, worst_image = map(max, zip(*rows, strict=True))
         pixel_limit, image_limit = SHRUNK_TOLERANCE if shrunk else FULL_SIZE_TOLERANCE
         passed &= worst_pixel <= pixel_limit and worst_image <= image_limit
         print(

@@ -82,7 +82,7 @@ def main() -> int:
         ours, peer = rates[time_trawl], rates[time_pytorch]
         rows.append((ours, peer, ours / peer))
         print(f"{number + 1:<6} {ours:6.0f} {peer:11.0f} {ours / peer:6.2f}", flush=True)
-    ours, peer, ratio = map(statistics.median, zip(*rows))
+    ours, peer, ratio = map(statistics.median, zip(*rows, strict=True))
     print(f"median {ours:6.0f} {peer:11.0f} {ratio:6.2f}   (target {options.target})")
     return 0 if ratio >= options.target else 1
 

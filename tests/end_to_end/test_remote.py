@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
+import shlex
 import signal
 import time
 
 import pytest
-from project import COMMAND, THREE_STAGES, acts, is_alive, wait_until
+from project import COMMAND, ROOT, THREE_STAGES, acts, is_alive, wait_until
 
 
 def far_sweep(project, sshd, stages, **keys):
@@ -130,3 +132,22 @@ def test_discover_and_doctor_work_over_ssh(project, sshd):
     ]
     assert failed == ["the workload", "program no-such-program"]
     assert not list((sshd.folder / "trawl").iterdir())
+
+
+def test_the_worker_is_built_on_the_other_side_and_then_used_there(project, sshd):
+    cache = (ROOT / "build/CMakeCache.txt").read_text()
+    prefix = re.search(r"^TRAWL_TORCH_PREFIX:\w+=(.+)$", cache, re.MULTILINE) or pytest.skip(
+        "there is no LibTorch"
+    )
+    compiler = re.search(r"^CMAKE_CXX_COMPILER:\w+=(.+)$", cache, re.MULTILINE)[1]
+    variables = {"TRAWL_TORCH_PREFIX": prefix[1], "CXX": compiler, "PATH": os.environ["PATH"]}
+    setup = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+    # CMake cannot build in a folder with a $ in its name.
+    project.write("far.yaml", sshd.site(scheduler="local", setup=setup, workdir=str(sshd.folder / "work")))
+    workload = {"model": "mlp", "dataset": {"kind": "synthetic"}}
+    project.sweep(
+        [{}], clusters=["far.yaml"], workload=workload, params={"image_size": 8}, measure={"max_time": "0.3s"}
+    )
+    assert "trawl build-worker" in project.trawl("submit", "sweep.yaml", status=1).stderr
+    project.trawl("build-worker", "sweep.yaml")
+    assert project.json("run", "sweep.yaml")[0]["provenance"]["libtorch"]

@@ -160,3 +160,8 @@ def test_doctor_says_what_is_wrong_and_how_to_mend_it(project, slurm, keys, prob
     ).stdout
     assert said.count("FAILED") == 1
     assert problem in said and remedy in said
+
+
+def test_doctor_tries_the_sweeps_own_sizes(project, slurm):
+    project.sweep([{"name": "big", "resources": {"cpus": [1, 64]}}], slurm.site())
+    assert "lower the resources of stage 'big'" in project.trawl("doctor", "sweep.yaml", status=1).stdout

@@ -118,6 +118,12 @@ def test_a_job_cancelled_from_outside_is_not_sent_again(project, slurm):
     project.trawl("resume")
     assert project.states() == ["done", "cancelled"]
     assert len(project.jobs()) == 1
+    assert "1 rival cancelled" in project.trawl("best").stdout
+    assert "--cancelled" in project.trawl("retry").stdout
+    project.open_gate()
+    project.trawl("retry", "--cancelled")
+    project.trawl("resume")
+    assert project.states() == ["done", "done"]
 
 
 def test_a_rejected_job_is_reported_by_submit(project, slurm):

@@ -57,3 +57,17 @@ def test_while_slurmctld_is_down_jobs_keep_their_state_and_status_says_how_old_i
     project.trawl("resume")
     assert len(project.jobs()) == 2
     project.assert_each_trial_ran_once()
+
+
+def test_many_jobs_that_end_together_on_a_store_with_no_locks_are_each_recorded_once(project, slurm):
+    project.environment["TRAWL_SHARED_STORE"] = "1"
+    stage = {"sweep": {"x": {"from": 1, "to": 40}}, "measure": {"max_time": "5m"}}
+    project.sweep([stage], slurm.site(), max_jobs=40, resources={"cpus": 1}, params={"act": "gate"})
+    project.trawl("submit", "sweep.yaml")
+    # As many as the test cluster has CPUs.
+    wait_until(lambda: len(project.runs()) == 32)
+    project.open_gate()
+    project.trawl("resume")
+    assert project.query("SELECT state, count(*) FROM results GROUP BY state") == [("done", 40)]
+    assert project.query("SELECT count(*) FROM runs WHERE ended IS NOT NULL") == [(40,)]
+    assert project.query("PRAGMA integrity_check") == [("ok",)]

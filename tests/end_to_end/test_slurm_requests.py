@@ -19,6 +19,8 @@ def test_an_untyped_gpu_is_chosen_by_feature(project, slurm):
 
 
 def test_questions_and_cancelling_go_to_the_cluster_that_took_the_job(project, slurm):
+    # A site's wrapper may print the id alone.
+    project.shadow("sbatch", '"$real" "$@" | cut -d ";" -f 1')
     project.sweep([{"params": {"act": "gate"}}], slurm.site(slurm_cluster="beta"))
     project.trawl("submit", "sweep.yaml")
     assert project.wait_at_gate()["environment"]["SLURM_CLUSTER_NAME"] == "beta"
@@ -57,3 +59,9 @@ def test_a_long_grid_runs_in_several_jobs_at_once(project, slurm):
     project.trawl("resume")
     assert len(project.jobs()) == 3
     project.assert_each_trial_ran_once()
+
+
+def test_a_cluster_that_sbatch_names_is_the_one_that_is_asked(project, slurm):
+    project.sweep([{}], slurm.site(directives=["--clusters=beta"]))
+    project.trawl("run", "sweep.yaml")
+    assert [(job["state"], job["node"]) for job in project.jobs()] == [("completed", "node5")]

@@ -76,3 +76,12 @@ def test_smaller_shapes_are_confined_inside_one_allocation(project, slurm):
     assert "gres/gpu:rtx8000=4" in slurm.accounting(job["job_id"], "AllocTRES")[0][0]
     seen = [(run["cpus"] == 1, run["environment"]["CUDA_VISIBLE_DEVICES"]) for run in project.runs()]
     assert seen == [(True, ""), (False, ""), (True, "0"), (False, "0")]
+
+
+def test_staging_that_a_used_job_has_no_time_for_is_done_in_a_fresh_one(project):
+    project.write("data/sample", "x")
+    workload = {"command": COMMAND, "stage_in": "data", "prepare": ["sleep", "6"]}
+    stages = [{"params": {"storage": "shared", "sleep": 3}}, {}]
+    project.sweep(stages, workload=workload, resources={"time": "9.5s"})
+    project.trawl("run", "sweep.yaml")
+    assert project.states() == ["done", "done"]

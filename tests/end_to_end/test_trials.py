@@ -68,7 +68,7 @@ def test_users_text_reaches_the_workload_as_typed(project):
 
 def test_a_result_with_fewer_cpus_than_were_asked_for_says_so(project):
     project.sweep([{}], resources={"cpus": len(os.sched_getaffinity(0)) + 1})
-    assert project.json("run", "sweep.yaml")[0]["flags"] == ["fewer_cpus"]
+    assert "fewer_cpus" in project.json("run", "sweep.yaml")[0]["flags"]
 
 
 def test_trials_that_do_not_fit_in_one_job_go_to_the_next(project):

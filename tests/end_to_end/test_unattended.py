@@ -43,14 +43,14 @@ def test_dependent_jobs_make_the_passes_with_no_process_on_the_login_node(projec
     project.trawl("submit", "sweep.yaml")
     project.wait_at_gate()
     assert project.json("status")["controller"] is None
-    assert len(slurm.queued_jobs_of(project)) == 2
+    assert len(slurm.queued_jobs_of(project)) == 3
     project.open_gate()
     project.wait_for_the_end()
     assert project.states() == ["done"] * 3
     wait_until(lambda: not slurm.queued_jobs_of(project))
 
 
-def test_the_controller_is_light_and_asks_once_for_all_its_jobs(project, slurm):
+def test_the_controller_has_one_thread_and_asks_once_for_all_its_jobs(project, slurm):
     project.shadow("squeue", 'echo "$*" >> "$TMPDIR/questions"; exec "$real" "$@"')
     project.sweep(
         [{"gpus": ["cpu", "all"], "repeats": 50}], slurm.site(poll_interval="4s"), params={"act": "gate"}
@@ -70,7 +70,8 @@ def test_when_every_job_fails_alike_the_sweep_pauses_and_resume_goes_on(project)
     assert project.json("status")["state"] == "paused"
     assert len(project.jobs()) == 3
     (project.scratch / "mended").touch()
-    project.trawl("resume")
+    progress = project.trawl("resume").stderr
+    assert "no winner" not in progress and progress.count("winner: cpu") == 2
     assert project.states() == ["done", "done"]
 
 
@@ -120,3 +121,39 @@ def test_the_portable_programs_need_no_library_and_run_a_sweep(project):
     project.sweep(TWO_STAGES)
     project.trawl("run", "sweep.yaml")
     assert project.states() == ["done", "done"]
+
+
+def test_a_paused_sweep_can_be_cancelled(project):
+    project.sweep([{}], {"scheduler": "local", "setup": ["false"]})
+    project.trawl("run", "sweep.yaml", status=1)
+    project.trawl("cancel")
+    project.trawl("resume", status=1)
+    assert (project.json("status")["state"], len(project.jobs())) == ("cancelled", 3)
+
+
+def test_a_retry_that_is_cancelled_keeps_the_first_cause(project):
+    project.sweep(acts("fine", "gate"), trial_timeout="3s")
+    project.trawl("run", "sweep.yaml")
+    project.trawl("retry")
+    project.trawl("cancel")
+    assert "before its retry, timeout" in project.rows()[1]["cause"]
+    assert project.json("status")["state"] == "cancelled"
+
+
+def test_a_journal_that_was_cut_after_a_clean_hand_over_is_not_written_to_again(project):
+    project.sweep(TWO_STAGES, {"scheduler": "local", "controller": "none"})
+    project.trawl("submit", "sweep.yaml")
+    (journal,) = project.store.rglob("controller-1.journal")
+    cut = journal.read_bytes()[:-5]
+    journal.write_bytes(cut)
+    project.trawl("resume")
+    assert journal.read_bytes() == cut
+    project.assert_each_trial_ran_once()
+
+
+def test_a_trial_that_the_budget_cuts_short_is_cancelled(project):
+    site = {"scheduler": "local", "gpus": {"a100l": {}}}
+    project.sweep([acts("fine", "gate")[0] | {"gpus": "all"}], site, max_gpu_hours=0.001)
+    project.trawl("run", "sweep.yaml")
+    assert project.states() == ["done", "cancelled"]
+    assert project.query("SELECT total(run_s) FROM waits")[0][0] <= 3.6

@@ -15,7 +15,7 @@ void lose_job_mid_trial(Simulation& run, const std::string& outcome) {
 }
 
 control::Observation observe(Simulation& run, const std::vector<scheduler::Sighting>& sightings) {
-  const control::Observation seen =
+  control::Observation seen =
       control::observe_job(run.context, run.snapshot(), run.job(), sightings, [] { return ""; });
   run.ledger.commit(seen.records);
   return seen;
@@ -45,6 +45,16 @@ TEST(JobEnd, TheSchedulersOutOfMemoryCostsOnlyTheRunningTrial) {
   Simulation run(kThreeTrials);
   lose_job_mid_trial(run, "oom");
   EXPECT_THAT(run.column("state"), ElementsAre("oom", "pending", "pending"));
+}
+
+TEST(JobEnd, AnEarlierTrialsOutOfMemoryIsNotBlamedOnTheOneThatTheWalltimeCut) {
+  Simulation run(kThreeTrials);
+  const store::JobState job = run.job();
+  run.start(job);
+  run.runner_writes(TrialStarted{job.plan.job, 1, run.trials_of(job)[0].trial});
+  run.runner_writes(AttemptEnded{job.plan.job, 1, departure::kWalltime});
+  run.leave(job, "oom");
+  EXPECT_THAT(run.column("state"), ElementsAre("pending", "pending", "pending"));
 }
 
 TEST(JobEnd, AJobThatAPersonCancelledStaysCancelled) {

@@ -95,8 +95,31 @@ TEST(Budget, WalltimesNeverAddUpToMoreThanIsLeft) {
     run.leave(job, "completed");
   }
   EXPECT_GT(spent, 3500);
-  EXPECT_THAT(run.column("cause"), testing::Contains("max_gpu_hours is spent"));
+  EXPECT_THAT(run.column("cause"), testing::Contains(kBudgetSpent));
   EXPECT_EQ(run.cluster()["state"], "done");
+}
+
+TEST(Budget, OneThatBuysNoJobIsRefused) {
+  EXPECT_THAT(complaint_of([] { load(kAnyProgram + "max_gpu_hours: 0.01\nstages: [{gpus: fast}]"); }),
+              HasSubstr("shortest job takes 0.0167"));
+}
+
+TEST(Patience, ARerunWaitsFromWhenItWasQueuedAgainAndAFullQueueCountsToo) {
+  Simulation rerun("max_wait: 100s\nstages: [{}]");
+  rerun.start(rerun.job());
+  rerun.record(store::AttemptObserved{.job = rerun.job().plan.job, .attempt = 2, .state = "queued"});
+  Simulation turned_away("max_wait: 100s\nstages: [{}]");
+  turned_away.record(store::SubmissionChanged{
+      .job = turned_away.job().plan.job, .submission = store::submission::kUnsent, .detail = "full"});
+  for (Simulation* run : {&rerun, &turned_away}) {
+    run->context.now += 99;
+    run->decide();
+    EXPECT_FALSE(run->job().withdrawn);
+    run->context.now += 2;
+    run->decide();
+  }
+  EXPECT_TRUE(rerun.job().withdrawn);
+  EXPECT_THAT(turned_away.column("state"), ElementsAre("cancelled"));
 }
 
 TEST(Retries, EachCauseHasItsOwnAllowance) {

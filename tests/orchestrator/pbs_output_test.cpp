@@ -63,9 +63,31 @@ TEST(Qstat, TimesAreReadAndARerunsWaitIsUnknown) {
   const store::AttemptObserved running = listed_in("queued-running", "qstat -f -F json")[0].attempts[0];
   EXPECT_EQ(running.started, 1798196126);
   EXPECT_EQ(running.eligible, 1798196126);
-  const store::AttemptObserved rerun = listed_in("rerun").at(0).attempts[0];
+  store::AttemptObserved rerun = listed_in("rerun").at(0).attempts[0];
+  // The first launch never reached the runner, so all of the time before this one was waiting.
+  number_pbs_attempt(rerun, {*rerun.started + 1});
+  EXPECT_EQ(rerun.attempt, 1);
+  EXPECT_TRUE(rerun.eligible);
+  number_pbs_attempt(rerun, {*rerun.started - 3600, *rerun.started + 1});
   EXPECT_EQ(rerun.attempt, 2);
   EXPECT_FALSE(rerun.eligible);
+  EXPECT_FALSE(rerun.submitted);
+}
+
+TEST(Qstat, CommentsTellPreemptionFromDeletionAndAnOutageFromTheImpossible) {
+  const auto job = [](const char* state, const char* comment) {
+    return read_qstat(
+               dump(Json{
+                   {"Jobs", {{"1.head", {{"job_state", state}, {"substate", 91}, {"comment", comment}}}}}}))
+        .at(0);
+  };
+  EXPECT_EQ(job("F", "Job run at noon on (a:ngpus=4) and terminated by Scheduler@head").attempts[0].state,
+            "preempted");
+  EXPECT_EQ(
+      job("F", "User has reached queue preemptable running job limit. and terminated").attempts[0].state,
+      "cancelled");
+  EXPECT_FALSE(
+      job("Q", "Can Never Run: Insufficient amount of server resource: eagle_fs (True != False)").hopeless);
 }
 
 TEST(Qstat, InvalidJsonCostsNoJobItsState) {

@@ -95,6 +95,14 @@ TEST(Sacct, ARequeuedJobIsOneJobWithTwoAttempts) {
   EXPECT_EQ(queue[0].attempts[1].started, 140);
 }
 
+TEST(Sacct, AStubRowChangesNothingAboutAJob) {
+  auto queue = read_squeue("7|COMPLETED|100|100|130|140|node1|main|None|0|a\n");
+  merge_accounting(queue, read_sacct("7|COMPLETED|130|Unknown|130|140|node1||0:0|allocation\n"));
+  ASSERT_EQ(queue.at(0).attempts.size(), 1);
+  EXPECT_EQ(queue[0].attempts[0].eligible, 100);
+  EXPECT_EQ(std::ranges::count(queue, "a", &Sighting::name), 1);
+}
+
 TEST(Sacct, AStaleRowDoesNotBringAJobBack) {
   std::vector<Sighting> queue;
   merge_accounting(

@@ -122,6 +122,7 @@ TEST(SweepFile, SlipsAreNamed) {
       {kAnyProgram + "---\nname: b", "second YAML document"},
       {kAnyProgram + "stages:\n- sweep:\n    x: 1, 2", "needs brackets"},
       {kAnyProgram + "stages: [{sweep: {x: []}}]", "no values"},
+      {kAnyProgram + "stages: [{sweep: {x: [16 32]}}]", "commas between them: [16, 32]"},
       {kAnyProgram + "stages: [{sweep: {'x, y': [[1]]}}]", "list of 2 values"},
       {kAnyProgram + "stages: [{sweep: {x: [1]}, params: {x: 2}}]", "already set or swept"},
       {kAnyProgram + "stages: [{sweep: {x: [1, 2]}, exclude: [{x: 3}]}]", "never tries x=3"},

@@ -56,6 +56,12 @@ TEST(Stages, AStageWithNoWinnerEndsTheSweepWithItsCause) {
   EXPECT_THAT(run.results("two"), IsEmpty());
 }
 
+TEST(Stages, OneThatAnEarlierWinnerExcludesEntirelyHasNoWinner) {
+  Simulation run("stages: [{sweep: {x: [1]}}, {sweep: {y: [1]}, exclude: [{x: 1}]}]");
+  run.run_to_the_end(rate_by_gpu);
+  EXPECT_EQ(run.cluster()["state"], "failed");
+}
+
 TEST(Stages, EqualNeedsShareOneJobAcrossStages) {
   Simulation run("stages: [{sweep: {x: {from: 1, to: 20}}}, {sweep: {y: [1, 2]}}, {resources: {cpus: 9}}]");
   run.run_to_the_end(rate_by_gpu);

@@ -118,6 +118,17 @@ TEST(Lease, AStalledHolderThatWakesCannotCommit) {
   EXPECT_THROW(run.record(store::Notice{"stale"}), control::LeaseLost);
 }
 
+TEST(Lease, NothingIsDecidedOnTopOfASealedJournalThatWasDamaged) {
+  Simulation run(kTwoStages);
+  const fs::path journal = run.folder.controller_journal("lab", 1);
+  store::SweepFolder::seal(journal);
+  fs::resize_file(journal, 100);
+  const control::Lease next = replace_stalled_holder(run);
+  EXPECT_THAT(
+      complaint_of<Failure>([&] { const control::Ledger ledger(run.folder, "lab", next, run.database); }),
+      HasSubstr("is damaged"));
+}
+
 TEST(Lease, WhatAStalledHolderWroteTooLateIsTakenOutOfADatabaseThatHadIt) {
   Simulation run(kTwoStages);
   run.start(run.job());

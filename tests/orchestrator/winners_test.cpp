@@ -56,9 +56,9 @@ TEST(Winners, AnObjectiveMayMinimiseAMetricUnderConstraints) {
 
 TEST(Winners, ReadingOrderNeverDecides) {
   EXPECT_TRUE(rc::check([] {
-    std::vector<store::TrialOutcome> outcomes;
+    std::vector<store::TrialOutcome> outcomes(12);
     for (int i = 0; i < 12; ++i)
-      outcomes.push_back(outcome(i / 2, *rc::gen::element(97.1, 99.3, 100.0), 1 + i / 6));
+      outcomes[i] = outcome(i / 2, *rc::gen::element(97.1, 99.3, 100.0), 1 + i / 6);
     const Json expected = plan::choose_winners({}, outcomes);
     std::ranges::shuffle(outcomes, std::mt19937(*rc::gen::arbitrary<unsigned>()));
     RC_ASSERT(dump(Json(plan::choose_winners({}, outcomes))) == dump(expected));

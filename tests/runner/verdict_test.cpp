@@ -79,6 +79,10 @@ TEST(Verdict, OutOfMemoryIsToldFromOtherFailures) {
   EXPECT_EQ(verdict_on("", {.status = {.signal = SIGKILL}}).state, "failed");
 }
 
+TEST(Verdict, StepTimesThatOurOwnClockContradictsAreFlagged) {
+  EXPECT_THAT(verdict_on(steps(100)).flags, ElementsAre("clock_mismatch"));
+}
+
 TEST(Verdict, AModeOtherThanTrainMustBeConfirmed) {
   EXPECT_THAT(verdict_on(steps(20), {}, "noop").flags, ElementsAre("unconfirmed"));
   EXPECT_THAT(verdict_on(R"({"event": "start", "mode": "noop"})"

@@ -124,7 +124,8 @@ class Attempt {
     if (trial.staged) {
       setting.data_folder = staged_data(batch).folder();
       no_data = staged_data(batch).fault();
-      if (termination_requested()) return false;
+      // With a job to itself there may be time enough.
+      if (termination_requested() || (steady_time() >= deadline_ && longest_trial_ > 0)) return false;
     }
     const double started = steady_time();
     print_heading(fmt::format("{} {}", trial.id, dump(trial.params)));
@@ -136,6 +137,9 @@ class Attempt {
       result = {.state = trial_state::kTimeout,
                 .cause = fmt::format("it did not finish within a job of {}; raise resources.time",
                                      format_duration(order_.walltime.value_or(0)))};
+    }
+    if (order_.cut_by_budget && steady_time() >= deadline_ && result->state != trial_state::kDone) {
+      result = {.state = trial_state::kCancelled, .cause = kBudgetSpent};
     }
     result->trial = trial.id;
     result->log_end = files_.node_log().size();

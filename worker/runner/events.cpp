@@ -5,6 +5,7 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include "common/clock.h"
 #include "common/error.h"
 #include "common/runner_records.h"
 
@@ -93,7 +94,10 @@ void EventReader::take_line(std::string_view line) {
 void EventReader::take_event(const Json& event) {
   const auto kind = text_field(event, "event");
   if (kind == "step") {
-    if (measuring_) reported_.steps.add(read_step(event, reported_.steps.after_first()));
+    if (!measuring_) return;
+    if (reported_.steps.steps() == 0) first_step_seen_ = steady_time();
+    reported_.steps.add(read_step(event, reported_.steps.after_first()));
+    reported_.wall_seconds = steady_time() - first_step_seen_;
   } else if (kind == "metric") {
     const auto name = text_field(event, "name");
     if (!name) throw BadInput("a metric needs a \"name\"");

@@ -13,6 +13,8 @@ struct Fault {
 
 struct Reported {
   StepSeries steps;
+  // On our own clock, from seeing the first step to seeing the last.
+  double wall_seconds = 0;
   // The last value of each.
   std::map<std::string, double> metrics;
   std::optional<std::string> mode;
@@ -41,6 +43,7 @@ class EventReader {
   File file_;
   std::int64_t offset_ = 0;
   std::int64_t line_number_ = 0;
+  double first_step_seen_ = 0;
   bool measuring_ = true;
   Reported reported_;
 };

@@ -50,7 +50,7 @@ std::optional<Fault> find_fault(const Batch& batch, const Reported& reported, co
   if (reported.steps.steps() == 0) {
     return Fault{
         trial_state::kFailed,
-        "it exited with status 0 but reported no steps; it must append step events to $TRAWL_EVENTS"};
+        R"(it exited with status 0 but reported no steps; each is a whole line of $TRAWL_EVENTS, with "event": "step")"};
   }
   return std::nullopt;
 }
@@ -94,6 +94,11 @@ TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& end
     return result;
   }
   record_rate(result, *estimate, batch.measure);
+  // Wide enough for events that are written in bursts. It catches milliseconds, and GPU launches timed as
+  // steps.
+  const double claimed = reported.steps.after_first().seconds;
+  if (std::max(claimed, reported.wall_seconds) > 2 * std::min(claimed, reported.wall_seconds) + 2)
+    result.flags.emplace_back("clock_mismatch");
   if (batch.mode != protocol::kTrainMode && !reported.mode) result.flags.emplace_back("unconfirmed");
   return result;
 }
