@@ -145,8 +145,7 @@ class Doctor {
 
   // As a job would, but on this machine.
   Problem after_setup(const std::string& line) const {
-    std::string script;
-    for (const auto& step : site_.setup) script += step + "\n[ $? = 0 ] || exit\n";
+    const std::string script = spec::checked_lines(site_.setup);
     const fs::path folder = fs::is_directory(cluster_.workload.cwd) ? cluster_.workload.cwd : "/";
     const CommandResult result = run_command({{"bash", "-c", script + line}, current_environment(), folder},
                                              scheduler::kCommandTimeLimit);

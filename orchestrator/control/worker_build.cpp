@@ -6,6 +6,7 @@
 #include "common/units.h"
 #include "orchestrator/control/submit.h"
 #include "orchestrator/spec/embedded.h"
+#include "orchestrator/spec/job_template.h"
 
 namespace trawl::control {
 namespace {
@@ -29,8 +30,7 @@ fs::path build_worker(const store::Store& store, const spec::Site& site) {
   fs::path program = built_worker(store);
   const fs::path build = program.parent_path().parent_path();
   unpack_sources(build / "source");
-  std::string script = "exec 2>&1\n";
-  for (const auto& line : site.setup) script += line + "\n[ $? = 0 ] || exit\n";
+  const std::string script = "exec 2>&1\n" + spec::checked_lines(site.setup);
   const CommandResult result = run_command(
       {{"bash", "-c", script + "exec bash source/templates/build-worker.sh"}, current_environment(), build},
       kHour);

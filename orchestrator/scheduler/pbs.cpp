@@ -19,6 +19,13 @@ bool only_misses_jobs(const CommandResult& result) {
          });
 }
 
+// In the user's time zone, as qsub reads it.
+std::string qsub_time(double time) {
+  const auto seconds = static_cast<std::time_t>(time);
+  std::tm local{};
+  return fmt::format("{:%Y%m%d%H%M.%S}", *::localtime_r(&seconds, &local));
+}
+
 class Pbs : public Scheduler {
  public:
   Pbs(const spec::Site& site, Environment environment) : environment_(std::move(environment)) {
@@ -34,10 +41,7 @@ class Pbs : public Scheduler {
     if (!after.jobs.empty())
       arguments.insert(arguments.end(), {"-W", "depend=afterany:" + join(after.jobs, ":")});
     if (after.delay > 0) {
-      arguments.insert(
-          arguments.end(),
-          {"-a", fmt::format("{:%Y%m%d%H%M.%S}",
-                             fmt::localtime(static_cast<std::time_t>(wall_time() + after.delay)))});
+      arguments.insert(arguments.end(), {"-a", qsub_time(wall_time() + after.delay)});
     }
     arguments.push_back(job.folder.script());
     // qsub copies its folder's path into the job's attributes, where many characters break it.

@@ -71,7 +71,9 @@ class Parser {
 
     // A line that holds nothing but a section tag or a comment leaves no empty line.
     std::size_t end = close + closing.size();
-    if (is_structure && line_start(open) == open && text_.substr(end).starts_with('\n')) ++end;
+    const auto after = text_.find_first_not_of(" \t", end);
+    if (is_structure && line_start(open) == open && after != std::string_view::npos && text_[after] == '\n')
+      end = after + 1;
     tokens_.push_back({Kind::kText, std::string(text_.substr(done_, open - done_))});
     done_ = end;
 
@@ -152,6 +154,12 @@ std::optional<std::string> directive_objection(std::string_view scheduler, const
                        dump(Json(value)));
   }
   return std::nullopt;
+}
+
+std::string checked_lines(const Strings& lines) {
+  std::string script;
+  for (const auto& line : lines) script += line + "\n[ $? = 0 ] || exit 1\n";
+  return script;
 }
 
 std::string shell_quote(std::string_view word) {

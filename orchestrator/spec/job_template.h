@@ -45,6 +45,9 @@ struct JobVariables {
 void check_job_template(const std::string& text, const std::string& file);
 std::string render_job_template(const std::string& text, const JobVariables& variables);
 
+// Shell lines as the start of a script that ends if one of them fails.
+std::string checked_lines(const Strings& lines);
+
 // Why that scheduler cannot take the value in a directive, if it cannot.
 std::optional<std::string> directive_objection(std::string_view scheduler, const std::string& value);
 

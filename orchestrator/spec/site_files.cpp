@@ -73,7 +73,7 @@ Node load_with_parents(const Node& reference, Strings open) {
   if (const Node* parent = document.find("extends"); parent != nullptr && !parent->is_null()) {
     Node base = load_with_parents(*parent, open);
     base.overlay(document);
-    return base;
+    document = std::move(base);
   }
   if (Node& name = document.entry(scalar_node("name", document.origin)); name.is_null() && file)
     name = scalar_node(file->stem(), document.origin);

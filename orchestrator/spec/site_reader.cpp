@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "common/processes.h"
 #include "common/protocol.h"
 #include "common/units.h"
@@ -118,7 +120,8 @@ class SiteReader {
     site_.job_template = read_file(node.path());
     if (site_.job_template.starts_with("\xEF\xBB\xBF")) site_.job_template.erase(0, 3);
     // Schedulers refuse a script with Windows line ends.
-    std::erase(site_.job_template, '\r');
+    boost::replace_all(site_.job_template, "\r\n", "\n");
+    std::ranges::replace(site_.job_template, '\r', '\n');
     check_job_template(site_.job_template, fs::proximate(node.path()));
   }
 

@@ -146,6 +146,8 @@ Node parse_document(const std::string& text, const Origin& origin) {
     if (document) node.fail("a second YAML document starts here; keep one in each file");
     document = std::move(node);
   }
+  // With bare carriage returns, a first comment swallows the whole file.
+  if (!document) name_invisible_slip(split(text, '\n'), origin);
   return document.value_or(Node{.origin = origin});
 }
 

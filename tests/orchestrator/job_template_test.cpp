@@ -10,7 +10,7 @@ namespace {
 
 TEST(JobTemplate, QuotesByPlaceAndLeavesOutWhatIsEmpty) {
   const std::string text =
-      "{{! note }}\n#SBATCH -A {{account}}\n{{#qos}}\n#SBATCH -q "
+      "{{! note }} \n#SBATCH -A {{account}}\n{{#qos}}\n#SBATCH -q "
       "{{qos}}\n{{/qos}}\n{{^qos}}\nnone\n{{/qos}}\necho {{account}}\n{{#setup}}\n{{{.}}}\n{{/setup}}\n";
   EXPECT_EQ(spec::render_job_template(text, {.account = "it's \"a\" #lab", .setup = {"a | b", "c"}}),
             "#SBATCH -A \"it's \\\"a\\\" #lab\"\nnone\necho 'it'\\''s \"a\" #lab'\na | b\nc\n");

@@ -110,6 +110,7 @@ TEST(SweepFile, SlipsAreNamed) {
       {"workload:\n\tcommand: [sh]", "2:1: this line is indented with a tab"},
       {"workload: {command: [sh, {{x}}]}", "in quotes"},
       {"name: a\rworkload: {}\r", "bare carriage return"},
+      {"# a\rworkload: {}\r", "bare carriage return"},
       {"```yaml\n" + kAnyProgram, "Markdown fence"},
       {"name:\u00a0a\n" + kAnyProgram, "1:6: there is a no-break space"},
       {"workload: {command: [“sh”]}", "curly quote"},
