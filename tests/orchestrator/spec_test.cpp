@@ -110,7 +110,6 @@ TEST(SweepFile, SlipsAreNamed) {
       {"workload:\n\tcommand: [sh]", "2:1: this line is indented with a tab"},
       {"workload: {command: [sh, {{x}}]}", "in quotes"},
       {"name: a\rworkload: {}\r", "bare carriage return"},
-      {"# a\rworkload: {}\r", "bare carriage return"},
       {"```yaml\n" + kAnyProgram, "Markdown fence"},
       {"name:\u00a0a\n" + kAnyProgram, "1:6: there is a no-break space"},
       {"workload: {command: [“sh”]}", "curly quote"},
@@ -140,6 +139,12 @@ TEST(SweepFile, SlipsAreNamed) {
   };
   for (const auto& [sweep, cause] : slips)
     EXPECT_THAT(mistakes_in(sweep), HasSubstr(cause)) << sweep.substr(0, 200);
+}
+
+// Newer releases of yaml-cpp end a comment at a bare carriage return, and older ones do not.
+TEST(SweepFile, ACommentEndedByACarriageReturnIsReadOrNamed) {
+  EXPECT_THAT(mistakes_in("# a\rworkload: {command: [sh]}"),
+              testing::AnyOf(IsEmpty(), HasSubstr("bare carriage return")));
 }
 
 TEST(SweepFile, AliasesCannotExpandWithoutBound) {
