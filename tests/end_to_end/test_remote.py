@@ -141,6 +141,7 @@ def test_the_worker_is_built_on_the_other_side_and_then_used_there(project, sshd
     )
     compiler = re.search(r"^CMAKE_CXX_COMPILER:\w+=(.+)$", cache, re.MULTILINE)[1]
     variables = {"TRAWL_TORCH_PREFIX": prefix[1], "CXX": compiler, "PATH": os.environ["PATH"]}
+    variables["CMAKE_PREFIX_PATH"] = os.environ.get("CMAKE_PREFIX_PATH", "")
     setup = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
     # CMake cannot build in a folder with a $ in its name.
     project.write("far.yaml", sshd.site(scheduler="local", setup=setup, workdir=str(sshd.folder / "work")))
