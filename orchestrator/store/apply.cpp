@@ -26,7 +26,9 @@ const std::map<std::string, Strings> kStatements = {
       "UPDATE jobs SET batches = :batch, closed = (:trials = '[]') WHERE job = :job",
       "UPDATE trials SET job = :job WHERE id IN (SELECT value FROM json_each(:trials))"}},
     {SubmissionChanged::kType, {R"(
-      UPDATE jobs SET submission = :submission, submission_time = :time, detail = :detail,
+      UPDATE jobs SET submission = :submission, submission_time = :time,
+                      -- Why it was turned away still holds while it is offered again.
+                      detail = coalesce(:detail, CASE :submission WHEN 'sending' THEN detail END),
                       sent = CASE :submission WHEN 'sending' THEN :time ELSE sent END,
                       first_deferred = coalesce(first_deferred, CASE WHEN :submission = 'unsent' THEN :time END),
                       scheduler_id = :scheduler_id, scheduler_cluster = :scheduler_cluster

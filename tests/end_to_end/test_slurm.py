@@ -25,8 +25,7 @@ def test_a_wait_behind_another_job_agrees_with_sacct_to_the_second(project, slur
     blocker = slurm.occupy("--gres=gpu:a100l:1")
     project.sweep([{"gpus": "a100l", "repeats": 3}], slurm.site())
     project.trawl("submit", "sweep.yaml")
-    wait_until(lambda: project.jobs()[0]["reason"] == "Resources")
-    assert "Resources" in project.trawl("status").stdout
+    wait_until(lambda: "Resources" in project.trawl("status").stdout)
     time.sleep(4)
     slurm.ask("scancel", blocker)
     (best,) = project.json("resume")
@@ -134,7 +133,7 @@ def test_a_rejected_job_is_reported_by_submit(project, slurm):
 def test_jobs_beyond_the_users_limit_wait_their_turn(project, slurm):
     project.sweep([{"gpus": ["cpu", "all"]}], slurm.site(account="limited"), params={"act": "gate"})
     project.trawl("submit", "sweep.yaml")
-    assert "AssocMaxSubmitJobLimit" in project.trawl("status").stdout
+    wait_until(lambda: "AssocMaxSubmitJobLimit" in project.trawl("status").stdout)
     project.open_gate()
     project.trawl("resume")
     assert project.states() == ["done"] * 4

@@ -75,6 +75,17 @@ TEST(Stages, AJobAsksForWhatItsTrialsNeedWithinTheLimit) {
   EXPECT_EQ(Simulation(rest + "stages: [{repeats: 100}]").job().plan.walltime, 7200);
 }
 
+TEST(Stages, AJobThatWasTurnedAwayKeepsItsReasonUntilItIsAccepted) {
+  Simulation run("stages: [{}]");
+  const auto reason_after = [&](const char* submission, const std::optional<std::string>& detail = {}) {
+    run.record(store::SubmissionChanged{.job = run.job().plan.job, .submission = submission, .detail = detail});
+    return store::list_jobs(run.database, {run.sweep.id, "lab"}).at(0)["reason"];
+  };
+  EXPECT_EQ(reason_after(store::submission::kUnsent, "the queue is full"), "the queue is full");
+  EXPECT_EQ(reason_after(store::submission::kSending), "the queue is full");
+  EXPECT_EQ(reason_after(store::submission::kAccepted), nullptr);
+}
+
 TEST(Best, NeverRanksOneModeAgainstAnotherAndNamesTheStage) {
   Simulation run(
       "stages: [{name: data, mode: noop, params: {boost: 999}}, {name: gpus, gpus: [cpu, slow, fast]}, "
