@@ -1,0 +1,25 @@
+"""Starts trawl's reporter in each Python process of a trial, after the sitecustomize that this one hides.
+
+Any interpreter may inherit the path, so this file keeps to syntax that Python 2 accepts.
+"""
+
+import os
+import sys
+
+_this_module = sys.modules.pop("sitecustomize")
+_folder = os.path.dirname(os.path.abspath(__file__))
+_places = [(_at, _entry) for _at, _entry in enumerate(sys.path) if os.path.abspath(_entry) == _folder]
+sys.path[:] = [_entry for _entry in sys.path if os.path.abspath(_entry) != _folder]
+try:
+    __import__("sitecustomize")
+except ImportError as _error:
+    if getattr(_error, "name", "sitecustomize") != "sitecustomize":
+        raise
+finally:
+    sys.modules.setdefault("sitecustomize", _this_module)
+    for _at, _entry in _places:
+        sys.path.insert(_at, _entry)
+    if "TRAWL_PROTOCOL" in os.environ and sys.version_info >= (3, 8):
+        import trawl.boot
+
+        trawl.boot.attach_and_protect()

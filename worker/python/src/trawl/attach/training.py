@@ -1,0 +1,121 @@
+"""Tells the trial of optimizer steps, backward passes and the like."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any
+
+from trawl.meter import BACKWARD, FORWARD, OPTIMIZER
+from trawl.patching import wrap
+from trawl.trial import Trial
+
+_WATCHED = "_trawl_watched"
+
+
+class _StepWatcher:
+    """Wraps each optimizer class's `step`. PyTorch's global hooks could not keep noop from applying one."""
+
+    def __init__(self, torch: Any, trial: Trial) -> None:
+        self._trial = trial
+        # An optimizer may call its base class's step, or that of another which it holds.
+        self._depth = 0
+        # torch.compile must run these, not trace them. It sets an attribute, which a bound method refuses.
+        untraced = getattr(torch, "_disable_dynamo", lambda function: function)
+        self._before, self._after = untraced(partial(self._enter)), untraced(partial(self._leave))
+
+    def watch(self, kind: Any) -> None:
+        step = kind.step
+        if getattr(step, _WATCHED, False):
+            return
+
+        @wraps(step)
+        def watched_step(optimizer: Any, /, *arguments: Any, **keywords: Any) -> Any:
+            if not self._before(optimizer):
+                return None
+            completed = False
+            try:
+                result = step(optimizer, *arguments, **keywords)
+                completed = True
+                return result
+            finally:
+                self._after(optimizer, completed)
+
+        setattr(watched_step, _WATCHED, True)
+        kind.step = watched_step
+
+    def _enter(self, optimizer: object) -> bool:
+        if self._depth == 0:
+            if not self._trial.optimizer_may_step(optimizer):
+                return False
+            if self._trial.settings.phases:
+                self._trial.meter.mark()
+        self._depth += 1
+        return True
+
+    def _leave(self, optimizer: object, completed: bool) -> None:
+        self._depth -= 1
+        if self._depth == 0 and completed:
+            trial = self._trial
+            if trial.settings.phases:
+                # From the step's start, or from the end of the backward pass that its closure ran.
+                trial.meter.add_span(OPTIMIZER, trial.meter.latest_mark)
+            trial.optimizer_stepped(optimizer)
+
+
+def watch_optimizers(torch: Any, trial: Trial) -> None:
+    watcher = _StepWatcher(torch, trial)
+
+    def on_creation(
+        original: Callable[..., None], optimizer: Any, /, *arguments: Any, **keywords: Any
+    ) -> None:
+        original(optimizer, *arguments, **keywords)
+        watcher.watch(type(optimizer))
+        trial.optimizer_made()
+
+    def time_backward(backward: Callable[..., None], /, *arguments: Any, **keywords: Any) -> None:
+        meter = trial.meter
+        # Checkpointed layers run backward passes within the backward pass.
+        if torch._C._current_graph_task_id() != -1:
+            return backward(*arguments, **keywords)
+        meter.add_span(FORWARD, meter.latest_mark)
+        begin = meter.latest_mark
+        backward(*arguments, **keywords)
+        meter.add_span(BACKWARD, begin)
+
+    wrap(torch.optim.Optimizer, "__init__", on_creation)
+    wrap(torch.optim.Optimizer, "__setstate__", on_creation)
+    if trial.settings.phases:
+        wrap(torch.autograd, "backward", time_backward)
+
+
+def watch_for_other_evidence(torch: Any, trial: Trial) -> None:
+    def on_backward(backward: Callable[..., None], /, *arguments: Any, **keywords: Any) -> None:
+        backward(*arguments, **keywords)
+        if not trial.has_optimizer:
+            trial.backward_ended()
+
+    def on_load(load: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+        source = arguments[0] if arguments else keywords.get("f")
+        path = source if isinstance(source, (str, os.PathLike)) else getattr(source, "name", None)
+        if isinstance(path, (str, os.PathLike)):
+            trial.checkpoint_read = os.fspath(path)
+        return load(*arguments, **keywords)
+
+    wrap(torch.autograd, "backward", on_backward)
+    wrap(torch, "load", on_load)
+    if trial.settings.mode == "infer":
+        _watch_for_inference(torch, trial)
+
+
+def _watch_for_inference(torch: Any, trial: Trial) -> None:
+    is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
+
+    def on_forward(module: object, inputs: object) -> None:
+        if not is_compiling() and not torch.is_grad_enabled():
+            trial.model_ran_without_gradients()
+            if trial.finder.chosen is not None:
+                hook.remove()
+
+    hook = torch.nn.modules.module.register_module_forward_pre_hook(on_forward)

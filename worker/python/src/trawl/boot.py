@@ -1,0 +1,43 @@
+"""Joins this process to the trial that its environment describes."""
+
+from __future__ import annotations
+
+import os
+from functools import lru_cache
+
+from trawl import attach, protect
+from trawl.ending import Ending
+from trawl.events import EventWriter
+from trawl.settings import BadSettings, Settings
+from trawl.trial import Trial
+
+
+@lru_cache(maxsize=None)
+def join_trial() -> Trial | None:
+    """What the explicit forms need. None outside trawl."""
+    if "TRAWL_PROTOCOL" not in os.environ or "TRAWL_EVENTS" not in os.environ:
+        return None
+    events = EventWriter(os.environ["TRAWL_EVENTS"])
+    try:
+        settings = Settings(os.environ)
+    except BadSettings as error:
+        # The program must not run on, since it would be unprotected.
+        events.error("settings", str(error))
+        os.write(2, f"trawl: {error}\n".encode())
+        os._exit(2)
+    trial = Trial(settings, events)
+    Ending(trial).install()
+    attach.watch_optimizers(trial)
+    return trial
+
+
+@lru_cache(maxsize=None)
+def attach_and_protect() -> None:
+    """What has to happen before the program's first line."""
+    trial = join_trial()
+    if trial is None:
+        return
+    if trial.settings.protect:
+        protect.install(trial.settings)
+    if trial.settings.attach:
+        attach.watch_loaders(trial)

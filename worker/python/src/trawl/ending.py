@@ -1,0 +1,115 @@
+"""Writes what is left when the process ends, and says why if it ran out of memory or took no step."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+from functools import wraps
+from typing import Any
+
+from trawl import process
+from trawl.trial import Trial
+
+# Set by the trial's first Python process, so that those which it starts know that they are not the program.
+_FIRST_PROCESS = "TRAWL_REPORTER_PID"
+_OUT_OF_MEMORY_TEXTS = ("out of memory", "can't allocate memory", "CUBLAS_STATUS_ALLOC_FAILED")
+_DEEPEST_CAUSE = 16
+
+
+def out_of_memory_cause(error: BaseException | None) -> BaseException | None:
+    """A failed allocation on the CPU is a plain RuntimeError, and frameworks wrap either in their own."""
+    for _ in range(_DEEPEST_CAUSE):
+        if error is None or isinstance(error, MemoryError):
+            return error
+        if isinstance(error, RuntimeError) and any(text in str(error) for text in _OUT_OF_MEMORY_TEXTS):
+            return error
+        error = error.__cause__ or error.__context__
+    return None
+
+
+class Ending:
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+        self._pid = os.getpid()
+        self._is_first = os.environ.setdefault(_FIRST_PROCESS, str(self._pid)) == str(self._pid)
+        self._failed = False
+        self._out_of_memory = ""
+
+    def install(self) -> None:
+        print_exception, exit_process = sys.excepthook, sys.exit
+
+        def on_exception(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
+            self._note_failure(error)
+            print_exception(kind, error, traceback)
+
+        # Hydra prints an exception itself and then exits, so the hook above never sees it.
+        @wraps(exit_process)
+        def on_exit(status: Any = None) -> Any:
+            if status not in (None, 0):
+                self._note_failure(sys.exc_info()[1])
+            return exit_process(status)
+
+        sys.excepthook, sys.exit = on_exception, on_exit
+        atexit.register(self._report)
+
+    def _note_failure(self, error: BaseException | None) -> None:
+        self._failed = True
+        cause = out_of_memory_cause(error)
+        if cause is not None:
+            self._out_of_memory = f"{type(cause).__name__}: {cause}"
+
+    def _report(self) -> None:
+        trial = self._trial
+        if trial.silent or process.is_loader_worker():
+            return
+        is_program = self._is_the_program()
+        if is_program or trial.meter.steps or trial.meter.has_metrics():
+            trial.finish()
+        trial.meter.look_for_stop()
+        if not is_program or trial.exit_status is not None or trial.meter.stop_at is not None:
+            return
+        if self._out_of_memory:
+            trial.events.error("oom", self._out_of_memory)
+        # A crash explains itself in the log, and an error event would take that explanation's place.
+        elif not self._failed and getattr(sys, "last_value", None) is None and not trial.meter.steps:
+            if (trial.settings.attach or trial.has_explicit_loader) and not trial.events.holds_a_result():
+                trial.events.error(*self._explain_no_steps())
+
+    def _is_the_program(self) -> bool:
+        """A script may prepare its data in one Python process and train in the next."""
+        trial = self._trial
+        if trial.meter.steps or trial.has_optimizer or trial.has_explicit_loader:
+            return True
+        # The runner makes the command's own process the leader of a group.
+        is_command = self._is_first and os.getpid() == self._pid == os.getpgrp()
+        return is_command and process.loaded_torch() is not None
+
+    def _explain_no_steps(self) -> tuple[str, str]:
+        trial, finder = self._trial, self._trial.finder
+        seen = ", ".join(finder.described)
+        if trial.settings.mode == "infer":
+            return (
+                "unsupported",
+                "infer needs a program that runs a model on a loader's batches under no_grad",
+            )
+        if finder.name and seen:
+            return "loader", trial.describe_missing_loader()
+        if trial.checkpoint_read:
+            cause = (
+                f"it read {trial.checkpoint_read}, so it may have resumed a run that had finished. "
+                "Turn resuming off, or give it {{trial_dir}} as its output folder"
+            )
+        elif seen:
+            cause = (
+                f"it iterated {seen}, but no optimizer step followed a batch. "
+                "Use mode: infer for a program that evaluates, or wrap the loader in trawl.measure()"
+            )
+        elif trial.has_explicit_loader:
+            cause = "the loader given to trawl.measure() was never iterated"
+        else:
+            cause = (
+                "no DataLoader was iterated and no optimizer kept stepping. "
+                "Check its arguments, or mark its loop with trawl.measure(loader) or trawl.step(n)"
+            )
+        return "no_steps", f"the program ended before any training step: {cause}"

@@ -1,0 +1,150 @@
+"""Sets a sweep's values on a DataLoader that the program has already made."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from trawl import process
+from trawl.counting import batch_size_of, length_of
+from trawl.settings import is_positive, is_whole
+
+LOADER_KNOBS = ("num_workers", "prefetch_factor", "pin_memory", "persistent_workers")
+_OWN_BATCH_SIZE = "_trawl_own_batch_size"
+_PYTORCH_PREFETCH_FACTOR = 2
+_RULES: dict[str, tuple[str, Any]] = {
+    "num_workers": ("a whole number from 0", lambda value: is_whole(value, 0)),
+    "prefetch_factor": ("a whole number from 1", lambda value: is_whole(value, 1)),
+    "pin_memory": ("true or false", lambda value: isinstance(value, bool)),
+    "persistent_workers": ("true or false", lambda value: isinstance(value, bool)),
+    "batch_size": ("a whole number from 1", lambda value: is_whole(value, 1)),
+    "batch_scale": ("a number above 0", is_positive),
+}
+
+
+class KnobError(Exception):
+    pass
+
+
+def effective(knobs: dict[str, Any]) -> dict[str, Any]:
+    """Those that ask for something: any program can run at its own batch size."""
+    return {name: value for name, value in knobs.items() if (name, value) != ("batch_scale", 1)}
+
+
+def refusal(knobs: dict[str, Any], reason: str) -> str:
+    names = " and ".join(effective(knobs))
+    return f"cannot set {names}: {reason}. Pass the value to the program with a placeholder in its command"
+
+
+def settings_in_use(loader: Any) -> dict[str, Any]:
+    loader = data_loader_within(loader) or loader
+    values = {name: getattr(loader, name, None) for name in LOADER_KNOBS}
+    values["batch_size"] = batch_size_of(loader)
+    return {name: value for name, value in values.items() if isinstance(value, int)}
+
+
+def data_loader_within(loader: Any) -> Any:
+    """The DataLoader itself, or the one inside Accelerate's wrapper or a WebLoader. None if there is none."""
+    torch = process.loaded_torch()
+    parts = getattr(loader, "__dict__", {})
+    pipeline = parts.get("pipeline")
+    first_stage = pipeline[0] if isinstance(pipeline, list) and pipeline else None
+    for candidate in (parts.get("base_dataloader"), loader, first_stage):
+        if torch is not None and isinstance(candidate, torch.utils.data.DataLoader):
+            return candidate
+    return None
+
+
+class Tuning:
+    """The knobs on one loader. A failure is kept, since it matters only if this turns out to train."""
+
+    def __init__(self, loader: Any, knobs: dict[str, Any]) -> None:
+        self.failure = ""
+        self.batch_ratio = 1.0
+        self._replaced: list[tuple[dict[str, Any], str, Any]] = []
+        try:
+            self._apply(loader, knobs)
+        except KnobError as error:
+            self.failure = str(error)
+            self.undo()
+
+    def undo(self) -> None:
+        while self._replaced:
+            attributes, name, value = self._replaced.pop()
+            attributes[name] = value
+
+    def _set(self, holder: Any, name: str, value: Any) -> None:
+        # Through __dict__, since a DataLoader refuses assignments once it is made.
+        self._replaced.append((vars(holder), name, vars(holder).get(name)))
+        vars(holder)[name] = value
+
+    def _apply(self, given: Any, knobs: dict[str, Any]) -> None:
+        for name, value in knobs.items():
+            if name not in _RULES:
+                raise KnobError(f"'{name}' is not a knob of the loader; those are {', '.join(_RULES)}")
+            expected, is_valid = _RULES[name]
+            if not is_valid(value):
+                raise KnobError(f"{name} must be {expected}, not {json.dumps(value)}")
+        knobs = effective(knobs)
+        if not knobs:
+            return
+        loader = data_loader_within(given)
+        if loader is None:
+            raise KnobError(refusal(knobs, f"the loader is a {type(given).__name__}, not a DataLoader"))
+        self._set_workers(loader, knobs)
+        if "pin_memory" in knobs:
+            self._set(loader, "pin_memory", knobs["pin_memory"])
+        sizing: dict[str, Any] = {
+            name: knobs[name] for name in ("batch_size", "batch_scale") if name in knobs
+        }
+        if sizing:
+            self._set_batch_size(loader, sizing)
+        # Persistent workers that are already running have the old settings.
+        self._set(loader, "_iterator", None)
+        if vars(loader).get("_initial_iter_for_state_dict"):
+            vars(loader)["_initial_iter_for_state_dict"] = False
+
+    def _set_workers(self, loader: Any, knobs: dict[str, Any]) -> None:
+        workers = int(knobs.get("num_workers", loader.num_workers))
+        self._set(loader, "num_workers", workers)
+        if workers:
+            factor = knobs.get("prefetch_factor", loader.prefetch_factor or _PYTORCH_PREFETCH_FACTOR)
+            self._set(loader, "prefetch_factor", int(factor))
+            persistent = knobs.get("persistent_workers", loader.persistent_workers)
+            self._set(loader, "persistent_workers", persistent)
+            return
+        for name in ("prefetch_factor", "persistent_workers"):
+            if knobs.get(name):
+                raise KnobError(
+                    f"cannot set {name}: it needs num_workers above 0. "
+                    "Set num_workers too, or exclude this combination"
+                )
+        self._set(loader, "prefetch_factor", None)
+        self._set(loader, "persistent_workers", False)
+        self._set(loader, "timeout", 0)
+
+    def _set_batch_size(self, loader: Any, knobs: dict[str, Any]) -> None:
+        sampler = loader.batch_sampler
+        if sampler is None:
+            raise KnobError(
+                refusal(knobs, "the loader's batch_size is None, so its data set makes the batches")
+            )
+        if not isinstance(getattr(sampler, "__dict__", {}).get("batch_size"), int):
+            raise KnobError(
+                refusal(knobs, f"the batch sampler, a {type(sampler).__name__}, has no batch_size")
+            )
+        # Loaders may share a sampler, which must not be scaled twice.
+        own = vars(sampler).setdefault(_OWN_BATCH_SIZE, sampler.batch_size)
+        size = max(1, round(knobs.get("batch_size", own) * knobs.get("batch_scale", 1)))
+        self.batch_ratio = size / own
+        # Accelerate's shards wrap the sampler or the stream, and keep the size again.
+        stream = loader.dataset if type(loader.dataset).__name__ == "IterableDatasetShard" else None
+        for holder in (loader, sampler, vars(sampler).get("batch_sampler"), stream):
+            current = getattr(holder, "__dict__", {}).get("batch_size")
+            if isinstance(current, int):
+                self._set(holder, "batch_size", size)
+        if type(sampler).__module__.partition(".")[0] not in ("torch", "torchdata", "accelerate"):
+            made = length_of(next(iter(sampler), None))
+            if made != size:
+                reason = f"the batch sampler, a {type(sampler).__name__}, gave {made} samples for {size}"
+                raise KnobError(refusal(knobs, reason))

@@ -1,0 +1,157 @@
+"""Turns moments into step events, and watches for the stop.
+
+A step runs from the end of the one before to its own end, so no time goes uncounted.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from trawl import clocks
+from trawl.events import EventWriter
+
+# Phase names are kept as JSON text.
+DATA_WAIT, FORWARD, BACKWARD, OPTIMIZER = '"data_wait"', '"forward"', '"backward"', '"optimizer"'
+
+_FLUSH_SECONDS = 0.025
+_METRIC_SECONDS = 1.0
+# Bounds the memory of a program that loads for hours without a step.
+_MOST_SPANS = 100_000
+
+
+class Span(NamedTuple):
+    phase: str
+    begin: Any
+    end: Any
+    # For a wait, the pass that was waited for; whether that was training is known only at the step's end.
+    owner: object
+
+
+class _Step(NamedTuple):
+    samples: float
+    begin: Any
+    end: Any
+    spans: list[Span]
+    labels: str
+
+
+class Meter:
+    def __init__(self, events: EventWriter, stop_file: str) -> None:
+        self.clock = clocks.HostClock()
+        self.steps = 0
+        self.spans: list[Span] = []
+        self.latest_mark: Any = perf_counter()
+        self.stop_at: int | None = None
+        self._events = events
+        self._stop_file = stop_file
+        self._step_begin: Any = None
+        self._unread: deque[_Step] = deque()
+        self._metrics: dict[str, Any] = {}
+        self._marked_by_program: set[str] = set()
+        self._flush_at = self._metrics_at = 0.0
+
+    def mark(self) -> Any:
+        self.latest_mark = mark = self.clock.mark()
+        return mark
+
+    def add_span(self, phase: str, begin: Any, owner: object = None) -> None:
+        """Counts the time since `begin` as `phase`, unless the program marks that phase itself."""
+        end = self.mark()
+        if phase not in self._marked_by_program and len(self.spans) < _MOST_SPANS:
+            self.spans.append(Span(phase, begin, end, owner))
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        phase = json.dumps(str(name))
+        self._marked_by_program.add(phase)
+        clock, begin = self.clock, self.mark()
+        try:
+            yield
+        finally:
+            if clock is self.clock and len(self.spans) < _MOST_SPANS:
+                self.spans.append(Span(phase, begin, self.mark(), None))
+
+    def metric(self, name: str, value: Any) -> None:
+        if hasattr(value, "detach") and value.numel() == 1:
+            # A copy, since the program may go on to change the tensor in place.
+            self._metrics[str(name)] = value.detach().clone()
+        else:
+            self._metrics[str(name)] = float(value)
+
+    def has_metrics(self) -> bool:
+        return bool(self._metrics)
+
+    def end_first_step(self, clock: clocks.HostClock, began: float, samples: float, labels: str) -> None:
+        """The first step is timed on the host, up to the moment when the device has caught up."""
+        clock.synchronize()
+        spans = [span for span in self.spans if span.begin >= began]
+        self._write(_Step(samples, began, perf_counter(), spans, labels))
+        self.steps, self.spans, self.clock = 1, [], clock
+
+    def open_window(self) -> None:
+        """Starts the next step now, which leaves out the reporter's own work since the last."""
+        self._flush(perf_counter())
+        self._step_begin = self.mark()
+
+    def end_step(self, samples: float, labels: str) -> None:
+        end = self.mark()
+        self._unread.append(_Step(samples, self._step_begin, end, self.spans, labels))
+        self._step_begin, self.spans = end, []
+        self.steps += 1
+        now = perf_counter()
+        if now >= self._flush_at:
+            self._flush(now)
+
+    def close_window(self) -> None:
+        """Waits for the device, and writes everything."""
+        try:
+            self.clock.synchronize()
+            self._write_finished_steps()
+            self._write_metrics()
+        except RuntimeError:
+            # After a CUDA error nothing more can be read; the program reports that error itself.
+            self._unread.clear()
+        self._events.flush()
+
+    def look_for_stop(self) -> None:
+        if self.stop_at is not None:
+            return
+        try:
+            with open(self._stop_file, "rb") as file:
+                text = file.read().strip()
+        except OSError:
+            return
+        self.stop_at = int(text) if text.isdigit() else 0
+
+    def _flush(self, now: float) -> None:
+        self._flush_at = now + _FLUSH_SECONDS
+        self._write_finished_steps()
+        if now >= self._metrics_at:
+            self._metrics_at = now + _METRIC_SECONDS
+            self._write_metrics(wait_for_device=False)
+        self._events.flush()
+        self.look_for_stop()
+
+    def _write_finished_steps(self) -> None:
+        while self._unread and self.clock.reached(self._unread[0].end):
+            self._write(self._unread.popleft())
+
+    def _write(self, step: _Step) -> None:
+        between = self.clock.between
+        phases: dict[str, float] = {}
+        for phase, begin, end, _ in step.spans:
+            phases[phase] = phases.get(phase, 0.0) + between(begin, end)
+        self._events.add_step(step.samples, between(step.begin, step.end), phases, step.labels)
+
+    def _write_metrics(self, wait_for_device: bool = True) -> None:
+        self._metrics.update(clocks.allocator_metrics())
+        for name, value in list(self._metrics.items()):
+            if wait_for_device or not getattr(value, "is_cuda", False):
+                number = float(self._metrics.pop(name))
+                self._events.add("metric", name=name, value=number if math.isfinite(number) else None)

@@ -1,0 +1,121 @@
+"""One pass over a loader: what is known of it, and the iterator that the program gets."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator
+from time import perf_counter
+from typing import Any
+
+from trawl import call_sites, process
+from trawl.counting import SampleCounter, batch_size_of, length_of
+from trawl.replay import CachedBatch
+
+_MADE_AT = "_trawl_made_at"
+_DEEPEST_WRAPPING = 8
+
+
+def remember_creation(loader: Any) -> None:
+    vars(loader).setdefault(_MADE_AT, call_sites.call_sites())
+
+
+def _data_set_classes(loader: Any) -> list[str]:
+    """The class of the data set, then those that it wraps, as a Subset does."""
+    names: list[str] = []
+    data = getattr(loader, "dataset", None)
+    while data is not None and len(names) < _DEEPEST_WRAPPING:
+        names.append(type(data).__name__)
+        data = getattr(data, "__dict__", {}).get("dataset")
+    return names or [type(loader).__name__]
+
+
+class Pass:
+    def __init__(self, loader: Any, explicit: bool) -> None:
+        self.loader = loader
+        self.explicit = explicit
+        self.began = perf_counter()
+        self.with_gradients = process.gradients_enabled()
+        self._iterated_at = call_sites.call_sites()
+        self._made_at: list[str] = getattr(loader, "__dict__", {}).get(_MADE_AT, self._iterated_at)
+        self._classes = _data_set_classes(loader)
+        self.data_length = length_of(getattr(loader, "dataset", loader))
+        # Shared by the loaders of a program that makes a new one for each epoch.
+        self.origin = (self._made_at[0], self._classes[0])
+        # Names this pass in another run of the program, whatever the knobs.
+        self.signature = f"{self.origin} of {self.data_length}, iterated at {self._iterated_at[0]}"
+
+        self.counter = SampleCounter(loader, None)
+        self.trains = False
+        self.exhausted = False
+        self.batches = 0
+        self.unstepped_batches = 0
+        self.unstepped_samples = 0.0
+        self.uncountable = False
+        # For the synthetic mode: the first batch, or why it could not be kept.
+        self.first_batch: CachedBatch | Exception | None = None
+        self.replayed: CachedBatch | None = None
+        self.replay_length: int | None = None
+        self._iterator: Callable[[], PassIterator | None] = lambda: None
+
+    def make_iterator(self, batches: Iterator[Any], fetch: Callable[[PassIterator], Any]) -> PassIterator:
+        iterator = PassIterator(self, batches, fetch)
+        self._iterator = weakref.ref(iterator)
+        return iterator
+
+    def live_iterator(self) -> PassIterator | None:
+        """None once the pass has ended or the program has let go of it."""
+        return None if self.exhausted else self._iterator()
+
+    def is_named(self, name: str) -> bool:
+        return name in self._classes or call_sites.names_one_of(name, self._made_at + self._iterated_at)
+
+    def describe(self) -> str:
+        return f"{self._classes[0]} at {call_sites.shorten(self._made_at[0])}"
+
+    def length(self) -> int | None:
+        """In batches. Asking a DataLoader over a stream for its length would arm a warning of PyTorch's."""
+        data, torch = getattr(self.loader, "dataset", None), process.loaded_torch()
+        if torch is None or not isinstance(data, torch.utils.data.IterableDataset):
+            return length_of(self.loader)
+        if self.data_length is None:
+            return None
+        whole, rest = divmod(self.data_length, batch_size_of(self.loader) or 1)
+        return whole + (rest > 0 and not getattr(self.loader, "drop_last", False))
+
+    def expected_samples(self, per_batch: float) -> float | None:
+        """What this rank gets in an epoch."""
+        batches, size = self.length(), batch_size_of(self.loader)
+        if not batches:
+            return None
+        if not self.counter.is_given and size:
+            for exact in (length_of(getattr(self.loader, "sampler", None)), self.data_length):
+                if exact and (batches - 1) * size < exact <= batches * size:
+                    return exact
+        return batches * per_batch
+
+
+class PassIterator:
+    def __init__(self, record: Pass, batches: Iterator[Any], fetch: Callable[[PassIterator], Any]) -> None:
+        self.trawl_pass = record
+        self.trawl_batches = batches
+        self._fetch = fetch
+
+    def __iter__(self) -> PassIterator:
+        return self
+
+    def __next__(self) -> Any:
+        return self._fetch(self)
+
+    def __len__(self) -> int:
+        length = self.trawl_pass.length()
+        if length is None:
+            raise TypeError("the loader has no length")
+        return length
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "trawl_batches":  # Asked before __init__, as copy does.
+            raise AttributeError(name)
+        return getattr(self.trawl_batches, name)
