@@ -72,7 +72,8 @@ class SampleCounter:
         self._shape_agrees: bool | None = None
 
     def count(self, batch: Any) -> float | None:
-        ordered = self.recorder.sizes.popleft() if self.recorder and self.recorder.sizes else None
+        sizes = None if self.recorder is None else self.recorder.sizes
+        ordered = sizes.popleft() if sizes else None
         if self._given is not None:
             self.method = "as given"
             return float(self._given(batch) if callable(self._given) else self._given)

@@ -37,13 +37,18 @@ def refusal(knobs: dict[str, Any], reason: str) -> str:
 
 
 def settings_in_use(loader: Any) -> dict[str, Any]:
-    loader = data_loader_within(loader) or loader
+    loader = holder_of_knobs(loader)
     values = {name: getattr(loader, name, None) for name in LOADER_KNOBS}
     values["batch_size"] = batch_size_of(loader)
     return {name: value for name, value in values.items() if isinstance(value, int)}
 
 
-def data_loader_within(loader: Any) -> Any:
+def holder_of_knobs(loader: Any) -> Any:
+    inner = _data_loader_within(loader)
+    return loader if inner is None else inner
+
+
+def _data_loader_within(loader: Any) -> Any:
     """The DataLoader itself, or the one inside Accelerate's wrapper or a WebLoader. None if there is none."""
     torch = process.loaded_torch()
     parts = getattr(loader, "__dict__", {})
@@ -61,7 +66,7 @@ class Tuning:
     def __init__(self, loader: Any, knobs: dict[str, Any]) -> None:
         self.failure = ""
         self.batch_ratio = 1.0
-        self._replaced: list[tuple[dict[str, Any], str, Any]] = []
+        self._changes: list[tuple[dict[str, Any], str, Any, Any]] = []
         try:
             self._apply(loader, knobs)
         except KnobError as error:
@@ -69,13 +74,18 @@ class Tuning:
             self.undo()
 
     def undo(self) -> None:
-        while self._replaced:
-            attributes, name, value = self._replaced.pop()
-            attributes[name] = value
+        while self._changes:
+            attributes, name, before, _ = self._changes.pop()
+            attributes[name] = before
+
+    def restate(self) -> None:
+        for attributes, name, _, after in self._changes:
+            if name == "batch_size":
+                attributes[name] = after
 
     def _set(self, holder: Any, name: str, value: Any) -> None:
         # Through __dict__, since a DataLoader refuses assignments once it is made.
-        self._replaced.append((vars(holder), name, vars(holder).get(name)))
+        self._changes.append((vars(holder), name, vars(holder).get(name), value))
         vars(holder)[name] = value
 
     def _apply(self, given: Any, knobs: dict[str, Any]) -> None:
@@ -88,7 +98,7 @@ class Tuning:
         knobs = effective(knobs)
         if not knobs:
             return
-        loader = data_loader_within(given)
+        loader = _data_loader_within(given)
         if loader is None:
             raise KnobError(refusal(knobs, f"the loader is a {type(given).__name__}, not a DataLoader"))
         self._set_workers(loader, knobs)
@@ -148,3 +158,33 @@ class Tuning:
             if made != size:
                 reason = f"the batch sampler, a {type(sampler).__name__}, gave {made} samples for {size}"
                 raise KnobError(refusal(knobs, reason))
+
+
+class Tuner:
+    """Which loaders have had the knobs set."""
+
+    def __init__(self, knobs: dict[str, Any]) -> None:
+        self._knobs = knobs
+        # By id, since a loader need not be hashable. It is held, so that its id is not used again.
+        self._tuned: dict[int, tuple[Any, Tuning]] = {}
+
+    def tune(self, loader: Any) -> None:
+        loader = holder_of_knobs(loader)
+        if self._knobs and id(loader) not in self._tuned:
+            self._tuned[id(loader)] = (loader, Tuning(loader, self._knobs))
+
+    def tuning_of(self, loader: Any) -> Tuning | None:
+        entry = self._tuned.get(id(holder_of_knobs(loader)))
+        return entry[1] if entry else None
+
+    def forget(self, loader: Any) -> None:
+        self._tuned.pop(id(holder_of_knobs(loader)), None)
+
+    def keep_only(self, loaders: list[Any]) -> None:
+        """The others were tuned in case they trained, and get their own settings back."""
+        kept = {id(holder_of_knobs(loader)) for loader in loaders}
+        for key in set(self._tuned) - kept:
+            self._tuned.pop(key)[1].undo()
+        # One of them may have shared its batch sampler with a loader that is kept.
+        for _, tuning in self._tuned.values():
+            tuning.restate()

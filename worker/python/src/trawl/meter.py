@@ -70,12 +70,14 @@ class Meter:
     def phase(self, name: str) -> Iterator[None]:
         phase = json.dumps(str(name))
         self._marked_by_program.add(phase)
-        clock, begin = self.clock, self.mark()
+        # Not through mark(): the program's phases must not move the start of the automatic ones.
+        clock = self.clock
+        begin = clock.mark()
         try:
             yield
         finally:
             if clock is self.clock and len(self.spans) < _MOST_SPANS:
-                self.spans.append(Span(phase, begin, self.mark(), None))
+                self.spans.append(Span(phase, begin, clock.mark(), None))
 
     def metric(self, name: str, value: Any) -> None:
         if hasattr(value, "detach") and value.numel() == 1:

@@ -70,7 +70,7 @@ def wrap(holder: Any, path: str, around: Callable[..., Any]) -> None:
     *parents, name = path.split(".")
     for parent in parents:
         holder = getattr(holder, parent, None)
-    original = getattr(holder, name, None)
+    original = None if holder is None else getattr(holder, name, None)
     if original is None:
         return
 

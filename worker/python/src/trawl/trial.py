@@ -12,10 +12,11 @@ from time import perf_counter
 from typing import Any, NoReturn
 
 from trawl import clocks, knobs, process, provenance
-from trawl.counting import RecordingSampler, SampleCounter
+from trawl.counting import SampleCounter
 from trawl.events import EventWriter
+from trawl.fetching import Fetcher
 from trawl.finder import Finder
-from trawl.meter import DATA_WAIT, Meter
+from trawl.meter import Meter
 from trawl.notes import Notes
 from trawl.passes import Pass, PassIterator
 from trawl.profiling import Profiler, start_profiler
@@ -26,7 +27,9 @@ from trawl.settings import Settings
 _STEPS_TO_RULE_OUT_A_LOADER = 3
 # itertools.cycle reads a loader once. A deep prefetch queue looks the same, but not for this long.
 _STEPS_TO_RULE_OUT_A_QUEUE = 64
+# A program that writes its own events has shown it by then.
 _FIRST_STEPS = 3
+_TRAINS_IN_INFER = "infer needs a program that only evaluates, and this one trains"
 
 
 class Beat(enum.Enum):
@@ -36,11 +39,6 @@ class Beat(enum.Enum):
     BATCH = "a request for the next batch"
     LONE_OPTIMIZER = "an optimizer step, with no loader"
     PROGRAM = "trawl.step"
-
-
-class _Thread(threading.local):
-    # Loaders inside a loader are its own business.
-    inside_loader = False
 
 
 class Trial:
@@ -57,16 +55,16 @@ class Trial:
         self.checkpoint_read = ""
 
         self._notes = Notes(settings.notes)
-        self._thread = _Thread()
+        self._fetcher = Fetcher(self.meter, self.finder, keeps_first_batch=settings.mode == "synthetic")
         self._beat = Beat.OPTIMIZER
         self._began = perf_counter()
-        self._tunings: dict[int, tuple[Any, knobs.Tuning]] = {}
+        self._tuner = knobs.Tuner(settings.knobs)
         self._open_passes: list[Pass] = []
         self._replay: CachedBatch | None = None
         self._profiler: Profiler | None = None
         self._epoch = 0
         self._epoch_samples = 0.0
-        self._reported_epoch_samples: float | None = None
+        self._announced_epoch_samples: float | None = None
         self._step_samples = 0.0
         self._leading_optimizer: int | None = None
         self._steps_without_batch = 0
@@ -84,9 +82,8 @@ class Trial:
 
     def tune(self, loader: Any) -> None:
         """Sets the knobs, once. Frameworks call this early, since they take the length before they iterate."""
-        if self.settings.knobs and not self.silent and self._tuning(loader) is None:
-            loader = knobs.data_loader_within(loader) or loader
-            self._tunings[id(loader)] = (loader, knobs.Tuning(loader, self.settings.knobs))
+        if not self.silent:
+            self._tuner.tune(loader)
 
     def open_pass(
         self,
@@ -96,7 +93,7 @@ class Trial:
         samples: float | Callable[[Any], float] | None = None,
     ) -> Iterator[Any]:
         """Stands in for `start(loader)`, which makes the loader's iterator."""
-        if self.silent or self._thread.inside_loader or process.is_loader_worker():
+        if self.silent or self._fetcher.inside_loader or process.is_loader_worker():
             return start(loader)
         if self.has_explicit_loader and not explicit:
             return start(loader)
@@ -115,46 +112,15 @@ class Trial:
             self.tune(loader)
         elif plausible and finder.name and finder.may_train(record):
             self.tune(loader)
-        record.counter = SampleCounter(loader, self._samples_per_batch(loader) or samples)
-        return record.make_iterator(self._start_iterating(record, start), self._fetch)
-
-    def _samples_per_batch(self, loader: Any) -> float | None:
-        given, tuning = self.settings.samples_per_step, self._tuning(loader)
-        return given * tuning.batch_ratio if given and tuning else given
-
-    def _tuning(self, loader: Any) -> knobs.Tuning | None:
-        entry = self._tunings.get(id(knobs.data_loader_within(loader) or loader))
-        return entry[1] if entry else None
-
-    def _start_iterating(self, record: Pass, start: Callable[[Any], Iterator[Any]]) -> Iterator[Any]:
-        attributes = getattr(record.loader, "__dict__", {})
-        sampler = attributes.get("batch_sampler") if _orders_batches_plainly(record.loader) else None
-        begin = self.meter.mark() if self._is_timed(record) else None
-        self._thread.inside_loader = True
-        try:
-            if sampler is not None:
-                attributes["batch_sampler"] = RecordingSampler(sampler)
-            batches = start(record.loader)
-        finally:
-            self._thread.inside_loader = False
-            if sampler is not None:
-                attributes["batch_sampler"] = sampler
-        # Persistent workers keep the recorder of their first pass.
-        recorder = getattr(batches, "_index_sampler", None)
-        record.counter.recorder = recorder if isinstance(recorder, RecordingSampler) else None
-        if begin is not None:
-            self.meter.add_span(DATA_WAIT, begin, record)
-        return batches
-
-    def _is_timed(self, record: Pass) -> bool:
-        """A prefetching thread's wait is not the training's."""
-        if threading.current_thread() is not threading.main_thread():
-            return False
-        return record.trains or record.with_gradients or self.finder.may_train(record)
+        if self.settings.samples_per_step:
+            tuning = self._tuner.tuning_of(loader)
+            samples = self.settings.samples_per_step * (tuning.batch_ratio if tuning else 1)
+        record.counter = SampleCounter(loader, samples)
+        return record.make_iterator(self._fetcher.start(record, start), self._fetch)
 
     def _fetch(self, iterator: PassIterator) -> Any:
         record = iterator.trawl_pass
-        if self.silent or self._thread.inside_loader:
+        if self.silent or self._fetcher.inside_loader:
             return next(iterator.trawl_batches)
         self._leave_if_over()
         if self.finder.chosen is None and self._is_known_to_train(record):
@@ -162,7 +128,7 @@ class Trial:
         if self._beat is Beat.BATCH and record.unstepped_batches:
             if record.trains or record.explicit or self._repeats_the_chosen(record):
                 self._end_step_of(record)
-        return self._next_batch(iterator)
+        return self._fetcher.next_batch(iterator)
 
     def _repeats_the_chosen(self, record: Pass) -> bool:
         chosen = self.finder.chosen
@@ -177,37 +143,6 @@ class Trial:
         named = bool(self.finder.name) and record.with_gradients
         return record.explicit or named or self._notes.confirms(record.signature)
 
-    def _next_batch(self, iterator: PassIterator) -> Any:
-        record = iterator.trawl_pass
-        begin = self.meter.mark() if self._is_timed(record) else None
-        self._thread.inside_loader = True
-        try:
-            if record.replayed is None:
-                batch = next(iterator.trawl_batches)
-                samples = record.counter.count(batch)
-            elif record.replay_length is None or record.batches < record.replay_length:
-                batch, samples = record.replayed.copy(), record.replayed.samples
-            else:
-                raise StopIteration
-        except StopIteration:
-            record.exhausted = True
-            raise
-        finally:
-            self._thread.inside_loader = False
-        if begin is not None:
-            self.meter.add_span(DATA_WAIT, begin, record)
-        if self.settings.mode == "synthetic" and self.finder.chosen is None and not record.batches:
-            try:
-                record.first_batch = CachedBatch(batch, samples)
-            except Exception as error:  # Matters only if this pass turns out to train.
-                record.first_batch = error
-        record.batches += 1
-        record.unstepped_batches += 1
-        record.unstepped_samples += samples or 0
-        record.uncountable |= samples is None
-        self.finder.fetched(record)
-        return batch
-
     # Choosing the loader, and the modes
 
     def _choose(self, record: Pass) -> None:
@@ -216,12 +151,9 @@ class Trial:
             return
         self.finder.chosen, record.trains, self._began = record, True, record.began
         self._check_knobs(record)
-        # Loaders that were tuned in case they trained get their own settings back, unless they are in use.
-        in_use = [self._tuning(known.loader) for known in self._open_passes if known.live_iterator()]
-        for key, (_, tuning) in list(self._tunings.items()):
-            if tuning not in in_use and tuning is not self._tuning(record.loader):
-                tuning.undo()
-                del self._tunings[key]
+        self._tuner.keep_only(
+            [record.loader, *(known.loader for known in self._open_passes if known.live_iterator())]
+        )
         self._open_passes = []
         if record.batches and self.settings.mode != "infer":
             self._notes.confirm(record.signature)
@@ -231,7 +163,7 @@ class Trial:
             self._start_replay(record)
 
     def _check_knobs(self, record: Pass) -> None:
-        tuning = self._tuning(record.loader)
+        tuning = self._tuner.tuning_of(record.loader)
         if tuning is not None and tuning.failure:
             self.fail("knob", tuning.failure)
         if tuning is None and knobs.effective(self.settings.knobs):
@@ -250,7 +182,7 @@ class Trial:
         while True:
             try:
                 while iterator is not None:
-                    self._next_batch(iterator)
+                    self._fetcher.next_batch(iterator)
                     self._end_step_of(record)
             except StopIteration:
                 pass
@@ -264,7 +196,7 @@ class Trial:
                 iterator.trawl_batches = iter(())
             previous, record = record, Pass(record.loader, explicit=True)
             record.origin, record.counter = previous.origin, previous.counter
-            iterator = record.make_iterator(self._start_iterating(record, iter), self._fetch)
+            iterator = record.make_iterator(self._fetcher.start(record, iter), self._fetch)
 
     def _start_replay(self, record: Pass) -> None:
         if not isinstance(record.first_batch, CachedBatch):
@@ -312,7 +244,7 @@ class Trial:
             return True
         self._leave_if_over()
         if self.settings.mode == "infer" and not self._yields_to_program():
-            self.fail("unsupported", "infer needs a program that only evaluates, and this one trains")
+            self.fail("unsupported", _TRAINS_IN_INFER)
         if self.settings.mode != "noop":
             return True
         self._look_for_loader(optimizer)
@@ -386,13 +318,13 @@ class Trial:
         record = self.finder.candidate(live_only=True)
         if record is not None and record.batches >= _STEPS_TO_RULE_OUT_A_LOADER:
             if self.settings.mode == "infer":
-                self.fail("unsupported", "infer needs a program that only evaluates, and this one trains")
+                self.fail("unsupported", _TRAINS_IN_INFER)
             self._beat = Beat.BATCH
             self._choose(record)
 
     def model_ran_without_gradients(self) -> None:
         """What confirms a loader in the infer mode."""
-        if self.silent or self._thread.inside_loader or self.finder.chosen:
+        if self.silent or self._fetcher.inside_loader or self.finder.chosen:
             return
         record = self.finder.candidate(live_only=True)
         if record is not None:
@@ -410,7 +342,7 @@ class Trial:
         record = self.finder.candidate(live_only=self.finder.chosen is None)
         if taking_over and self.meter.steps:
             # The optimizer has just ended this step, and counted it in the loader's unit.
-            self.events.add("start", mode=self.settings.mode, provenance={"samples_counted": "trawl.step"})
+            self._announce_provenance()
             if record is None:
                 self._epoch_samples += samples - self._step_samples
                 return
@@ -431,17 +363,16 @@ class Trial:
         elif not record.trains:
             self.finder.chosen, record.trains = record, True
             self._check_knobs(record)
+            # A program that makes a loader for each epoch expects the old one to be freed.
             if record.loader is not previous.loader and previous.live_iterator() is None:
-                self._tunings.pop(id(previous.loader), None)
+                self._tuner.forget(previous.loader)
             # A loop that calls next(iter(loader)) for each batch has no epochs.
             if previous.exhausted or previous.batches > 1:
                 self._turn_epoch()
 
     def _turn_epoch(self) -> None:
         # What was seen replaces what the loader's length promised, which limits such as Lightning's cut short.
-        if self._epoch_samples and self._epoch_samples != self._reported_epoch_samples:
-            self._reported_epoch_samples = self._epoch_samples
-            self.events.add("start", mode=self.settings.mode, epoch_samples=self._epoch_samples)
+        self._announce_epoch(self._epoch_samples)
         self._epoch += 1
         self._epoch_samples = 0.0
 
@@ -466,22 +397,25 @@ class Trial:
         if self._optimizer_stepped is not None and self._beat is not Beat.BATCH:
             labels += ',"optimizer_step":true' if self._optimizer_stepped else ',"optimizer_step":false'
             self._optimizer_stepped = False
-        meter.spans = [span for span in meter.spans if _belongs_to_training(span.owner)]
+        self._fetcher.drop_other_waits()
         self._epoch_samples += samples
         if meter.steps:
             meter.end_step(samples, labels)
+            if self._profiler is not None and self._profiler.step():
+                self.leave(0)
         else:
             self._end_first_step(samples, batches, labels)
-        if self._profiler is not None and self._profiler.step():
-            self.leave(0)
         if meter.stop_at is not None and meter.steps >= meter.stop_at:
             self.leave(0)
 
     def _end_first_step(self, samples: float, batches: int, labels: str) -> None:
         clock = clocks.HostClock() if self.settings.mode == "noop" else clocks.training_clock()
-        self.events.add("start", mode=self.settings.mode, **self._describe_loader(samples, max(1, batches)))
+        if self.finder.chosen is None:
+            self._announce()
+        else:
+            self._announce_loader(self.finder.chosen, samples / max(1, batches))
         self.meter.end_first_step(clock, self._began, samples, labels)
-        self.events.add("start", mode=self.settings.mode, provenance=self._provenance())
+        self._announce_provenance()
         request = self.settings.profile
         if request is not None:
             if request.tool == "torch" and process.loaded_torch() is None:
@@ -489,35 +423,38 @@ class Trial:
             self._profiler = start_profiler(request, self.settings.trial_dir, self.events)
         self.meter.open_window()
 
-    def _describe_loader(self, samples: float, batches: int) -> dict[str, Any]:
-        record = self.finder.chosen
-        if record is None:
-            return {}
-        params = knobs.settings_in_use(record.loader)
-        queued = params.get("num_workers", 0) * params.get("prefetch_factor", 0) if not self._replay else 0
-        fields: dict[str, Any] = {"params": params, "prefetch": queued}
-        if self._beat is not Beat.PROGRAM:
-            self._reported_epoch_samples = record.expected_samples(samples / batches)
-            if self._reported_epoch_samples:
-                fields["epoch_samples"] = self._reported_epoch_samples
-        return fields
-
-    def _provenance(self) -> dict[str, Any]:
-        record = self.finder.chosen
+    def _counting_method(self) -> str:
         if self._beat is Beat.PROGRAM:
-            counted = "trawl.step"
-        elif self.settings.samples_per_step:
-            counted = "samples_per_step"
-        else:
-            counted = record.counter.method if record else "the batch_size parameter"
-        return {
-            **provenance.describe_environment(),
-            "loader": record.describe() if record else None,
-            "samples_counted": counted,
+            return "trawl.step"
+        if self.settings.samples_per_step:
+            return "samples_per_step"
+        return self.finder.chosen.counter.method if self.finder.chosen else "the batch_size parameter"
+
+    def _announce_loader(self, record: Pass, samples_per_batch: float) -> None:
+        params = knobs.settings_in_use(record.loader)
+        queued = params.get("num_workers", 0) * params.get("prefetch_factor", 0)
+        self._announce(params=params, prefetch=queued if self._replay is None else 0)
+        # trawl.step counts in a unit of its own, so its epoch is known only once one has passed.
+        if self._beat is not Beat.PROGRAM:
+            self._announce_epoch(record.expected_samples(samples_per_batch))
+
+    def _announce_epoch(self, samples: float | None) -> None:
+        if samples and samples != self._announced_epoch_samples:
+            self._announced_epoch_samples = samples
+            self._announce(epoch_samples=samples)
+
+    def _announce_provenance(self) -> None:
+        measurement = {
+            "loader": self.finder.chosen.describe() if self.finder.chosen else None,
+            "samples_counted": self._counting_method(),
             "unit": self.settings.unit,
             "step_ends_at": self._beat.value,
             "clock": self.meter.clock.name,
         }
+        self._announce(provenance={**provenance.describe_environment(), **measurement})
+
+    def _announce(self, **fields: Any) -> None:
+        self.events.add("start", mode=self.settings.mode, **fields)
 
     # Ending
 
@@ -554,20 +491,3 @@ class Trial:
         self.silent = self.silent or self.meter.steps > 0 or self.finder.chosen is not None
         self.has_optimizer = False
         self.events.forget_parent()
-
-
-def _belongs_to_training(waited_for: object) -> bool:
-    """The wait for a second loader that runs beside the first counts, but that for validation does not."""
-    if not isinstance(waited_for, Pass) or waited_for.trains:
-        return True
-    return waited_for.with_gradients and waited_for.live_iterator() is not None
-
-
-def _orders_batches_plainly(loader: Any) -> bool:
-    """Whether a batch sampler's indices are the batch, and nothing else looks at that sampler."""
-    torch = process.loaded_torch()
-    if torch is None or "batch_sampler" not in getattr(loader, "__dict__", {}):
-        return False
-    data = torch.utils.data
-    is_plain = getattr(type(loader), "_get_iterator", None) is data.DataLoader._get_iterator
-    return is_plain and not isinstance(loader.dataset, data.IterableDataset)

@@ -132,7 +132,7 @@ class _FileCalls:
     def access(self, original: Any, path: Any, mode: int, **options: Any) -> Any:
         try:
             return self.read(original, path, mode, **options)
-        except FileNotFoundError:
+        except OSError:
             return False
 
     def listdir(self, original: Any, path: Any = None) -> Any:
@@ -215,7 +215,12 @@ def divert(overlay: Overlay) -> None:
         if original is None:
             continue
         replacements[id(original)] = vars(os)[name] = replacement = _Replacement(original, handler, "os")
-        for abilities in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+        for abilities in (
+            os.supports_dir_fd,
+            os.supports_fd,
+            os.supports_follow_symlinks,
+            os.supports_effective_ids,
+        ):
             if original in abilities:
                 abilities.add(replacement)
     _update_early_imports(replacements)
@@ -223,9 +228,10 @@ def divert(overlay: Overlay) -> None:
 
 def _update_early_imports(replacements: dict[int, _Replacement]) -> None:
     """These keep their own references, and a .pth file may have imported them already."""
-    modules: list[Any] = [sys.modules.get(name) for name in ("tarfile", "bz2", "tokenize", "pathlib", "glob")]
-    modules[3:] = getattr(modules[3], "_NormalAccessor", None), getattr(modules[4], "_StringGlobber", None)
-    for holder in filter(None, modules):
+    holders: list[Any] = [sys.modules.get(name) for name in ("tarfile", "bz2", "tokenize")]
+    holders.append(getattr(sys.modules.get("pathlib"), "_NormalAccessor", None))
+    holders.append(getattr(sys.modules.get("glob"), "_StringGlobber", None))
+    for holder in filter(None, holders):
         for name in list(vars(holder)):
             replacement = replacements.get(id(getattr(holder, name, None)))
             if replacement is not None:

@@ -9,11 +9,10 @@ from typing import Any
 from trawl.patching import wrap_when_imported
 from trawl.protect.overlay import Overlay
 
-_Divert = Callable[[str, str], str]
 _SAFETENSORS = ("safetensors", "safetensors.torch", "safetensors.numpy", "safetensors.flax")
 
 
-def _diverting(position: int, keyword: str, divert: _Divert) -> Callable[..., Any]:
+def _diverting(position: int, keyword: str, divert: Callable[[str, str], str]) -> Callable[..., Any]:
     """Diverts the argument at `position` or named `keyword`, given the mode that follows it, if any."""
 
     def around(original: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
@@ -52,11 +51,11 @@ def divert(overlay: Overlay) -> None:
             return path
         return overlay.to_write(path, keep=True)
 
-    table: list[tuple[str, str, int, str, _Divert]] = [
+    table: list[tuple[str, str, int, str, Callable[[str, str], str]]] = [
         ("torch.serialization", "_open_zipfile_writer_file.__init__", 1, "name", write),
         ("torch", "load", 0, "f", read),
-        ("torch", "jit.save", 1, "f", write),
-        ("torch", "jit.RecursiveScriptModule.save", 1, "f", write),
+        ("torch", "_C.ScriptModule.save", 1, "filename", write),
+        ("torch", "_C.ScriptFunction.save", 1, "filename", write),
         ("torch", "jit.load", 0, "f", read),
         ("torch", "profiler.profile.export_chrome_trace", 1, "path", write),
         ("torchvision.io.image", "write_file", 0, "filename", write),

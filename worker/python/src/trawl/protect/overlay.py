@@ -4,7 +4,7 @@ A change to /a/b is made to its shadow, ROOT/a/b, and the shadow is read in its 
 program sees its own files, and the user's stay as they were. All state is in ROOT, and is therefore shared
 by the trial's processes.
 
-A removed path is shadowed by a symbolic link to itself. One failing `stat` on the local disk then tells
+A removed path is shadowed by a symbolic link to itself. One failing `lstat` on the local disk then tells
 "unchanged" (ENOENT) from "removed, or inside something removed" (ELOOP), which keeps data loading fast.
 
 This file calls `posix`, since the functions of `os` are the ones that it stands behind.
@@ -17,11 +17,13 @@ import os
 import posix
 import stat
 from contextlib import suppress
+from functools import lru_cache, partial
 from os.path import abspath, basename, dirname, join
 
 _MOST_LINKS = 40
 _LARGEST_COPY = 1 << 30
 _CHUNK = 1 << 20
+_CACHED_FOLDERS = 1 << 16
 
 
 def _error(code: int, path: str) -> OSError:
@@ -85,31 +87,32 @@ class Overlay:
         self._root = root
         self._inside_root = root + "/"
         self._real_prefixes = real_prefixes
+        # Until the program makes or removes a link, a folder's name always leads to the same place.
+        self._links_marker = root + ".links"
+        self._links_changed = bool(_mode(self._links_marker))
+        self._settled_folder = lru_cache(_CACHED_FOLDERS)(partial(self._settle, follow=True))
+        self._users_link = lru_cache(_CACHED_FOLDERS)(_link_text)
 
     def to_read(self, path: str, follow: bool = True) -> str:
         """Where `path` is now: itself, unless the trial has changed it."""
-        place = self._unshadowed(path)
-        shadow = self._root + place
-        try:
-            mode = posix.stat(shadow, follow_symlinks=follow).st_mode
-        except OSError as error:
-            if error.errno == errno.ELOOP:
-                raise _error(errno.ENOENT, path) from None
-            return self._original(path, place)
-        if not follow and stat.S_ISLNK(mode):
-            if _is_removal(shadow):
-                raise _error(errno.ENOENT, path)
-            if _link_text(shadow) == self._mirror_text(place):
-                return place
-        if stat.S_ISDIR(mode) and stat.S_ISDIR(_mode(place, follow=True)):
-            return place
-        return shadow
+        meant = self._unshadowed(path)
+        folder, _, name = meant.rpartition("/")
+        folder = (
+            self._settle(folder or "/", True) if self._links_changed else self._settled_folder(folder or "/")
+        )
+        place = join(folder, name)
+        current = self._locate(place, path)
+        if current == place:
+            return place if self._links_changed else self._original(path, meant)
+        if follow and _link_text(current) is not None:
+            return self._locate(self._settle(place, follow=True), path)
+        return current
 
     def to_write(self, path: str, keep: bool, create: bool = True, exclusive: bool = False) -> str:
         """Where to open `path` for writing. With `keep`, what it holds is copied there first."""
         place = self._settle(path, follow=True)
         if self._is_real(place):
-            return self._original(path, self._unshadowed(path))
+            return place if self._links_changed else self._original(path, self._unshadowed(path))
         current, mode = self._look(place)
         if mode and exclusive:
             raise _error(errno.EEXIST, path)
@@ -127,6 +130,7 @@ class Overlay:
                     path,
                 )
             self._copy_up(current, shadow)
+        self._shadow_link(path)
         return shadow
 
     def to_fill(self, path: str) -> str:
@@ -156,7 +160,7 @@ class Overlay:
 
     def changes_in(self, path: str) -> tuple[str, list[str], set[str]]:
         """A folder's shadow, the names that are in it, and the names that have been removed."""
-        shadow = self._root + self._unshadowed(path)
+        shadow = self._root + self._settle(path, follow=True)
         try:
             names = posix.listdir(shadow)
         except OSError:
@@ -185,21 +189,14 @@ class Overlay:
             return posix.symlink(text, place)
         if self._look(place)[1]:
             raise _error(errno.EEXIST, path)
-        shadow = self._make_room(place, path)
-        target = self._unshadowed(join(dirname(place), text))
-        current, mode = self._look(target)
-        if mode and current == target:
-            text = target
-        elif text.startswith("/") and not self._is_real(target):
-            text = self._root + target
-        posix.symlink(text, shadow)
+        self._add_link(text, self._make_room(place, path))
 
     def make_hard_link(self, source: str, path: str) -> None:
         origin, place = self._settle(source, follow=True), self._settle(path, follow=False)
         if self._is_real(origin) and self._is_real(place):
             return posix.link(origin, place)
         # A copy, since writing to a link would change the original.
-        current = self.to_read(origin)
+        current = self._locate(origin, source)
         if self._look(place)[1]:
             raise _error(errno.EEXIST, path)
         _copy_file(current, place if self._is_real(place) else self._make_room(place, path))
@@ -261,20 +258,28 @@ class Overlay:
     def _is_real(self, place: str) -> bool:
         return (place + "/").startswith(self._real_prefixes)
 
+    def _locate(self, place: str, path: str) -> str:
+        """`place` or its shadow, whichever stands. A folder that both have is the user's."""
+        shadow = self._root + place
+        try:
+            mode = posix.lstat(shadow).st_mode
+        except OSError as error:
+            if error.errno in (errno.ELOOP, errno.ENOTDIR):
+                raise _error(errno.ENOENT if error.errno == errno.ELOOP else errno.ENOTDIR, path) from None
+            return place
+        if stat.S_ISLNK(mode) and _is_removal(shadow):
+            raise _error(errno.ENOENT, path)
+        return place if stat.S_ISDIR(mode) and stat.S_ISDIR(_mode(place)) else shadow
+
     def _look(self, place: str) -> tuple[str, int]:
         try:
-            current = self.to_read(place, follow=False)
-        except FileNotFoundError:
+            current = self._locate(place, place)
+        except OSError:
             return place, 0
         return current, _mode(current)
 
-    def _mirror_text(self, place: str) -> str | None:
-        """What the shadow of a user's link holds: the shadow of its target."""
-        text = _link_text(place)
-        return None if text is None else self._root + abspath(join(dirname(place), text))
-
     def _settle(self, path: str, follow: bool, links: int = 0) -> str:
-        """Resolves links, so that no write escapes through one, and gives the shadow tree the same links."""
+        """Resolves links as the program sees them, so that no write escapes through one."""
         place = self._unshadowed(path)
         if place == "/" or self._is_real(place):
             return place
@@ -283,15 +288,28 @@ class Overlay:
         place = join(self._settle(dirname(place), True, links), basename(place))
         if not follow or self._is_real(place):
             return place
-        current, mode = self._look(place)
-        if not stat.S_ISLNK(mode):
+        try:
+            current = self._locate(place, path)
+        except OSError:
             return place
-        target = self._settle(join(dirname(place), posix.readlink(current)), True, links + 1)
-        if current == place and not self._is_real(target):
-            _make_folders(dirname(self._root + place))
+        text = self._users_link(place) if current == place else _link_text(current)
+        return place if text is None else self._settle(join(dirname(place), text), True, links + 1)
+
+    def _shadow_link(self, path: str) -> None:
+        """Reading does not ask whether the user's file is a link, so one that is written through is copied."""
+        place = self._settle(path, follow=False)
+        text = self._users_link(place)
+        if text is not None and self._look(place)[0] == place:
             with suppress(FileExistsError):
-                posix.symlink(self._mirror_text(place) or "", self._root + place)
-        return target
+                self._add_link(text, self._make_room(place, path))
+
+    def _add_link(self, text: str, shadow: str) -> None:
+        posix.symlink(text, shadow)
+        self._note_changed_link()
+
+    def _note_changed_link(self) -> None:
+        self._links_changed = True
+        posix.close(posix.open(self._links_marker, os.O_WRONLY | os.O_CREAT, 0o644))
 
     def _make_room(self, place: str, path: str) -> str:
         """Readies the shadow of `place` to be created, if its folder exists as the program sees it."""
@@ -320,8 +338,7 @@ class Overlay:
             for name in self.names_in(place):
                 self._copy_tree(join(place, name), join(destination, name))
         elif stat.S_ISLNK(mode):
-            text = posix.readlink(current)
-            posix.symlink(text if current != place else abspath(join(dirname(place), text)), destination)
+            self._add_link(posix.readlink(current), destination)
         elif stat.S_ISREG(mode):
             _copy_file(current, destination)
 
@@ -341,6 +358,8 @@ class Overlay:
         if _mode(place):
             _make_folders(dirname(shadow))
             posix.symlink(basename(shadow), shadow)
+        if self._users_link(place) is not None:
+            self._note_changed_link()
 
     def _hide_originals(self, place: str) -> None:
         """A new folder where the user has one must not show what theirs holds."""

@@ -1,0 +1,68 @@
+"""A GPU that runs behind the host, on a clock of its own, in place of the torch.cuda calls that the reporter uses."""
+
+import inspect
+
+import torch
+
+
+class Device:
+    def __init__(self):
+        self.host_time = self.busy_until = 0.0
+        self.synchronisations = 0
+        self.capturing = False
+
+    def launch(self, host_seconds, device_seconds):
+        self.busy_until = max(self.busy_until, self.host_time) + device_seconds
+        self.host_time += host_seconds
+
+    def synchronize(self, device=None):
+        self.synchronisations += 1
+        self.host_time = max(self.host_time, self.busy_until)
+
+
+def install():
+    gpu = Device()
+
+    class Event:
+        def __init__(self, enable_timing=False):
+            assert enable_timing
+
+        def record(self, stream=None):
+            assert stream == "the stream" and not gpu.capturing
+            self.time = max(gpu.host_time, gpu.busy_until)
+
+        def query(self):
+            assert not gpu.capturing
+            return self.time <= gpu.host_time
+
+        def elapsed_time(self, end_event):
+            assert self.query() and end_event.query(), "CUDA refuses to read an event that has not happened"
+            return 1000 * (end_event.time - self.time)
+
+    for method in ("record", "query", "elapsed_time"):
+        real, fake = (inspect.signature(getattr(kind, method)) for kind in (torch.cuda.Event, Event))
+        assert list(real.parameters) == list(fake.parameters)
+
+    statistics = {
+        "reserved_bytes.all.peak": 3 << 30,
+        "allocated_bytes.all.peak": 2 << 30,
+        "num_alloc_retries": 5,
+        "num_ooms": 1,
+    }
+    replacements = {
+        "Event": Event,
+        "synchronize": gpu.synchronize,
+        "is_initialized": lambda: True,
+        "is_current_stream_capturing": lambda: gpu.capturing,
+        # The program uses the second card, and never made it current.
+        "current_device": lambda: 0,
+        "device_count": lambda: 2,
+        "memory_reserved": lambda device: device << 30,
+        "current_stream": lambda device: "the stream" if device == 1 else None,
+        "memory_stats": lambda device: statistics if device == 1 else {},
+        "get_device_name": lambda device: f"Card {device}",
+    }
+    for name, replacement in replacements.items():
+        assert hasattr(torch.cuda, name)
+        setattr(torch.cuda, name, replacement)
+    return gpu

@@ -1,0 +1,212 @@
+"""Plays the runner's part: sets a trial's variables, runs a program and reads its events."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+REPORTER = ROOT / "worker/python/src"
+HUNG_AFTER = 300
+
+TORCH = ["torch", "torch._dynamo"]
+LIGHTNING = [*TORCH, "torchvision", "hydra", "lightning.pytorch"]
+TRANSFORMERS = [*TORCH, "transformers.trainer"]
+
+# What most test programs begin with.
+PRELUDE = """\
+import os, time, torch
+from torch.utils.data import DataLoader, TensorDataset
+model = torch.nn.Linear(3, 1)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+def rows(count):
+    return TensorDataset(torch.arange(count * 3.0).view(count, 3) / 100)
+def train(inputs):
+    optimizer.zero_grad()
+    model(inputs).sum().backward()
+    optimizer.step()
+"""
+
+
+def plain_environment():
+    """Nothing of a scheduler, a tracker or an outer trial that the tests may be running under."""
+    kept = ("PATH", "HOME", "LANG", "LD_LIBRARY_PATH", "TMPDIR")
+    return {
+        **{name: os.environ[name] for name in kept if name in os.environ},
+        "OMP_NUM_THREADS": "1",
+        "PYTHONUNBUFFERED": "1",
+        "CUDA_VISIBLE_DEVICES": "",
+        "HF_HUB_OFFLINE": "1",
+    }
+
+
+def snapshot(folder):
+    """Every name under `folder`, with its content and, for a file, its time and permissions."""
+    found = {}
+    for path in Path(folder).rglob("*"):
+        if path.is_symlink():
+            found[path] = os.readlink(path)
+        elif path.is_file():
+            found[path] = (path.read_bytes(), path.stat().st_mtime_ns, path.stat().st_mode)
+        else:
+            found[path] = None
+    return {path: facts for path, facts in found.items() if "__pycache__" not in path.parts}
+
+
+def _kill_group(leader):
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+@contextlib.contextmanager
+def _ending_group(leader):
+    timer = threading.Timer(HUNG_AFTER, _kill_group, [leader])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        _kill_group(leader)
+
+
+class ForkServer:
+    def __init__(self):
+        self._process = subprocess.Popen(
+            [sys.executable, HERE / "fork_server.py"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=plain_environment(),
+        )
+
+    def run(self, **request):
+        print(json.dumps(request, default=str), file=self._process.stdin, flush=True)
+        with _ending_group(int(self._process.stdout.readline())):
+            return int(self._process.stdout.readline())
+
+    def close(self):
+        self._process.communicate()
+
+
+@dataclass
+class Outcome:
+    status: int
+    output: str
+    folder: Path
+
+    def events(self, kind=None, rank=0):
+        path = self.folder / (f"events.{rank}" if rank else "events")
+        events = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+        return [event for event in events if kind in (None, event["event"])]
+
+    @property
+    def steps(self):
+        """Of a trial that went well."""
+        assert (self.status, self.events("error")) == (0, []), self.output
+        return self.events("step")
+
+    def each(self, field):
+        return [step.get(field) for step in self.steps]
+
+    @property
+    def start(self):
+        merged = {"provenance": {}}
+        for event in self.events("start"):
+            merged = {
+                **merged,
+                **event,
+                "provenance": {**merged["provenance"], **event.get("provenance", {})},
+            }
+        return merged
+
+    @property
+    def metrics(self):
+        return {event["name"]: event["value"] for event in self.events("metric")}
+
+    def error(self, kind):
+        assert [event["kind"] for event in self.events("error")] == [kind], (self.events(), self.output)
+        return self.events("error")[0]["message"]
+
+    def said(self, word):
+        """What followed `word` on the lines that the program began with it."""
+        lines = [line.partition(" ") for line in self.output.splitlines()]
+        return [rest for first, _, rest in lines if first == word]
+
+
+class Sweep:
+    """Trials that share a project folder and notes."""
+
+    def __init__(self, folder, server):
+        self.folder = folder
+        self.project = folder / "project"
+        self.project.mkdir()
+        self._server = server
+        self._trials = 0
+
+    def write(self, name, text):
+        path = self.project / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    def torch(self, program, **options):
+        """A PyTorch program, after PRELUDE."""
+        script = self.write("train.py", PRELUDE + textwrap.dedent(program))
+        return self.run([script], **{"preload": TORCH, **options})
+
+    def python(self, program, **options):
+        """A program in a new interpreter."""
+        return self.run([sys.executable, self.write("train.py", program)], **options)
+
+    def run(
+        self, command, mode="train", stop=None, preload=None, params=None, env=None, profile=None, **reporter
+    ):
+        """With `preload`, `command` is a script and its arguments, and runs in the fork server."""
+        self._trials += 1
+        folder = self.folder / f"trial{self._trials}"
+        for part in ("own", "scratch"):
+            (folder / part).mkdir(parents=True)
+        (folder / "params.json").write_text(json.dumps(params or {}))
+        if stop is not None:
+            (folder / "stop").write_text(f"{stop}\n")
+        reporter = {"scratch": str(folder / "scratch"), "notes": str(self.folder / "notes"), **reporter}
+        environment = {
+            **plain_environment(),
+            "PYTHONPATH": str(REPORTER),
+            "XDG_CACHE_HOME": str(self.folder / "cache"),
+            "TRAWL_PROTOCOL": "1",
+            "TRAWL_MODE": mode,
+            "TRAWL_PARAMS": str(folder / "params.json"),
+            "TRAWL_EVENTS": str(folder / "events"),
+            "TRAWL_STOP": str(folder / "stop"),
+            "TRAWL_TRIAL_DIR": str(folder / "own"),
+            "TRAWL_REPORTER": json.dumps(reporter),
+            "TRAWL_PROFILE": json.dumps(profile) if profile else None,
+            **(env or {}),
+        }
+        environment = {name: str(value) for name, value in environment.items() if value is not None}
+        log = folder / "log"
+        if preload:
+            status = self._server.run(
+                arguments=command, folder=self.project, environment=environment, log=log, preload=preload
+            )
+        else:
+            with log.open("w") as output:
+                child = subprocess.Popen(
+                    command,
+                    cwd=self.project,
+                    env=environment,
+                    stdout=output,
+                    stderr=output,
+                    start_new_session=True,
+                )
+            with _ending_group(child.pid):
+                status = child.wait()
+        return Outcome(status, log.read_text(), folder)

@@ -1,0 +1,106 @@
+"""A GPU that runs behind the host. Its time is simulated, so the figures are exact."""
+
+import textwrap
+
+import pytest
+from harness import HERE, REPORTER
+
+
+def on_gpu(sweep, loop, load_seconds=0.0, **options):
+    program = f"""
+import fake_cuda
+gpu = fake_cuda.install()
+def collate(items):
+    gpu.host_time += {load_seconds}
+    return torch.ones(len(items), 3)
+loader = DataLoader(range(64 * 200), batch_size=64, collate_fn=collate)
+try:
+{textwrap.indent(textwrap.dedent(loop), "    ")}
+finally:
+    print("synchronisations", gpu.synchronisations)
+"""
+    return sweep.torch(program, env={"PYTHONPATH": f"{REPORTER}:{HERE}"}, **options)
+
+
+LAUNCH_2_MS_RUN_16_MS = """
+for inputs in loader:
+    gpu.launch(0.002, 0.016)
+    train(inputs)
+"""
+
+
+def rate(steps):
+    return sum(step["samples"] for step in steps) / sum(step["seconds"] for step in steps)
+
+
+def test_the_rate_is_the_devices_and_only_the_windows_ends_synchronise(sweep):
+    trial = on_gpu(sweep, LAUNCH_2_MS_RUN_16_MS, stop=100)
+    assert len(trial.steps) == 100
+    assert rate(trial.steps[1:]) == pytest.approx(4000)
+    assert trial.said("synchronisations") == ["2"]
+    assert (trial.start["provenance"]["device"], trial.start["provenance"]["clock"]) == (
+        "Card 1",
+        "CUDA events",
+    )
+
+
+def test_steps_still_on_the_device_are_reported_when_the_program_ends_by_itself(sweep):
+    assert on_gpu(sweep, LAUNCH_2_MS_RUN_16_MS).each("seconds")[2:] == pytest.approx([0.016] * 198)
+
+
+@pytest.mark.parametrize("load_seconds, step_seconds, wait", [(0.010, 0.016, 0), (0.030, 0.032, 0.016)])
+def test_the_data_wait_is_the_time_that_the_device_stood_idle(sweep, load_seconds, step_seconds, wait):
+    last = on_gpu(sweep, LAUNCH_2_MS_RUN_16_MS, load_seconds, stop=20).steps[-5:]
+    assert [step["phases"]["data_wait"] for step in last] == pytest.approx([wait] * 5, abs=1e-8)
+    assert rate(last) == pytest.approx(64 / step_seconds)
+
+
+def test_phases_are_on_the_devices_clock_even_within_a_closure(sweep):
+    loop = """
+    import trawl
+    class Update(torch.optim.Optimizer):
+        def step(self, closure):
+            closure()
+            gpu.launch(0.001, 0.002)
+    update = Update(model.parameters(), {})
+    model.weight.register_hook(lambda gradient: gpu.launch(0.001, 0.010))
+    def closure():
+        with trawl.phase("encoder"):
+            gpu.launch(0.001, 0.003)
+        gpu.launch(0.001, 0.001)
+        model(inputs).sum().backward()
+    for inputs in loader:
+        update.step(closure)
+    """
+    expected = {"data_wait": 0, "encoder": 0.003, "forward": 0.004, "backward": 0.010, "optimizer": 0.002}
+    assert on_gpu(sweep, loop, stop=6, phases=True).steps[-1]["phases"] == pytest.approx(expected)
+
+
+def test_a_step_that_is_replayed_from_a_cuda_graph_is_counted_by_its_batch(sweep):
+    loop = """
+    for _ in range(3):
+        train(torch.ones(64, 3))
+    gpu.capturing = True
+    train(torch.ones(64, 3))
+    gpu.capturing = False
+    for inputs in loader:
+        gpu.launch(0.0001, 0.016)
+    """
+    last = on_gpu(sweep, loop, stop=20, params={"batch_size": 64}).steps[-10:]
+    assert rate(last) == pytest.approx(4000)
+    assert not any("optimizer_step" in step for step in last)
+
+
+def test_out_of_memory_is_reported_with_the_allocators_figures(sweep):
+    loop = """
+    train(next(iter(loader)))
+    raise torch.cuda.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+    """
+    trial = on_gpu(sweep, loop)
+    assert "2.00 GiB" in trial.error("oom")
+    assert trial.metrics == {
+        "gpu_memory": 3 << 30,
+        "cuda.allocated_peak": 2 << 30,
+        "cuda.alloc_retries": 5,
+        "cuda.ooms": 1,
+    }

@@ -1,0 +1,134 @@
+"""Lightning and Hugging Face's Trainer."""
+
+import pytest
+from harness import LIGHTNING, TORCH, TRANSFORMERS, snapshot
+
+LIGHTNING_PROGRAM = """
+import {package} as lightning
+from {package}.callbacks import LearningRateMonitor, ModelCheckpoint
+from {package}.loggers import CSVLogger, Logger
+
+class Remote(Logger):
+    name = version = "remote"
+    def log_hyperparams(self, *_): print("uploaded parameters")
+    def log_metrics(self, *_, **__): print("uploaded metrics")
+
+class Module(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.model = model
+    def training_step(self, batch):
+        print("training", len(batch[0]))
+        return self.model(batch[0]).sum()
+    def validation_step(self, batch):
+        print("validating", len(batch[0]))
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=0.01)
+
+trainer = lightning.Trainer(
+    min_epochs=50, max_epochs=100, enable_progress_bar=False, enable_model_summary=False, log_every_n_steps=1,
+    logger=[CSVLogger("logs"), Remote()], {options}
+    callbacks=[ModelCheckpoint("checkpoints", save_last=True, every_n_train_steps=2), LearningRateMonitor()],
+)
+trainer.fit(Module(), DataLoader(rows(16), batch_size=4), DataLoader(rows(9), batch_size=3, shuffle=True))
+print("finished training")
+"""
+
+
+def lightning(sweep, package="lightning.pytorch", options="", **trial):
+    program = LIGHTNING_PROGRAM.format(package=package, options=options)
+    return sweep.torch(program, preload=LIGHTNING, **trial)
+
+
+@pytest.mark.parametrize("package", ["lightning.pytorch", "pytorch_lightning"])
+def test_lightning_stops_despite_min_epochs_and_neither_saves_nor_logs(sweep, package):
+    trial = lightning(sweep, package, stop=10, knobs={"batch_scale": 0.5})
+    # The sanity check comes first, and the whole of a longer epoch is trained.
+    assert trial.said("validating")[:2] == ["3", "3"]
+    assert trial.each("samples") == [2] * 10
+    assert trial.each("epoch") == [0] * 8 + [1] * 2
+    assert trial.said("finished") == trial.said("uploaded") == []
+    assert [path.name for path in sweep.project.iterdir()] == ["train.py"]
+    assert list((trial.folder / "scratch").rglob("last.ckpt"))
+
+
+def test_lightning_in_noop_never_trains(sweep):
+    for _ in ("probing", "noted"):
+        trial = lightning(sweep, mode="noop", stop=9)
+        assert (trial.each("samples"), trial.said("training")) == ([4] * 9, [])
+        assert not list((trial.folder / "scratch").rglob("*.ckpt"))
+
+
+def test_lightning_accumulates_on_a_replayed_batch_with_phases(sweep):
+    trial = lightning(sweep, options="accumulate_grad_batches=2,", mode="synthetic", stop=5, phases=True)
+    assert trial.each("samples") == [8] * 5
+    for step in trial.steps:
+        assert set(step["phases"]) == {"data_wait", "forward", "backward", "optimizer"}
+        assert sum(step["phases"].values()) <= step["seconds"]
+
+
+def test_lightning_runs_in_a_job_that_asked_for_several_tasks(sweep):
+    job = {"SLURM_NTASKS": 4, "SLURM_JOB_ID": 7, "SLURM_JOB_NAME": "sweep", "SLURM_PROCID": 0}
+    assert "--ntasks-per-node" in lightning(sweep, stop=2, env=job, attach=False).output
+    assert len(lightning(sweep, stop=2, env=job).steps) == 2
+
+
+TRAINER_PROGRAM = """
+import transformers
+from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
+
+class Remote(transformers.TrainerCallback):
+    def on_train_begin(self, *_, **__): print("uploaded parameters")
+INTEGRATION_TO_CALLBACK["remote"] = Remote
+
+class Module(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.model = model
+    def forward(self, inputs, labels):
+        print("training" if self.training else "validating", len(inputs))
+        return {"loss": self.model(inputs).sum()}
+
+data = [{"inputs": torch.ones(3), "labels": 0}] * 24
+options = transformers.TrainingArguments(
+    "output", per_device_train_batch_size=2, gradient_accumulation_steps=2, num_train_epochs=3, save_steps=2,
+    save_total_limit=1, eval_strategy="epoch", disable_tqdm=True, use_cpu=True, report_to="remote",
+    push_to_hub="TRAWL_PROTOCOL" in os.environ,
+)
+trainer = transformers.Trainer(Module(), options, train_dataset=data, eval_dataset=data[:8])
+trainer.train(resume_from_checkpoint=os.path.exists("resume") or None)
+trainer.save_model()
+"""
+
+
+def test_the_trainer_is_measured_in_whole_cycles_and_keeps_its_checkpoints(sweep):
+    unprotected = sweep.torch(TRAINER_PROGRAM, preload=TRANSFORMERS, env={"TRAWL_PROTOCOL": None})
+    assert unprotected.said("uploaded") == ["parameters"], unprotected.output
+    before = snapshot(sweep.project)
+    assert sweep.project / "output/model.safetensors" in before
+
+    trial = sweep.run([sweep.project / "train.py"], preload=TRANSFORMERS, knobs={"batch_scale": 2})
+    # Accelerate fetches one batch ahead, which moves it from an epoch's last step to its first.
+    assert trial.each("samples") == [12, 8, 4] * 3
+    assert trial.each("epoch") == [0, 0, 0, 1, 1, 1, 2, 2, 2]
+    assert set(trial.said("training")) == {"4"} and trial.said("uploaded") == []
+    assert snapshot(sweep.project) == before
+
+    sweep.write("resume", "")
+    resumed = sweep.run([sweep.project / "train.py"], preload=TRANSFORMERS)
+    assert "may have resumed a run that had finished" in resumed.error("no_steps")
+
+
+@pytest.mark.parametrize("mode", ["noop", "synthetic"])
+def test_the_trainer_runs_the_other_modes(sweep, mode):
+    trial = sweep.torch(TRAINER_PROGRAM, preload=TRANSFORMERS, mode=mode, stop=8, knobs={"num_workers": 1})
+    assert (len(trial.steps), trial.start["mode"], trial.start["params"]["num_workers"]) == (8, mode, 1)
+
+
+def test_a_web_loader_is_measured_through_the_data_loader_inside(sweep):
+    program = """
+    import webdataset
+    for (inputs,) in webdataset.WebLoader(rows(40), batch_size=4):
+        train(inputs)
+    """
+    assert sweep.torch(program, preload=TORCH, stop=3, knobs={"batch_size": 5}).each("samples") == [5] * 3
