@@ -78,6 +78,9 @@ class Classifier(LightningModule):
         pixels, labels = batch
         self.log("val/accuracy", (self.network(pixels).argmax(1) == labels).float().mean(), prog_bar=True)
 
+    def on_train_epoch_end(self) -> None:
+        print(f"epoch {self.current_epoch}: loss {self.trainer.callback_metrics['train/loss']:.3f}")
+
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.SGD(self.parameters(), lr=self.hparams["learning_rate"], momentum=0.9)
 

@@ -17,6 +17,7 @@ trainer:
   devices: 1
   precision: 32-true
   accumulate_grad_batches: 1
+  enable_progress_bar: false
 
 checkpoints: checkpoints
 resume: true        # from last.ckpt, if there is one

@@ -1,0 +1,99 @@
+"""What the reporter and the runner's telemetry cost a PyTorch loop of 10 ms steps.
+
+A step fetches a batch, steps an optimizer, and spins for 10 ms in place of a model, whose own noise would
+hide the cost. The loop times itself, alone and under `trawl run` in turn. The runner may have a core to
+itself, so its CPU time is added as if it had taken that from the loop.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from reporter_trials import environment, run_trial
+
+STEP_SECONDS = 0.010
+TARGET = 0.01
+# Long enough to hold several of the reporter's writes, and short enough that most hold no disturbance.
+BLOCK_STEPS = 15
+WARM_UP_BLOCKS = 4
+
+
+def parent_cpu_seconds() -> float:
+    # Linux names another process's CPU clock this way; Python lacks clock_getcpuclockid.
+    return time.clock_gettime((~os.getppid() << 3) | 2)
+
+
+def timed_loop(steps: int, result: Path) -> None:
+    import torch
+
+    optimizer = torch.optim.SGD([torch.nn.Parameter(torch.ones(1))], lr=0.1)
+    marks = []
+    for number, _ in enumerate(torch.utils.data.DataLoader(range(4 * steps), batch_size=4)):
+        if number % BLOCK_STEPS == 0:
+            marks.append((time.perf_counter(), parent_cpu_seconds()))
+        deadline = time.perf_counter() + STEP_SECONDS
+        while time.perf_counter() < deadline:
+            pass
+        optimizer.step()
+    walls, parents = zip(*marks[WARM_UP_BLOCKS:], strict=True)
+    blocks = [end - begin for begin, end in zip(walls, walls[1:], strict=False)]
+    step = statistics.median(blocks) / BLOCK_STEPS
+    parent = (parents[-1] - parents[0]) / len(blocks) / BLOCK_STEPS
+    result.write_text(json.dumps({"step": step, "parent": parent}))
+
+
+def time_once(trawl: str | None, steps: int) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        result = Path(folder, "result.json")
+        call = f"from reporter_overhead import *; timed_loop({steps}, Path({str(result)!r}))"
+        command = [
+            sys.executable,
+            "-c",
+            f"import sys; sys.path.append({os.path.dirname(os.path.abspath(__file__))!r}); {call}",
+        ]
+        if trawl is None:
+            subprocess.run(command, env=environment(), check=True)
+        else:
+            reporter = {"attach": True, "protect": True, "writable": [str(result)]}
+            # Longer than the loop, so that it ends by itself.
+            measure = {"min_time": f"{steps}s", "max_time": f"{steps}s"}
+            run_trial(trawl, Path(folder), {"command": command, "reporter": reporter}, measure)
+        figures: dict[str, float] = json.loads(result.read_text())
+        return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trawl", help="the path of the trawl program")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--steps", type=int, default=900)
+    options = parser.parse_args()
+    if options.steps < BLOCK_STEPS * (WARM_UP_BLOCKS + 2):
+        parser.error(f"--steps must be at least {BLOCK_STEPS * (WARM_UP_BLOCKS + 2)}")
+
+    in_loop, in_runner = [], []
+    for number in range(options.rounds):
+        order = [None, options.trawl] if number % 2 == 0 else [options.trawl, None]
+        results = {trawl: time_once(trawl, options.steps) for trawl in order}
+        alone, measured = results[None], results[options.trawl]
+        in_loop.append(measured["step"] / alone["step"] - 1)
+        in_runner.append(measured["parent"] / alone["step"])
+        print(
+            f"a step alone {alone['step'] * 1e3:.3f} ms, under trawl {measured['step'] * 1e3:.3f} ms, "
+            f"and {measured['parent'] * 1e3:.3f} ms of the runner's CPU",
+            flush=True,
+        )
+    loop, runner = statistics.median(in_loop), statistics.median(in_runner)
+    verdict = "under" if loop + runner < TARGET else "over"
+    print(f"the loop is slower by {loop:.2%}, and the runner uses {runner:.2%} of a core")
+    print(f"together {loop + runner:.2%}, {verdict} the target of {TARGET:.0%}")
+
+
+if __name__ == "__main__":
+    main()
