@@ -40,9 +40,9 @@ class EventWriter:
         if not self._lines:
             return
         data, self._lines = "".join(self._lines).encode(), []
-        if process.is_loader_worker():
-            return
         if self._descriptor is None:
+            if process.is_loader_worker():
+                return
             # A rank on another node does not have the runner's folder, and has nobody to read it.
             path = self._path() if os.path.isdir(os.path.dirname(self._rank_0_path) or ".") else os.devnull
             self._descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)

@@ -82,9 +82,9 @@ class Fetcher(threading.local):
         self._meter.spans = [
             span
             for span in self._meter.spans
-            if not isinstance(span.owner, Pass)
-            or span.owner.trains
-            or (span.owner.with_gradients and span.owner.live_iterator() is not None)
+            if (owner := span.owner) is None
+            or owner.trains
+            or (owner.with_gradients and owner.live_iterator() is not None)
         ]
 
     def _begin_wait(self, record: Pass) -> Any:

@@ -54,6 +54,9 @@ class Finder:
 
     def candidate(self, live_only: bool) -> Pass | None:
         """The pass that a step now would have trained on."""
+        # The usual case, kept short since it runs at every step.
+        if not live_only and len(self._fetched) == 1 and self.chosen in self._fetched:
+            return self.chosen
         eligible = [record for record in reversed(list(self._fetched)) if self.may_train(record)]
         if live_only:
             eligible = [record for record in eligible if record.live_iterator() is not None]

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import json
 import math
+import os
+import posix
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,7 +32,7 @@ class Span(NamedTuple):
     begin: Any
     end: Any
     # For a wait, the pass that was waited for; whether that was training is known only at the step's end.
-    owner: object
+    owner: Any
 
 
 class _Step(NamedTuple):
@@ -124,11 +126,11 @@ class Meter:
     def look_for_stop(self) -> None:
         if self.stop_at is not None:
             return
-        try:
-            with open(self._stop_file, "rb") as file:
-                text = file.read().strip()
-        except OSError:
+        # One system call and no exception, past the protection's own look-ups.
+        if not posix.access(self._stop_file, os.R_OK):
             return
+        with open(self._stop_file, "rb") as file:
+            text = file.read().strip()
         self.stop_at = int(text) if text.isdigit() else 0
 
     def _flush(self, now: float) -> None:

@@ -253,6 +253,7 @@ class Trial:
     def optimizer_stepped(self, optimizer: object) -> None:
         if self.silent:
             return
+        self._leave_if_over()
         self._optimizer_stepped = True
         if self._beat is Beat.PROGRAM or not (self.settings.attach or self.has_explicit_loader):
             return

@@ -20,10 +20,12 @@ class _StepWatcher:
     def __init__(self, torch: Any, trial: Trial) -> None:
         self._trial = trial
         # An optimizer may call its base class's step, or that of another which it holds.
-        self._depth = 0
+        self._is_stepping = False
+        # In most trials nothing has to happen before a step, and each call costs microseconds.
+        self._looks_before = trial.settings.phases or trial.settings.mode in ("noop", "infer")
         # torch.compile must run these, not trace them. It sets an attribute, which a bound method refuses.
         untraced = getattr(torch, "_disable_dynamo", lambda function: function)
-        self._before, self._after = untraced(partial(self._enter)), untraced(partial(self._leave))
+        self._may_step, self._stepped = untraced(partial(self._before)), untraced(partial(self._after))
 
     def watch(self, kind: Any) -> None:
         step = kind.step
@@ -32,36 +34,32 @@ class _StepWatcher:
 
         @wraps(step)
         def watched_step(optimizer: Any, /, *arguments: Any, **keywords: Any) -> Any:
-            if not self._before(optimizer):
+            if self._is_stepping:
+                return step(optimizer, *arguments, **keywords)
+            if self._looks_before and not self._may_step(optimizer):
                 return None
-            completed = False
+            self._is_stepping = True
             try:
                 result = step(optimizer, *arguments, **keywords)
-                completed = True
-                return result
             finally:
-                self._after(optimizer, completed)
+                self._is_stepping = False
+            self._stepped(optimizer)
+            return result
 
         setattr(watched_step, _WATCHED, True)
         kind.step = watched_step
 
-    def _enter(self, optimizer: object) -> bool:
-        if self._depth == 0:
-            if not self._trial.optimizer_may_step(optimizer):
-                return False
-            if self._trial.settings.phases:
-                self._trial.meter.mark()
-        self._depth += 1
-        return True
+    def _before(self, optimizer: object) -> bool:
+        if self._trial.settings.phases:
+            self._trial.meter.mark()
+        return self._trial.optimizer_may_step(optimizer)
 
-    def _leave(self, optimizer: object, completed: bool) -> None:
-        self._depth -= 1
-        if self._depth == 0 and completed:
-            trial = self._trial
-            if trial.settings.phases:
-                # From the step's start, or from the end of the backward pass that its closure ran.
-                trial.meter.add_span(OPTIMIZER, trial.meter.latest_mark)
-            trial.optimizer_stepped(optimizer)
+    def _after(self, optimizer: object) -> None:
+        trial = self._trial
+        if trial.settings.phases:
+            # From the step's start, or from the end of the backward pass that its closure ran.
+            trial.meter.add_span(OPTIMIZER, trial.meter.latest_mark)
+        trial.optimizer_stepped(optimizer)
 
 
 def watch_optimizers(torch: Any, trial: Trial) -> None:
