@@ -1,6 +1,10 @@
 # What trawl and trawl-runner need. The worker finds its own, so that it can be built alone.
 find_package(Threads REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
+# It has been header-only since 1.76. Before that, its archive spares every start the loading of ICU.
+if(Boost_VERSION VERSION_LESS 1.76)
+  find_library(TRAWL_BOOST_REGEX NAMES libboost_regex.a boost_regex REQUIRED)
+endif()
 find_package(fmt 9 CONFIG REQUIRED)
 find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 find_package(SQLiteCpp CONFIG REQUIRED)

@@ -16,14 +16,15 @@ endif()
 function(trawl_link_portable program library)
   set(target ${program}-portable)
   add_executable(${target} $<TARGET_OBJECTS:${program}>)
-  # By file, since the targets would bring their shared libraries along.
-  target_link_libraries(${target} PRIVATE -static -s $<TARGET_FILE:${library}> $<TARGET_FILE:trawl_common> ${ARGN})
+  # By file, since the targets would bring their shared libraries along. The linker warns of dlopen, which
+  # these never call: SQLite has no extensions here, and a static runner asks nvidia-smi in place of NVML.
+  target_link_libraries(${target} PRIVATE -static -s $<TARGET_FILE:${library}> $<TARGET_FILE:trawl_common> ${ARGN}
+                        ${TRAWL_BOOST_REGEX} -Wl,--wrap=dlopen,--defsym=__wrap_dlopen=0)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${program} LINKER_LANGUAGE CXX
                         RUNTIME_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/portable")
   add_dependencies(${target} ${program})
   add_dependencies(portable ${target})
 endfunction()
 
-# The linker warns of SQLite's dlopen, which only loads extensions, and trawl has none.
-trawl_link_portable(trawl trawl_orchestrator ${archives} -Wl,--wrap=dlopen,--defsym=__wrap_dlopen=0)
+trawl_link_portable(trawl trawl_orchestrator ${archives})
 trawl_link_portable(trawl-runner trawl_runner)

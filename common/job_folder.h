@@ -6,8 +6,9 @@
 #pragma once
 
 #include "common/files.h"
-#include "common/json.h"
-#include "common/rate.h"
+#include "common/runner_records.h"
+#include "common/space.h"
+#include "common/stop_rule.h"
 #include "common/subprocess.h"
 
 namespace trawl {
@@ -49,10 +50,37 @@ struct TrialOrder {
   bool confined = false;
   std::optional<std::int64_t> mem;
   double timeout = 0;
-  // It reads the copy on the node, and not the source.
-  bool staged = false;
+  Settings swept = Settings::object();
+  // An adaptive search is to choose its swept values. Until then it has the most that any of them needs.
+  bool blank = false;
 
-  TRAWL_JSON(TrialOrder, id, gpu, params, env, cpus, confined, mem, timeout, staged)
+  Cost cost() const { return {cpus, mem, workers_in(params)}; }
+
+  TRAWL_JSON(TrialOrder, id, gpu, params, env, cpus, confined, mem, timeout, swept, blank)
+};
+
+struct KnownTrial {
+  TrialOrder order;
+  TrialEnded result;
+
+  Figures figures() const { return {order.gpu, result.samples_per_s, result.measurements}; }
+
+  TRAWL_JSON(KnownTrial, order, result)
+};
+
+// How the trials of a stage compete, for a runner that must not wait for the controller to say.
+struct Contest {
+  Objective objective;
+  double tolerance = 0;
+  // How many of the leaders to measure again.
+  int remeasure = 0;
+  // For blank trials.
+  Space space;
+  std::int64_t seed = 0;
+  // Results from other jobs that bear on it.
+  std::vector<KnownTrial> known;
+
+  TRAWL_JSON(Contest, objective, tolerance, remeasure, space, seed, known)
 };
 
 struct Batch {
@@ -66,10 +94,23 @@ struct Batch {
   std::string mode;
   MeasureRule measure;
   std::vector<TrialOrder> trials;
+  Contest contest;
+  // By metric.
+  std::map<std::string, std::string> patterns;
+  // The sweep's options for the Python reporter, and the folder that holds it. Null if it is not wanted.
+  Json reporter;
+  std::string reporter_folder;
+  // The files and folders that trials read, and the state of the page cache that they are to find.
+  Strings data;
+  std::optional<std::string> cache;
+  Json profile;
+  // As describe_code() found it at submission, for nodes that cannot tell.
+  Json code;
 
   bool closes_queue() const { return trials.empty(); }
 
-  TRAWL_JSON(Batch, command, worker, builtin, cwd, staging, local_disk, mode, measure, trials)
+  TRAWL_JSON(Batch, command, worker, builtin, cwd, staging, local_disk, mode, measure, trials, contest,
+             patterns, reporter, reporter_folder, data, cache, profile, code)
 };
 
 // <cluster folder>/jobs/<job name>
@@ -85,6 +126,8 @@ class JobFolder {
   fs::path trials_log(int attempt) const;
   fs::path journal(int attempt) const;
   fs::path trial_folder(const std::string& trial) const { return cluster_folder() / "trials" / trial; }
+  // Where the Python reporter keeps what one trial found out for the next.
+  fs::path notes_folder() const { return cluster_folder() / "notes"; }
 
   void write_order(const JobOrder& order) const;
   JobOrder read_order() const;

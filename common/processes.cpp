@@ -7,6 +7,7 @@
 #include <array>
 #include <fstream>
 #include <map>
+#include <utility>
 
 #include "common/files.h"
 #include "common/text.h"
@@ -23,8 +24,14 @@ std::optional<ProcessEntry> read_entry(pid_t pid) {
   if (name_end == std::string::npos) return std::nullopt;
   const Strings fields = split(line.substr(name_end + 2), ' ');
   const auto field = [&](std::size_t number) { return std::stoll(fields.at(number - 3)); };
-  return ProcessEntry{pid, static_cast<pid_t>(field(4)), fields[0] == "Z", field(22),
-                      field(24) * ::getpagesize()};
+  return ProcessEntry{pid,
+                      static_cast<pid_t>(field(4)),
+                      fields[0] == "Z",
+                      field(22),
+                      field(24) * ::getpagesize(),
+                      static_cast<double>(field(14) + field(15) + field(16) + field(17)) /
+                          static_cast<double>(::sysconf(_SC_CLK_TCK)),
+                      line.substr(line.find('(') + 1, name_end - line.find('(') - 1)};
 }
 
 std::string boot_id() {
@@ -52,11 +59,14 @@ bool ProcessIdentity::is_alive() const {
   return entry && !entry->zombie && entry->birth == birth && boot == boot_id();
 }
 
-std::vector<ProcessEntry> descendants_of(pid_t ancestor) {
+std::vector<ProcessEntry> Descendants::list() {
   std::multimap<pid_t, ProcessEntry> children;
+  std::set<pid_t> strangers;
   for (const auto& folder : fs::directory_iterator("/proc")) {
-    const auto pid = to_number(folder.path().filename().string());
-    if (const auto entry = pid ? read_entry(static_cast<pid_t>(*pid)) : std::nullopt) {
+    const auto pid = static_cast<pid_t>(to_number(folder.path().filename().string()).value_or(0));
+    if (pid == 0 || pid == ancestor_ || strangers_.contains(pid)) {
+      strangers.insert(pid);
+    } else if (const auto entry = read_entry(pid)) {
       children.emplace(entry->parent, *entry);
     }
   }
@@ -64,8 +74,17 @@ std::vector<ProcessEntry> descendants_of(pid_t ancestor) {
   const auto add_children = [&](pid_t parent) {
     while (auto child = children.extract(parent)) found.push_back(child.mapped());
   };
-  add_children(ancestor);
+  add_children(ancestor_);
   for (std::size_t i = 0; i < found.size(); ++i) add_children(found[i].pid);  // NOLINT: `found` grows
+  // One whose parent has just died may be ours yet, so only a known stranger's child is a stranger.
+  strangers.erase(ancestor_);
+  strangers.insert(0);
+  for (std::size_t known = 0; std::exchange(known, strangers.size()) != strangers.size();) {
+    for (const auto& [parent, entry] : children) {
+      if (strangers.contains(parent)) strangers.insert(entry.pid);
+    }
+  }
+  strangers_ = std::move(strangers);
   return found;
 }
 

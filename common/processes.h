@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -37,9 +38,21 @@ struct ProcessEntry {
   bool zombie = false;
   std::int64_t birth = 0;
   std::int64_t resident_bytes = 0;
+  // Its own, and that of the children that it has waited for.
+  double cpu_seconds = 0;
+  std::string name;
 };
 
-std::vector<ProcessEntry> descendants_of(pid_t ancestor);
+// For looking often. A node can have thousands of other processes, and each of those is read only once.
+class Descendants {
+ public:
+  explicit Descendants(pid_t ancestor) : ancestor_(ancestor) {}
+  std::vector<ProcessEntry> list();
+
+ private:
+  pid_t ancestor_;
+  std::set<pid_t> strangers_;
+};
 
 // The number that follows `label` in a /proc file of labelled lines, such as meminfo.
 std::optional<std::int64_t> proc_figure(const std::string& path, std::string_view label);

@@ -14,6 +14,8 @@ inline constexpr const char* kEventsVariable = "TRAWL_EVENTS";
 inline constexpr const char* kStopVariable = "TRAWL_STOP";
 inline constexpr const char* kDataDirVariable = "TRAWL_DATA_DIR";
 inline constexpr const char* kTrialDirVariable = "TRAWL_TRIAL_DIR";
+inline constexpr const char* kProfileVariable = "TRAWL_PROFILE";
+inline constexpr const char* kReporterVariable = "TRAWL_REPORTER";
 
 // The GPU type of a trial that has none.
 inline constexpr const char* kNoGpu = "cpu";
@@ -21,5 +23,6 @@ inline constexpr const char* kNoGpu = "cpu";
 inline constexpr const char* kNoopMode = "noop";
 inline constexpr const char* kSyntheticMode = "synthetic";
 inline constexpr const char* kTrainMode = "train";
+inline constexpr const char* kInferMode = "infer";
 
 }  // namespace trawl::protocol

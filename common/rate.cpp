@@ -17,12 +17,12 @@ constexpr std::size_t kBatches = 10;
 // Correlation is judged on shorter batches: if these are nearly independent, those four times as long are.
 constexpr std::size_t kShortBatches = 4 * kBatches;
 constexpr double kMostCorrelation = 0.3;
-// A short run looks tight by luck too often; it may end only if it is far tighter than was asked.
-constexpr std::int64_t kTrustedSteps = 200;
-constexpr std::int64_t kFewestStepsIfVeryTight = 50;
-constexpr double kVeryTight = 0.25;
-constexpr std::int64_t kFewestSteps = 3;
 constexpr double kMaterialChange = 0.02;
+constexpr double kMaterialDrift = 0.05;
+// Of the ten batches with time. Chance passes it once in a hundred runs.
+constexpr double kTellingCorrelation = 0.765;
+constexpr double kBurstFactor = 4;
+constexpr double kMaterialBursts = 0.1;
 
 Span total(Blocks blocks) {
   Span sum;
@@ -89,6 +89,28 @@ double count_independent(Blocks blocks) {
   return static_cast<double>(blocks.size()) * (1 - next) / (1 + next);
 }
 
+// By a straight line through the batches, whose deviations add up to 0.
+bool has_trend(const std::vector<double>& deviations) {
+  if (deviations.size() < kBatches) return false;
+  double along = 0, spread = 0, scatter = 1e-12;
+  for (std::size_t i = 0; i < kBatches; ++i) {
+    const double time = (static_cast<double>(i) + 0.5) / kBatches - 0.5;
+    along += time * deviations[i];
+    spread += time * time;
+    scatter += deviations[i] * deviations[i];
+  }
+  return std::abs(along / spread) > kMaterialDrift &&
+         std::abs(along) > kTellingCorrelation * std::sqrt(spread * scatter);
+}
+
+bool has_bursts(Blocks blocks, const Span& all) {
+  std::vector<double> times;
+  for (const Span& block : blocks) times.push_back(block.seconds);
+  const double usual = boost::math::statistics::median(times);
+  std::erase_if(times, [&](double time) { return time <= kBurstFactor * usual; });
+  return std::reduce(times.begin(), times.end()) > kMaterialBursts * all.seconds;
+}
+
 }  // namespace
 
 Span& Span::operator+=(const Span& other) {
@@ -117,20 +139,26 @@ void StepSeries::add(const Span& step) {
   blocks_.push_back(step);
 }
 
-std::optional<RateEstimate> StepSeries::estimate() const {
+std::optional<RateEstimate> StepSeries::estimate(std::int64_t drain) const {
   if (rest_.samples <= 0 || rest_.seconds <= 0) return std::nullopt;
   const Blocks blocks = blocks_;
   const std::vector<double> errors = error_after_each_cut(blocks);
   const auto leaving = [&](std::size_t kept) {
-    return blocks.size() - std::min(blocks.size(), std::max<std::size_t>(kept, kFewestSteps));
+    return blocks.size() - std::min(blocks.size(), std::max<std::size_t>(kept, kFewestMeasuredSteps));
   };
   const double independent = count_independent(blocks);
-  const std::size_t cut = best_cut(errors, leaving(blocks.size() / 2), independent);
+  const std::size_t latest = leaving(blocks.size() / 2);
+  const std::size_t cut = std::max(best_cut(errors, latest, independent),
+                                   std::min(latest, static_cast<std::size_t>(drain / steps_per_block_)));
   const Blocks kept = blocks.subspan(cut);
 
   RateEstimate estimate{.warmup = first_, .measured = total(kept)};
   estimate.warmup += total(blocks.first(cut));
-  estimate.margin = mean_margin(batch_deviations(kept, estimate.measured, kBatches));
+  if (estimate.measured.samples <= 0 || estimate.measured.seconds <= 0) return std::nullopt;
+  const std::vector<double> batches = batch_deviations(kept, estimate.measured, kBatches);
+  estimate.margin = mean_margin(batches);
+  estimate.drifting = has_trend(batches);
+  estimate.bursty = has_bursts(kept, estimate.measured);
   const std::vector<double> short_batches = batch_deviations(kept, estimate.measured, kShortBatches);
   const double next = correlation(short_batches);
   estimate.correlated = next > kMostCorrelation;
@@ -141,25 +169,9 @@ std::optional<RateEstimate> StepSeries::estimate() const {
   if (const std::size_t late_cut = best_cut(errors, leaving(blocks.size() / 4), independent);
       late_cut > cut) {
     const Span end = total(blocks.subspan(late_cut));
-    estimate.settled = std::abs(end.samples / end.seconds / estimate.rate() - 1) < kMaterialChange;
+    estimate.settled = std::abs(end.samples / end.seconds / estimate.steady_rate() - 1) < kMaterialChange;
   }
   return estimate;
-}
-
-bool StopRule::seen_enough(const StepSeries& series) {
-  const Span& seen = series.after_first();
-  if (seen.steps < kFewestSteps) return false;
-  if (seen.seconds >= rule_.max_time) return true;
-  if (seen.seconds < rule_.min_time || seen.steps < std::max(next_look_, kFewestStepsIfVeryTight))
-    return false;
-  // Each look is a chance to stop on a lucky interval, so looks are spaced out.
-  next_look_ = seen.steps + seen.steps / 8;
-  const auto estimate = series.estimate();
-  if (!estimate || !estimate->margin || !estimate->settled || estimate->measured.seconds < rule_.min_time)
-    return false;
-  const std::int64_t steps = estimate->measured.steps;
-  if (steps >= kFewestStepsIfVeryTight && *estimate->margin < rule_.within * kVeryTight) return true;
-  return steps >= kTrustedSteps && !estimate->correlated && *estimate->margin < rule_.within;
 }
 
 std::optional<double> mean_margin(const std::vector<double>& values) {

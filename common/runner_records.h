@@ -1,10 +1,7 @@
 // What a runner writes to its journal. There is one journal for each attempt of a job.
 #pragma once
 
-#include <map>
-
-#include "common/json.h"
-#include "common/text.h"
+#include "common/objective.h"
 
 namespace trawl {
 
@@ -12,13 +9,29 @@ namespace trial_state {
 inline constexpr const char* kPending = "pending";
 inline constexpr const char* kRunning = "running";
 inline constexpr const char* kDone = "done";
+// It was stopped early, having lost to another.
+inline constexpr const char* kPruned = "pruned";
+// It cannot run as it is: the workload lacks its mode, or the GPU the memory.
+inline constexpr const char* kSkipped = "skipped";
 inline constexpr const char* kFailed = "failed";
 inline constexpr const char* kOutOfMemory = "oom";
 inline constexpr const char* kTimeout = "timeout";
 inline constexpr const char* kCancelled = "cancelled";
 }  // namespace trial_state
 
+// A second run that fails, except for lack of memory, leaves the first result standing.
+inline bool replaces_first_result(std::string_view state) {
+  return state == trial_state::kDone || state == trial_state::kOutOfMemory;
+}
+
 inline constexpr const char* kBudgetSpent = "what is left of max_gpu_hours is too little for it";
+
+// Whether a trial's data came from storage or from the page cache.
+namespace cache_state {
+inline constexpr const char* kCold = "cold";
+inline constexpr const char* kWarm = "warm";
+inline constexpr const char* kMixed = "mixed";
+}  // namespace cache_state
 
 // Why a runner left.
 namespace departure {
@@ -48,14 +61,28 @@ struct DataStaged {
   TRAWL_JSON(DataStaged, job, attempt, seconds)
 };
 
+// A trial's settings, where the runner chose them.
+struct Revision {
+  Settings swept;
+  Json params;
+  Json env;
+  int cpus = 1;
+  std::optional<std::int64_t> mem;
+
+  TRAWL_JSON(Revision, swept, params, env, cpus, mem)
+};
+
 struct TrialStarted {
   static constexpr const char* kType = "trial_started";
   std::string job;
   int attempt = 0;
   std::string trial;
   std::int64_t log_begin = 0;
+  // 2 when it is measured again.
+  int run = 1;
+  std::optional<Revision> revision;
 
-  TRAWL_JSON(TrialStarted, job, attempt, trial, log_begin)
+  TRAWL_JSON(TrialStarted, job, attempt, trial, log_begin, run, revision)
 };
 
 struct TrialEnded {
@@ -70,12 +97,32 @@ struct TrialEnded {
   std::optional<double> ci_low;
   std::optional<double> ci_high;
   Strings flags;
-  std::map<std::string, double> measurements;
-  // What the workload said about itself.
+  Measurements measurements;
+  // What the workload said about itself, and what it ran on.
   Json provenance;
+  std::optional<std::string> cache;
+  // The values that the workload says it used, its own defaults among them.
+  Json used;
+  Json telemetry;
+  Json profile;
+  // A later run's result replaces an earlier one's.
+  int run = 1;
+  std::optional<Revision> revision;
+  // The runner goes on to measure a trial again, so the stage must wait.
+  bool more_to_come = false;
 
   TRAWL_JSON(TrialEnded, job, attempt, trial, log_end, state, cause, samples_per_s, ci_low, ci_high, flags,
-             measurements, provenance)
+             measurements, provenance, cache, used, telemetry, profile, run, revision, more_to_come)
+};
+
+// An adaptive search ended with these trials to spare.
+struct TrialsUnused {
+  static constexpr const char* kType = "trials_unused";
+  std::string job;
+  int attempt = 0;
+  Strings trials;
+
+  TRAWL_JSON(TrialsUnused, job, attempt, trials)
 };
 
 struct AttemptEnded {

@@ -35,8 +35,6 @@ namespace process = boost::process;
 namespace trawl {
 namespace {
 
-constexpr int kCannotStart = 127;
-
 // The array of pointers that exec wants.
 std::vector<char*> pointers_to(Strings& strings) {
   std::vector<char*> pointers;

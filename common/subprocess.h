@@ -35,6 +35,9 @@ struct Command {
   bool keeps_terminal = false;
 };
 
+// The status of a program that could not be started, as shells give it.
+inline constexpr int kCannotStart = 127;
+
 struct ExitStatus {
   int code = 0;
   int signal = 0;
@@ -73,7 +76,7 @@ struct CommandResult {
   std::string complaint() const;
 };
 
-// Runs it to its end, or kills it at the time limit. A program that cannot be started gives status 127.
+// Runs it to its end, or kills it at the time limit. A program that cannot be started gives kCannotStart.
 CommandResult run_command(const Command& command, double time_limit);
 
 }  // namespace trawl

@@ -4,7 +4,8 @@ file(GLOB embedded CONFIGURE_DEPENDS "${TRAWL_ROOT}/templates/*" "${TRAWL_ROOT}/
   "${TRAWL_ROOT}/worker/CMakeLists.txt" "${TRAWL_ROOT}/worker/data/*" "${TRAWL_ROOT}/worker/models/*"
   "${TRAWL_ROOT}/worker/train/*" "${TRAWL_ROOT}/cmake/Conventions.cmake" "${TRAWL_ROOT}/cmake/Torch.cmake"
   "${TRAWL_ROOT}/common/protocol.h" "${TRAWL_ROOT}/common/builtin_workload.h")
-trawl_embed("${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp" ${embedded})
+file(GLOB_RECURSE reporter CONFIGURE_DEPENDS "${TRAWL_ROOT}/worker/python/src/*.py")
+trawl_embed("${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp" ${embedded} ${reporter})
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX "cli/main\\.cpp$")

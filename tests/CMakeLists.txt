@@ -9,4 +9,13 @@ target_link_libraries(trawl_tests PRIVATE trawl_orchestrator trawl_runner GTest:
 target_compile_definitions(trawl_tests PRIVATE TRAWL_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_compile_options(trawl_tests PRIVATE -O0)
 trawl_compile_by_folder(trawl_tests)
+
+# Run by a test with few seeds, and by a benchmark with many.
+add_executable(trawl-search-probe benchmarks/search_probe.cpp)
+target_link_libraries(trawl-search-probe PRIVATE trawl_runner)
+
+# A stand-in for NVIDIA's driver, for machines that have none.
+add_library(fake_nvidia SHARED end_to_end/fake_nvidia.cpp)
+set_target_properties(fake_nvidia PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
 gtest_discover_tests(trawl_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120 ENVIRONMENT "RC_PARAMS=seed=1")

@@ -63,8 +63,8 @@ ensure_conda_packages() {
 # Puts a compiler and the libraries in reach of this shell. Each argument, "worker" or "tests", adds its needs.
 ensure_toolchain() {
   local part prefix=$environments/toolchain
-  local debian=(g++ cmake ninja-build ccache libboost-dev libboost-program-options-dev libfmt-dev libsqlite3-dev
-    libsqlitecpp-dev libyaml-cpp-dev nlohmann-json3-dev)
+  local debian=(g++ cmake ninja-build ccache libboost-dev libboost-program-options-dev libboost-regex-dev
+    libfmt-dev libsqlite3-dev libsqlitecpp-dev libyaml-cpp-dev nlohmann-json3-dev)
   local conda=(cxx-compiler cmake ninja ccache libboost-devel fmt sqlite sqlitecpp yaml-cpp nlohmann_json)
   for part in "$@"; do
     case $part in

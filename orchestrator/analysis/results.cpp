@@ -27,6 +27,8 @@ ClusterWinners load_winners(const store::Database& database, const spec::Sweep& 
   ClusterWinners cluster;
   for (std::size_t i = 0; i < stages.size(); ++i) {
     const auto& decision = stages[i].decision;
+    // A profiler slows what it watches.
+    if (!sweep.stages[i].profile.is_null()) continue;
     if (!decision || stages[i].retried) {
       store::Snapshot snapshot{.stages = stages};
       for (std::size_t before = 0; before < i; ++before)
@@ -38,7 +40,7 @@ ClusterWinners load_winners(const store::Database& database, const spec::Sweep& 
     } else {
       cluster.stages.push_back({&sweep.stages[i], decision->winners, false});
     }
-    if (decision && stages[i].gpus.size() > 1 && !sweep.stages[i].baseline &&
+    if (decision && stages[i].gpus.size() > 1 && sweep.stages[i].hands_on() &&
         !decision->recommended.empty()) {
       cluster.recommended = decision->recommended[0];
     }
@@ -47,7 +49,7 @@ ClusterWinners load_winners(const store::Database& database, const spec::Sweep& 
 }
 
 std::string mode_to_rank(const std::vector<ClusterWinners>& clusters) {
-  for (const char* mode : {protocol::kTrainMode, protocol::kSyntheticMode}) {
+  for (const char* mode : {protocol::kTrainMode, protocol::kInferMode, protocol::kSyntheticMode}) {
     for (const auto& cluster : clusters) {
       if (std::ranges::any_of(cluster.stages, [&](const auto& one) {
             return one.stage->mode == mode && !one.winners.empty();
@@ -71,13 +73,14 @@ Json best_on_gpu(const store::Database& database,
   const auto entry = std::ranges::find(entries, best.trial, [](const auto& one) { return one.second.trial; });
 
   store::Row row = store::find_result(database, best.trial);
-  row["samples_per_s"] = best.samples_per_s;
+  write_field(row, "samples_per_s", best.samples_per_s);
   write_field(row, "ci_low", best.ci_low);
   write_field(row, "ci_high", best.ci_high);
   Json result = public_result(std::move(row));
   result.update({{"chosen", best.chosen},
                  {"repeats", best.repeats},
                  {"ties", best.ties},
+                 {"tied_with", best.tied_with},
                  {"untried", best.untried},
                  {"retried", entry->first->retried},
                  {"objective", {{"metric", last.objective.metric}, {"value", best.figure}}},
@@ -90,7 +93,8 @@ Json best_on_gpu(const store::Database& database,
 Json public_result(store::Row row) {
   row["ci95"] = row["ci_low"].is_null() ? Json() : Json{row["ci_low"], row["ci_high"]};
   row["baseline"] = row["baseline"] == 1;
-  for (const char* internal : {"ci_low", "ci_high", "number", "swept"}) row.erase(internal);
+  for (const char* internal : {"ci_low", "ci_high", "number", "swept", "planned_params", "blank"})
+    row.erase(internal);
   return row;
 }
 
@@ -111,7 +115,7 @@ std::vector<Json> best_results(const store::Database& database, const spec::Swee
       results.emplace_back(best_on_gpu(database, entries))["recommended"] = gpu == cluster.recommended;
   }
   std::ranges::stable_sort(results, std::greater(),
-                           [](const Json& result) { return result["samples_per_s"].get<double>(); });
+                           [](const Json& result) { return store::field<double>(result, "samples_per_s"); });
   return results;
 }
 

@@ -27,7 +27,7 @@ Json stage_status(const store::Database& database, const store::ClusterKey& key,
     winners.push_back({{"gpu", winner.gpu},
                        {"trial_id", winner.trial},
                        {"chosen", winner.chosen},
-                       {"samples_per_s", winner.samples_per_s},
+                       {"samples_per_s", winner.samples_per_s ? Json(*winner.samples_per_s) : Json()},
                        {"ties", winner.ties}});
   }
   return {{"name", row["name"]},

@@ -30,7 +30,10 @@ options::options_description describe_options(const CommandSpec& command) {
   return description;
 }
 
-Arguments parse(const options::options_description& description, const Strings& words) {
+Arguments parse(const options::options_description& description, Strings words, bool takes_program) {
+  const auto divider = takes_program ? std::ranges::find(words, "--") : words.end();
+  const Strings program(divider == words.end() ? divider : divider + 1, words.end());
+  words.erase(divider, words.end());
   // Abbreviations would stop working whenever an option is added.
   const int style = options::command_line_style::unix_style ^ options::command_line_style::allow_guessing;
   Strings positional;
@@ -49,20 +52,22 @@ Arguments parse(const options::options_description& description, const Strings& 
   } catch (const options::error& error) {
     throw BadInput(fmt::format("trawl: {}", error.what()));
   }
-  return {positional, given};
+  return {positional, given, program};
 }
 
 }  // namespace
 
 int invoke(const CommandSpec& command, const Strings& words) {
   const auto description = describe_options(command);
-  const Arguments arguments = parse(description, words);
-  const std::string usage = fmt::format("trawl {} {} [options]", command.name, command.positional);
+  const Arguments arguments = parse(description, words, command.takes_program);
+  std::string usage = fmt::format("trawl {} {} [options]", command.name, command.positional);
+  if (command.takes_program)
+    usage += fmt::format("\n   or: trawl {} [options] -- PROGRAM [ARGUMENT...]", command.name);
   if (arguments.has("help")) {
     std::cout << "Usage: " << usage << "\n\n" << command.details << "\n\n" << description;
     return kSuccess;
   }
-  Strings expected = split(command.positional, ' ');
+  Strings expected = split(arguments.program().empty() ? command.positional : "", ' ');
   std::erase(expected, "");
   const auto required =
       std::ranges::count_if(expected, [](const std::string& word) { return !word.starts_with('['); });

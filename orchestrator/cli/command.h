@@ -12,6 +12,8 @@ namespace trawl::cli {
 inline constexpr int kSuccess = 0;
 inline constexpr int kFailure = 1;
 inline constexpr int kBadInput = 2;
+// As shells report SIGINT.
+inline constexpr int kInterrupted = 130;
 
 struct Option {
   // "output,o" has a short form.
@@ -23,9 +25,11 @@ struct Option {
 
 class Arguments {
  public:
-  Arguments(Strings positional, std::map<std::string, Strings> options)
-      : positional_(std::move(positional)), options_(std::move(options)) {}
+  Arguments(Strings positional, std::map<std::string, Strings> options, Strings program)
+      : positional_(std::move(positional)), options_(std::move(options)), program_(std::move(program)) {}
 
+  // What follows "--", for a command that takes a program in place of its arguments.
+  const Strings& program() const { return program_; }
   const Strings& positional() const { return positional_; }
   std::optional<std::string> first() const {
     return positional_.empty() ? std::nullopt : std::optional(positional_[0]);
@@ -40,6 +44,7 @@ class Arguments {
  private:
   Strings positional_;
   std::map<std::string, Strings> options_;
+  Strings program_;
 };
 
 struct CommandSpec {
@@ -52,6 +57,7 @@ struct CommandSpec {
   // Every command also takes --store and --help.
   std::vector<Option> options;
   std::function<int(const Arguments&)> run;
+  bool takes_program = false;
 };
 
 inline const Option kJsonOption = {"json", nullptr, "print JSON"};
@@ -69,6 +75,7 @@ CommandSpec cancel_command();
 CommandSpec logs_command();
 CommandSpec best_command();
 CommandSpec waits_command();
+CommandSpec profile_command();
 CommandSpec export_command();
 CommandSpec retry_command();
 CommandSpec login_command();

@@ -11,8 +11,6 @@
 namespace trawl::cli {
 namespace {
 
-constexpr int kInterrupted = 128 + SIGINT;
-
 std::atomic<bool> interrupted = false;
 
 // The first signal hands the sweep over in good order; a second ends the process at once.

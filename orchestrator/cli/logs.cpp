@@ -30,11 +30,13 @@ void print_trial(const StoredSweep& sweep, const store::Row& trial) {
   const std::string cause = trial["cause"].is_null() ? "" : ": " + output::text_cell(trial["cause"]);
   fmt::print(
       "==> trial {} ({}, {}) {}{}\n", output::text_cell(trial["trial_id"]), output::text_cell(trial["stage"]),
-      output::one_line(trim(output::text_cell(trial["gpu"]) + " " + spec::describe_settings(trial["swept"]))),
+      output::one_line(trim(output::text_cell(trial["gpu"]) + " " + describe_settings(trial["swept"]))),
       output::text_cell(trial["state"]), cause);
   const store::Rows runs = store::list_runs(sweep.database, trial["trial_id"]);
   for (std::size_t i = 0; i < runs.size(); ++i) {
-    if (i > 0) fmt::print("==> it was interrupted, and run again\n");
+    if (i > 0)
+      fmt::print("==> it was {} again\n",
+                 runs[i]["run"] > runs[i - 1]["run"] ? "measured" : "interrupted, and run");
     // A run with no recorded end is the last thing in its log.
     print_part(sweep.folder.job(trial["cluster"], runs[i]["job"]).trials_log(runs[i]["attempt"]),
                runs[i]["log_begin"], store::field<std::int64_t>(runs[i], "log_end"));
@@ -96,10 +98,7 @@ int run_logs(const Arguments& arguments) {
   const Choice choice = choose(arguments);
   const StoredSweep sweep = open_sweep(arguments, choice.sweep);
   if (choice.trial) {
-    const store::Row trial = store::find_result(sweep.database, sweep.spec.id + "-" + *choice.trial);
-    if (trial.is_null())
-      throw BadInput(fmt::format("trawl: sweep {} has no trial '{}'; 'trawl export' lists them",
-                                 sweep.spec.id, *choice.trial));
+    const store::Row trial = sweep.trial(*choice.trial);
     if (site_of(sweep, trial).is_remote()) {
       print_remote_logs(sweep, site_of(sweep, trial), *choice.trial);
     } else {
@@ -107,9 +106,10 @@ int run_logs(const Arguments& arguments) {
     }
     return kSuccess;
   }
-  const Strings left_out = arguments.has("failed") ? Strings{trial_state::kPending, trial_state::kRunning,
-                                                             trial_state::kDone, trial_state::kCancelled}
-                                                   : Strings{trial_state::kPending};
+  const Strings left_out =
+      arguments.has("failed") ? Strings{trial_state::kPending, trial_state::kRunning, trial_state::kDone,
+                                        trial_state::kPruned,  trial_state::kSkipped, trial_state::kCancelled}
+                              : Strings{trial_state::kPending};
   store::each_result(sweep.database, sweep.spec.id, [&](const store::Row& trial) {
     if (!is_one_of(trial["state"].get<std::string>(), left_out) && !site_of(sweep, trial).is_remote())
       print_trial(sweep, trial);

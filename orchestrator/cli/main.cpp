@@ -26,11 +26,11 @@ void print_help(std::FILE* stream, const std::vector<CommandSpec>& commands) {
 
 int dispatch(Strings words) {
   const std::vector<CommandSpec> commands = {
-      init_command(),   plan_command(),         submit_command(),  run_command(),        status_command(),
-      resume_command(), cancel_command(),       logs_command(),    best_command(),       waits_command(),
-      export_command(), retry_command(),        login_command(),   advance_command(),    doctor_command(),
-      site_command(),   build_worker_command(), rebuild_command(), controller_command(), errand_command(),
-      mirror_command()};
+      init_command(),   plan_command(),    submit_command(),       run_command(),     status_command(),
+      resume_command(), cancel_command(),  logs_command(),         best_command(),    waits_command(),
+      export_command(), profile_command(), retry_command(),        login_command(),   advance_command(),
+      doctor_command(), site_command(),    build_worker_command(), rebuild_command(), controller_command(),
+      errand_command(), mirror_command()};
   // --store may come before the command's name.
   const std::ptrdiff_t leading = words.empty()                      ? 0
                                  : words[0] == "--store"            ? 2

@@ -71,11 +71,13 @@ Json plan_json(const CheckedSweep& checked, const Strings& scripts) {
 
 std::string describe_axes(const spec::Stage& stage) {
   Strings parts;
-  for (const auto& axis : stage.axes)
+  for (const auto& axis : stage.space.axes)
     parts.push_back(fmt::format("{} ({})", join(axis.names, "+"), axis.rows.size()));
   std::string text = join(parts, " × ");
-  if (stage.draws) text += fmt::format(", {} at random", *stage.draws);
-  if (!stage.exclusions.empty()) text += ", less exclusions";
+  if (stage.draws)
+    text += stage.adaptive ? fmt::format(", up to {} adaptively", *stage.draws)
+                           : fmt::format(", {} at random", *stage.draws);
+  if (!stage.space.exclusions.empty()) text += ", less exclusions";
   return stage.repeats == 1 ? text
                             : fmt::format("{}{}{} repeats", text, text.empty() ? "" : ", ", stage.repeats);
 }
@@ -87,7 +89,7 @@ void print_plan(const CheckedSweep& checked, const Strings& scripts) {
     const spec::Site& site = cluster.site;
     fmt::print("  on {} ({}; GPUs: {}), from {}\n", site.name, site.scheduler,
                site.gpus.empty() ? "none" : join(site.gpu_names()),
-               output::one_line(spec::describe_settings(spec::starting_settings(cluster, ""))));
+               output::one_line(describe_settings(spec::starting_settings(cluster, ""))));
   }
   output::Table table({"stage", "mode", "gpus", "sweeps", ">trials", ">jobs", ">measuring"});
   plan::StageEstimate total;
@@ -139,7 +141,8 @@ CommandSpec plan_command() {
            kSetOption,
            {"scripts", "DIR", "write the first stage's job scripts there, to read"},
            kJsonOption},
-          run_plan};
+          run_plan,
+          true};
 }
 
 }  // namespace trawl::cli

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/error.h"
 #include "orchestrator/analysis/results.h"
 #include "orchestrator/analysis/status.h"
 #include "orchestrator/control/lease.h"
@@ -13,6 +14,14 @@ namespace trawl::cli {
 
 Json StoredSweep::status() const {
   return analysis::sweep_status(database, folder, spec, control::Lease::holder(folder.leases()));
+}
+
+store::Row StoredSweep::trial(const std::string& short_id) const {
+  store::Row row = store::find_result(database, spec.id + "-" + short_id);
+  if (row.is_null())
+    throw BadInput(
+        fmt::format("trawl: sweep {} has no trial '{}'; 'trawl export' lists them", spec.id, short_id));
+  return row;
 }
 
 StoredSweep open_sweep(const Arguments& arguments, const std::optional<std::string>& name) {

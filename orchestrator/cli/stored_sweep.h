@@ -12,6 +12,8 @@ struct StoredSweep {
   store::Database database;
 
   Json status() const;
+  // By the end of its id, such as a12. Throws BadInput.
+  store::Row trial(const std::string& short_id) const;
 };
 
 // With trawl.db, brought up to date.

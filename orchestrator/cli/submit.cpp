@@ -33,8 +33,9 @@ CommandSpec submit_command() {
           "start a sweep and return at once",
           "Checks a sweep, submits its first jobs and returns. A detached controller runs the later stages.\n"
           "The sweep and trawl's programs are copied into the store, so later edits do not change it.",
-          {kClusterOption, kSetOption, kJsonOption},
-          run_submit};
+          {kClusterOption, kSetOption, kReuseOption, kJsonOption},
+          run_submit,
+          true};
 }
 
 }  // namespace trawl::cli

@@ -9,8 +9,9 @@
 namespace trawl::cli {
 
 CheckedSweep check_sweep_file(const Arguments& arguments, bool submitting) {
-  CheckedSweep checked{spec::load_sweep(
-      {arguments.positional()[0], arguments.all("set"), cluster_names(arguments), submitting})};
+  CheckedSweep checked{spec::load_sweep({arguments.first().value_or("-"), arguments.all("set"),
+                                         cluster_names(arguments), submitting, arguments.program()})};
+  checked.sweep.reuse = arguments.has("reuse");
   checked.estimates = plan::estimate_stages(checked.sweep);
   for (const auto& warning : checked.warnings) fmt::print(stderr, "{}\n", warning);
   return checked;

@@ -13,6 +13,9 @@ inline const Option kClusterOption = {"cluster", "SITE",
 inline const Option kSetOption = {"set", "KEY=VALUE",
                                   "change the sweep, as in params.batch_size=64 (repeatable)"};
 
+inline const Option kReuseOption = {"reuse", nullptr,
+                                    "take the results of unchanged trials from earlier sweeps"};
+
 struct CheckedSweep : spec::LoadedSweep {
   std::vector<plan::StageEstimate> estimates;
 };

@@ -131,11 +131,10 @@ class Doctor {
     for (const spec::Stage& stage : sweep_.stages) {
       for (const auto& gpu :
            spec::named_gpus(site_, stage.gpus.empty() ? Strings{protocol::kNoGpu} : stage.gpus)) {
-        const spec::Resources needs = spec::largest_needs(cluster_, stage, gpu);
+        const Resources needs = spec::largest_needs(cluster_, stage, gpu);
         const std::string what =
             fmt::format("{} with {}", gpu,
-                        spec::describe_settings(spec::with_prefix(spec::Resources{needs.cpus, needs.mem},
-                                                                  spec::kResourcePrefix)));
+                        describe_settings(with_prefix(Resources{needs.cpus, needs.mem}, kResourcePrefix)));
         if (!tried.insert(what).second) continue;
         check(what, fmt::format("lower the resources of stage '{}'", stage.name),
               [&] { return try_job(cluster_, scheduler::smallest_job(site_, gpu, kJobName, needs)); });

@@ -1,5 +1,6 @@
 #include "orchestrator/control/job_files.h"
 
+#include "orchestrator/control/contest.h"
 #include "orchestrator/scheduler/job_script.h"
 
 namespace trawl::control {
@@ -34,24 +35,28 @@ void write_batch(const plan::Context& context, const fs::path& store, const stor
   const spec::Stage& stage = context.sweep.stages[assigned.stage];
   const spec::Workload& workload = context.cluster().workload;
   const spec::Site& site = context.site();
-  Batch batch{workload.command, store / site.worker, workload.builtin, workload.cwd,
-              workload.staging, site.local_disk,     stage.mode,       stage.measure};
+  Batch batch{.command = workload.command,
+              .worker = store / site.worker,
+              .builtin = workload.builtin,
+              .cwd = workload.cwd,
+              .staging = workload.staging,
+              .local_disk = site.local_disk,
+              .mode = stage.mode,
+              .measure = stage.measure,
+              .patterns = workload.patterns,
+              .reporter = workload.reporter,
+              .reporter_folder = store / context.sweep.reporter,
+              .data = workload.data,
+              .cache = stage.cache,
+              .profile = stage.profile,
+              .code = context.cluster().code};
   // A steady rate says nothing about another metric, so such a trial runs to its own end or to max_time.
-  if (stage.objective.metric != spec::kRateMetric) batch.measure.within = 0;
-  const bool job_has_spare_cpus = site.is_local() || site.whole_node || is_one_of("cpus", site.omit);
-  for (const auto& trial : assigned.trials) {
-    TrialOrder order{.id = trial.trial,
-                     .gpu = trial.gpu,
-                     .params = trial.params,
-                     .env = trial.env,
-                     .cpus = trial.resources.cpus,
-                     .confined = job_has_spare_cpus || trial.resources.cpus < job.state.plan.resources.cpus,
-                     .mem = trial.resources.mem,
-                     .timeout = trial.timeout,
-                     .staged = workload.staging.is_wanted() &&
-                               trial.params.value(spec::kStorage, Json()) == spec::kLocalStorage};
-    if (workload.is_builtin()) order.params.erase(spec::kStorage);
-    batch.trials.push_back(std::move(order));
+  if (stage.objective.metric != kRateMetric) batch.measure.within = 0;
+  for (const auto& trial : assigned.trials) batch.trials.push_back(order_for(site, job.state.plan, trial));
+  if (!batch.closes_queue()) {
+    batch.contest =
+        contest_for(site, job.state.plan, stage,
+                    store::load_outcomes(database, {context.sweep.id, site.name}, assigned.stage));
   }
   job.folder.add_batch(number, batch);
 }

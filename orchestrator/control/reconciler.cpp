@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "orchestrator/control/job_files.h"
 #include "orchestrator/control/observe.h"
+#include "orchestrator/control/reuse.h"
 #include "orchestrator/plan/decide.h"
 #include "orchestrator/plan/pack.h"
 #include "orchestrator/store/store.h"
@@ -30,16 +31,18 @@ Reconciler::Reconciler(const store::SweepFolder& folder, const spec::Sweep& swee
     : folder_(folder),
       sweep_(sweep),
       position_(position),
+      site_(sweep.clusters[position].site),
+      reusable_(read_reusable(folder, site_.name)),
       files_can_lag_(store::Store(folder.store()).is_shared()),
-      ledger_(folder, sweep.clusters[position].site.name, lease, database),
-      scheduler_(scheduler::make_scheduler(sweep, sweep.clusters[position].site)) {}
+      ledger_(folder, site_.name, lease, database),
+      scheduler_(scheduler::make_scheduler(sweep, site_)) {}
 
 plan::Context Reconciler::context() const {
-  return {sweep_, position_, wall_time(), files_can_lag_, store::read_requests(folder_)};
+  return {sweep_, position_, wall_time(), files_can_lag_, store::read_requests(folder_), &reusable_};
 }
 
 scheduler::Job Reconciler::job_of(const store::JobState& state) const {
-  return {state, folder_.job(sweep_.clusters[position_].site.name, state.plan.job)};
+  return {state, folder_.job(site_.name, state.plan.job)};
 }
 
 void Reconciler::pass() {
@@ -70,11 +73,10 @@ void Reconciler::survey_if_due() {
                               job.departure.has_value(), plan::should_cancel(snapshot, job));
   }
   if (activity.empty()) return;
-  const double poll_interval = sweep_.clusters[position_].site.poll_interval;
+  const double poll_interval = site_.poll_interval;
   if (activity != activity_) {
     activity_ = activity;
-    survey_interval_ = std::clamp(sweep_.clusters[position_].site.min_poll_interval,
-                                  poll_interval * kFirstSurveyShare, poll_interval);
+    survey_interval_ = std::clamp(site_.min_poll_interval, poll_interval * kFirstSurveyShare, poll_interval);
     next_survey_ = std::min(next_survey_, steady_time() + survey_interval_);
   }
   if (steady_time() < next_survey_) return;
@@ -132,15 +134,14 @@ void Reconciler::write_files() {
 }
 
 void Reconciler::submit_unsent() {
-  const spec::Site& site = sweep_.clusters[position_].site;
   // A copy, since each submission changes the snapshot.
   for (const auto& job : std::vector(ledger_.snapshot().jobs)) {
     // One queue may be full or closed while another is not.
     double& next_submission = next_submission_[job.plan.partition];
     if (job.submission != store::submission::kUnsent || job.left || steady_time() < next_submission) continue;
     if (!plan::has_room_for(context(), ledger_.snapshot(), job)) continue;
-    if (last_submission_) sleep_for(*last_submission_ + site.submit_interval - steady_time());
-    if (!submit(job)) next_submission = steady_time() + site.poll_interval;
+    if (last_submission_) sleep_for(*last_submission_ + site_.submit_interval - steady_time());
+    if (!submit(job)) next_submission = steady_time() + site_.poll_interval;
   }
 }
 

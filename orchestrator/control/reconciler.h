@@ -29,6 +29,8 @@ class Reconciler {
   const store::SweepFolder& folder_;
   const spec::Sweep& sweep_;
   std::size_t position_;
+  const spec::Site& site_;
+  plan::Reusable reusable_;
   bool files_can_lag_;
   Ledger ledger_;
   std::unique_ptr<scheduler::Scheduler> scheduler_;

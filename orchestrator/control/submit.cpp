@@ -1,10 +1,13 @@
 #include "orchestrator/control/submit.h"
 
+#include "common/code_version.h"
 #include "common/paths.h"
 #include "common/processes.h"
+#include "orchestrator/control/reuse.h"
 #include "orchestrator/control/unattended.h"
 #include "orchestrator/remote/errand.h"
 #include "orchestrator/scheduler/job_script.h"
+#include "orchestrator/spec/own_program.h"
 #include "orchestrator/spec/workload_reader.h"
 
 namespace trawl::control {
@@ -30,6 +33,9 @@ void check_submission(const store::Store& store, const spec::Sweep& sweep) {
         fmt::format("{} is missing; it belongs in the same folder as trawl", runner_program().string()));
   for (const auto& cluster : sweep.clusters) {
     if (cluster.site.is_remote()) continue;
+    if (is_attached_to(cluster.workload) && contains(store.folder().string(), ":"))
+      throw BadInput(
+          "trawl: the store's path has a colon, so it cannot go on PYTHONPATH; choose another with --store");
     scheduler::check_can_submit(cluster.site, store.folder());
     // Refuses a store whose path cannot stand in this site's template.
     scheduler::render_job_script(sweep, cluster, {}, JobFolder(store.folder()), "");
@@ -42,6 +48,9 @@ void check_submission(const store::Store& store, const spec::Sweep& sweep) {
 store::SweepFolder freeze(const store::Store& store, spec::Sweep sweep) {
   sweep.controller = store.keep_program(this_program());
   sweep.runner = store.keep_program(runner_program());
+  if (std::ranges::any_of(sweep.clusters,
+                          [](const auto& cluster) { return !cluster.workload.reporter.is_null(); }))
+    sweep.reporter = store.keep_reporter();
   copy_variables(kSearchPathVariables, sweep.search_paths);
   for (auto& cluster : sweep.clusters) {
     spec::Site& site = cluster.site;
@@ -49,6 +58,16 @@ store::SweepFolder freeze(const store::Store& store, spec::Sweep sweep) {
     site.host = host_name();
     copy_variables(kClusterVariables, site.scheduler_env);
     if (cluster.workload.is_builtin()) site.worker = store.keep_program(find_worker(site, store));
+    if (cluster.code.is_null() && !cluster.workload.is_builtin())
+      cluster.code = describe_code(cluster.workload.cwd);
+    cluster.fingerprint = fingerprint_of(sweep, cluster);
+  }
+  if (sweep.reuse) {
+    for (const auto& [cluster, results] : find_reusable(store, sweep)) {
+      const fs::path file = store.sweep(sweep.id).reusable_results(cluster);
+      fs::create_directories(file.parent_path());
+      create_once(file, dump(Json(results)));
+    }
   }
   return store.add(sweep);
 }
@@ -82,7 +101,9 @@ spec::Sweep part_for(const spec::Sweep& sweep, const spec::Cluster& cluster) {
 store::SweepFolder submit_sweep(const store::Store& store, spec::Sweep sweep) {
   check_submission(store, sweep);
   store::stamp_submission(sweep);
-  for (const auto& cluster : sweep.clusters) {
+  for (auto& cluster : sweep.clusters) {
+    // A copy may come without its history.
+    cluster.code = cluster.copy.empty() ? Json() : describe_code(fs::path(sweep.file).parent_path());
     if (cluster.site.is_remote())
       remote::send_errand(cluster, "adopt", part_for(sweep, cluster), fs::path(sweep.file).parent_path());
   }

@@ -57,7 +57,8 @@ std::vector<Column> choose_columns(const ResultSource& results, bool for_program
       column("ci95_high", "ci95/1", figure_cell),
       column("wait_s", "", figure_cell)};
   if (for_programs)
-    after.insert(after.end(), {column("job_id"), column("repeat"), column("flags"), column("cause")});
+    after.insert(after.end(),
+                 {column("job_id"), column("repeat"), column("cache"), column("flags"), column("cause")});
   Strings taken;
   for (const auto* list : {&columns, &after})
     std::ranges::transform(*list, std::back_inserter(taken), &Column::heading);

@@ -22,11 +22,17 @@ namespace job_state = store::job_state;
 constexpr std::int64_t kMostTrialsListed = 60;
 
 std::string describe_outcome(const store::TrialOutcome& trial) {
-  const std::string label = fmt::format("  {:<4} {}", short_id(trial.id),
-                                        trim(trial.gpu + " " + spec::describe_settings(trial.swept)));
-  if (!trial.samples_per_s) return fmt::format("{:<42}  {}: {}", label, trial.state, trial.cause);
-  return fmt::format("{:<42} {:>10} samples/s {}", label, format_figure(*trial.samples_per_s),
-                     trial.ci_high ? margin_cell(*trial.samples_per_s, *trial.ci_high) : "");
+  const std::string label =
+      fmt::format("  {:<4} {}", short_id(trial.id), trim(trial.gpu + " " + describe_settings(trial.swept)));
+  if (!trial.samples_per_s)
+    return fmt::format("{:<42}  {}{}{}", label, trial.state, trial.cause.empty() ? "" : ": ", trial.cause);
+  const bool is_second_run = trial.measurements.contains("first_samples_per_s");
+  return fmt::format("{:<42} {:>10} samples/s {}{}", label, format_figure(*trial.samples_per_s),
+                     trial.ci_high ? margin_cell(*trial.samples_per_s, *trial.ci_high) : "",
+                     !trial.ran                            ? "  reused"
+                     : trial.state == trial_state::kPruned ? "  pruned"
+                     : is_second_run                       ? "  measured again"
+                                                           : "");
 }
 
 }  // namespace
@@ -71,7 +77,7 @@ void Progress::report_stage(const store::Database& database, const Json& status,
                    text_cell(stage["mode"]), counted(static_cast<double>(trials), "trial")));
   if (trials <= kMostTrialsListed) {
     for (const auto& trial : store::load_outcomes(database, {status["id"], cluster["name"]}, index))
-      tell_once(trial.id, describe_outcome(trial));
+      tell_once(fmt::format("{} {}", trial.id, trial.run), describe_outcome(trial));
   } else if (const std::int64_t tenths = 10 * finished_trials(stage) / trials; tenths > 0) {
     tell_once(fmt::format("{} {}", key, tenths),
               fmt::format("  {} of {} trials", finished_trials(stage), trials));

@@ -43,12 +43,12 @@ std::string describe_jobs(const Json& jobs, double now) {
                  ? ""
                  : format_duration(std::max(0.0, end.get<double>() - start.get<double>()));
     };
-    spec::Settings resources = spec::with_prefix(job["resources"], spec::kResourcePrefix);
-    if (!job["walltime_s"].is_null()) resources[spec::kTime] = job["walltime_s"];
+    Settings resources = with_prefix(job["resources"], kResourcePrefix);
+    if (!job["walltime_s"].is_null()) resources[kTime] = job["walltime_s"];
     const std::string attempt =
         job["attempt"] > 1 ? fmt::format(" (attempt {})", text_cell(job["attempt"])) : "";
     table.add({job["job_id"].is_null() ? "-" : text_cell(job["job_id"]), job["gpu"],
-               spec::describe_settings(resources), text_cell(job["state"]) + attempt,
+               describe_settings(resources), text_cell(job["state"]) + attempt,
                job["state"] == store::job_state::kQueued ? since(job["eligible"], now)
                : job["wait_at_least_s"].is_null()        ? duration_cell(job["wait_s"])
                                                   : "at least " + duration_cell(job["wait_at_least_s"]),
@@ -122,10 +122,10 @@ std::int64_t finished_trials(const Json& stage) {
 std::string describe_stage_result(const Json& stage) {
   if (stage["winners"].empty()) return text_cell(stage["note"]);
   const Json& winner = stage["winners"][0];
-  std::string text =
-      fmt::format("{}: {} samples/s",
-                  trim(text_cell(winner["gpu"]) + " " + one_line(spec::describe_settings(winner["chosen"]))),
-                  figure_cell(winner["samples_per_s"]));
+  std::string text = trim(text_cell(winner["gpu"]) + " " + one_line(describe_settings(winner["chosen"])));
+  if (!winner["samples_per_s"].is_null())
+    text += fmt::format(": {} samples/s", figure_cell(winner["samples_per_s"]));
+  if (winner["ties"] > 0) text += ", tied with " + counted(winner["ties"], "other");
   if (stage["recommended"].size() > 1)
     text += fmt::format("; {} is close", text_cell(stage["recommended"][1]));
   return stage["note"].is_null() ? text : fmt::format("{} ({})", text, text_cell(stage["note"]));

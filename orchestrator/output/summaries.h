@@ -6,6 +6,7 @@
 namespace trawl::output {
 
 std::string describe_best(const std::vector<Json>& results);
+std::string describe_profile(const Json& profile);
 std::string describe_waits(const std::vector<Json>& summaries);
 
 }  // namespace trawl::output

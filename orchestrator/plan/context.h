@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "orchestrator/spec/sweep.h"
+#include "orchestrator/plan/reuse.h"
 #include "orchestrator/store/requests.h"
 #include "orchestrator/store/snapshot.h"
 
@@ -17,6 +17,7 @@ struct Context {
   // Whether a job's journal can become visible here some time after the job has ended.
   bool files_can_lag = false;
   store::Requests requests;
+  const Reusable* reusable = nullptr;
 
   const spec::Cluster& cluster() const { return sweep.clusters[position]; }
   const spec::Site& site() const { return cluster().site; }

@@ -20,11 +20,11 @@ bool has_undecided_stage(const Snapshot& snapshot) {
   return std::ranges::any_of(snapshot.stages, [](const auto& stage) { return !stage.decision; });
 }
 
-// A baseline hands nothing on, so the sweep can do without its result.
+// The sweep can do without the result of a stage that hands nothing on.
 bool has_no_more_stages(const Context& context, const Snapshot& snapshot) {
   if (snapshot.stages.empty() || has_undecided_stage(snapshot)) return false;
   const bool is_dead_end =
-      lacks_winner(snapshot.stages.back()) && !context.sweep.stages[snapshot.stages.size() - 1].baseline;
+      lacks_winner(snapshot.stages.back()) && context.sweep.stages[snapshot.stages.size() - 1].hands_on();
   return is_dead_end || snapshot.stages.size() == context.sweep.stages.size();
 }
 
@@ -47,6 +47,18 @@ Records end_jobs(const Context& context, const Snapshot& snapshot) {
   return records;
 }
 
+std::optional<store::TrialReused> earlier_result(const Context& context, const store::TrialPlanned& trial) {
+  const spec::Stage& stage = context.sweep.stages[trial.stage];
+  if (context.reusable == nullptr || context.reusable->empty() || trial.blank != 0 ||
+      !stage.profile.is_null())
+    return std::nullopt;
+  const auto found = context.reusable->find(reuse_key(stage, trial));
+  if (found == context.reusable->end()) return std::nullopt;
+  store::TrialReused reused = found->second;
+  reused.trial = trial.trial;
+  return reused;
+}
+
 Records advance_stage(const Context& context, const Snapshot& snapshot) {
   if (snapshot.cancelled) return {};
   if (snapshot.outcomes) return {context.record(decide_stage(context, snapshot))};
@@ -57,6 +69,7 @@ Records advance_stage(const Context& context, const Snapshot& snapshot) {
                             snapshot.stages.empty() ? 0 : snapshot.stages.back().last_trial};
   for (const auto& trial : expand_stage(context, snapshot.stages)) {
     records.push_back(context.record(trial));
+    if (const auto reused = earlier_result(context, trial)) records.push_back(context.record(*reused));
     opened.last_trial = trial.number;
   }
   records.push_back(context.record(opened));

@@ -33,22 +33,22 @@ void add_cluster(const spec::Sweep& sweep, const spec::Cluster& cluster,
   for (std::size_t i = 0; i < sweep.stages.size(); ++i) {
     const spec::Stage& stage = sweep.stages[i];
     for (const auto& gpu : costliest_gpus(stage, cluster.site, candidates)) {
-      spec::Settings settings = spec::starting_settings(cluster, gpu);
+      Settings settings = spec::starting_settings(cluster, gpu);
       settings.update(stage.fixed);
       const std::int64_t configurations = spec::count_configurations(stage, gpu);
       const std::int64_t trials = configurations * stage.repeats;
-      const double seconds =
-          static_cast<double>(trials) * std::min(stage.measure.max_time, trial_timeout(stage, settings));
+      const double seconds = static_cast<double>(trials + runs_to_remeasure(stage, trials)) *
+                             std::min(stage.measure.max_time, trial_timeout(stage, settings));
       estimates[i].trials += trials;
-      estimates[i].jobs +=
-          std::min(trials, std::max<std::int64_t>(
-                               1, std::llround(std::ceil(seconds / settings.value(spec::kTime, HUGE_VAL)))));
+      estimates[i].jobs += std::min(
+          trials,
+          std::max<std::int64_t>(1, std::llround(std::ceil(seconds / settings.value(kTime, HUGE_VAL)))));
       estimates[i].seconds += seconds;
       if (const auto* held = cluster.site.find_gpu(spec::allocated_gpu(cluster.site, gpu)))
         estimates[i].gpu_seconds += seconds * held->count;
     }
     const Strings named = named_gpus(cluster.site, stage.gpus);
-    if (stage.baseline || named.empty()) continue;
+    if (!stage.hands_on() || named.empty()) continue;
     const bool keeps_earlier =
         is_one_of(spec::kRecommendedGpus, stage.gpus) || (named.size() == 1 && candidates.size() > 1);
     if (!keeps_earlier) candidates.clear();

@@ -17,7 +17,7 @@ const StageState* latest(const Context& context, const std::vector<StageState>& 
                          Condition condition) {
   for (std::size_t i = earlier.size(); i-- > 0;) {
     const auto& decision = earlier[i].decision;
-    if (!context.sweep.stages[i].baseline && decision && !decision->winners.empty() && condition(earlier[i]))
+    if (context.sweep.stages[i].hands_on() && decision && !decision->winners.empty() && condition(earlier[i]))
       return &earlier[i];
   }
   return nullptr;
@@ -34,6 +34,52 @@ Strings recommended_gpus(const Context& context, const std::vector<StageState>& 
   return {protocol::kNoGpu};
 }
 
+// Whether parameters need at least the GPU memory that `known` ones did.
+bool needs_as_much(Json params, Json known) {
+  for (Json* side : {&params, &known}) side->emplace(kBatchScale, 1);
+  for (const auto& knob : kLoaderKnobs) {
+    const Json own = params.value(knob, Json()), other = known.value(knob, Json());
+    const bool is_batch = knob == kBatchSize || knob == kBatchScale;
+    if (is_batch && own != other && !(own.is_number() && other.is_number() && own > other)) return false;
+    params.erase(knob);
+    known.erase(knob);
+  }
+  return params == known;
+}
+
+std::optional<std::string> lack_of_gpu_memory(const Context& context, const std::vector<StageState>& earlier,
+                                              const store::TrialPlanned& trial) {
+  const spec::GpuType* type = context.site().find_gpu(trial.gpu);
+  const auto trains = [&](std::size_t stage) {
+    const std::string& mode = context.sweep.stages[stage].mode;
+    return mode == protocol::kTrainMode || mode == protocol::kSyntheticMode;
+  };
+  if (type == nullptr || !type->memory || !trains(earlier.size()) || trial.blank != 0) return std::nullopt;
+  for (std::size_t i = 0; i < earlier.size(); ++i) {
+    const auto& decision = earlier[i].decision;
+    if (!decision || !trains(i)) continue;
+    for (const store::Winner& known : decision->winners) {
+      if (known.gpu_memory <= static_cast<double>(*type->memory) || known.gpu == trial.gpu ||
+          known.env != trial.env || !needs_as_much(trial.params, known.params))
+        continue;
+      return fmt::format("{} has {} of memory, and this needed {} on {}", trial.gpu,
+                         format_bytes(*type->memory),
+                         format_bytes(std::llround(known.gpu_memory.value_or(0))), known.gpu);
+    }
+  }
+  return std::nullopt;
+}
+
+// The job must hold whatever the search comes to choose.
+Settings largest_swept_resources(const spec::Stage& stage, const Settings& settings) {
+  Settings largest = Settings::object();
+  for (const auto& name : {kCpus, kMem}) {
+    if (is_one_of(name, stage.space.names()))
+      largest[name] = std::ranges::max(spec::values_in_stage(stage, settings, name));
+  }
+  return largest;
+}
+
 }  // namespace
 
 Strings stage_gpus(const Context& context, const std::vector<StageState>& earlier) {
@@ -44,18 +90,22 @@ Strings stage_gpus(const Context& context, const std::vector<StageState>& earlie
   return spec::named_gpus(context.site(), names);
 }
 
-spec::Settings inherited_settings(const Context& context, const std::vector<StageState>& earlier,
-                                  const std::string& gpu) {
+Settings inherited_settings(const Context& context, const std::vector<StageState>& earlier,
+                            const std::string& gpu) {
   const StageState* last = previous(context, earlier);
-  if (last == nullptr) return spec::Settings::object();
+  if (last == nullptr) return Settings::object();
   const auto& winners = last->decision->winners;
   const auto same_gpu = std::ranges::find(winners, gpu, &store::Winner::gpu);
   return (same_gpu != winners.end() ? *same_gpu : winners.front()).chosen;
 }
 
-double trial_timeout(const spec::Stage& stage, const spec::Settings& settings) {
-  return settings.value(spec::kTrialTimeout,
-                        std::max(10 * kMinute, 2 * stage.measure.max_time + 5 * kMinute));
+std::int64_t runs_to_remeasure(const spec::Stage& stage, std::int64_t trials) {
+  // And the one that ran first.
+  return stage.remeasure == 0 ? 0 : std::min<std::int64_t>(trials, stage.remeasure + 1);
+}
+
+double trial_timeout(const spec::Stage& stage, const Settings& settings) {
+  return settings.value(kTrialTimeout, std::max(10 * kMinute, 2 * stage.measure.max_time + 5 * kMinute));
 }
 
 std::vector<store::TrialPlanned> expand_stage(const Context& context,
@@ -63,19 +113,23 @@ std::vector<store::TrialPlanned> expand_stage(const Context& context,
   const spec::Stage& stage = context.sweep.stages[earlier.size()];
   std::vector<store::TrialPlanned> trials;
   for (const auto& gpu : stage_gpus(context, earlier)) {
-    spec::Settings settings = spec::starting_settings(context.cluster(), gpu);
+    Settings settings = spec::starting_settings(context.cluster(), gpu);
     settings.update(inherited_settings(context, earlier, gpu));
     settings.update(stage.fixed);
-    spec::for_each_configuration(stage, gpu, spec::Settings(settings), [&](const spec::Settings& swept) {
-      settings.update(swept);
+    const Settings largest = stage.adaptive ? largest_swept_resources(stage, settings) : Settings();
+    // An adaptive search gets as many trials as a random one would draw, but none of their values.
+    spec::for_each_configuration(stage, gpu, Settings(settings), [&](const Settings& swept) {
+      settings.update(stage.adaptive ? largest : swept);
       trials.push_back({.stage = static_cast<int>(earlier.size()),
                         .configuration = std::ssize(trials),
                         .gpu = gpu,
-                        .swept = swept,
-                        .params = spec::section(settings),
-                        .resources = spec::section(settings, spec::kResourcePrefix),
-                        .env = spec::section(settings, spec::kEnvPrefix),
-                        .timeout = trial_timeout(stage, settings)});
+                        .swept = stage.adaptive ? Settings::object() : swept,
+                        .params = section(settings),
+                        .resources = section(settings, kResourcePrefix),
+                        .env = section(settings, kEnvPrefix),
+                        .timeout = trial_timeout(stage, settings),
+                        .blank = stage.adaptive ? 1 : 0});
+      trials.back().skip = lack_of_gpu_memory(context, earlier, trials.back());
     });
   }
   // Repeats go round by round, so that a slow spell of the machine does not fall on one configuration.

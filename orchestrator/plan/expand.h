@@ -9,14 +9,17 @@ namespace trawl::plan {
 Strings stage_gpus(const Context& context, const std::vector<store::StageState>& earlier);
 
 // What the previous stage's winner hands to a trial on that GPU type.
-spec::Settings inherited_settings(const Context& context, const std::vector<store::StageState>& earlier,
-                                  const std::string& gpu);
+Settings inherited_settings(const Context& context, const std::vector<store::StageState>& earlier,
+                            const std::string& gpu);
 
 // The trials of the stage that follows `earlier`.
 std::vector<store::TrialPlanned> expand_stage(const Context& context,
                                               const std::vector<store::StageState>& earlier);
 
+// About how many more runs it takes to measure the leaders among so many trials again.
+std::int64_t runs_to_remeasure(const spec::Stage& stage, std::int64_t trials);
+
 // The longest that a trial with these settings may run.
-double trial_timeout(const spec::Stage& stage, const spec::Settings& settings);
+double trial_timeout(const spec::Stage& stage, const Settings& settings);
 
 }  // namespace trawl::plan

@@ -89,12 +89,6 @@ Settlement settlement_of(const Context& context, const store::JobState& job, con
 
 }  // namespace
 
-Strings ids_of(const std::vector<store::OpenTrial>& trials) {
-  Strings ids;
-  std::ranges::transform(trials, std::back_inserter(ids), &store::OpenTrial::id);
-  return ids;
-}
-
 store::Records settle_job(const Context& context, const store::JobState& job) {
   if (!job.left || results_may_follow(context, job, *job.left)) return {};
   const Settlement settlement = settlement_of(context, job, *job.left);

@@ -4,6 +4,8 @@
 
 #include "common/error.h"
 #include "common/units.h"
+#include "orchestrator/plan/expand.h"
+#include "orchestrator/plan/job_end.h"
 #include "orchestrator/spec/allocation.h"
 
 namespace trawl::plan {
@@ -13,6 +15,7 @@ using Trials = std::vector<const store::OpenTrial*>;
 
 // For imports and the first step.
 constexpr double kTrialStartUp = kMinute;
+constexpr double kTriesForLargestBatch = 10;
 // For the site's set-up lines, and the time that the runner keeps in hand.
 constexpr double kJobOverhead = 3 * kMinute;
 // Less work than this is not worth a queue wait of its own.
@@ -23,7 +26,7 @@ struct Group {
   int stage = 0;
   std::string gpu;
   // Enough for the largest.
-  spec::Resources needs;
+  Resources needs;
   Trials trials;
 };
 
@@ -38,10 +41,10 @@ bool is_allocatable(const spec::Site& site, const Group& group) {
 
 std::vector<Group> group_trials(const spec::Site& site, const Trials& trials, bool by_exact_size) {
   std::vector<Group> groups;
-  std::map<std::tuple<int, std::string, spec::Resources>, std::size_t> places;
+  std::map<std::tuple<int, std::string, Resources>, std::size_t> places;
   for (const store::OpenTrial* trial : trials) {
     const std::string gpu = spec::allocated_gpu(site, trial->gpu);
-    spec::Resources kind = trial->resources;
+    Resources kind = trial->resources;
     // The site's default memory cannot be compared with a stated amount.
     if (!by_exact_size && !trial->strikes.contains(kRefusedTogether))
       kind = {0, kind.mem ? std::optional<std::int64_t>(0) : std::nullopt, kind.time};
@@ -63,8 +66,8 @@ std::vector<Group> group_trials(const spec::Site& site, const Trials& trials, bo
   return usable;
 }
 
-bool holds(const store::JobPlanned& job, const std::string& gpu, const spec::Resources& needs) {
-  const spec::Resources& has = job.resources;
+bool holds(const store::JobPlanned& job, const std::string& gpu, const Resources& needs) {
+  const Resources& has = job.resources;
   return job.gpu == gpu && has.cpus >= needs.cpus && has.mem >= needs.mem && has.time == needs.time;
 }
 
@@ -116,15 +119,21 @@ class Packer {
   }
 
   double work_of(int stage, const Trials& trials) const {
+    const spec::Stage& rules = context_.sweep.stages[stage];
     double seconds = 0;
     for (const auto* trial : trials)
-      seconds += std::min(trial->timeout, context_.sweep.stages[stage].measure.max_time + kTrialStartUp);
-    return seconds;
+      seconds += std::min(trial->timeout, rules.measure.max_time + kTrialStartUp);
+    const auto count = static_cast<double>(trials.size());
+    const bool seeks_largest_batch =
+        is_one_of(kLargestBatch, spec::values_in_stage(rules, context_.cluster().settings, kBatchSize));
+    return seconds * (1 + static_cast<double>(runs_to_remeasure(rules, std::ssize(trials))) / count) +
+           (seeks_largest_batch ? count * kTriesForLargestBatch * kTrialStartUp : 0);
   }
 
   // Over how many jobs to spread the group.
   std::size_t count_shares(const Group& group, bool reuses) const {
-    if (group.trials[0]->strikes.contains(kHandedBack)) return 1;
+    if (group.trials[0]->strikes.contains(kHandedBack) || context_.sweep.stages[group.stage].adaptive)
+      return 1;
     // Under a budget, each job's overhead is spent again.
     if (!context_.sweep.max_jobs || context_.site().is_local() || context_.cluster().max_gpu_seconds)
       return 1;
@@ -187,18 +196,12 @@ class Packer {
     assign(name, 1, group.stage, trials);
   }
 
-  static Strings names_of(const Trials& trials) {
-    Strings ids;
-    std::ranges::transform(trials, std::back_inserter(ids), &store::OpenTrial::id);
-    return ids;
-  }
-
   void assign(const std::string& job, int batch, int stage, const Trials& trials) {
-    records_.push_back(context_.record(store::BatchAssigned{job, batch, stage, names_of(trials)}));
+    records_.push_back(context_.record(store::BatchAssigned{job, batch, stage, ids_of(trials)}));
   }
 
   void abandon(const Trials& trials, const std::string& state, const std::string& cause) {
-    records_.push_back(context_.record(store::TrialsAbandoned{names_of(trials), state, cause}));
+    records_.push_back(context_.record(store::TrialsAbandoned{ids_of(trials), state, cause}));
   }
 
   const Context& context_;

@@ -16,75 +16,73 @@ using Repeats = std::vector<const TrialOutcome*>;
 
 // Tuning can change the order of two types that are this close.
 constexpr double kCloseRunnerUp = 0.10;
-
-std::optional<double> metric_of(const TrialOutcome& trial, const std::string& metric) {
-  if (metric == spec::kRateMetric) return trial.samples_per_s;
-  if (const auto found = trial.measurements.find(metric); found != trial.measurements.end())
-    return found->second;
-  return metric == spec::kGpuMemoryMetric && trial.gpu == protocol::kNoGpu ? std::optional(0.0)
-                                                                           : std::nullopt;
-}
-
-// Why a finished trial cannot win.
-std::optional<std::string> disqualification(const TrialOutcome& trial, const spec::Objective& objective) {
-  if (!metric_of(trial, objective.metric)) return fmt::format("it reported no metric '{}'", objective.metric);
-  for (const auto& [metric, min, max] : objective.constraints) {
-    const auto value = metric_of(trial, metric);
-    if (!value) return fmt::format("it reported no metric '{}'", metric);
-    if (*value < min.value_or(*value) || *value > max.value_or(*value))
-      return fmt::format("its '{}' of {} was outside the objective's limits", metric, format_figure(*value));
-  }
-  return std::nullopt;
-}
+constexpr std::size_t kMostTiesNamed = 20;
 
 // In sorted order, so that rounding does not depend on the order of reading.
 std::vector<double> sorted_values(const Repeats& repeats, const std::string& metric) {
   std::vector<double> values;
-  for (const TrialOutcome* trial : repeats) values.push_back(metric_of(*trial, metric).value());
+  for (const TrialOutcome* trial : repeats) {
+    if (const auto value = trial->figures().of(metric)) values.push_back(*value);
+  }
   std::ranges::sort(values);
   return values;
 }
 
-Winner summarise(Repeats repeats, const spec::Objective& objective) {
+Winner summarise(Repeats repeats, const Objective& objective) {
   std::ranges::sort(repeats, {}, [&](const TrialOutcome* trial) {
-    return std::pair(metric_of(*trial, objective.metric), trial->id);
+    return std::pair(trial->figures().of(objective.metric), trial->id);
   });
   const TrialOutcome& middle = *repeats[(repeats.size() - 1) / 2];
-  const std::vector<double> rates = sorted_values(repeats, spec::kRateMetric);
-  const Json workers = middle.params.value("num_workers", Json());
-  Winner candidate{.gpu = middle.gpu,
-                   .trial = middle.id,
-                   .chosen = middle.swept,
-                   .resources = middle.resources,
-                   .workers = workers.is_number() ? workers.get<double>() : 0,
-                   .figure = boost::math::statistics::mean(sorted_values(repeats, objective.metric)),
-                   .samples_per_s = boost::math::statistics::mean(rates),
-                   .ci_low = middle.ci_low,
-                   .ci_high = middle.ci_high,
-                   .repeats = static_cast<int>(repeats.size()),
-                   .epoch_samples = metric_of(middle, "epoch_samples")};
+  const std::vector<double> rates = sorted_values(repeats, kRateMetric);
+  // An allocator keeps more than it needs where there is room.
+  const auto allocated = middle.figures().of("cuda.allocated_peak");
+  Winner candidate{
+      .gpu = middle.gpu,
+      .trial = middle.id,
+      .chosen = middle.swept,
+      .resources = middle.resources,
+      .workers = workers_in(middle.params),
+      .figure = boost::math::statistics::mean(sorted_values(repeats, objective.metric)),
+      .samples_per_s = rates.empty() ? std::nullopt : std::optional(boost::math::statistics::mean(rates)),
+      .ci_low = middle.ci_low,
+      .ci_high = middle.ci_high,
+      .repeats = static_cast<int>(repeats.size()),
+      .epoch_samples = middle.figures().of("epoch_samples"),
+      .gpu_memory = allocated ? allocated : middle.figures().of(kGpuMemoryMetric),
+      .params = middle.params,
+      .env = middle.env};
   if (const auto margin = mean_margin(rates)) {
-    candidate.ci_low = std::max(0.0, candidate.samples_per_s - *margin);
-    candidate.ci_high = candidate.samples_per_s + *margin;
+    candidate.ci_low = std::max(0.0, candidate.samples_per_s.value_or(0) - *margin);
+    candidate.ci_high = candidate.samples_per_s.value_or(0) + *margin;
   }
   return candidate;
 }
 
-// Higher is better.
-double score(const Winner& candidate, const spec::Objective& objective) {
-  return objective.maximize ? candidate.figure : -candidate.figure;
+Cost cost(const Winner& candidate) {
+  return {candidate.resources.cpus, candidate.resources.mem, candidate.workers};
 }
 
-auto cost(const Winner& candidate) {
-  return std::tuple(candidate.resources.cpus, candidate.resources.mem, candidate.workers);
+// Within the tolerance of the best, or with an interval that meets the winner's.
+void name_ties(Winner& winner, std::vector<Winner> rivals, const spec::Stage& stage) {
+  const auto score = [&](const Winner& candidate) { return stage.objective.score(candidate.figure); };
+  std::ranges::sort(rivals, {}, [&](const Winner& rival) { return std::pair(-score(rival), rival.trial); });
+  for (const Winner& rival : rivals) {
+    const bool overlaps = stage.objective.seeks_speed() && winner.ci_low && rival.ci_high >= winner.ci_low;
+    if (rival.trial == winner.trial ||
+        !(overlaps || is_within_tolerance(score(rival), score(rivals[0]), stage.tolerance)))
+      continue;
+    ++winner.ties;
+    if (winner.tied_with.size() < kMostTiesNamed) winner.tied_with.push_back(rival.trial);
+  }
 }
 
 std::string explain_no_winner(const spec::Stage& stage, const std::vector<TrialOutcome>& outcomes) {
   std::map<std::string, int> causes;
   for (const TrialOutcome& trial : outcomes) {
-    ++causes[trial.state == trial_state::kDone
-                 ? disqualification(trial, stage.objective).value_or("another repeat did not qualify")
-                 : trial.cause];
+    ++causes[trial.state == trial_state::kDone ? trial.figures()
+                                                     .disqualification(stage.objective)
+                                                     .value_or("another repeat did not qualify")
+                                               : trial.cause];
   }
   const auto& [cause, count] =
       *std::ranges::max_element(causes, {}, [](const auto& entry) { return entry.second; });
@@ -105,7 +103,7 @@ void rank_by_time_to_finish(const Context& context, const store::Snapshot& snaps
   auto& winners = decision.winners;
   const auto given = samples_of_real_job(context.sweep.work, winners);
   const double samples =
-      given.value_or(kDay * std::ranges::max(winners, {}, &Winner::samples_per_s).samples_per_s);
+      given.value_or(kDay * std::ranges::max(winners, {}, &Winner::samples_per_s).samples_per_s.value_or(0));
   if (context.sweep.work.epochs && !given && winners.size() > 1) {
     decision.note =
         "the workload did not report epoch_samples, so GPU types were ranked for a day's work; give "
@@ -116,7 +114,8 @@ void rank_by_time_to_finish(const Context& context, const store::Snapshot& snaps
     // Local jobs wait only for each other.
     std::vector<double> waits =
         found == snapshot.waits.end() || context.site().is_local() ? std::vector{0.0} : found->second;
-    return boost::math::statistics::median(waits) + samples / winner.samples_per_s;
+    return boost::math::statistics::median(waits) +
+           (winner.samples_per_s ? samples / *winner.samples_per_s : HUGE_VAL);
   };
   std::ranges::stable_sort(winners, {}, time_to_finish);
   decision.recommended = {winners[0].gpu};
@@ -127,16 +126,14 @@ void rank_by_time_to_finish(const Context& context, const store::Snapshot& snaps
 
 }  // namespace
 
-std::size_t keep_leanest_of_the_best(std::vector<Winner>& candidates, const spec::Stage& stage) {
-  const auto scored = [&](const Winner& candidate) { return score(candidate, stage.objective); };
-  const double best = scored(*std::ranges::max_element(candidates, {}, scored));
+void keep_leanest_of_the_best(std::vector<Winner>& candidates, const spec::Stage& stage) {
+  const auto score = [&](const Winner& candidate) { return stage.objective.score(candidate.figure); };
+  const double best = score(*std::ranges::max_element(candidates, {}, score));
   std::erase_if(candidates, [&](const Winner& candidate) {
-    return scored(candidate) < best - stage.tolerance * std::abs(best);
+    return !is_within_tolerance(score(candidate), best, stage.tolerance);
   });
-  const std::size_t near_best = candidates.size();
-  const auto least = cost(*std::ranges::min_element(candidates, {}, cost));
+  const Cost least = cost(*std::ranges::min_element(candidates, {}, cost));
   std::erase_if(candidates, [&](const Winner& candidate) { return cost(candidate) != least; });
-  return near_best;
 }
 
 std::vector<Winner> choose_winners(const spec::Stage& stage, const std::vector<TrialOutcome>& outcomes) {
@@ -148,7 +145,7 @@ std::vector<Winner> choose_winners(const spec::Stage& stage, const std::vector<T
     // A configuration that only sometimes fits is not one to recommend.
     const bool unfit = std::ranges::any_of(repeats, [&](const TrialOutcome* trial) {
       return trial->state == trial_state::kOutOfMemory ||
-             (trial->state == trial_state::kDone && disqualification(*trial, stage.objective));
+             (trial->state == trial_state::kDone && trial->figures().disqualification(stage.objective));
     });
     std::erase_if(repeats, [](const TrialOutcome* trial) { return trial->state != trial_state::kDone; });
     if (!unfit && !repeats.empty())
@@ -157,11 +154,12 @@ std::vector<Winner> choose_winners(const spec::Stage& stage, const std::vector<T
 
   std::vector<Winner> winners;
   for (auto& [gpu, list] : candidates) {
-    const std::size_t near_best = keep_leanest_of_the_best(list, stage);
+    std::vector<Winner> all = list;
+    keep_leanest_of_the_best(list, stage);
     const auto order = [&](const Winner& candidate) {
-      return std::pair(-score(candidate, stage.objective), candidate.chosen);
+      return std::pair(-stage.objective.score(candidate.figure), candidate.chosen);
     };
-    winners.emplace_back(*std::ranges::min_element(list, {}, order)).ties = static_cast<int>(near_best) - 1;
+    name_ties(winners.emplace_back(*std::ranges::min_element(list, {}, order)), std::move(all), stage);
     winners.back().untried = static_cast<int>(std::ranges::count_if(outcomes, [&](const TrialOutcome& trial) {
       return trial.gpu == winners.back().gpu && trial.state == trial_state::kCancelled;
     }));
@@ -184,20 +182,25 @@ store::StageDecided decide_stage(const Context& context, const store::Snapshot& 
   }
   if (decision.winners.empty()) {
     decision.note = explain_no_winner(stage, outcomes);
+    decision.skipped =
+        stage.mode != protocol::kTrainMode && std::ranges::all_of(outcomes, [](const TrialOutcome& trial) {
+          return trial.state == trial_state::kSkipped;
+        });
     decision.jobs_failed = std::ranges::all_of(outcomes, [](const TrialOutcome& trial) {
       return !trial.ran && trial.state == trial_state::kFailed;
     });
     return decision;
   }
   for (Winner& winner : decision.winners) {
-    spec::Settings chosen = inherited_settings(context, earlier, winner.gpu);
+    Settings chosen = inherited_settings(context, earlier, winner.gpu);
     chosen.update(winner.chosen);
     winner.chosen = chosen;
   }
   rank_by_time_to_finish(context, snapshot, decision);
-  if (stage.objective.metric != spec::kRateMetric) {
+  if (stage.objective.metric != kRateMetric) {
     std::ranges::stable_sort(decision.winners, std::greater(),
-                             [&](const Winner& winner) { return score(winner, stage.objective); });
+                             [&](const Winner& winner) { return stage.objective.score(winner.figure); });
+    if (!decision.winners[0].samples_per_s) decision.recommended = {decision.winners[0].gpu};
   }
   return decision;
 }

@@ -82,7 +82,7 @@ std::string runner_command_line(const fs::path& runner, const JobFolder& folder)
 }
 
 store::JobPlanned smallest_job(const spec::Site& site, const std::string& gpu, const std::string& name,
-                               const spec::Resources& needs) {
+                               const Resources& needs) {
   constexpr double kShort = 5 * kMinute;
   const spec::Allocation allocation = spec::allocate(site, gpu, needs, kShort);
   const double walltime = std::min(std::max(kShort, allocation.min_time), allocation.max_time.value_or(kDay));

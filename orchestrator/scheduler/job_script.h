@@ -15,6 +15,6 @@ std::string runner_command_line(const fs::path& runner, const JobFolder& folder)
 
 // The shortest job that the site allows on that GPU type, by default a small one.
 store::JobPlanned smallest_job(const spec::Site& site, const std::string& gpu, const std::string& name,
-                               const spec::Resources& needs = {1, std::int64_t{1} << 30});
+                               const Resources& needs = {1, std::int64_t{1} << 30});
 
 }  // namespace trawl::scheduler

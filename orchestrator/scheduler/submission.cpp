@@ -6,7 +6,6 @@ namespace trawl::scheduler {
 namespace {
 
 constexpr std::size_t kLongestIdLine = 300;
-constexpr int kCannotStart = 127;
 
 }  // namespace
 

@@ -92,7 +92,7 @@ Settings starting_settings(const Cluster& cluster, const std::string& gpu) {
 }
 
 std::vector<Json> values_in_stage(const Stage& stage, Settings settings, const std::string& name) {
-  for (const Axis& axis : stage.axes) {
+  for (const Axis& axis : stage.space.axes) {
     const auto column = std::ranges::find(axis.names, name) - axis.names.begin();
     if (column == std::ssize(axis.names)) continue;
     std::vector<Json> values;

@@ -1,8 +1,8 @@
 // Checks a sweep against what the built-in worker accepts.
 #pragma once
 
+#include "common/settings.h"
 #include "orchestrator/spec/document.h"
-#include "orchestrator/spec/settings.h"
 
 namespace trawl::spec {
 

@@ -62,15 +62,9 @@ void Fields::require(const std::string& key, const std::function<void(const Node
   read(key, reader);
 }
 
-void Fields::refuse(const std::string& key, std::string_view what) {
-  refused_.push_back(key);
-  if (const Node* value = map_.find(key))
-    problems_.error(value->origin, not_available(fmt::format("'{}' ({})", key, what)));
-}
-
 void Fields::finish() {
   for (const Node& key : map_.keys) {
-    if (is_one_of(key.scalar, known_) || is_one_of(key.scalar, refused_)) continue;
+    if (is_one_of(key.scalar, known_)) continue;
     problems_.error(key.origin,
                     missing_space(key).value_or(fmt::format("unknown key '{}' in {}; {}", key.scalar, what_,
                                                             suggest(key.scalar, known_))));

@@ -31,8 +31,6 @@ class Fields {
   // Calls `reader` if the key has a value.
   void read(const std::string& key, const std::function<void(const Node&)>& reader);
   void require(const std::string& key, const std::function<void(const Node&)>& reader);
-  // For a key of the format that this version cannot act on.
-  void refuse(const std::string& key, std::string_view what);
   // Reports the keys that were never asked for.
   void finish();
 
@@ -41,7 +39,6 @@ class Fields {
   std::string what_;
   Problems& problems_;
   Strings known_;
-  Strings refused_;
   Strings missing_;
 };
 

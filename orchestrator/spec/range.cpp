@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "orchestrator/spec/settings.h"
+#include "common/settings.h"
 
 namespace trawl::spec {
 namespace {

@@ -65,6 +65,7 @@ Json SettingsReader::setting_value(const std::string& name, const Node& node) co
     return node.seconds();
   }
   if (name.starts_with(kEnvPrefix)) return node.text();
+  if (name == kBatchSize && node.scalar == kLargestBatch) return kLargestBatch;
   return builtin_ ? builtin_parameter_value(name, node) : node.value();
 }
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/json.h"
+#include "common/settings.h"
 #include "common/subprocess.h"
-#include "orchestrator/spec/settings.h"
 
 namespace trawl::spec {
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/adaptive_search.h"
 #include "common/protocol.h"
 
 namespace trawl::spec {
@@ -9,6 +10,9 @@ namespace {
 
 constexpr int kMostRepeats = 100'000;
 constexpr std::int64_t kDefaultDraws = 20;
+constexpr std::int64_t kMostAdaptiveTrials = 2000;
+constexpr int kMostRemeasured = 100;
+constexpr int kMostProfiledSteps = 100'000;
 
 Constraint read_constraint(const Node& metric, const Node& bounds, Problems& problems) {
   Constraint constraint{metric.text()};
@@ -56,7 +60,7 @@ void read_measure(const Node& node, MeasureRule& rule, Problems& problems) {
 }
 
 void check_is_swept(const Stage& stage, const std::string& name, const Json& value, const Node& node) {
-  for (const Axis& axis : stage.axes) {
+  for (const Axis& axis : stage.space.axes) {
     const auto column = std::ranges::find(axis.names, name) - axis.names.begin();
     if (column == std::ssize(axis.names)) continue;
     if (std::ranges::none_of(axis.rows, [&](const Json& row) { return row[column] == value; })) {
@@ -79,20 +83,38 @@ void read_exclusion(const Node& node, StageSource& source, const SettingsReader&
     }
   });
   if (node.keys.empty()) node.fail("an empty exclusion would leave out everything");
-  source.stage.exclusions.push_back(exclusion);
+  source.stage.space.exclusions.push_back(exclusion);
 }
 
 void read_search(Fields& fields, Stage& stage) {
   fields.read("search", [&](const Node& value) {
-    if (value.text() == "adaptive") value.fail(not_available("'search: adaptive'") + "; use grid or random");
-    if (value.choice("search", {"grid", "random"}) == "random") stage.draws = kDefaultDraws;
+    const std::string& search = value.choice("search", {"grid", "random", "adaptive"});
+    stage.adaptive = search == "adaptive";
+    if (search != "grid") stage.draws = stage.adaptive ? default_search_budget(stage.space) : kDefaultDraws;
   });
   fields.read("trials", [&](const Node& value) {
     if (!stage.draws)
-      value.fail("'trials' says how many configurations to draw, so it needs 'search: random'");
-    stage.draws = value.integer(1, kMostTrials);
+      value.fail("'trials' says how many configurations to try, so it needs 'search: random' or 'adaptive'");
+    stage.draws =
+        value.integer(1, stage.adaptive ? kMostAdaptiveTrials : static_cast<std::int64_t>(kMostTrials));
   });
   fields.read("seed", [&](const Node& value) { stage.seed = value.integer(0, std::int64_t{1} << 53); });
+}
+
+void check_adaptive_search(const Node& search, const Stage& stage) {
+  if (stage.space.axes.empty()) search.fail("an adaptive search needs a 'sweep' to search");
+  if (stage.repeats > 1)
+    search.fail("an adaptive search measures its leaders again by itself; remove 'repeats'");
+  for (const Axis& axis : stage.space.axes) {
+    for (std::size_t column = 0; column < axis.names.size(); ++column) {
+      const std::string& name = axis.names[column];
+      if (name == kTime || name == kTrialTimeout)
+        search.fail(fmt::format("an adaptive search runs within a job, so it cannot sweep '{}'", name));
+      if (name == kBatchSize &&
+          std::ranges::any_of(axis.rows, [&](const Json& row) { return row[column] == kLargestBatch; }))
+        search.fail("an adaptive search needs batch sizes that are numbers; find 'max' in a stage before it");
+    }
+  }
 }
 
 void inherit_axes(const Layer& inherited, Layer& layer) {
@@ -104,14 +126,39 @@ void inherit_axes(const Layer& inherited, Layer& layer) {
 
 }  // namespace
 
+Json read_profile(const Node& node, Problems& problems) {
+  Json profile = {{"tool", "torch"}, {"wait", 5}, {"warmup", 2}, {"active", 5}, {"repeat", 1}};
+  const auto read_tool = [&](const Node& value) {
+    profile["tool"] = value.choice("profiler", {"torch", "cprofile"});
+  };
+  if (!node.is_map()) {
+    if (node.value().is_boolean()) return node.boolean() ? profile : Json();
+    read_tool(node);
+    return profile;
+  }
+  Fields fields(node, "'profile'", problems);
+  fields.read("tool", read_tool);
+  for (const std::string name : {"wait", "warmup", "active", "repeat"}) {
+    const int least = name == "wait" || name == "warmup" ? 0 : 1;
+    fields.read(name, [&](const Node& value) { profile[name] = value.integer(least, kMostProfiledSteps); });
+  }
+  fields.finish();
+  return profile;
+}
+
 void read_stage_defaults(Fields& fields, Stage& stage, Problems& problems) {
   fields.read("repeats",
               [&](const Node& value) { stage.repeats = static_cast<int>(value.integer(1, kMostRepeats)); });
   fields.read("objective", [&](const Node& value) { stage.objective = read_objective(value, problems); });
   fields.read("measure", [&](const Node& value) { read_measure(value, stage.measure, problems); });
   fields.read("tolerance", [&](const Node& value) { stage.tolerance = value.share(); });
-  fields.refuse("profile", "profiling");
-  fields.refuse("cache", "control of the page cache");
+  fields.read("remeasure", [&](const Node& value) {
+    stage.remeasure = static_cast<int>(value.integer(0, kMostRemeasured));
+  });
+  fields.read("profile", [&](const Node& value) { stage.profile = read_profile(value, problems); });
+  fields.read("cache", [&](const Node& value) {
+    stage.cache = value.choice("state of the page cache", {cache_state::kCold, cache_state::kWarm});
+  });
   fields.read("max_wait", [&](const Node& value) { stage.max_wait = value.seconds(); });
 }
 
@@ -123,9 +170,9 @@ StageSource read_stage(const Node& node, Stage defaults, const Layer& inherited,
   fields.read("name", [&](const Node& value) { stage.name = value.text(); });
   fields.read("baseline", [&](const Node& value) { stage.baseline = value.boolean(); });
   fields.read("mode", [&](const Node& value) {
-    if (value.text() == "infer" || value.text() == "allreduce")
-      value.fail(not_available(fmt::format("mode '{}'", value.scalar)));
-    stage.mode = value.choice("mode", {protocol::kNoopMode, protocol::kSyntheticMode, protocol::kTrainMode});
+    if (value.text() == "allreduce") value.fail(not_available(fmt::format("mode '{}'", value.scalar)));
+    stage.mode = value.choice(
+        "mode", {protocol::kNoopMode, protocol::kSyntheticMode, protocol::kTrainMode, protocol::kInferMode});
   });
   fields.read("gpus", [&](const Node& value) {
     if (value.is_list() && value.items.empty()) value.fail("the list is empty; write [cpu] for no GPU");
@@ -137,12 +184,13 @@ StageSource read_stage(const Node& node, Stage defaults, const Layer& inherited,
     }
   });
 
+  read_stage_defaults(fields, stage, problems);
   Layer layer;
   settings.read_fixed(fields, layer);
   fields.read("sweep", [&](const Node& value) { settings.read_sweep(value, layer); });
-  if (!stage.baseline) inherit_axes(inherited, layer);
+  if (stage.hands_on()) inherit_axes(inherited, layer);
   stage.fixed = std::move(layer.fixed);
-  stage.axes = std::move(layer.axes);
+  stage.space.axes = std::move(layer.axes);
   source.setting_origins = std::move(layer.origins);
 
   fields.read("exclude", [&](const Node& list) {
@@ -150,8 +198,12 @@ StageSource read_stage(const Node& node, Stage defaults, const Layer& inherited,
       problems.attempt([&] { read_exclusion(item, source, settings, problems); });
   });
   read_search(fields, stage);
-  read_stage_defaults(fields, stage, problems);
   fields.finish();
+  if (stage.adaptive) check_adaptive_search(*node.find("search"), stage);
+  // Repeats are measured again as it is, and only a rate is known to be worth it.
+  if (stage.space.size() < 2 || stage.repeats > 1 || !stage.objective.seeks_speed() ||
+      !stage.profile.is_null())
+    stage.remeasure = 0;
   return source;
 }
 

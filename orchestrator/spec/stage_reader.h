@@ -21,4 +21,7 @@ void read_stage_defaults(Fields& fields, Stage& stage, Problems& problems);
 StageSource read_stage(const Node& node, Stage defaults, const Layer& inherited,
                        const SettingsReader& settings, Problems& problems);
 
+// What $TRAWL_PROFILE is to hold, or null.
+Json read_profile(const Node& node, Problems& problems);
+
 }  // namespace trawl::spec

@@ -7,6 +7,7 @@
 
 #include "common/builtin_workload.h"
 #include "orchestrator/spec/allocation.h"
+#include "orchestrator/spec/own_program.h"
 
 namespace trawl::spec {
 namespace {
@@ -21,12 +22,28 @@ std::int64_t largest(const std::vector<Cluster>& clusters, const std::string& se
   return std::max<std::int64_t>(most, 1);
 }
 
+// The reporter sets it, so the program can start from the value that it has.
+bool keeps_own_value(const Cluster& cluster, const std::string& name) {
+  return is_attached_to(cluster.workload) && !asks_for_parameter(cluster, {}, name) &&
+         !cluster.settings.contains(name);
+}
+
+std::string batches_to_try(const std::vector<Cluster>& clusters) {
+  if (std::ranges::all_of(clusters,
+                          [](const Cluster& cluster) { return keeps_own_value(cluster, kBatchSize); }))
+    return "batch_scale: [0.5, 1, 2, 4]";
+  const std::int64_t batch = largest(clusters, kBatchSize, builtin::kBatchSize.standard);
+  const std::set<std::int64_t> batches = {std::max<std::int64_t>(1, batch / 2), batch, 2 * batch, 4 * batch};
+  return fmt::format("batch_size: [{}]", fmt::join(batches, ", "));
+}
+
 }  // namespace
 
 void add_starting_values(std::vector<Cluster>& clusters) {
   for (Cluster& cluster : clusters) {
     for (const auto& parameter : {builtin::kBatchSize, builtin::kNumWorkers}) {
-      cluster.settings.emplace(std::string(parameter.name), parameter.standard);
+      const std::string name(parameter.name);
+      if (!keeps_own_value(cluster, name)) cluster.settings.emplace(name, parameter.standard);
     }
   }
 }
@@ -36,21 +53,22 @@ std::string standard_protocol(const std::vector<Cluster>& clusters) {
   std::vector<std::int64_t> workers;
   for (std::int64_t count = 1; count <= 2 * largest(clusters, kCpus, 1); count *= 2) workers.push_back(count);
 
-  const std::int64_t batch = largest(clusters, "batch_size", builtin::kBatchSize.standard);
-  const std::set<std::int64_t> batches = {std::max<std::int64_t>(1, batch / 2), batch, 2 * batch, 4 * batch};
-
   // A gain over a CPU says nothing to someone who trains on a GPU, so the baseline has one if it can.
   std::set<std::string> starting_gpus;
   for (const Cluster& cluster : clusters)
     starting_gpus.insert(named_gpus(cluster.site, {kAllGpus, "cpu"})[0]);
 
+  // An unchanged program builds its model in every mode, and may insist on a GPU for that.
+  const bool loads_beside_gpu =
+      std::ranges::any_of(clusters, [](const Cluster& cluster) { return is_attached_to(cluster.workload); });
+  const std::string gpus = fmt::format("    gpus: [{}]\n", fmt::join(starting_gpus, ", "));
   return fmt::format(
       "stages:\n"
-      "  - name: start\n    baseline: true\n    gpus: [{}]\n"
-      "  - name: data\n    mode: noop\n    sweep: {{num_workers: [{}]}}\n"
+      "  - name: start\n    baseline: true\n{}"
+      "  - name: data\n    mode: noop\n{}    sweep: {{num_workers: [{}]}}\n"
       "  - name: gpus\n    gpus: [cpu, all]\n"
-      "  - name: tune\n    gpus: recommended\n    sweep: {{batch_size: [{}]}}\n",
-      fmt::join(starting_gpus, ", "), fmt::join(workers, ", "), fmt::join(batches, ", "));
+      "  - name: tune\n    gpus: recommended\n    sweep: {{{}}}\n",
+      gpus, loads_beside_gpu ? gpus : "", fmt::join(workers, ", "), batches_to_try(clusters));
 }
 
 }  // namespace trawl::spec

@@ -11,39 +11,6 @@ inline constexpr double kMostTrials = 1'000'000;
 
 inline constexpr const char* kAllGpus = "all";
 inline constexpr const char* kRecommendedGpus = "recommended";
-inline constexpr const char* kRateMetric = "samples_per_s";
-inline constexpr const char* kGpuMemoryMetric = "gpu_memory";
-
-// The parameter that says where a workload that stages its data reads it.
-inline constexpr const char* kStorage = "storage";
-inline constexpr const char* kLocalStorage = "local";
-inline constexpr const char* kSharedStorage = "shared";
-
-// Values that vary together. Each row holds one for each name.
-struct Axis {
-  Strings names;
-  std::vector<Json> rows;
-
-  TRAWL_JSON(Axis, names, rows)
-};
-
-struct Constraint {
-  std::string metric;
-  std::optional<double> min;
-  std::optional<double> max;
-
-  bool operator==(const Constraint&) const = default;
-  TRAWL_JSON(Constraint, metric, min, max)
-};
-
-struct Objective {
-  std::string metric = kRateMetric;
-  bool maximize = true;
-  std::vector<Constraint> constraints;
-
-  bool operator==(const Objective&) const = default;
-  TRAWL_JSON(Objective, metric, maximize, constraints)
-};
 
 struct Stage {
   std::string name;
@@ -52,10 +19,9 @@ struct Stage {
   // Type names, "cpu", "all" and "recommended". Empty if the stage does not say.
   Strings gpus;
   Settings fixed = Settings::object();
-  std::vector<Axis> axes;
-  // Each maps names, or "gpu", to lists of values. A configuration that matches on every name is left out.
-  std::vector<Json> exclusions;
-  // For a random search: how many configurations to draw.
+  Space space;
+  bool adaptive = false;
+  // For a random or adaptive search: the most configurations to try.
   std::optional<std::int64_t> draws;
   std::int64_t seed = 0;
   int repeats = 1;
@@ -63,13 +29,16 @@ struct Stage {
   MeasureRule measure;
   double tolerance = 0.03;
   std::optional<double> max_wait;
+  // How many of the leaders to measure again.
+  int remeasure = 3;
+  std::optional<std::string> cache;
+  // What $TRAWL_PROFILE is to hold, or null.
+  Json profile;
 
-  Strings swept_names() const;
-  // Before exclusions. It can be far too large for an integer.
-  double grid_size() const;
+  bool hands_on() const { return !baseline && profile.is_null(); }
 
-  TRAWL_JSON(Stage, name, mode, baseline, gpus, fixed, axes, exclusions, draws, seed, repeats, objective,
-             measure, tolerance, max_wait)
+  TRAWL_JSON(Stage, name, mode, baseline, gpus, fixed, space, adaptive, draws, seed, repeats, objective,
+             measure, tolerance, max_wait, remeasure, cache, profile)
 };
 
 struct Workload {
@@ -81,10 +50,16 @@ struct Workload {
   Staging staging;
   // How much of a job's walltime to allow for staging.
   double stage_time = 0;
+  // By metric: where it is in the program's output.
+  std::map<std::string, std::string> patterns;
+  // The Python reporter's options, or null for none.
+  Json reporter;
+  // What trials read, for control of the page cache.
+  Strings data;
 
   bool is_builtin() const { return command.empty(); }
 
-  TRAWL_JSON(Workload, command, builtin, cwd, staging, stage_time)
+  TRAWL_JSON(Workload, command, builtin, cwd, staging, stage_time, patterns, reporter, data)
 };
 
 struct Cluster {
@@ -100,8 +75,13 @@ struct Cluster {
   // folder.
   std::string remote_workload;
   Strings copy;
+  // At submission: the commit of the user's code, and a sum of all that a result depends on beside its
+  // settings.
+  Json code;
+  std::string fingerprint;
 
-  TRAWL_JSON(Cluster, site, workload, settings, letter, max_gpu_seconds, remote_workload, copy)
+  TRAWL_JSON(Cluster, site, workload, settings, letter, max_gpu_seconds, remote_workload, copy, code,
+             fingerprint)
 };
 
 // Why a job can end before its trials do.
@@ -132,6 +112,8 @@ struct Sweep {
       {setback::kNodeFailure, 3}, {setback::kJobFailure, 2}, {setback::kWalltime, 2}};
   // A URL, or $VARIABLE.
   std::string notify;
+  // Unchanged trials are taken from earlier sweeps.
+  bool reuse = false;
 
   // These are filled in at submission.
   std::string id;
@@ -140,23 +122,12 @@ struct Sweep {
   // Where the kept copies of the programs are, from the store's folder.
   std::string controller;
   std::string runner;
+  std::string reporter;
   // The submitting shell's search paths, so that jobs find the same Python whoever resumes the sweep.
   Environment search_paths;
 
-  TRAWL_JSON(Sweep, format, name, file, clusters, stages, work, max_jobs, retries, notify, id, submitted,
-             trawl_version, controller, runner, search_paths)
+  TRAWL_JSON(Sweep, format, name, file, clusters, stages, work, max_jobs, retries, notify, reuse, id,
+             submitted, trawl_version, controller, runner, reporter, search_paths)
 };
-
-inline Strings Stage::swept_names() const {
-  Strings names;
-  for (const Axis& axis : axes) names.insert(names.end(), axis.names.begin(), axis.names.end());
-  return names;
-}
-
-inline double Stage::grid_size() const {
-  double size = 1;
-  for (const Axis& axis : axes) size *= static_cast<double>(axis.rows.size());
-  return size;
-}
 
 }  // namespace trawl::spec

@@ -7,8 +7,8 @@
 #include "common/protocol.h"
 #include "common/units.h"
 #include "orchestrator/spec/allocation.h"
+#include "orchestrator/spec/own_program.h"
 #include "orchestrator/spec/space.h"
-#include "orchestrator/spec/workload_reader.h"
 
 namespace trawl::spec {
 namespace {
@@ -45,12 +45,12 @@ void check_gpus(const std::vector<Cluster>& clusters, const StageSource& source,
 
 void check_size(const StageSource& source, Problems& problems) {
   const Stage& stage = source.stage;
-  if (!stage.draws && stage.grid_size() > kMostTrials) {
+  if (!stage.draws && stage.space.size() > kMostTrials) {
     problems.error(
         source.origin,
         fmt::format("stage '{}' has {} configurations, above the limit of {} trials; shrink it, or sample it "
-                    "with 'search: random' and 'trials'",
-                    stage.name, format_figure(stage.grid_size()), format_figure(kMostTrials)));
+                    "with 'search: adaptive', or 'search: random' and 'trials'",
+                    stage.name, format_figure(stage.space.size()), format_figure(kMostTrials)));
   } else if (count_configurations(stage, "") == 0) {
     problems.error(source.origin, fmt::format("'exclude' leaves stage '{}' nothing to run", stage.name));
   }
@@ -60,7 +60,7 @@ void check_size(const StageSource& source, Problems& problems) {
 void check_names(const Cluster& cluster, const StageSource& source, const Strings& earlier,
                  const Origin& workload, Problems& problems) {
   const Stage& stage = source.stage;
-  Strings known = stage.swept_names();
+  Strings known = stage.space.names();
   known.insert(known.end(), earlier.begin(), earlier.end());
   for (const Settings* settings : {&cluster.site.settings, &cluster.settings, &stage.fixed}) {
     for (const auto& [name, value] : settings->items()) known.push_back(name);
@@ -78,8 +78,9 @@ void check_names(const Cluster& cluster, const StageSource& source, const String
         fmt::format("{{{{{}}}}} has no value in stage '{}'; give it one under 'params', or correct it ({})",
                     name, stage.name, suggest(name, known)));
   }
-  for (const auto& name : stage.swept_names()) {
-    if (!is_parameter(name) || receives_parameter(cluster, stage, name)) continue;
+  for (const auto& name : stage.space.names()) {
+    if (!is_parameter(name) || asks_for_parameter(cluster, stage, name)) continue;
+    if (is_one_of(name, kLoaderKnobs) && is_attached_to(cluster.workload)) continue;
     problems.warn(source.setting_origins.at(name),
                   fmt::format("'{0}' is swept, but the workload never receives it unless it reads "
                               "$TRAWL_PARAMS; put {{{{{0}}}}} in the command",
@@ -102,6 +103,18 @@ void check_storage(const Cluster& cluster, const StageSource& source, Problems& 
                      "'storage: shared' reads the data where it lies, so 'stage_in' must be one folder");
     }
   }
+}
+
+void check_means_of_measuring(const Workload& workload, const StageSource& source, Problems& problems) {
+  const Stage& stage = source.stage;
+  if (stage.cache && workload.data.empty() && !workload.staging.is_wanted()) {
+    problems.error(source.origin,
+                   workload.is_builtin()
+                       ? "'cache' needs a data set that is read from files"
+                       : "'cache' needs to know what the program reads; name the folders in workload.data");
+  }
+  if (workload.is_builtin() && !stage.profile.is_null() && stage.profile["tool"] != "torch")
+    problems.error(source.origin, "cprofile is for Python programs; the built-in worker has 'tool: torch'");
 }
 
 void check_allocation(const Cluster& cluster, const StageSource& source, const std::string& gpu,
@@ -153,12 +166,13 @@ void check_sweep(const std::vector<Cluster>& clusters, const std::vector<StageSo
     for (const Cluster& cluster : clusters) {
       check_names(cluster, source, swept_earlier, workload, problems);
       check_storage(cluster, source, problems);
+      check_means_of_measuring(cluster.workload, source, problems);
       for (const auto& gpu : named_gpus(cluster.site, gpus)) check_allocation(cluster, source, gpu, problems);
     }
-    if (stage.baseline) continue;
+    if (!stage.hands_on()) continue;
     follows_a_stage = true;
     gpus_so_far = gpus;
-    std::ranges::copy(stage.swept_names(), std::back_inserter(swept_earlier));
+    std::ranges::copy(stage.space.names(), std::back_inserter(swept_earlier));
   }
 }
 

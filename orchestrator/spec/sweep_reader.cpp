@@ -31,10 +31,25 @@ Work read_work(const Node& node, Problems& problems) {
   return work;
 }
 
+// The shortest sweep, named after its script.
+Node document_for(const Strings& command) {
+  const Origin origin{"the command after --", fs::current_path()};
+  Node document;
+  const auto script =
+      std::ranges::find_if(command, [](const std::string& word) { return word.ends_with(".py"); });
+  document.entry(scalar_node("name", origin)) =
+      scalar_node(fs::path(script != command.end() ? *script : command[0]).stem(), origin);
+  Node& words = document.entry(scalar_node("workload", origin)).entry(scalar_node("command", origin));
+  words.kind = Node::Kind::kList;
+  for (const auto& word : command) words.items.emplace_back(scalar_node(word, origin)).quoted = true;
+  return document;
+}
+
 class SweepReader {
  public:
   explicit SweepReader(const SweepRequest& request)
-      : request_(request), document_(load_document(request.file)) {
+      : request_(request),
+        document_(request.command.empty() ? load_document(request.file) : document_for(request.command)) {
     if (!document_.is_map())
       document_.fail("a sweep is a mapping, with 'workload' at the least; 'trawl init' writes one");
     // Until the standard protocol is written out, there are no stages for an override to change.
@@ -173,8 +188,8 @@ class SweepReader {
       if (!problems_.attempt(
               [&] { stages_.push_back(read_stage(node, stage_defaults_, unswept, settings, problems_)); }))
         continue;
-      const Strings swept = stages_.back().stage.swept_names();
-      if (!stages_.back().stage.baseline)
+      const Strings swept = stages_.back().stage.space.names();
+      if (stages_.back().stage.hands_on())
         std::erase_if(unswept.axes, [&](const Axis& axis) { return is_one_of(axis.names[0], swept); });
     }
   }

@@ -13,6 +13,8 @@ struct SweepRequest {
   Strings clusters;
   // A plan may be made far from the cluster's files; a submission may not.
   bool submitting = false;
+  // If given, it is the whole sweep, and there is no file.
+  Strings command;
 };
 
 struct LoadedSweep {

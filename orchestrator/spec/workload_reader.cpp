@@ -3,13 +3,12 @@
 #include <fmt/format.h>
 
 #include <boost/program_options/parsers.hpp>
-#include <fstream>
 
 #include "common/paths.h"
 #include "common/placeholders.h"
-#include "common/protocol.h"
 #include "common/units.h"
 #include "orchestrator/spec/builtin.h"
+#include "orchestrator/spec/own_program.h"
 
 namespace trawl::spec {
 namespace {
@@ -44,21 +43,26 @@ std::string path_or_absence(const Node& node, std::vector<Absence>& absences) {
   return node.scalar;
 }
 
+enum class Place { kFolder, kFolderOrArchive, kFolderOrFile };
+
 // Of several places, the first that exists.
-std::string first_present(const Node& node, bool may_be_archive, std::vector<Absence>& absences) {
+std::string first_present(const Node& node, Place kind, std::vector<Absence>& absences) {
   Strings tried;
   std::vector<Absence> unset;
   for (const Node& place : node.list()) {
     const std::string& path = tried.emplace_back(path_or_absence(place, unset));
     std::error_code unreadable;
-    if (may_be_archive && is_archive(path) ? fs::is_regular_file(path, unreadable)
-                                           : fs::is_directory(path, unreadable))
+    const bool may_be_file =
+        kind == Place::kFolderOrFile || (kind == Place::kFolderOrArchive && is_archive(path));
+    if (fs::is_directory(path, unreadable) || (may_be_file && fs::is_regular_file(path, unreadable)))
       return path;
   }
   if (tried.empty()) node.fail("the list of paths is empty");
-  const std::string message =
-      fmt::format("there is no {} {}; correct the path", may_be_archive ? "folder or archive" : "folder",
-                  join(tried, " or "));
+  const std::string message = fmt::format("there is no {} {}; correct the path",
+                                          kind == Place::kFolder         ? "folder"
+                                          : kind == Place::kFolderOrFile ? "folder or file"
+                                                                         : "folder or archive",
+                                          join(tried, " or "));
   absences.push_back(unset.empty() ? Absence{node.origin, message} : unset[0]);
   return tried[0];
 }
@@ -78,8 +82,8 @@ Json read_dataset(const Node& node, bool is_staged, Problems& problems, std::vec
       dataset["path"] = value.scalar;
     });
   } else {
-    fields.require("path",
-                   [&](const Node& value) { dataset["path"] = first_present(value, false, absences); });
+    fields.require(
+        "path", [&](const Node& value) { dataset["path"] = first_present(value, Place::kFolder, absences); });
   }
   fields.finish();
   return dataset;
@@ -88,7 +92,7 @@ Json read_dataset(const Node& node, bool is_staged, Problems& problems, std::vec
 void read_staging(Fields& fields, Workload& workload, std::vector<Absence>& absences) {
   fields.read("stage_in", [&](const Node& list) {
     for (const Node& source : list.list())
-      workload.staging.sources.push_back(first_present(source, true, absences));
+      workload.staging.sources.push_back(first_present(source, Place::kFolderOrArchive, absences));
   });
   fields.read("prepare", [&](const Node& value) {
     workload.staging.prepare = read_command(value);
@@ -125,19 +129,6 @@ void look_for_program(const Workload& workload, const Origin& origin, std::vecto
         {origin, fmt::format("there is no script {}; paths start at the sweep file, or at workload.cwd",
                              path.string())});
   }
-}
-
-// The command itself, and the start of each file that it names.
-std::string program_text(const Workload& workload) {
-  std::string text = join(workload.command, " ");
-  for (const auto& argument : workload.command) {
-    const fs::path path = fs::path(workload.cwd) / argument;
-    if (std::error_code not_a_path; !fs::is_regular_file(path, not_a_path)) continue;
-    std::string start(kMebibyte, '\0');
-    start.resize(std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start)).gcount());
-    text += start;
-  }
-  return text;
 }
 
 }  // namespace
@@ -184,7 +175,8 @@ Workload read_workload(const Node& node, const fs::path& folder, Problems& probl
                        std::vector<Absence>& absences) {
   Workload workload{.cwd = folder};
   Fields fields(node, "the workload", problems);
-  fields.read("cwd", [&](const Node& value) { workload.cwd = first_present(value, false, absences); });
+  fields.read("cwd",
+              [&](const Node& value) { workload.cwd = first_present(value, Place::kFolder, absences); });
   read_staging(fields, workload, absences);
   fields.read("command", [&](const Node& value) {
     workload.command = read_command(value);
@@ -194,7 +186,16 @@ Workload read_workload(const Node& node, const fs::path& folder, Problems& probl
   fields.read("dataset", [&](const Node& value) {
     workload.builtin["dataset"] = read_dataset(value, workload.staging.is_wanted(), problems, absences);
   });
-  fields.refuse("metrics", "figures from output lines");
+  read_reporting(fields, workload, problems);
+  if (workload.builtin.contains("/dataset/path"_json_pointer))
+    workload.data = {workload.builtin["dataset"]["path"]};
+  fields.read("data", [&](const Node& list) {
+    workload.data.clear();
+    for (const Node& item : list.list()) {
+      const bool is_staged = workload.staging.is_wanted() && item.text().starts_with(kStagedData);
+      workload.data.push_back(is_staged ? item.scalar : first_present(item, Place::kFolderOrFile, absences));
+    }
+  });
   fields.finish();
 
   const auto has = [&](const char* key) { return node.find(key) != nullptr && !node.find(key)->is_null(); };
@@ -203,21 +204,6 @@ Workload read_workload(const Node& node, const fs::path& folder, Problems& probl
                    "a workload is either a 'command', or a 'model' and a 'dataset' for the built-in worker");
   }
   return workload;
-}
-
-Strings placeholders_of(const Cluster& cluster, const Stage& stage) {
-  Strings texts = cluster.workload.command;
-  for (const Settings* settings : {&cluster.settings, &stage.fixed}) {
-    for (const Json& value : section(*settings, kEnvPrefix)) texts.push_back(value);
-  }
-  return placeholders_in(join(texts, "\n"));
-}
-
-bool receives_parameter(const Cluster& cluster, const Stage& stage, const std::string& name) {
-  if (cluster.workload.is_builtin() || is_one_of(name, placeholders_of(cluster, stage))) return true;
-  if (name == kStorage && cluster.workload.staging.is_wanted()) return true;
-  const std::string text = program_text(cluster.workload);
-  return contains(text, protocol::kParamsVariable) && contains(text, name);
 }
 
 }  // namespace trawl::spec

@@ -26,9 +26,4 @@ void report_absences(const Cluster& cluster, const std::vector<Absence>& absence
 // Returns the warnings, and throws the errors.
 Strings resolve_remote_workload(Cluster& cluster, const fs::path& folder);
 
-// Whether a program can be expected to see the parameter: by a placeholder, or by reading $TRAWL_PARAMS.
-bool receives_parameter(const Cluster& cluster, const Stage& stage, const std::string& name);
-// The placeholders in its command and environment.
-Strings placeholders_of(const Cluster& cluster, const Stage& stage);
-
 }  // namespace trawl::spec

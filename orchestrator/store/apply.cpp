@@ -5,11 +5,23 @@
 namespace trawl::store {
 namespace {
 
+const std::string kAddMeasurements =
+    "INSERT OR REPLACE INTO measurements SELECT :trial, key, value FROM json_each(:measurements)";
+
 // A statement's :names are the record's fields, with :sweep and :cluster.
 const std::map<std::string, Strings> kStatements = {
     {TrialPlanned::kType, {R"(
-      INSERT OR IGNORE INTO trials (id, sweep_id, cluster, stage, number, configuration, repeat, gpu, swept, params, resources, env, timeout)
-      VALUES (:trial, :sweep, :cluster, :stage, :number, :configuration, :repeat, :gpu, :swept, :params, :resources, :env, :timeout))"}},
+      INSERT OR IGNORE INTO trials (id, sweep_id, cluster, stage, number, configuration, repeat, gpu, swept, params, resources, env, timeout,
+                                    blank, state, cause)
+      VALUES (:trial, :sweep, :cluster, :stage, :number, :configuration, :repeat, :gpu, :swept, :params, :resources, :env, :timeout,
+              :blank, CASE WHEN :skip IS NOT NULL THEN 'skipped' END, :skip))"}},
+    {TrialReused::kType,
+     {R"(
+      UPDATE trials SET state = 'done', ended = :time, samples_per_s = :samples_per_s, ci_low = :ci_low, ci_high = :ci_high,
+                        flags = :flags, provenance = :provenance, cache = :cache, used = :used, reused_from = :reused_from,
+                        result_run = 2
+      WHERE id = :trial)",
+      kAddMeasurements}},
     {StageOpened::kType, {R"(
       UPDATE stages SET opened = :time, gpus = :gpus, last_trial = :last_trial
       WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage)"}},
@@ -45,9 +57,11 @@ const std::map<std::string, Strings> kStatements = {
      {R"(
       UPDATE trials SET state = NULL, cause = NULL, job = NULL, result_job = NULL, result_attempt = NULL, ended = NULL,
                         samples_per_s = NULL, ci_low = NULL, ci_high = NULL, flags = NULL, provenance = NULL,
+                        cache = NULL, used = NULL, result_run = 1,
                         strikes = '{}', after_job = :last_job, before_retry = failure.value
       FROM json_each(:trials) failure WHERE trials.id = failure.key)",
       "DELETE FROM measurements WHERE trial IN (SELECT key FROM json_each(:trials))",
+      "DELETE FROM recordings WHERE trial IN (SELECT key FROM json_each(:trials))",
       R"(
       UPDATE stages SET retried = 1,
                         decided = CASE WHEN json_array_length(decision, '$.winners') > 0 THEN decided END,
@@ -84,29 +98,47 @@ const std::map<std::string, Strings> kStatements = {
       ON CONFLICT (job, attempt) DO UPDATE SET scheduler_id = :scheduler_id, runner_started = :began)",
       "INSERT INTO provenance VALUES (:job, :attempt, :provenance)"}},
     {DataStaged::kType, {"UPDATE attempts SET staging_s = :seconds WHERE job = :job AND attempt = :attempt"}},
-    {TrialStarted::kType,
-     {"INSERT INTO runs (trial, job, attempt, started, log_begin) VALUES (:trial, :job, :attempt, :time, "
-      ":log_begin)"}},
+    {TrialStarted::kType, {R"(
+      INSERT INTO runs (trial, job, attempt, run, started, log_begin) VALUES (:trial, :job, :attempt, :run, :time, :log_begin))"}},
     {TrialEnded::kType,
-     {"UPDATE runs SET ended = :time, log_end = :log_end WHERE trial = :trial AND job = :job AND attempt = "
-      ":attempt"}},
+     {"UPDATE runs SET ended = :time, log_end = :log_end WHERE (trial, job, attempt, run) = (:trial, :job, "
+      ":attempt, :run)",
+      "UPDATE attempts SET more_to_come = :more_to_come WHERE job = :job AND attempt = :attempt"}},
+    {TrialsUnused::kType, {R"(
+      UPDATE trials SET state = 'unused' WHERE id IN (SELECT value FROM json_each(:trials)) AND result_job IS NULL)"}},
     {AttemptEnded::kType,
      {"UPDATE attempts SET runner_ended = :time, departure = :departure WHERE job = :job AND attempt = "
       ":attempt"}},
 };
 
-// A trial has one result: should a job that was given up for lost report after all, the earliest.
+void take_revision(Database& database, const Json& record, const std::string& condition = "") {
+  if (record.value("revision", Json()).is_null()) return;
+  Json values = record["revision"];
+  values["trial"] = record["trial"];
+  database.execute(R"(
+      UPDATE trials SET swept = :swept, params = :params, env = :env, blank = 0,
+                        resources = json_set(resources, '$.cpus', :cpus, '$.mem', :mem)
+      WHERE id = :trial)" +
+                       condition,
+                   values);
+}
+
+// A trial has one result: that of its last run, and should a job that was given up for lost report after all,
+// the earliest of those.
 void take_result(Database& database, const Json& record) {
+  if (record["run"] > 1 && !replaces_first_result(record["state"].get<std::string>())) return;
   const int taken = database.execute(R"(
       UPDATE trials SET state = :state, cause = :cause, result_job = :job, result_attempt = :attempt, ended = :time,
-                        samples_per_s = :samples_per_s, ci_low = :ci_low, ci_high = :ci_high, flags = :flags, provenance = :provenance
-      WHERE id = :trial AND (result_job IS NULL OR :time < ended)
+                        samples_per_s = :samples_per_s, ci_low = :ci_low, ci_high = :ci_high, flags = :flags,
+                        provenance = :provenance, cache = :cache, used = :used, result_run = :run
+      WHERE id = :trial AND (result_job IS NULL OR (-:run, :time) < (-result_run, ended))
         AND after_job < (SELECT number FROM jobs WHERE job = :job))",
                                      record);
   if (taken == 0) return;
+  take_revision(database, record);
   database.execute("DELETE FROM measurements WHERE trial = :trial", record);
-  database.execute("INSERT INTO measurements SELECT :trial, key, value FROM json_each(:measurements)",
-                   record);
+  database.execute(kAddMeasurements, record);
+  database.execute("INSERT OR REPLACE INTO recordings VALUES (:trial, :telemetry, :profile)", record);
 }
 
 }  // namespace
@@ -116,11 +148,14 @@ void add_sweep(Database& database, const spec::Sweep& sweep) {
   database.execute("INSERT INTO sweeps VALUES (:id, :name, :file, :submitted, :trawl_version)", values);
   for (std::size_t position = 0; position < sweep.clusters.size(); ++position) {
     const spec::Site& site = sweep.clusters[position].site;
-    values = {
-        {"sweep", sweep.id}, {"cluster", site.name}, {"position", position}, {"scheduler", site.scheduler}};
+    values = {{"sweep", sweep.id},
+              {"cluster", site.name},
+              {"position", position},
+              {"scheduler", site.scheduler},
+              {"fingerprint", sweep.clusters[position].fingerprint}};
     database.execute(
-        "INSERT INTO clusters (sweep_id, cluster, position, scheduler) VALUES (:sweep, :cluster, :position, "
-        ":scheduler)",
+        "INSERT INTO clusters (sweep_id, cluster, position, scheduler, fingerprint) "
+        "VALUES (:sweep, :cluster, :position, :scheduler, :fingerprint)",
         values);
     for (std::size_t number = 0; number < sweep.stages.size(); ++number) {
       const spec::Stage& stage = sweep.stages[number];
@@ -136,7 +171,7 @@ void add_sweep(Database& database, const spec::Sweep& sweep) {
 
 void remove_sweep(Database& database, const std::string& id) {
   const Json values = {{"sweep", id}};
-  for (const char* table : {"measurements", "runs"}) {
+  for (const char* table : {"measurements", "runs", "recordings"}) {
     database.execute(
         fmt::format("DELETE FROM {} WHERE trial IN (SELECT id FROM trials WHERE sweep_id = :sweep)", table),
         values);
@@ -165,6 +200,7 @@ bool apply_record(Database& database, const ClusterKey& key, Json record) {
   if (const auto statements = kStatements.find(type); statements != kStatements.end()) {
     for (const auto& sql : statements->second) database.execute(sql, record);
   }
+  if (type == TrialStarted::kType) take_revision(database, record, " AND state IS NULL");
   if (type == TrialEnded::kType) take_result(database, record);
   return true;
 }

@@ -12,9 +12,9 @@
 namespace trawl::store {
 namespace {
 
-const std::set<std::string, std::less<>> kJsonColumns = {"params",     "resources",   "env",      "swept",
-                                                         "flags",      "gpus",        "decision", "strikes",
-                                                         "provenance", "measurements"};
+const std::set<std::string, std::less<>> kJsonColumns = {
+    "params",  "resources",  "env",          "swept", "flags",   "gpus",          "decision",
+    "strikes", "provenance", "measurements", "used",  "profile", "planned_params"};
 
 void bind(SQLite::Statement& statement, int index, const Json& value) {
   if (value.is_number_float()) {

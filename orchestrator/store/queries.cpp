@@ -8,7 +8,9 @@ namespace trawl::store {
 namespace {
 
 const std::string kResults = R"(
-    SELECT r.*, t.swept, (SELECT json_group_object(name, value) FROM measurements WHERE trial = t.id) AS measurements
+    SELECT r.*, t.swept, t.params AS planned_params, t.blank,
+           (SELECT profile FROM recordings WHERE trial = t.id) AS profile,
+           (SELECT json_group_object(name, value) FROM measurements WHERE trial = t.id) AS measurements
     FROM results r JOIN trials t ON t.id = r.trial_id )";
 
 Rows all(const Database& database, const std::string& sql, const Json& values) {
@@ -48,6 +50,28 @@ Row find_result(const Database& database, const std::string& trial) {
   return database.one(kResults + "WHERE r.trial_id = :trial", {{"trial", trial}});
 }
 
+Strings list_sweeps_of_same_code(const Database& database, const std::string& cluster,
+                                 const std::string& fingerprint) {
+  Strings ids;
+  database.each(R"(
+      SELECT id FROM sweeps JOIN clusters ON sweep_id = id WHERE cluster = :cluster AND fingerprint = :fingerprint
+      ORDER BY submitted)",
+                {{"cluster", cluster}, {"fingerprint", fingerprint}},
+                [&](const Row& row) { ids.push_back(row["id"]); });
+  return ids;
+}
+
+void each_reusable(const Database& database, const ClusterKey& key,
+                   const std::function<void(const Row&)>& visit) {
+  database.each(R"(
+      SELECT t.stage, t.repeat, t.gpu, t.params, t.resources, t.env, coalesce(t.reused_from, t.id) AS reused_from,
+             t.samples_per_s, t.ci_low, t.ci_high, t.flags, t.cache, t.used, r.provenance,
+             (SELECT json_group_object(name, value) FROM measurements WHERE trial = t.id) AS measurements
+      FROM trials t JOIN results r ON r.trial_id = t.id
+      WHERE t.sweep_id = :sweep AND t.cluster = :cluster AND t.state = 'done' ORDER BY t.number)",
+                key, visit);
+}
+
 Strings list_unfinished_sweeps(const Database& database) {
   Strings ids;
   database.each("SELECT DISTINCT sweep_id FROM clusters WHERE finished IS NULL", {},
@@ -80,7 +104,7 @@ std::map<std::string, std::int64_t> count_trials(const Database& database, const
   std::map<std::string, std::int64_t> counts;
   database.each(R"(
       SELECT coalesce(state, 'pending') AS shown, count(*) AS count FROM trials
-      WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage GROUP BY state)",
+      WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage AND state IS NOT 'unused' GROUP BY state)",
                 values, [&](const Row& row) { counts[row["shown"]] = row["count"]; });
   const std::int64_t running = database.one(R"(
       SELECT count(*) AS count FROM running_trials r CROSS JOIN trials t ON t.id = r.trial

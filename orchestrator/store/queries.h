@@ -15,7 +15,15 @@ std::string find_sweep(const Database& database, const std::optional<std::string
 
 Strings list_unfinished_sweeps(const Database& database);
 
-// Rows of the `results` view, with the trial's `measurements` and `swept` values.
+// Oldest first.
+Strings list_sweeps_of_same_code(const Database& database, const std::string& cluster,
+                                 const std::string& fingerprint);
+// The trials that are done, each with the fields of a TrialPlanned and of a TrialReused.
+void each_reusable(const Database& database, const ClusterKey& key,
+                   const std::function<void(const Row&)>& visit);
+
+// Rows of the `results` view, with the trial's `measurements`, `profile`, `swept` values and
+// `planned_params`.
 void each_result(const Database& database, const std::string& sweep,
                  const std::function<void(const Row&)>& visit);
 Row find_result(const Database& database, const std::string& trial);

@@ -3,7 +3,7 @@
 
 #include "common/journal.h"
 #include "common/runner_records.h"
-#include "orchestrator/spec/settings.h"
+#include "common/settings.h"
 
 namespace trawl::store {
 
@@ -50,14 +50,36 @@ struct TrialPlanned {
   std::int64_t configuration = 0;
   int repeat = 1;
   std::string gpu;
-  spec::Settings swept;
+  Settings swept;
   Json params;
-  spec::Resources resources;
+  Resources resources;
   Json env;
   double timeout = 0;
+  // 1 if an adaptive search is to choose its swept values.
+  int blank = 0;
+  // Why it is skipped, if it is.
+  std::optional<std::string> skip;
 
   TRAWL_JSON(TrialPlanned, trial, number, stage, configuration, repeat, gpu, swept, params, resources, env,
-             timeout)
+             timeout, blank, skip)
+};
+
+// The trial is done, with the result of one in an earlier sweep.
+struct TrialReused {
+  static constexpr const char* kType = "trial_reused";
+  std::string trial;
+  std::string reused_from;
+  std::optional<double> samples_per_s;
+  std::optional<double> ci_low;
+  std::optional<double> ci_high;
+  Strings flags;
+  Measurements measurements;
+  std::optional<std::string> cache;
+  Json provenance;
+  Json used;
+
+  TRAWL_JSON(TrialReused, trial, reused_from, samples_per_s, ci_low, ci_high, flags, measurements, cache,
+             provenance, used)
 };
 
 // Follows the stage's trials. Until it is written they do not count, and are planned again.
@@ -75,23 +97,28 @@ struct Winner {
   // With repeats, the one in the middle.
   std::string trial;
   // This stage's swept values, on top of those that earlier stages chose.
-  spec::Settings chosen = spec::Settings::object();
-  spec::Resources resources;
+  Settings chosen = Settings::object();
+  Resources resources;
   double workers = 0;
   // Of the objective. With repeats, this and the rate are means.
   double figure = 0;
-  double samples_per_s = 0;
+  std::optional<double> samples_per_s;
   std::optional<double> ci_low;
   std::optional<double> ci_high;
   int repeats = 1;
-  // How many other configurations came within the tolerance.
+  // How many other configurations it cannot be told from, and trials of the best of them.
   int ties = 0;
+  Strings tied_with;
   // How many of the stage's trials on this GPU type were cancelled, and so had no chance.
   int untried = 0;
   std::optional<double> epoch_samples;
+  // The least GPU memory that these parameters and variables were seen to need.
+  std::optional<double> gpu_memory;
+  Json params;
+  Json env;
 
   TRAWL_JSON(Winner, gpu, trial, chosen, resources, workers, figure, samples_per_s, ci_low, ci_high, repeats,
-             ties, untried, epoch_samples)
+             ties, tied_with, untried, epoch_samples, gpu_memory, params, env)
 };
 
 struct StageDecided {
@@ -100,7 +127,7 @@ struct StageDecided {
   // One for each GPU type with a result; the stage's overall winner is first.
   std::vector<Winner> winners;
   Strings recommended;
-  // The cluster has none of the stage's GPU types.
+  // The cluster has none of the stage's GPU types, or the workload lacks its mode.
   bool skipped = false;
   // It has no winner because its jobs failed, and not its trials.
   bool jobs_failed = false;
@@ -114,7 +141,7 @@ struct JobPlanned {
   std::string job;
   int number = 0;
   std::string gpu;
-  spec::Resources resources;
+  Resources resources;
   std::optional<double> walltime;
   int gpu_count = 0;
   std::string partition;

@@ -20,7 +20,7 @@ CREATE TABLE journals (
 CREATE TABLE clusters (
   sweep_id TEXT NOT NULL, cluster TEXT NOT NULL, position INTEGER NOT NULL, scheduler TEXT NOT NULL,
   state TEXT NOT NULL DEFAULT 'running', message TEXT, finished REAL, cancel_requested REAL,
-  trouble TEXT, trouble_since REAL, retries INTEGER NOT NULL DEFAULT 0,
+  trouble TEXT, trouble_since REAL, retries INTEGER NOT NULL DEFAULT 0, fingerprint TEXT,
   PRIMARY KEY (sweep_id, cluster));
 
 CREATE TABLE notices (
@@ -51,33 +51,55 @@ CREATE TABLE attempts (
   job TEXT NOT NULL, attempt INTEGER NOT NULL,
   state TEXT, reason TEXT, submitted REAL, eligible REAL, started REAL, ended REAL, node TEXT, partition TEXT,
   first_seen REAL,
-  scheduler_id TEXT, runner_started REAL, runner_ended REAL, departure TEXT, staging_s REAL,
+  scheduler_id TEXT, runner_started REAL, runner_ended REAL, departure TEXT, staging_s REAL, more_to_come INTEGER,
   PRIMARY KEY (job, attempt));
 
 CREATE TABLE provenance (
   job TEXT NOT NULL, attempt INTEGER NOT NULL, facts TEXT NOT NULL, PRIMARY KEY (job, attempt));
 
 -- state is NULL until the trial is over. job is the job that has it now; result_job measured it.
+-- One that an adaptive search never came to need is 'unused', and is shown nowhere.
 CREATE TABLE trials (
   id TEXT PRIMARY KEY, sweep_id TEXT NOT NULL, cluster TEXT NOT NULL, stage INTEGER NOT NULL,
   number INTEGER NOT NULL, configuration INTEGER NOT NULL, repeat INTEGER NOT NULL, gpu TEXT NOT NULL,
   swept TEXT NOT NULL, params TEXT NOT NULL, resources TEXT NOT NULL, env TEXT NOT NULL, timeout REAL NOT NULL,
   job TEXT, strikes TEXT NOT NULL DEFAULT '{}', after_job INTEGER NOT NULL DEFAULT 0,
   state TEXT, cause TEXT, before_retry TEXT, result_job TEXT, result_attempt INTEGER, ended REAL,
-  samples_per_s REAL, ci_low REAL, ci_high REAL, flags TEXT, provenance TEXT);
+  samples_per_s REAL, ci_low REAL, ci_high REAL, flags TEXT, provenance TEXT,
+  blank INTEGER NOT NULL, result_run INTEGER NOT NULL DEFAULT 1, cache TEXT, used TEXT, reused_from TEXT);
 CREATE INDEX trials_in_order ON trials (sweep_id, cluster, number);
 CREATE INDEX trials_by_state ON trials (sweep_id, cluster, stage, state, job);
 CREATE INDEX trials_by_job ON trials (job, state);
 
 -- Each time that a trial was started, interrupted runs included.
 CREATE TABLE runs (
-  trial TEXT NOT NULL, job TEXT NOT NULL, attempt INTEGER NOT NULL,
+  trial TEXT NOT NULL, job TEXT NOT NULL, attempt INTEGER NOT NULL, run INTEGER NOT NULL,
   started REAL NOT NULL, ended REAL, log_begin INTEGER NOT NULL, log_end INTEGER,
-  PRIMARY KEY (trial, job, attempt)) WITHOUT ROWID;
+  PRIMARY KEY (trial, job, attempt, run)) WITHOUT ROWID;
 CREATE INDEX runs_by_attempt ON runs (job, attempt, ended);
 
 CREATE TABLE measurements (
   trial TEXT NOT NULL, name TEXT NOT NULL, value REAL, PRIMARY KEY (trial, name)) WITHOUT ROWID;
+
+-- What is too large to be read with every trial.
+CREATE TABLE recordings (trial TEXT PRIMARY KEY, series TEXT, profile TEXT);
+
+CREATE VIEW telemetry AS
+SELECT trial, json_extract(value, '$.seconds') AS seconds, json_extract(value, '$.cpu_cores') AS cpu_cores,
+       json_extract(value, '$.ram') AS ram, json_extract(value, '$.storage_bytes_per_s') AS storage_bytes_per_s
+FROM recordings, json_each(series);
+
+CREATE VIEW gpu_telemetry AS
+SELECT trial, json_extract(point.value, '$.seconds') AS seconds, card.key AS gpu,
+       json_extract(card.value, '$.utilization') AS utilization, json_extract(card.value, '$.memory') AS memory,
+       json_extract(card.value, '$.power_w') AS power_w, json_extract(card.value, '$.throttled') AS throttled
+FROM recordings, json_each(series) point, json_each(point.value, '$.gpus') card;
+
+CREATE VIEW operators AS
+SELECT trial, key + 1 AS rank, json_extract(value, '$.name') AS name, json_extract(value, '$.calls') AS calls,
+       json_extract(value, '$.self_cpu_s') AS self_cpu_s, json_extract(value, '$.cpu_s') AS cpu_s,
+       json_extract(value, '$.self_device_s') AS self_device_s
+FROM recordings, json_each(profile, '$.operators');
 
 CREATE VIEW waits AS
 SELECT *, max(0, eligible - submitted) AS blocked_s, max(0, started - eligible) AS wait_s, ended - started AS run_s,
@@ -101,7 +123,7 @@ WHERE j.left_queue IS NULL AND a.departure IS NULL AND r.ended IS NULL
 
 CREATE VIEW results AS
 SELECT t.id AS trial_id, t.sweep_id, w.name AS sweep, s.name AS stage, s.mode, s.baseline, t.cluster, t.gpu,
-       t.number, t.repeat, t.params, t.resources, t.env,
+       t.number, t.repeat, coalesce(json_patch(nullif(t.used, '{}'), t.params), t.params) AS params, t.resources, t.env,
        CASE WHEN t.state IS NOT NULL THEN t.state
             WHEN EXISTS (SELECT 1 FROM running_trials r WHERE r.job = t.job AND r.trial = t.id) THEN 'running'
             ELSE 'pending' END AS state,
@@ -109,13 +131,14 @@ SELECT t.id AS trial_id, t.sweep_id, w.name AS sweep, s.name AS stage, s.mode, s
        t.samples_per_s, t.ci_low, t.ci_high, coalesce(t.flags, '[]') AS flags,
        j.job, j.scheduler_id AS job_id, t.result_attempt AS attempt,
        (SELECT wait_s FROM waits WHERE job = t.result_job AND attempt = t.result_attempt) AS wait_s,
-       t.ended,
-       (SELECT json_patch(facts, coalesce(t.provenance, '{}')) FROM provenance
-        WHERE job = t.result_job AND attempt = t.result_attempt) AS provenance
+       t.ended, t.cache, t.reused_from,
+       coalesce((SELECT json_patch(facts, coalesce(t.provenance, '{}')) FROM provenance
+                 WHERE job = t.result_job AND attempt = t.result_attempt), t.provenance) AS provenance
 FROM trials t
 JOIN sweeps w ON w.id = t.sweep_id
 JOIN stages s ON (s.sweep_id, s.cluster, s.stage) = (t.sweep_id, t.cluster, t.stage)
-LEFT JOIN jobs j ON j.job = coalesce(t.result_job, t.job);
+LEFT JOIN jobs j ON j.job = coalesce(t.result_job, t.job)
+WHERE t.state IS NOT 'unused';
 
 CREATE VIEW winners AS
 SELECT s.sweep_id, s.cluster, s.name AS stage, s.mode, json_extract(w.value, '$.gpu') AS gpu,

@@ -20,6 +20,7 @@ std::vector<OpenTrial> load_open_trials(const Database& database, const std::str
 
 void load_attempts(const Database& database, JobState& job) {
   const Json values = {{"job", job.plan.job}};
+  bool has_more_to_come = false;
   database.each(R"(
       SELECT *, (SELECT r.trial FROM runs r WHERE r.job = a.job AND r.attempt = a.attempt AND r.ended IS NULL) AS running_trial,
              coalesce(eligible, submitted, first_seen) AS waiting_since
@@ -31,8 +32,10 @@ void load_attempts(const Database& database, JobState& job) {
                   job.waiting_since = field<double>(row, "waiting_since");
                   job.departure = field<std::string>(row, "departure");
                   job.running_trial = field<std::string>(row, "running_trial");
+                  has_more_to_come = row["more_to_come"] == 1;
                   job.claimed_by = field<std::string>(row, "scheduler_id").value_or(job.claimed_by);
                 });
+  if (has_more_to_come && job.is_working()) job.has_open_trials = true;
 }
 
 JobState read_job(const Database& database, const Row& row) {
@@ -48,12 +51,12 @@ JobState read_job(const Database& database, const Row& row) {
                .after_job = field<int>(row, "after_job").value_or(0)};
   if (!row["withdrawal"].is_null()) job.withdrawn = row.get<JobWithdrawn>();
   job.waiting_since = field<double>(row, "first_deferred");
-  load_attempts(database, job);
   if (!row["left_queue"].is_null()) {
     job.left = row.get<JobLeft>();
     job.left_time = row["left_queue"];
     job.open_trials = load_open_trials(database, "job = :job", row);
   }
+  load_attempts(database, job);
   return job;
 }
 
@@ -78,13 +81,15 @@ std::vector<TrialOutcome> load_outcomes(const Database& database, const ClusterK
   database.each(
       R"(
       SELECT id, gpu, configuration, swept, params, resources, state, coalesce(cause, '') AS cause, samples_per_s, ci_low, ci_high,
-             (SELECT json_group_object(name, value) FROM measurements WHERE trial = t.id) AS measurements, result_job
-      FROM trials t WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage AND state IS NOT NULL ORDER BY number)",
+             (SELECT json_group_object(name, value) FROM measurements WHERE trial = t.id) AS measurements, result_job,
+             env, timeout, coalesce(flags, '[]') AS flags, result_run
+      FROM trials t WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage AND state != 'unused' ORDER BY number)",
       values, [&](const Row& row) {
         outcomes.push_back({row["id"], row["gpu"], row["configuration"], row["swept"], row["params"],
                             row["resources"], row["state"], row["cause"], field<double>(row, "samples_per_s"),
                             field<double>(row, "ci_low"), field<double>(row, "ci_high"), row["measurements"],
-                            !row["result_job"].is_null()});
+                            !row["result_job"].is_null(), row["env"], row["timeout"], row["flags"],
+                            row["result_run"]});
       });
   return outcomes;
 }
@@ -135,7 +140,7 @@ std::vector<FailedTrial> load_failures(const Database& database, const ClusterKe
   std::vector<FailedTrial> failures;
   database.each(
       "SELECT id, stage, state, cause FROM trials WHERE sweep_id = :sweep AND cluster = :cluster AND state "
-      "!= 'done'",
+      "IN ('failed', 'oom', 'timeout', 'cancelled')",
       key, [&](const Row& row) {
         failures.push_back({row["id"], row["stage"], row["state"], row["cause"]});
       });
@@ -145,7 +150,7 @@ std::vector<FailedTrial> load_failures(const Database& database, const ClusterKe
 AssignedBatch load_batch(const Database& database, const std::string& job, int number) {
   AssignedBatch batch;
   database.each(R"(
-      SELECT t.id AS trial, t.stage, t.gpu, t.params, t.resources, t.env, t.timeout
+      SELECT t.id AS trial, t.stage, t.gpu, t.swept, t.params, t.resources, t.env, t.timeout, t.blank
       FROM batches b, json_each(b.trials) listed, trials t
       WHERE b.job = :job AND b.batch = :batch AND t.id = listed.value ORDER BY listed.key)",
                 {{"job", job}, {"batch", number}},

@@ -10,7 +10,7 @@ class Database;
 struct OpenTrial {
   std::string id;
   std::string gpu;
-  spec::Resources resources;
+  Resources resources;
   double timeout = 0;
   int stage = 0;
   // By setback: how many jobs have ended with this trial to blame.
@@ -23,17 +23,24 @@ struct TrialOutcome {
   std::string id;
   std::string gpu;
   std::int64_t configuration = 0;
-  spec::Settings swept = spec::Settings::object();
+  Settings swept = Settings::object();
   Json params = Json::object();
-  spec::Resources resources;
+  Resources resources;
   std::string state;
   std::string cause;
   std::optional<double> samples_per_s;
   std::optional<double> ci_low;
   std::optional<double> ci_high;
-  std::map<std::string, double> measurements;
+  Measurements measurements;
   // False if it was given up because of what happened to its jobs.
   bool ran = true;
+  Json env = Json::object();
+  double timeout = 0;
+  Strings flags;
+  // Above 1 if it has been measured again, or is reused.
+  int run = 1;
+
+  Figures figures() const { return {gpu, samples_per_s, measurements}; }
 };
 
 struct JobState {
@@ -56,6 +63,7 @@ struct JobState {
   std::optional<std::string> running_trial;
 
   bool has_results = false;
+  // Also while its runner measures trials again.
   bool has_open_trials = false;
   // Of its open trials, the highest `after_job`.
   int after_job = 0;
@@ -115,7 +123,7 @@ struct FailedTrial {
   std::string state;
   std::string cause;
 };
-// Those that are over and not done, cancelled ones included.
+// Those that failed, ran out of memory or time, or were cancelled.
 std::vector<FailedTrial> load_failures(const Database& database, const ClusterKey& key);
 
 struct AssignedBatch {

@@ -11,6 +11,7 @@
 
 #include "common/clock.h"
 #include "common/error.h"
+#include "orchestrator/spec/embedded.h"
 #include "orchestrator/store/catch_up.h"
 #include "orchestrator/store/schema.h"
 
@@ -64,6 +65,28 @@ std::string Store::keep_program(const fs::path& program) const {
     fs::create_directories((folder_ / kept).parent_path());
     create_once(folder_ / kept, std::move(bytes), 0777);
   }
+  return kept;
+}
+
+std::string Store::keep_reporter() const {
+  create();
+  const std::string source = "worker/python/src/";
+  auto files = spec::embedded_files();
+  std::erase_if(files, [&](const auto& file) { return !file.first.starts_with(source); });
+  boost::crc_32_type checksum;
+  for (const auto& [name, text] : files) checksum.process_bytes(text.data(), text.size());
+  const fs::path kept = fs::path("programs") / fmt::format("{:08x}-python", checksum.checksum());
+  if (fs::exists(folder_ / kept)) return kept;
+  const TemporaryFolder draft(folder_ / "programs");
+  for (const auto& [name, text] : files) {
+    const fs::path path = draft.path() / "python" / name.substr(source.size());
+    fs::create_directories(path.parent_path());
+    write_file(path, std::string(text));
+  }
+  // Another submission may have got there first.
+  if (::rename((draft.path() / "python").c_str(), (folder_ / kept).c_str()) != 0 &&
+      !fs::exists(folder_ / kept))
+    throw_system_error("write", folder_ / kept);
   return kept;
 }
 

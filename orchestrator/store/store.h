@@ -23,6 +23,8 @@ class Store {
   // Keeps a copy of a program, so that rebuilding it never changes a queued job. Returns its path in the
   // store.
   std::string keep_program(const fs::path& program) const;
+  // The same for the Python reporter, as a folder for PYTHONPATH.
+  std::string keep_reporter() const;
   SweepFolder add(const spec::Sweep& sweep) const;
 
   // trawl.db, level with the journals of `also` and of every sweep that has not finished.

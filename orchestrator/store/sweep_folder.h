@@ -29,6 +29,7 @@ class SweepFolder {
   fs::path program() const { return path_ / "trawl"; }
   fs::path cluster(const std::string& name) const { return path_ / "clusters" / name; }
   fs::path journals(const std::string& name) const { return cluster(name) / "journals"; }
+  fs::path reusable_results(const std::string& name) const { return cluster(name) / "reusable.json"; }
   fs::path controller_journal(const std::string& cluster, int lease) const;
   JobFolder job(const std::string& cluster, const std::string& name) const;
 

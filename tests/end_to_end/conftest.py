@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 from pbs import Pbs
 from project import Project
@@ -11,6 +14,14 @@ def project(tmp_path):
     created = Project(tmp_path / "my runs $(it's 100%j #1)")
     yield created
     created.clean_up()
+
+
+@pytest.fixture
+def pytorch(project):
+    """Makes `python` one that has PyTorch and the other libraries of the examples."""
+    python = os.environ.get("TRAWL_TEST_PYTHON") or pytest.skip("TRAWL_TEST_PYTHON is not set")
+    project.environment["PATH"] = f"{Path(python).parent}:{project.environment['PATH']}"
+    project.environment["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture

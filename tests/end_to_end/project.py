@@ -63,9 +63,9 @@ class Project:
     def sweep(self, stages, site=None, **keys):
         """Writes sweep.yaml, for this machine unless a site is given."""
         clusters = [self.write("site.yaml", site).name if site else "local"]
-        self.write(
-            "sweep.yaml", {"clusters": clusters, "workload": {"command": COMMAND}, "stages": stages} | keys
-        )
+        # Most tests count runs, so the leaders are measured again only where a test asks for it.
+        usual = {"clusters": clusters, "workload": {"command": COMMAND}, "stages": stages, "remeasure": 0}
+        self.write("sweep.yaml", usual | keys)
 
     def shadow(self, program, script):
         """Puts a script first on the PATH, for a fault that the real program will not give on demand."""

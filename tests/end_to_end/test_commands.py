@@ -10,7 +10,7 @@ import pytest
 from project import acts
 
 COMMANDS = ["init", "plan", "submit", "run", "status", "resume", "cancel", "logs", "best", "waits", "export"]
-COMMANDS += ["retry", "login", "advance", "doctor", "site", "build-worker", "rebuild"]
+COMMANDS += ["retry", "login", "advance", "doctor", "site", "build-worker", "rebuild", "profile"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

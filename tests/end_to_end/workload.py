@@ -61,13 +61,13 @@ def wait_at_gate():
         time.sleep(0.02)
 
 
-def run_until_stopped():
+def run_until_stopped(pause=0.002):
     stop = Path(os.environ["TRAWL_STOP"])
     step = 0
     while not stop.exists() or step < int(stop.read_text()):
         report_steps(1)
         step += 1
-        time.sleep(0.002)
+        time.sleep(pause)
     emit(event="metric", name="stopped_at", value=step)
 
 
@@ -99,6 +99,9 @@ match params.get("act"):
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         report_steps(5)
         wait_at_gate()
+    case "until_stopped":
+        run_until_stopped(pause=0.0002)
+        sys.exit(0)
     case "obey_stop":
         run_until_stopped()
         sys.exit("an error after the stop")
@@ -106,6 +109,11 @@ match params.get("act"):
         while True:
             report_steps(1)
             time.sleep(0.002)
+    case "fit" if params["batch_size"] > 300:
+        raise RuntimeError("CUDA out of memory")
+    case "slow_at_first" if not Path("warm").exists():
+        Path("warm").touch()
+        params["num_workers"] = 13
     case "write":
         Path(os.environ["TRAWL_TRIAL_DIR"], "output").write_text("kept")
 report_steps(20)

@@ -62,14 +62,16 @@ class Simulation {
     runner_writes(AttemptStarted{state.plan.job, 1, id, 1 + wait, Json::object()});
   }
 
-  void measure(const std::string& job_name, const std::string& trial, std::optional<double> rate) {
+  void measure(const std::string& job_name, const std::string& trial, std::optional<double> rate,
+               const Measurements& measurements = {}) {
     runner_writes(TrialStarted{job_name, 1, trial});
     runner_writes(TrialEnded{.job = job_name,
                              .attempt = 1,
                              .trial = trial,
                              .state = rate ? "done" : "failed",
                              .cause = rate ? std::nullopt : std::optional("it broke"),
-                             .samples_per_s = rate});
+                             .samples_per_s = rate,
+                             .measurements = measurements});
   }
 
   void leave(const store::JobState& state, const std::string& outcome) {

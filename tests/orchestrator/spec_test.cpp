@@ -155,10 +155,37 @@ TEST(SweepFile, AliasesCannotExpandWithoutBound) {
 }
 
 TEST(SweepFile, WhatThisVersionLacksIsRefusedByName) {
-  for (const char* stage : {"mode: infer", "search: adaptive", "resources: {nodes: 2}"}) {
+  for (const char* stage : {"mode: allreduce", "resources: {nodes: 2}"}) {
     EXPECT_THAT(mistakes_in(kAnyProgram + "stages:\n- " + stage), HasSubstr("not available in this version"))
         << stage;
   }
+}
+
+TEST(SweepFile, MistakesInHowToMeasureAreNamed) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"workload: {command: [sh], metrics: {loss: 'loss'}}", "does not say where its number is"},
+      {"workload: {command: [sh], metrics: {loss: '(['}}", "not a regular expression"},
+      {"workload: {command: [sh], metrics: {loss: {} }}", "put it in single quotes"},
+      {"workload: {command: [sh], metrics: {step_s: '{} s', samples_per_s: '{}/s'}}", "keep one"},
+      {"workload: {command: [sh], reporter: {atach: false}}", "the closest is 'attach'"},
+      {"workload: {model: mlp, dataset: synthetic, reporter: false}", "for a workload with a 'command'"},
+      {"workload: {model: mlp, dataset: synthetic}\nprofile: cprofile", "for Python programs"},
+      {kAnyProgram + "cache: cold", "workload.data"},
+      {kAnyProgram + "cache: hot", "cold, warm"},
+      {kAnyProgram + "profile: {active: 0}", "sweep.yaml:2:19"},
+      {kAnyProgram + "stages: [{search: adaptive}]", "needs a 'sweep'"},
+      {kAnyProgram + "stages: [{search: adaptive, repeats: 2, sweep: {x: [1, 2]}}]", "remove 'repeats'"},
+      {kAnyProgram + "stages: [{search: adaptive, sweep: {batch_size: [1, max]}}]", "in a stage before it"}};
+  for (const auto& [text, message] : cases) EXPECT_THAT(mistakes_in(text), HasSubstr(message)) << text;
+}
+
+TEST(SweepFile, AnUnchangedPythonProgramStartsFromItsOwnValuesAndItsBatchIsScaled) {
+  const spec::LoadedSweep unchanged = load("workload: {command: [sh, train.py]}");
+  EXPECT_THAT(unchanged.warnings, IsEmpty());
+  EXPECT_THAT(section(unchanged.sweep.clusters[0].settings), IsEmpty());
+  EXPECT_THAT(unchanged.sweep.stages[3].space.names(), ElementsAre("batch_scale"));
+  const spec::Sweep told = load("workload: {command: [sh, train.py, '{{batch_size}}']}").sweep;
+  EXPECT_THAT(told.stages[3].space.names(), ElementsAre("batch_size"));
 }
 
 TEST(SweepFile, AByteOrderMarkAndWindowsLineEndsChangeNothing) {
@@ -175,7 +202,7 @@ TEST(SweepFile, OverridesReachKeysStagesAndNamesWithDots) {
                                 .sweep;
   EXPECT_EQ(sweep.clusters[0].settings["data.workers"], 3);
   EXPECT_EQ(sweep.clusters[0].settings["resources.mem"], std::int64_t{2} << 30);
-  EXPECT_EQ(sweep.stages[3].grid_size(), 2);
+  EXPECT_EQ(sweep.stages[3].space.size(), 2);
   EXPECT_EQ(sweep.stages[0].repeats, 4);
   EXPECT_THAT(complaint_of([] { load(kAnyProgram, {"resources.cpus=many"}); }),
               HasSubstr("--set resources.cpus=many: expected a number"));

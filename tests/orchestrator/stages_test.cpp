@@ -78,12 +78,63 @@ TEST(Stages, AJobAsksForWhatItsTrialsNeedWithinTheLimit) {
 TEST(Stages, AJobThatWasTurnedAwayKeepsItsReasonUntilItIsAccepted) {
   Simulation run("stages: [{}]");
   const auto reason_after = [&](const char* submission, const std::optional<std::string>& detail = {}) {
-    run.record(store::SubmissionChanged{.job = run.job().plan.job, .submission = submission, .detail = detail});
+    run.record(
+        store::SubmissionChanged{.job = run.job().plan.job, .submission = submission, .detail = detail});
     return store::list_jobs(run.database, {run.sweep.id, "lab"}).at(0)["reason"];
   };
   EXPECT_EQ(reason_after(store::submission::kUnsent, "the queue is full"), "the queue is full");
   EXPECT_EQ(reason_after(store::submission::kSending), "the queue is full");
   EXPECT_EQ(reason_after(store::submission::kAccepted), nullptr);
+}
+
+TEST(Stages, AGpuTypeWithTooLittleMemoryForTheMeasuredNeedIsSkipped) {
+  Simulation run(
+      "params: {batch_size: 64}\nstages: [{baseline: true, gpus: fast}, {name: next, gpus: all, sweep: "
+      "{batch_size: [32, 64]}}]",
+      "{name: lab, scheduler: slurm, gpus: {slow: {memory: 16G}, fast: {memory: 80G}, third: }}");
+  run.start(run.job());
+  run.measure(run.job().plan.job, run.trials_of(run.job())[0].trial, 100, {{"gpu_memory", 20e9}});
+  run.decide();
+  run.run_to_the_end(rate_by_gpu);
+  EXPECT_THAT(run.column("state", "next"), ElementsAre("done", "skipped", "done", "done", "done", "done"));
+  EXPECT_THAT(run.column("cause", "next")[1], HasSubstr("slow has 16G of memory"));
+}
+
+TEST(Stages, AStageWaitsForItsLeadersToBeMeasuredAgainUnlessTheirJobEnds) {
+  for (bool job_survives : {true, false}) {
+    Simulation run("stages: [{sweep: {x: [1, 2]}}]");
+    const store::JobState job = run.job();
+    const auto trials = run.trials_of(job);
+    const auto report = [&](int trial, double rate, int number, bool more_to_come) {
+      run.runner_writes(
+          TrialStarted{.job = job.plan.job, .attempt = 1, .trial = trials[trial].trial, .run = number});
+      run.runner_writes(TrialEnded{.job = job.plan.job,
+                                   .attempt = 1,
+                                   .trial = trials[trial].trial,
+                                   .state = "done",
+                                   .samples_per_s = rate,
+                                   .run = number,
+                                   .more_to_come = more_to_come});
+      run.decide();
+    };
+    run.start(job);
+    report(0, 90, 1, false);
+    report(1, 100, 1, true);
+    EXPECT_FALSE(run.snapshot().stages[0].decision);
+    if (job_survives) {
+      report(1, 50, 2, false);
+    } else {
+      run.leave(job, "node_failure");
+    }
+    EXPECT_EQ(run.snapshot().stages[0].decision.value().winners.at(0).chosen["x"], job_survives ? 1 : 2);
+  }
+}
+
+TEST(Best, AProfiledStageNeitherCompetesNorHandsAnythingOn) {
+  Simulation run("stages: [{name: plain}, {profile: true, sweep: {x: [9]}}, {name: after}]");
+  run.run_to_the_end([](const auto& trial) { return trial.params.value("x", 1); });
+  EXPECT_THAT(run.column("params", "after"), ElementsAre("{}"));
+  EXPECT_EQ(analysis::best_results(run.database, run.sweep).at(0)["samples_per_s"], 1);
 }
 
 TEST(Best, NeverRanksOneModeAgainstAnotherAndNamesTheStage) {

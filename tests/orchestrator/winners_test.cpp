@@ -35,7 +35,7 @@ TEST(Winners, RepeatsAreAveragedSoOneLuckyRunDoesNotWin) {
   const auto winners = plan::choose_winners({}, {outcome(0, 150), outcome(0, 50), outcome(0, 70),
                                                  outcome(1, 100), outcome(1, 102), outcome(1, 104)});
   EXPECT_EQ(winners[0].chosen["x"], 1);
-  EXPECT_DOUBLE_EQ(winners[0].samples_per_s, 102);
+  EXPECT_DOUBLE_EQ(*winners[0].samples_per_s, 102);
   EXPECT_NEAR(*winners[0].ci_high, 102 + 4.303 * 2 / std::sqrt(3), 0.01);
 }
 
@@ -52,6 +52,15 @@ TEST(Winners, AnObjectiveMayMinimiseAMetricUnderConstraints) {
   outcomes[2].measurements = {{"loss", -1}, {"gpu_memory", 30}};
   outcomes[3].measurements = {{"loss", -9}};
   EXPECT_EQ(winner_among(outcomes, {.objective = {"loss", false, {{.metric = "gpu_memory", .max = 40}}}}), 1);
+}
+
+TEST(Winners, ARivalWhoseIntervalMeetsTheWinnersIsATieThoughItCannotWin) {
+  std::vector outcomes = {outcome(0, 100, 8), outcome(1, 90, 1), outcome(2, 80, 1)};
+  for (auto& one : outcomes)
+    std::tie(one.ci_low, one.ci_high) = std::pair(*one.samples_per_s - 6, *one.samples_per_s + 6);
+  const store::Winner winner = plan::choose_winners({}, outcomes).at(0);
+  EXPECT_EQ(winner.trial, "0@100");
+  EXPECT_THAT(winner.tied_with, ElementsAre("1@90"));
 }
 
 TEST(Winners, ReadingOrderNeverDecides) {

@@ -19,10 +19,11 @@ TrialEnded verdict_on(const std::string& events, const Ending& ending = {},
                       const std::string& mode = "train") {
   const TemporaryFolder folder;
   write_file(folder.path() / "events", events);
-  EventReader reader(folder.path() / "events");
+  Reported reported;
+  EventReader reader(folder.path() / "events", reported);
   while (reader.read_more()) {
   }
-  return judge({.mode = mode}, reader.reported(), ending);
+  return judge({.mode = mode}, reported, ending);
 }
 
 TEST(Verdict, UnknownEventsBlankLinesAndATornLastLineAreIgnored) {
@@ -34,10 +35,12 @@ TEST(Verdict, UnknownEventsBlankLinesAndATornLastLineAreIgnored) {
 }
 
 TEST(Verdict, ABrokenLineFailsTheTrialAndIsNamed) {
-  for (const std::string& line : Strings{"step 1", "[1]", R"({"event": "step", "samples": 1})",
-                                         R"({"event": "step", "samples": -1, "seconds": 1})",
-                                         R"({"event": "step", "samples": 1, "seconds": NaN})",
-                                         std::string(5000, '['), std::string(2 << 20, 'x')}) {
+  for (const std::string& line :
+       Strings{"step 1", "[1]", R"({"event": "step", "samples": 1})",
+               R"({"event": "step", "samples": -1, "seconds": 1})",
+               R"({"event": "step", "samples": 1, "seconds": NaN})", std::string(5000, '['),
+               std::string(2 << 20, 'x'),
+               dump(Json{{"event", "start"}, {"provenance", {{"long", std::string(100'000, 'x')}}}})}) {
     const TrialEnded result = verdict_on(steps(2) + line + "\n" + steps(20));
     EXPECT_EQ(result.state, "failed");
     EXPECT_THAT(*result.cause, HasSubstr("line 3 of $TRAWL_EVENTS"));
@@ -63,7 +66,7 @@ TEST(Verdict, ACrashFailsTheTrialOnlyBeforeTheStop) {
       verdict_on(steps(20), {.status = {.code = 1}, .end_of_log = "Traceback\nValueError: no\n"});
   EXPECT_EQ(crashed.cause, "it exited with status 1: ValueError: no");
   EXPECT_FALSE(crashed.samples_per_s);
-  EXPECT_EQ(verdict_on(steps(20), {.stopped = true, .status = {.code = 1}}).state, "done");
+  EXPECT_EQ(verdict_on(steps(20), {.stop = Stop::kEnough, .status = {.code = 1}}).state, "done");
 }
 
 TEST(Verdict, OutOfMemoryIsToldFromOtherFailures) {
@@ -81,6 +84,50 @@ TEST(Verdict, OutOfMemoryIsToldFromOtherFailures) {
 
 TEST(Verdict, StepTimesThatOurOwnClockContradictsAreFlagged) {
   EXPECT_THAT(verdict_on(steps(100)).flags, ElementsAre("clock_mismatch"));
+}
+
+std::string line_of(const Json& event) { return dump(event) + "\n"; }
+
+TEST(Verdict, AModeThatTheWorkloadLacksIsSkipped) {
+  EXPECT_EQ(verdict_on(line_of({{"event", "error"}, {"kind", "unsupported"}})).state, "skipped");
+}
+
+TEST(Verdict, AnOptimizerStepMayBeAFlagOrACount) {
+  for (bool is_count : {false, true}) {
+    std::string events;
+    for (int i = 0; i < 39; ++i) {
+      events += line_of({{"event", "step"},
+                         {"samples", 1},
+                         {"seconds", i % 4 == 3 ? 0.037 : 0.001},
+                         {"optimizer_step", is_count ? Json((i + 1) / 4) : Json(i % 4 == 3)}});
+    }
+    const TrialEnded result = verdict_on(events);
+    EXPECT_NEAR(*result.samples_per_s, 100, 1e-6);
+    EXPECT_NEAR(result.measurements.at("step_s"), 0.01, 1e-9);
+  }
+}
+
+TEST(Verdict, StartEventsAddUpAndFiguresAreDerivedFromThem) {
+  const TrialEnded result =
+      verdict_on(line_of({{"event", "start"}, {"mode", "train"}, {"provenance", {{"a", 1}}}}) +
+                 line_of({{"event", "start"},
+                          {"epoch_samples", 500},
+                          {"provenance", {{"b", 2}}},
+                          {"params", {{"batch_size", 10}}}}) +
+                 line_of({{"event", "metric"}, {"name", "flops_per_sample"}, {"value", 3}}) +
+                 line_of({{"event", "metric"}, {"name", "peak_flops"}, {"value", 1000}}) + steps(20));
+  EXPECT_EQ(dump(result.provenance), R"({"a":1,"b":2})");
+  EXPECT_EQ(result.used["batch_size"], 10);
+  EXPECT_NEAR(result.measurements.at("epoch_s"), 5, 1e-9);
+  EXPECT_NEAR(result.measurements.at("peak_flops_share"), 0.3, 1e-9);
+}
+
+TEST(Verdict, FieldsOfTheWrongTypeAreLeftOut) {
+  const TrialEnded result = verdict_on(
+      line_of({{"event", "profile"}, {"file", 1}, {"operators", "none"}}) +
+      line_of({{"event", "start"}, {"prefetch", "many"}, {"epoch_samples", -1}, {"params", 1}}) + steps(20));
+  EXPECT_EQ(result.state, "done");
+  EXPECT_THAT(result.profile["operators"], IsEmpty());
 }
 
 TEST(Verdict, AModeOtherThanTrainMustBeConfirmed) {

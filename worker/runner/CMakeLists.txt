@@ -1,6 +1,7 @@
-add_library(trawl_runner STATIC
-  attempt.cpp events.cpp process_tree.cpp provenance.cpp shared_files.cpp signals.cpp staging.cpp trial.cpp verdict.cpp)
-target_link_libraries(trawl_runner PUBLIC trawl_common)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(trawl_runner STATIC ${sources})
+target_link_libraries(trawl_runner PUBLIC trawl_common PRIVATE ${CMAKE_DL_LIBS})
 trawl_compile_by_folder(trawl_runner)
 
 add_executable(trawl-runner main.cpp)

@@ -12,12 +12,11 @@
 #include "common/journal.h"
 #include "common/runner_records.h"
 #include "common/units.h"
+#include "worker/runner/bench.h"
 #include "worker/runner/process_tree.h"
 #include "worker/runner/provenance.h"
 #include "worker/runner/shared_files.h"
 #include "worker/runner/signals.h"
-#include "worker/runner/staging.h"
-#include "worker/runner/trial.h"
 
 namespace trawl::runner {
 namespace {
@@ -26,6 +25,12 @@ constexpr double kQueuePollInterval = 0.1;
 
 // Time to end a trial and write the journal before the scheduler's own limit.
 double walltime_reserve(double walltime) { return std::min(kMinute, walltime / 10); }
+
+std::optional<Revision> revision_in(const Run& run) {
+  const TrialOrder& order = run.order;
+  if (!run.chosen && run.number == 1) return std::nullopt;
+  return Revision{order.swept, order.params, order.env, order.cpus, order.mem};
+}
 
 class Attempt {
  public:
@@ -37,7 +42,8 @@ class Attempt {
         deadline_(order.walltime
                       ? steady_time() - elapsed + *order.walltime - walltime_reserve(*order.walltime)
                       : HUGE_VAL),
-        files_(folder, number_, deadline_) {
+        files_(folder, number_, deadline_),
+        bench_(folder, files_, deadline_) {
     recall_finished_trials();
   }
 
@@ -59,7 +65,12 @@ class Attempt {
     for (int earlier = 1; earlier < number_; ++earlier) {
       if (!fs::exists(folder_.journal(earlier))) continue;
       read_journal(folder_.journal(earlier), [&](const Json& record) {
-        if (record["type"] == TrialEnded::kType) finished_.insert(record["trial"].get<std::string>());
+        if (record["type"] == TrialsUnused::kType) {
+          for (const auto& id : record.get<TrialsUnused>().trials) unused_.insert(id);
+        } else if (record["type"] == TrialEnded::kType) {
+          const TrialEnded result = record;
+          if (result.run == 1 || replaces_first_result(result.state)) earlier_results_[result.trial] = result;
+        }
       });
     }
   }
@@ -77,14 +88,49 @@ class Attempt {
       const auto batch = await_batch(number);
       if (!batch) return departure::kSignal;
       if (batch->closes_queue()) return departure::kQueueClosed;
+      // A job can have trials with no GPU beside those on its own.
+      Strings gpus;
       for (const auto& trial : batch->trials) {
-        if (finished_.contains(trial.id)) continue;
-        if (termination_requested() || steady_time() + longest_trial_ > deadline_ ||
-            !measure(*batch, trial)) {
+        if (!is_one_of(trial.gpu, gpus)) gpus.push_back(trial.gpu);
+      }
+      for (const auto& gpu : gpus) {
+        if (!work_through(*batch, agenda_for(*batch, gpu)))
           return termination_requested() ? departure::kSignal : departure::kWalltime;
-        }
       }
     }
+  }
+
+  Agenda agenda_for(const Batch& batch, const std::string& gpu) const {
+    std::vector<KnownTrial> known;
+    std::ranges::copy_if(batch.contest.known, std::back_inserter(known),
+                         [&](const KnownTrial& trial) { return trial.order.gpu == gpu; });
+    std::deque<TrialOrder> open;
+    for (const auto& trial : batch.trials) {
+      if (trial.gpu != gpu || unused_.contains(trial.id)) continue;
+      if (const auto earlier = earlier_results_.find(trial.id); earlier != earlier_results_.end()) {
+        const auto& revision = earlier->second.revision;
+        known.push_back({revision ? with_settings(trial, revision->swept) : trial, earlier->second});
+        if (revision) known.back().order.params = revision->params;
+      } else {
+        open.push_back(trial);
+      }
+    }
+    return {batch.contest, std::move(open), known, longest_trial_ == 0};
+  }
+
+  // False if the job must end first.
+  bool work_through(const Batch& batch, Agenda agenda) {
+    for (auto run = agenda.next(); run;) {
+      const bool has_time = !termination_requested() && steady_time() + longest_trial_ <= deadline_;
+      auto result = has_time ? measure(batch, *run) : std::nullopt;
+      if (!result) return false;
+      agenda.learn(*run, *result);
+      run = agenda.next();
+      result->more_to_come = run && run->number > 1;
+      record(*result);
+    }
+    if (!agenda.unused().empty()) record(TrialsUnused{.trials = agenda.unused()});
+    return true;
   }
 
   std::optional<Batch> await_batch(int number) {
@@ -98,54 +144,37 @@ class Attempt {
     return std::nullopt;
   }
 
-  void print_heading(const std::string& text) {
-    std::string line = fmt::format("==> {}\n", text);
-    files_.node_log().write(line);
-  }
-
-  const StagedData& staged_data(const Batch& batch) {
-    if (data_) return *data_;
-    const double started = steady_time();
-    print_heading("staging the data");
-    data_.emplace(batch, files_.node_log(),
-                  [this] { return !termination_requested() && steady_time() < deadline_; });
-    record(DataStaged{.seconds = steady_time() - started});
-    return *data_;
-  }
-
-  // False if the trial was interrupted.
-  bool measure(const Batch& batch, const TrialOrder& trial) {
-    TrialSetting setting{
-        batch, trial, files_.node_log(), folder_.trial_folder(trial.id), files_.scratch(), deadline_, [this] {
-          files_.tick();
-        }};
-    if (!batch.staging.sources.empty()) setting.data_folder = batch.staging.sources[0];
-    std::optional<std::string> no_data;
-    if (trial.staged) {
-      setting.data_folder = staged_data(batch).folder();
-      no_data = staged_data(batch).fault();
+  // Nothing if the trial was interrupted.
+  std::optional<TrialEnded> measure(const Batch& batch, Run& run) {
+    const TrialOrder& trial = run.order;
+    if (const auto seconds = bench_.stage_data(batch, trial)) {
+      record(DataStaged{.seconds = *seconds});
       // With a job to itself there may be time enough.
-      if (termination_requested() || (steady_time() >= deadline_ && longest_trial_ > 0)) return false;
+      if (termination_requested() || (steady_time() >= deadline_ && longest_trial_ > 0)) return std::nullopt;
     }
     const double started = steady_time();
-    print_heading(fmt::format("{} {}", trial.id, dump(trial.params)));
-    record(TrialStarted{.trial = trial.id, .log_begin = files_.node_log().size()});
-    auto result = no_data ? TrialEnded{.state = trial_state::kFailed, .cause = no_data} : run_trial(setting);
+    bench_.print_heading(
+        fmt::format("{} {}{}", trial.id, dump(trial.params), run.number > 1 ? " again" : ""));
+    record(TrialStarted{.trial = trial.id,
+                        .log_begin = files_.node_log().size(),
+                        .run = run.number,
+                        .revision = revision_in(run)});
+    auto result = bench_.measure(batch, run);
     if (!result) {
-      if (termination_requested() || longest_trial_ > 0) return false;
+      if (termination_requested() || longest_trial_ > 0) return std::nullopt;
       // It had the whole job to itself, so another job would not help.
       result = {.state = trial_state::kTimeout,
                 .cause = fmt::format("it did not finish within a job of {}; raise resources.time",
                                      format_duration(order_.walltime.value_or(0)))};
     }
-    if (order_.cut_by_budget && steady_time() >= deadline_ && result->state != trial_state::kDone) {
+    if (order_.cut_by_budget && steady_time() >= deadline_ && !result->samples_per_s) {
       result = {.state = trial_state::kCancelled, .cause = kBudgetSpent};
     }
     result->trial = trial.id;
     result->log_end = files_.node_log().size();
     longest_trial_ = std::max(longest_trial_, steady_time() - started);
-    record(*result);
-    return true;
+    result->revision = revision_in(run);
+    return result;
   }
 
   const JobFolder& folder_;
@@ -154,8 +183,10 @@ class Attempt {
   const double began_;
   const double deadline_;
   SharedFiles files_;
-  std::optional<StagedData> data_;
-  std::set<std::string> finished_;
+  Bench bench_;
+  // From the job's earlier attempts.
+  std::map<std::string, TrialEnded> earlier_results_;
+  std::set<std::string> unused_;
   double longest_trial_ = 0;
 };
 

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/string/replace.hpp>
+#include <climits>
 
 #include "common/clock.h"
 #include "common/error.h"
@@ -17,6 +18,9 @@ constexpr int kDeepestNesting = 32;
 constexpr std::size_t kMostPhases = 32;
 constexpr std::size_t kMostMetrics = 1000;
 constexpr std::size_t kLongestMessage = 500;
+constexpr std::size_t kMostOperators = 100;
+constexpr std::size_t kLongestName = 200;
+constexpr std::size_t kMostFactBytes = 64 << 10;
 constexpr double kLargestAmount = 1e15;
 
 Json parse_object(std::string_view line) {
@@ -43,10 +47,11 @@ double amount(const Json& event, const char* name) {
   return *field;
 }
 
-std::optional<std::string> text_field(const Json& event, const char* name) {
+std::optional<std::string> text_field(const Json& event, const char* name,
+                                      std::size_t most = kLongestMessage) {
   const auto field = event.find(name);
   if (field == event.end() || !field->is_string()) return std::nullopt;
-  return field->get<std::string>().substr(0, kLongestMessage);
+  return field->get<std::string>().substr(0, most);
 }
 
 Span read_step(const Json& event, const Span& so_far) {
@@ -62,9 +67,53 @@ Span read_step(const Json& event, const Span& so_far) {
   return step;
 }
 
+std::optional<double> number_field(const Json& event, const char* name) {
+  const auto field = event.find(name);
+  if (field == event.end() || !field->is_number() || *field < 0 || *field > kLargestAmount)
+    return std::nullopt;
+  return *field;
+}
+
+void add_facts(const Json& event, const char* name, Json& facts) {
+  if (const Json said = event.value(name, Json()); said.is_object()) facts.update(said);
+  if (dump(facts).size() <= kMostFactBytes) return;
+  facts = Json::object();
+  throw BadInput(fmt::format("its \"{}\" is larger than the limit of 64K", name));
+}
+
+Json read_profile(const Json& event) {
+  Json profile = {{"operators", Json::array()}};
+  write_field(profile, "file", text_field(event, "file", PATH_MAX));
+  for (const Json& entry : event.value("operators", Json::array())) {
+    if (!entry.is_object() || profile["operators"].size() == kMostOperators) continue;
+    Json& row = profile["operators"].emplace_back();
+    write_field(row, "name", text_field(entry, "name", kLongestName));
+    for (const char* name : {"calls", "self_cpu_s", "cpu_s", "self_device_s"})
+      write_field(row, name, number_field(entry, name));
+  }
+  return profile;
+}
+
+const char* state_after_error(const std::optional<std::string>& kind) {
+  return kind == "oom"           ? trial_state::kOutOfMemory
+         : kind == "unsupported" ? trial_state::kSkipped
+                                 : trial_state::kFailed;
+}
+
 }  // namespace
 
-EventReader::EventReader(const fs::path& path) : file_(path, O_RDONLY | O_CREAT) {}
+void Reported::add_step(const Step& step) {
+  last_step_seen = steady_time();
+  if (steps.reported_steps() == 0) first_step_seen = last_step_seen;
+  steps.add(step);
+}
+
+void Reported::fail(Fault found) {
+  if (is_measuring && !fault) fault = std::move(found);
+}
+
+EventReader::EventReader(const fs::path& path, Reported& reported, bool measures_steps)
+    : file_(path, O_RDONLY | O_CREAT), reported_(reported), measures_steps_(measures_steps) {}
 
 bool EventReader::read_more() {
   const std::string chunk = file_.read(offset_, kLongestLine);
@@ -94,37 +143,49 @@ void EventReader::take_line(std::string_view line) {
 void EventReader::take_event(const Json& event) {
   const auto kind = text_field(event, "event");
   if (kind == "step") {
-    if (!measuring_) return;
-    if (reported_.steps.steps() == 0) first_step_seen_ = steady_time();
-    reported_.steps.add(read_step(event, reported_.steps.after_first()));
-    reported_.wall_seconds = steady_time() - first_step_seen_;
+    ++step_events_;
+    if (!reported_.is_measuring || !measures_steps_) return;
+    // Either a flag, or a count that stands still while gradients are accumulated.
+    const Json optimizer = event.value("optimizer_step", Json());
+    const bool ends_cycle =
+        optimizer.is_number() ? step_events_ > 1 && optimizer != last_optimizer_step_ : optimizer != false;
+    last_optimizer_step_ = optimizer;
+    reported_.add_step(
+        {read_step(event, reported_.steps.after_first()), number_field(event, "epoch"), ends_cycle});
   } else if (kind == "metric") {
-    const auto name = text_field(event, "name");
+    const auto name = text_field(event, "name", kLongestName);
     if (!name) throw BadInput("a metric needs a \"name\"");
     // A value that is not a number, such as NaN, must not leave an earlier one standing.
     reported_.metrics.erase(*name);
     if (const Json value = event.value("value", Json()); value.is_number()) take_metric(*name, value);
   } else if (kind == "start") {
-    reported_.mode = text_field(event, "mode");
-    if (const Json size = event.value("epoch_samples", Json()); size.is_number())
-      take_metric("epoch_samples", size);
-    if (const Json said = event.value("provenance", Json()); said.is_object()) reported_.provenance = said;
+    take_start(event);
+  } else if (kind == "profile") {
+    reported_.profile = read_profile(event);
   } else if (kind == "error") {
-    fail({text_field(event, "kind") == "oom" ? trial_state::kOutOfMemory : trial_state::kFailed,
-          text_field(event, "message").value_or("the workload reported an error")});
+    reported_.fail({state_after_error(text_field(event, "kind")),
+                    text_field(event, "message").value_or("the workload reported an error")});
   }
+}
+
+void EventReader::take_start(const Json& event) {
+  if (const auto mode = text_field(event, "mode")) reported_.mode = mode;
+  if (const auto samples = number_field(event, "epoch_samples")) {
+    take_metric("epoch_samples", *samples);
+    reported_.steps.set_epoch_samples(*samples);
+  }
+  if (const auto batches = number_field(event, "prefetch")) reported_.steps.set_prefetch(*batches);
+  add_facts(event, "provenance", reported_.provenance);
+  add_facts(event, "params", reported_.used_params);
 }
 
 void EventReader::take_metric(const std::string& name, double value) {
   if (reported_.metrics.size() < kMostMetrics) reported_.metrics[name] = value;
 }
 
-void EventReader::fail(Fault fault) {
-  if (measuring_ && !reported_.fault) reported_.fault = std::move(fault);
-}
-
 void EventReader::reject_line(std::string_view reason) {
-  fail({trial_state::kFailed, fmt::format("line {} of $TRAWL_EVENTS is wrong: {}", line_number_, reason)});
+  reported_.fail(
+      {trial_state::kFailed, fmt::format("line {} of $TRAWL_EVENTS is wrong: {}", line_number_, reason)});
 }
 
 }  // namespace trawl::runner

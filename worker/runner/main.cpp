@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "worker/runner/attempt.h"
+#include "worker/runner/gpus.h"
 
 namespace {
 
@@ -13,6 +14,10 @@ constexpr const char* kUsage =
 int run(const trawl::Strings& arguments) {
   if (arguments == trawl::Strings{"--version"}) {
     fmt::print("trawl-runner {}\n", TRAWL_VERSION);
+    return 0;
+  }
+  if (arguments == trawl::Strings{trawl::runner::kCudaDevicesOption}) {
+    trawl::runner::print_cuda_devices();
     return 0;
   }
   const bool wants_help = arguments == trawl::Strings{"--help"};

@@ -1,8 +1,9 @@
 // The processes of the current trial: every descendant of the runner.
 #pragma once
 
-#include <cstdint>
-#include <optional>
+#include <functional>
+
+#include "common/processes.h"
 
 namespace trawl::runner {
 
@@ -15,5 +16,38 @@ void kill_descendants();
 std::optional<std::int64_t> memory_above(std::int64_t limit);
 // How many processes the kernel has killed for lack of memory, in any cgroup of this host.
 std::int64_t kernel_oom_kills();
+
+struct TreeUsage {
+  // These three count up, and include processes that have ended.
+  std::optional<double> cpu_seconds;
+  std::optional<double> storage_bytes;
+  // From storage or from the page cache.
+  std::optional<double> read_bytes;
+  // As memory_above() counts it.
+  std::optional<double> ram;
+};
+
+// Counts from its creation.
+class TreeMeter {
+ public:
+  TreeMeter();
+
+  TreeUsage read();
+  // The same, far more cheaply, when no process is left.
+  TreeUsage totals_of_the_ended() const;
+  // For the runner's own helpers.
+  void leave_out(const std::function<void()>& action);
+
+ private:
+  std::optional<double> ram_of(const std::vector<ProcessEntry>& processes);
+
+  TreeUsage before_;
+  // Some of the work was done by processes that are not the runner's.
+  bool is_blind_ = false;
+  // How much is left of the processes' memory when what they share counts once.
+  double unshared_ = 1;
+  double next_exact_look_ = 0;
+  std::size_t processes_looked_at_ = 0;
+};
 
 }  // namespace trawl::runner

@@ -1,21 +1,21 @@
 #include "worker/runner/trial.h"
 
 #include <fmt/format.h>
-#include <sched.h>
-#include <sys/prctl.h>
 
 #include <cmath>
 #include <csignal>
 
 #include "common/clock.h"
 #include "common/error.h"
-#include "common/placeholders.h"
 #include "common/processes.h"
 #include "common/protocol.h"
 #include "common/units.h"
-#include "worker/runner/process_tree.h"
+#include "worker/runner/launch.h"
+#include "worker/runner/printed_figures.h"
+#include "worker/runner/provenance.h"
 #include "worker/runner/shared_files.h"
 #include "worker/runner/signals.h"
+#include "worker/runner/telemetry.h"
 #include "worker/runner/verdict.h"
 
 namespace trawl::runner {
@@ -35,101 +35,59 @@ class TrialRun {
  public:
   explicit TrialRun(const TrialSetting& setting)
       : setting_(setting),
-        files_(setting.scratch),
-        events_(events_file()),
-        stop_rule_(setting.batch.measure) {}
+        files_{TemporaryFolder(setting.scratch)},
+        printed_(setting.batch, setting.trial, setting.log),
+        events_(files_.events(), reported_, !printed_.gives_steps()),
+        stop_rule_(setting.measure, setting.race) {}
 
   std::optional<TrialEnded> run() {
     persist(setting_.job_deadline, [&] {
       fs::remove_all(setting_.trial_folder);
       fs::create_directories(setting_.trial_folder);
+      if (!setting_.batch.reporter.is_null()) fs::create_directories(setting_.notes_folder);
     });
+    const Command command = prepare_launch(setting_, files_);
+    if (setting_.trial.gpu != protocol::kNoGpu) gpus_ = gpus_seen_with(command.environment);
+    Telemetry telemetry(gpus_);
+    ending_.started = steady_time();
     try {
-      write_file(params_file(), dump(setting_.trial.params));
-      child_.emplace(command(), setting_.log, setting_.log);
+      child_.emplace(command, setting_.log, setting_.log);
     } catch (const Failure& failure) {
       ending_.fault = {trial_state::kFailed, failure.what()};
     }
-    if (child_) watch();
-    kill_descendants();
+    if (child_) watch(telemetry);
+    telemetry.finish();
     std::error_code kept_unless_empty;
     fs::remove(setting_.trial_folder, kept_unless_empty);
     if (interrupted_) return std::nullopt;
-    return result();
+    return result(telemetry);
   }
 
  private:
-  fs::path events_file() const { return files_.path() / "events"; }
-  fs::path params_file() const { return files_.path() / "params.json"; }
-  fs::path stop_file() const { return files_.path() / "stop"; }
-
-  Command command() const {
-    const auto& [batch, trial] = std::tie(setting_.batch, setting_.trial);
-    Json values = {{"trial_dir", setting_.trial_folder.string()},
-                   {"trial_id", trial.id},
-                   {"mode", batch.mode},
-                   {"gpu", trial.gpu},
-                   {"cpus", trial.cpus}};
-    values[kDataPlaceholder] = setting_.data_folder;
-    values.update(trial.params);
-    Command command{.folder = batch.cwd, .before_exec = [this] { restrain_child(); }};
-    for (const auto& argument : batch.command)
-      command.arguments.push_back(fill_placeholders(argument, values));
-    if (batch.command.empty()) command.arguments = {batch.worker, "run", dump(builtin_workload())};
-
-    Environment& environment = command.environment;
-    // The job may hold a whole node's GPUs, and a trial gets one or none.
-    if (trial.gpu == protocol::kNoGpu) environment["CUDA_VISIBLE_DEVICES"] = "";
-    if (const auto devices = environment.find("CUDA_VISIBLE_DEVICES"); devices != environment.end())
-      devices->second = split(devices->second, ',')[0];
-    if (!setting_.data_folder.empty()) environment[protocol::kDataDirVariable] = setting_.data_folder;
-    if (trial.confined && environment.contains("SRUN_CPUS_PER_TASK"))
-      environment["SRUN_CPUS_PER_TASK"] = std::to_string(trial.cpus);
-    environment["PWD"] = batch.cwd;
-    // Otherwise Python's last lines are lost when it is killed.
-    environment["PYTHONUNBUFFERED"] = "1";
-    for (const auto& [name, value] : trial.env) environment[name] = fill_placeholders(value, values);
-    environment[protocol::kVersionVariable] = protocol::kVersion;
-    environment[protocol::kParamsVariable] = params_file();
-    environment[protocol::kModeVariable] = batch.mode;
-    environment[protocol::kGpuVariable] = trial.gpu;
-    environment[protocol::kCpusVariable] = std::to_string(trial.cpus);
-    environment[protocol::kEventsVariable] = events_file();
-    environment[protocol::kStopVariable] = stop_file();
-    environment[protocol::kTrialDirVariable] = setting_.trial_folder;
-    return command;
+  // A profiled trial ends by itself once it has written its profile.
+  Stop verdict_so_far() {
+    if (ending_.stop != Stop::kNotYet || reported_.fault) return Stop::kNotYet;
+    if (!setting_.batch.profile.is_null() && reported_.profile.is_null()) return Stop::kNotYet;
+    // Rates may be printed too seldom for the rule to see enough of them.
+    if (reported_.last_printed_rate && steady_time() - reported_.first_step_seen >= setting_.measure.max_time)
+      return Stop::kEnough;
+    return stop_rule_.judge(reported_.steps);
   }
 
-  Json builtin_workload() const {
-    Json workload = setting_.batch.builtin;
-    Json& dataset = workload["dataset"];
-    if (!setting_.data_folder.empty() && dataset.contains("path")) {
-      dataset["path"] = fill_placeholders(dataset["path"].get<std::string>(),
-                                          {{kDataPlaceholder, setting_.data_folder.string()}});
-    }
-    return workload;
-  }
-
-  void restrain_child() const {
-    // A runner that is killed outright takes the workload with it.
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (!setting_.trial.confined) return;
-    cpu_set_t mask;
-    CPU_ZERO(&mask);
-    for (int cpu : cpus_) {
-      if (CPU_COUNT(&mask) < setting_.trial.cpus) CPU_SET(cpu, &mask);
-    }
-    ::sched_setaffinity(0, sizeof mask, &mask);
-  }
-
-  void watch() {
+  void watch(Telemetry& telemetry) {
     std::optional<ExitStatus> status;
     bool backlog = false;
     while (!(status = child_->wait_for(backlog ? 0 : kPollInterval))) {
+      const std::int64_t turns = reported_.steps.turns();
       events_.read_more();
       backlog = events_.read_more();
-      if (!ending_.stopped && !events_.reported().fault && stop_rule_.seen_enough(events_.reported().steps))
-        ask_to_stop();
+      printed_.read_more(reported_);
+      if (setting_.on_new_epoch && reported_.steps.turns() > turns) setting_.on_new_epoch();
+      if (const Stop stop = verdict_so_far(); stop != Stop::kNotYet) {
+        telemetry.sample();
+        ask_to_stop(stop);
+      }
+      telemetry.sample_if_due();
       if (must_end()) {
         status = terminate();
         break;
@@ -139,38 +97,45 @@ class TrialRun {
     kill_descendants();
     while (events_.read_more()) {
     }
-    if (!ending_.stopped && !ending_.fault && job_is_ending()) interrupted_ = true;
+    printed_.read_more(reported_, true);
+    if (ending_.stop == Stop::kNotYet && !ending_.fault && job_is_ending()) interrupted_ = true;
   }
 
-  void ask_to_stop() {
-    const StepSeries& series = events_.reported().steps;
-    const double step_time =
-        std::max(1e-7, series.after_first().seconds / static_cast<double>(series.after_first().steps));
+  void ask_to_stop(Stop stop) {
+    ending_.stop = stop;
+    stopped_at_ = steady_time();
+    reported_.is_measuring = false;
+    const std::int64_t steps = events_.step_events();
+    // A program that only prints does not know of the stop file.
+    if (steps == 0) {
+      leave_by_ = stopped_at_;
+      return;
+    }
+    const double step_time = std::max(1e-7, reported_.steps.after_first().seconds /
+                                                static_cast<double>(std::max<std::int64_t>(1, steps - 1)));
     const auto ahead = std::max<std::int64_t>(kFewestStepsAhead, std::llround(kStopLead / step_time));
-    const fs::path draft = files_.path() / "stop.draft";
-    write_file(draft, fmt::format("{}\n", series.steps() + ahead));
-    fs::rename(draft, stop_file());
+    const fs::path draft = files_.folder.path() / "stop.draft";
+    write_file(draft, fmt::format("{}\n", steps + ahead));
+    fs::rename(draft, files_.stop());
     // A workload's own clock may run faster than ours, so the wait for its last steps is bounded by ours.
-    const double wall_step_time = (steady_time() - started_) / static_cast<double>(series.steps());
+    const double wall_step_time = (steady_time() - ending_.started) / static_cast<double>(steps);
     leave_by_ =
         steady_time() + kStopGrace + 2 * static_cast<double>(ahead) * std::min(step_time, wall_step_time);
-    ending_.stopped = true;
-    events_.stop_measuring();
   }
 
   bool must_end() {
     const double now = steady_time();
     if (termination_requested() || now >= setting_.job_deadline) {
-      interrupted_ = !ending_.stopped;
+      interrupted_ = ending_.stop == Stop::kNotYet;
       return true;
     }
-    if (events_.reported().fault && !leave_by_) leave_by_ = now + kStopGrace;
+    if (reported_.fault && !leave_by_) leave_by_ = now + kStopGrace;
     if (leave_by_) return now >= *leave_by_;
-    if (now - started_ >= setting_.trial.timeout) {
+    if (now - ending_.started >= setting_.trial.timeout) {
       ending_.fault = {trial_state::kTimeout,
                        fmt::format("it was still running at the trial_timeout of {}, after {}",
                                    format_duration(setting_.trial.timeout),
-                                   counted(static_cast<double>(events_.reported().steps.steps()), "step"))};
+                                   counted(static_cast<double>(reported_.steps.reported_steps()), "step"))};
     } else if (now >= next_tick_) {
       next_tick_ = now + kTickInterval;
       setting_.tick();
@@ -212,23 +177,29 @@ class TrialRun {
     return termination_requested();
   }
 
-  TrialEnded result() {
+  TrialEnded result(const Telemetry& telemetry) {
     ending_.kernel_ran_out_of_memory = !ending_.status.succeeded() && kernel_oom_kills() > earlier_oom_kills_;
     ending_.end_of_log = setting_.log.read(std::max(log_begin_, setting_.log.size() - kQuotedLogBytes));
-    TrialEnded result = judge(setting_.batch, events_.reported(), ending_);
-    if (std::ssize(cpus_) < setting_.trial.cpus) result.flags.emplace_back("fewer_cpus");
+    TrialEnded result = judge(setting_.batch, reported_, ending_);
+    const Window measured{measuring_began(reported_, result), stopped_at_.value_or(reported_.last_step_seen)};
+    add_usage(result, telemetry.summary(measured, setting_.trial.cpus));
+    result.telemetry = telemetry.series();
+    result.provenance.update(describe_gpus(gpus_));
+    if (std::ssize(allowed_cpus()) < setting_.trial.cpus) result.flags.emplace_back("fewer_cpus");
     return result;
   }
 
   const TrialSetting& setting_;
-  TemporaryFolder files_;
+  ProtocolFiles files_;
+  Reported reported_;
+  PrintedFigures printed_;
   EventReader events_;
   StopRule stop_rule_;
-  const std::vector<int> cpus_ = allowed_cpus();
+  std::vector<Gpu> gpus_;
   const std::int64_t log_begin_ = setting_.log.size();
   const std::int64_t earlier_oom_kills_ = kernel_oom_kills();
-  const double started_ = steady_time();
-  double next_tick_ = started_ + kTickInterval;
+  double next_tick_ = steady_time() + kTickInterval;
+  std::optional<double> stopped_at_;
   std::optional<double> leave_by_;
   std::optional<Child> child_;
   Ending ending_;

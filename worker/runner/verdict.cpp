@@ -5,6 +5,7 @@
 #include <array>
 #include <csignal>
 
+#include "common/output_pattern.h"
 #include "common/protocol.h"
 
 namespace trawl::runner {
@@ -16,6 +17,8 @@ constexpr std::array kOutOfMemoryPhrases = {
     "can't allocate memory", "resource_exhausted", "resourceexhaustederror"};
 constexpr std::size_t kLongestQuote = 300;
 constexpr std::int64_t kFewSteps = 10;
+constexpr double kMaterialTurn = 0.01;
+constexpr double kMaterialThrottling = 0.1;
 
 std::string last_words(const Strings& log) {
   return log.empty() ? "" : ": " + log.back().substr(0, kLongestQuote);
@@ -39,23 +42,31 @@ Fault explain_exit(const Ending& ending) {
   return {trial_state::kFailed, "it " + ending.status.describe() + last_words(log)};
 }
 
+std::string explain_silence(const Batch& batch) {
+  for (const auto& [metric, pattern] : batch.patterns) {
+    if (gives_rate(metric))
+      return fmt::format("it exited with status 0, and no line that it printed matches '{}'", pattern);
+  }
+  return R"(it exited with status 0 but reported no steps; each is a whole line of $TRAWL_EVENTS, with "event": "step")";
+}
+
 std::optional<Fault> find_fault(const Batch& batch, const Reported& reported, const Ending& ending) {
   if (reported.fault) return reported.fault;
   if (ending.fault) return ending.fault;
-  if (!ending.stopped && !ending.status.succeeded()) return explain_exit(ending);
+  if (ending.stop == Stop::kNotYet && !ending.status.succeeded()) return explain_exit(ending);
   if (reported.mode && *reported.mode != batch.mode) {
     return Fault{trial_state::kFailed, fmt::format("it ran in mode '{}' when $TRAWL_MODE asked for '{}'",
                                                    *reported.mode, batch.mode)};
   }
-  if (reported.steps.steps() == 0) {
-    return Fault{
-        trial_state::kFailed,
-        R"(it exited with status 0 but reported no steps; each is a whole line of $TRAWL_EVENTS, with "event": "step")"};
-  }
+  // A program that only prints need have no rate, if another figure is what counts.
+  const bool needs_rate = batch.patterns.empty() || batch.contest.objective.metric == kRateMetric;
+  if (needs_rate && reported.steps.reported_steps() == 0)
+    return Fault{trial_state::kFailed, explain_silence(batch)};
   return std::nullopt;
 }
 
-void record_rate(TrialEnded& result, const RateEstimate& estimate, const MeasureRule& rule) {
+void record_rate(TrialEnded& result, const StepLog& log, const RateEstimate& estimate,
+                 const MeasureRule& rule) {
   const double rate = estimate.rate();
   result.samples_per_s = rate;
   if (estimate.margin) {
@@ -65,26 +76,47 @@ void record_rate(TrialEnded& result, const RateEstimate& estimate, const Measure
   const Span& measured = estimate.measured;
   if (measured.steps < kFewSteps) result.flags.emplace_back("few_steps");
   if (!estimate.settled) result.flags.emplace_back("unsettled");
-  if (rule.within > 0 && estimate.margin > rule.within) result.flags.emplace_back("wide_interval");
+  if (estimate.drifting) result.flags.emplace_back("drift");
+  if (estimate.bursty) result.flags.emplace_back("bursts");
+  if (estimate.turn_inferred && estimate.turn_share > kMaterialTurn)
+    result.flags.emplace_back("turn_inferred");
+  if (rule.within > 0 && estimate.margin > rule.within && result.state == trial_state::kDone)
+    result.flags.emplace_back("wide_interval");
 
   auto& figures = result.measurements;
-  const auto steps = static_cast<double>(measured.steps);
+  const auto steps = static_cast<double>(measured.steps) * log.steps_per_cycle();
   figures["measured_steps"] = steps;
   figures["measured_s"] = measured.seconds;
   figures["step_s"] = measured.seconds / steps;
-  figures["warmup_steps"] = static_cast<double>(estimate.warmup.steps);
+  figures["warmup_steps"] = static_cast<double>(estimate.warmup.steps) * log.steps_per_cycle();
   figures["warmup_s"] = estimate.warmup.seconds;
   for (const auto& [name, seconds] : measured.phases) figures["phase." + name] = seconds / steps;
+  if (estimate.turn_seconds) {
+    figures["epoch_turn_s"] = *estimate.turn_seconds;
+    figures["steady_samples_per_s"] = estimate.steady_rate();
+  }
+}
+
+void derive_figures(Measurements& figures, double rate) {
+  if (figures.contains("epoch_samples")) figures["epoch_s"] = figures["epoch_samples"] / rate;
+  if (figures.contains("tokens_per_sample")) figures["tokens_per_s"] = figures["tokens_per_sample"] * rate;
+  if (!figures.contains("flops_per_sample")) return;
+  figures["flops_per_s"] = figures["flops_per_sample"] * rate;
+  if (figures.contains("peak_flops") && figures["peak_flops"] > 0)
+    figures["peak_flops_share"] = figures["flops_per_s"] / figures["peak_flops"];
 }
 
 }  // namespace
 
 TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& ending) {
-  TrialEnded result{
-      .state = trial_state::kDone, .measurements = reported.metrics, .provenance = reported.provenance};
+  TrialEnded result{.state = trial_state::kDone,
+                    .measurements = reported.metrics,
+                    .provenance = reported.provenance,
+                    .used = reported.used_params,
+                    .profile = reported.profile};
   auto fault = find_fault(batch, reported, ending);
   const auto estimate = reported.steps.estimate();
-  if (!fault && !estimate) {
+  if (!fault && !estimate && reported.steps.reported_steps() > 0 && !reported.last_printed_rate) {
     fault = {trial_state::kFailed,
              "it never left warm-up: there were no samples and time after its first step"};
   }
@@ -93,14 +125,53 @@ TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& end
     result.cause = fault->cause;
     return result;
   }
-  record_rate(result, *estimate, batch.measure);
+  if (!batch.profile.is_null()) result.flags.emplace_back("profiled");
+  if (batch.mode != protocol::kTrainMode && !reported.mode) result.flags.emplace_back("unconfirmed");
+  if (!estimate) {
+    // One printed rate, such as a summary at the end, is all that there is to go by.
+    result.samples_per_s = reported.last_printed_rate;
+    if (result.samples_per_s) result.flags.emplace_back("few_steps");
+    return result;
+  }
+  if (ending.stop == Stop::kLost) {
+    result.state = trial_state::kPruned;
+    result.cause = "it was stopped early, being behind the leader";
+  }
+  record_rate(result, reported.steps, *estimate, batch.measure);
+  derive_figures(result.measurements, estimate->rate());
+  if (reported.last_printed_rate) {
+    // Lines are not steps.
+    for (const char* name : {"step_s", "warmup_steps"}) result.measurements.erase(name);
+    return result;
+  }
+  const double first_step = reported.steps.first().seconds / reported.steps.steps_per_cycle();
+  result.measurements["first_step_s"] = first_step;
+  result.measurements["startup_s"] = std::max(0.0, reported.first_step_seen - ending.started - first_step);
   // Wide enough for events that are written in bursts. It catches milliseconds, and GPU launches timed as
   // steps.
   const double claimed = reported.steps.after_first().seconds;
-  if (std::max(claimed, reported.wall_seconds) > 2 * std::min(claimed, reported.wall_seconds) + 2)
-    result.flags.emplace_back("clock_mismatch");
-  if (batch.mode != protocol::kTrainMode && !reported.mode) result.flags.emplace_back("unconfirmed");
+  const double seen = reported.last_step_seen - reported.first_step_seen;
+  if (std::max(claimed, seen) > 2 * std::min(claimed, seen) + 2) result.flags.emplace_back("clock_mismatch");
   return result;
+}
+
+double measuring_began(const Reported& reported, const TrialEnded& result) {
+  const auto warmup = result.measurements.find("warmup_s");
+  if (warmup == result.measurements.end() || reported.steps.after_first().seconds <= 0)
+    return reported.first_step_seen;
+  const double share =
+      (warmup->second - reported.steps.first().seconds) / reported.steps.after_first().seconds;
+  return std::lerp(reported.first_step_seen, reported.last_step_seen, share);
+}
+
+void add_usage(TrialEnded& result, Measurements usage) {
+  // What the workload says of its own allocator is exact, where samples of the card can miss a peak.
+  if (usage.contains("gpu_memory_used")) usage[kGpuMemoryMetric] = usage["gpu_memory_used"];
+  if (usage.contains("gpu_power_w") && result.samples_per_s)
+    usage["gpu_joules_per_sample"] = usage["gpu_power_w"] / *result.samples_per_s;
+  if (usage.contains("gpu_throttled_share") && usage["gpu_throttled_share"] > kMaterialThrottling)
+    result.flags.emplace_back("throttled");
+  result.measurements.merge(usage);
 }
 
 }  // namespace trawl::runner

@@ -8,15 +8,21 @@
 namespace trawl::runner {
 
 struct Ending {
-  // The runner had seen enough and asked the workload to stop.
-  bool stopped = false;
+  // Why the runner asked the workload to stop, if it did.
+  Stop stop = Stop::kNotYet;
   // Set if the runner killed it, or could not start it.
   std::optional<Fault> fault;
   ExitStatus status;
   bool kernel_ran_out_of_memory = false;
   std::string end_of_log;
+  // On the steady clock.
+  double started = 0;
 };
 
 TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& ending);
+// When warm-up ended, on the steady clock.
+double measuring_began(const Reported& reported, const TrialEnded& result);
+// Adds a summary of telemetry, and the figures that follow from it.
+void add_usage(TrialEnded& result, Measurements usage);
 
 }  // namespace trawl::runner

@@ -1,8 +1,8 @@
-#include "orchestrator/spec/settings.h"
+#include "common/settings.h"
 
 #include "common/units.h"
 
-namespace trawl::spec {
+namespace trawl {
 
 Json section(const Settings& settings, std::string_view prefix) {
   Json values = Json::object();
@@ -34,4 +34,4 @@ std::string describe_settings(const Settings& settings) {
   return join(parts, " ");
 }
 
-}  // namespace trawl::spec
+}  // namespace trawl

@@ -5,7 +5,7 @@
 #include "common/json.h"
 #include "common/text.h"
 
-namespace trawl::spec {
+namespace trawl {
 
 using Settings = Json;
 
@@ -15,6 +15,22 @@ inline const std::string kCpus = "resources.cpus";
 inline const std::string kMem = "resources.mem";
 inline const std::string kTime = "resources.time";
 inline const std::string kTrialTimeout = "resources.trial_timeout";
+
+// Parameters that mean something to trawl itself.
+inline constexpr const char* kBatchSize = "batch_size";
+inline constexpr const char* kBatchScale = "batch_scale";
+inline constexpr const char* kNumWorkers = "num_workers";
+inline constexpr const char* kPrefetchFactor = "prefetch_factor";
+// The batch size that stands for the largest that fits.
+inline constexpr const char* kLargestBatch = "max";
+// Those that the Python reporter can set on a program's loader.
+inline const Strings kLoaderKnobs = {kNumWorkers,          kPrefetchFactor, "pin_memory",
+                                     "persistent_workers", kBatchSize,      kBatchScale};
+
+// Where a workload that stages its data reads it.
+inline constexpr const char* kStorage = "storage";
+inline constexpr const char* kLocalStorage = "local";
+inline constexpr const char* kSharedStorage = "shared";
 
 inline bool is_parameter(std::string_view name) {
   return !name.starts_with(kResourcePrefix) && !name.starts_with(kEnvPrefix);
@@ -39,4 +55,4 @@ Settings with_prefix(const Json& values, std::string_view prefix);
 std::string describe_setting(const std::string& name, const Json& value);
 std::string describe_settings(const Settings& settings);
 
-}  // namespace trawl::spec
+}  // namespace trawl

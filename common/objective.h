@@ -1,0 +1,58 @@
+// What makes one result better than another. The controller names winners by it, and the runner races by it.
+#pragma once
+
+#include <cmath>
+#include <map>
+#include <tuple>
+
+#include "common/settings.h"
+
+namespace trawl {
+
+inline constexpr const char* kRateMetric = "samples_per_s";
+inline constexpr const char* kGpuMemoryMetric = "gpu_memory";
+
+using Measurements = std::map<std::string, double>;
+
+struct Constraint {
+  std::string metric;
+  std::optional<double> min;
+  std::optional<double> max;
+
+  bool operator==(const Constraint&) const = default;
+  TRAWL_JSON(Constraint, metric, min, max)
+};
+
+struct Objective {
+  std::string metric = kRateMetric;
+  bool maximize = true;
+  std::vector<Constraint> constraints;
+
+  bool seeks_speed() const { return metric == kRateMetric && maximize; }
+  // Higher is better.
+  double score(double figure) const { return maximize ? figure : -figure; }
+
+  bool operator==(const Objective&) const = default;
+  TRAWL_JSON(Objective, metric, maximize, constraints)
+};
+
+// A view of what one trial measured.
+struct Figures {
+  const std::string& gpu;
+  const std::optional<double>& samples_per_s;
+  const Measurements& measurements;
+
+  std::optional<double> of(const std::string& metric) const;
+  // Why the trial cannot win.
+  std::optional<std::string> disqualification(const Objective& objective) const;
+};
+
+inline bool is_within_tolerance(double score, double best, double tolerance) {
+  return score >= best - tolerance * std::abs(best);
+}
+
+// Among results that are equally good, the least of these wins: CPUs, then memory, then workers.
+using Cost = std::tuple<int, std::optional<std::int64_t>, double>;
+double workers_in(const Json& params);
+
+}  // namespace trawl

@@ -1,0 +1,112 @@
+#include "orchestrator/spec/own_program.h"
+
+#include <fstream>
+
+#include "common/output_pattern.h"
+#include "common/placeholders.h"
+#include "common/protocol.h"
+#include "common/units.h"
+
+namespace trawl::spec {
+namespace {
+
+constexpr std::size_t kMostPatterns = 100;
+constexpr std::size_t kLongestPattern = 1000;
+const Strings kSignsOfPython = {"python", ".py", "torchrun", "accelerate", "deepspeed"};
+
+// The command itself, and the start of each file that it names.
+std::string program_text(const Workload& workload) {
+  std::string text = join(workload.command, " ");
+  for (const auto& argument : workload.command) {
+    const fs::path path = fs::path(workload.cwd) / argument;
+    if (std::error_code not_a_path; !fs::is_regular_file(path, not_a_path)) continue;
+    std::string start(kMebibyte, '\0');
+    start.resize(std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start)).gcount());
+    text += start;
+  }
+  return text;
+}
+
+bool prints_its_rate(const Workload& workload) {
+  return std::ranges::any_of(workload.patterns, [](const auto& entry) { return gives_rate(entry.first); });
+}
+
+void read_patterns(const Node& map, Workload& workload, Problems& problems) {
+  if (map.keys.size() > kMostPatterns) map.fail("a workload has at most 100 metrics");
+  read_entries(map, problems, [&](const Node& key, const Node& value) {
+    if (value.is_map() || value.is_list()) value.fail("a pattern is text; put it in single quotes");
+    if (value.text().size() > kLongestPattern) value.fail("a pattern has at most 1,000 characters");
+    if (gives_rate(key.text()) && prints_its_rate(workload))
+      key.fail("samples_per_s, steps_per_s and step_s each give the rate; keep one");
+    try {
+      const OutputPattern compiles(value.scalar);
+    } catch (const BadInput& error) {
+      value.fail(error.what());
+    }
+    workload.patterns[key.scalar] = value.scalar;
+  });
+}
+
+void read_reporter(const Node& node, Json& options, Problems& problems) {
+  if (!node.is_map()) {
+    options = node.boolean() ? Json{{"attach", true}, {"protect", true}} : Json();
+    return;
+  }
+  Fields fields(node, "'reporter'", problems);
+  for (const char* name : {"attach", "protect", "phases"})
+    fields.read(name, [&](const Node& value) { options[name] = value.boolean(); });
+  for (const char* name : {"loader", "unit"})
+    fields.read(name, [&](const Node& value) { options[name] = value.text(); });
+  fields.read("samples_per_step", [&](const Node& value) {
+    if (value.number() <= 0) value.fail("samples_per_step must be above 0");
+    options["samples_per_step"] = value.value();
+  });
+  fields.read("writable", [&](const Node& list) {
+    for (const Node& item : list.list()) options["writable"].push_back(item.path().string());
+  });
+  fields.finish();
+}
+
+}  // namespace
+
+void read_reporting(Fields& fields, Workload& workload, Problems& problems) {
+  const auto for_commands = [&](const Node& value) {
+    if (workload.command.empty()) value.fail("this is for a workload with a 'command'");
+  };
+  fields.read("metrics", [&](const Node& map) {
+    for_commands(map);
+    read_patterns(map, workload, problems);
+  });
+  if (!workload.command.empty()) {
+    // A program that writes its own events knows that it is being measured, and would be counted twice.
+    const bool is_unaware = !contains(program_text(workload), protocol::kEventsVariable);
+    workload.reporter = {{"attach", is_unaware && !prints_its_rate(workload)}, {"protect", is_unaware}};
+  }
+  fields.read("reporter", [&](const Node& value) {
+    for_commands(value);
+    read_reporter(value, workload.reporter, problems);
+  });
+}
+
+Strings placeholders_of(const Cluster& cluster, const Stage& stage) {
+  Strings texts = cluster.workload.command;
+  for (const Settings* settings : {&cluster.settings, &stage.fixed}) {
+    for (const Json& value : section(*settings, kEnvPrefix)) texts.push_back(value);
+  }
+  return placeholders_in(join(texts, "\n"));
+}
+
+bool asks_for_parameter(const Cluster& cluster, const Stage& stage, const std::string& name) {
+  if (cluster.workload.is_builtin() || is_one_of(name, placeholders_of(cluster, stage))) return true;
+  if (name == kStorage && cluster.workload.staging.is_wanted()) return true;
+  const std::string text = program_text(cluster.workload);
+  return contains(text, protocol::kParamsVariable) && contains(text, name);
+}
+
+bool is_attached_to(const Workload& workload) {
+  if (workload.reporter.is_null() || !workload.reporter.value("attach", true)) return false;
+  const std::string text = program_text(workload);
+  return std::ranges::any_of(kSignsOfPython, [&](const std::string& sign) { return contains(text, sign); });
+}
+
+}  // namespace trawl::spec

@@ -1,0 +1,19 @@
+// How a user's own program is measured, and what it can be expected to take notice of.
+#pragma once
+
+#include "orchestrator/spec/fields.h"
+#include "orchestrator/spec/sweep.h"
+
+namespace trawl::spec {
+
+// The keys `metrics` and `reporter`, of a workload whose command has been read.
+void read_reporting(Fields& fields, Workload& workload, Problems& problems);
+
+// The placeholders in its command and environment.
+Strings placeholders_of(const Cluster& cluster, const Stage& stage);
+// By a placeholder, or by reading $TRAWL_PARAMS.
+bool asks_for_parameter(const Cluster& cluster, const Stage& stage, const std::string& name);
+// Whether it looks like a Python program, whose loader the reporter will find and set.
+bool is_attached_to(const Workload& workload);
+
+}  // namespace trawl::spec

@@ -1,0 +1,77 @@
+// Stands in for libnvidia-ml and libcuda on a node with a P100 and then an A100 on its bus. CUDA shows only
+// the A100, as its device 0. The A100 is throttled, and cannot tell its power.
+#include <array>
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+
+namespace {
+
+struct Card {
+  const char* uuid;
+  const char* name;
+  unsigned utilization;
+  std::uint64_t memory;
+};
+
+constexpr int kNotSupported = 3;
+constexpr int kNotFound = 6;
+constexpr std::array<Card, 2> kCards = {
+    {{"GPU-11111111-1111-1111-1111-111111111111", "Tesla P100", 5, 16ULL << 30},
+     {"GPU-aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa", "NVIDIA A100", 90, 80ULL << 30}}};
+
+int copy_text(char* to, unsigned size, const char* text) {
+  return std::snprintf(to, size, "%s", text) < 0 ? 1 : 0;
+}
+
+template <typename Value>
+int give(Value* place, const Value& value) {
+  *place = value;
+  return 0;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+
+int nvmlInit_v2() { return 0; }
+int nvmlSystemGetDriverVersion(char* text, unsigned size) { return copy_text(text, size, "550.54"); }
+int nvmlDeviceGetCount_v2(unsigned* count) { return give(count, 2U); }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, const Card** card) { return give(card, &kCards.at(index)); }
+int nvmlDeviceGetHandleByUUID(const char* uuid, const Card** found) {
+  for (const Card& card : kCards) {
+    if (std::strcmp(card.uuid, uuid) == 0) return give(found, &card);
+  }
+  return kNotFound;
+}
+int nvmlDeviceGetUUID(const Card* card, char* text, unsigned size) {
+  return copy_text(text, size, card->uuid);
+}
+int nvmlDeviceGetName(const Card* card, char* text, unsigned size) {
+  return copy_text(text, size, card->name);
+}
+int nvmlDeviceGetUtilizationRates(const Card* card, std::array<unsigned, 2>* use) {
+  return give(use, {card->utilization, 1});
+}
+int nvmlDeviceGetMemoryInfo(const Card* card, std::array<std::uint64_t, 3>* memory) {
+  return give(memory, {card->memory, card->memory / 4 * 3, card->memory / 4});
+}
+int nvmlDeviceGetPowerUsage(const Card* /*card*/, unsigned* /*milliwatts*/) { return kNotSupported; }
+int nvmlDeviceGetTotalEnergyConsumption(const Card* /*card*/, std::uint64_t* millijoules) {
+  static std::uint64_t counter = 0;
+  return give(millijoules, counter += 1000);
+}
+int nvmlDeviceGetCurrentClocksThrottleReasons(const Card* /*card*/, std::uint64_t* bits) {
+  return give(bits, std::uint64_t{0x20});
+}
+
+int cuInit(unsigned /*flags*/) { return 0; }
+int cuDeviceGetCount(int* count) { return give(count, 1); }
+int cuDeviceGet(int* device, int ordinal) { return give(device, ordinal); }
+int cuDeviceGetUuid(std::array<unsigned char, 16>* uuid, int /*device*/) {
+  uuid->fill(0xaa);
+  return 0;
+}
+}
+// NOLINTEND(readability-identifier-naming)

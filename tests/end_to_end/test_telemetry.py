@@ -1,0 +1,146 @@
+"""What is recorded beside a rate: use of the machine, the page cache, and provenance."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from project import COMMAND, PROGRAMS
+
+MEBIBYTE = 1 << 20
+# Its steps say that they take 10 ms, so 200 of them end the trial however busy the machine is.
+PROGRAM = """
+import json, os, pathlib, time
+def report(epoch):
+    with open(os.environ["TRAWL_EVENTS"], "a") as events:
+        print(json.dumps({"event": "step", "samples": 1, "seconds": 0.01, "epoch": epoch}), file=events)
+"""
+HOLDS_AND_BURNS = """
+hoard = b"x" * (100 << 20)
+for child in range(2):
+    if os.fork() == 0:
+        while time.process_time() < 0.5: pass
+        time.sleep(0.7)
+        os._exit(0)
+os.wait(), os.wait()
+report(0), report(0)
+"""
+READS_DATA = """
+for epoch in range(4):
+    for path in pathlib.Path("data").iterdir():
+        path.read_bytes()
+        report(epoch)
+        time.sleep(0.015)
+"""
+ONE_GPU = {"scheduler": "local", "gpus": {"a100": {"device": "0"}}}
+
+
+def program(body):
+    return {"command": [sys.executable, "-S", "-c", PROGRAM + body]}
+
+
+def test_cpu_and_memory_are_those_of_the_whole_tree_and_shared_pages_count_once(project):
+    project.sweep([{}], workload=program(HOLDS_AND_BURNS), resources={"cpus": 2})
+    figures = project.json("run", "sweep.yaml")[0]["measurements"]
+    assert 1 <= figures["cpu_s"] < 2
+    assert figures["cpu_share"] == pytest.approx(figures["cpu_cores"] / 2)
+    assert 100 * MEBIBYTE < figures["ram_peak"] < 190 * MEBIBYTE
+    assert not [name for name in figures if name.startswith("gpu_")]
+    series = project.query("SELECT seconds, cpu_cores, ram FROM telemetry ORDER BY seconds")
+    assert len(series) >= 2 and max(cores for _, cores, _ in series) > 0
+    assert max(ram or 0 for *_, ram in series) == pytest.approx(figures["ram_peak"], abs=1)
+
+
+def test_what_runs_under_srun_is_unknown_and_not_zero(project, slurm):
+    project.sweep([{}], slurm.site(), workload={"command": ["srun", *COMMAND]}, params={"sleep": 1})
+    figures = project.json("run", "sweep.yaml")[0]["measurements"]
+    assert "wall_s" in figures and not {"cpu_cores", "cpu_s", "ram_peak"} & set(figures)
+
+
+def test_the_page_cache_is_emptied_or_filled_as_asked_and_each_result_says_which(project):
+    if subprocess.check_output(["stat", "-fc%T", project.folder], text=True).strip() in ["tmpfs", "ramfs"]:
+        pytest.skip("files in memory cannot leave the page cache")
+    for number in range(30):
+        project.write(f"data/{number}", "").write_bytes(os.urandom(MEBIBYTE // 4))
+    stages = [{"name": "cold", "cache": "cold"}, {"name": "warm", "cache": "warm"}]
+    stages.insert(1, {"name": "emptied", "cache": "cold", "params": {"x": 1}})
+    project.sweep(stages, workload=program(READS_DATA) | {"data": "data"}, measure={"within": 0})
+    project.trawl("run", "sweep.yaml")
+    cold, _, warm = project.rows()
+    assert cold["cache"] in ["cold", "mixed"] and warm["cache"] == "warm"
+    # More than one epoch's worth, so it was emptied again.
+    assert cold["measurements"]["storage_bytes"] > 10 * MEBIBYTE
+    assert warm["measurements"]["storage_bytes"] < 3 * MEBIBYTE
+
+
+def test_data_that_cannot_be_kept_warm_is_refused(project):
+    with project.write("data/large", "").open("wb") as file:
+        file.truncate(300 * MEBIBYTE)
+    project.sweep(
+        [{}], workload={"command": COMMAND, "data": "data"}, cache="warm", resources={"mem": "200M"}
+    )
+    assert "data (300M) to fit in memory (200M)" in project.trawl("run", "sweep.yaml", status=1).stderr
+
+
+def test_gpu_figures_come_from_the_card_that_cuda_shows_and_not_the_first_on_the_bus(project):
+    libraries = project.scratch / "driver"
+    libraries.mkdir()
+    for name in ["libnvidia-ml.so.1", "libcuda.so.1"]:
+        (libraries / name).symlink_to(PROGRAMS / "libfake_nvidia.so")
+    project.environment["LD_LIBRARY_PATH"] = str(libraries)
+    project.sweep([{"gpus": "a100"}], ONE_GPU, params={"sleep": 1})
+    (best,) = project.json("run", "sweep.yaml")
+    assert (best["provenance"]["gpu_model"], best["provenance"]["gpu_driver"]) == ("NVIDIA A100", "550.54")
+    figures = best["measurements"]
+    assert (figures["gpu_utilization"], figures["gpu_memory"]) == (pytest.approx(0.9), 20 << 30)
+    assert figures["gpu_energy_j"] > 0 and "gpu_power_w" not in figures
+    assert "throttled" in best["flags"]
+    assert set(project.query("SELECT gpu, utilization, power_w FROM gpu_telemetry")) == {(0, 0.9, None)}
+
+
+@pytest.mark.skipif(not (PROGRAMS / "portable").exists(), reason="this toolchain has no static archives")
+@pytest.mark.parametrize(("other_card", "is_known"), [("A100", True), ("P100", False)])
+def test_the_portable_runner_asks_nvidia_smi_and_does_not_guess_among_unlike_cards(
+    project, other_card, is_known
+):
+    project.shadow(
+        "nvidia-smi",
+        f"""case $* in
+          *--id=GPU-a*) echo "75, 1024, [N/A], 0x0000000000000001" ;;
+          *uuid*) printf '%s\\n' "GPU-a, A100, 81920, 550.54" "GPU-b, {other_card}, 81920, 550.54" ;;
+        esac""",
+    )
+    project.program = PROGRAMS / "portable/trawl"
+    project.sweep([{"gpus": "a100"}], ONE_GPU, params={"sleep": 2.5})
+    figures = project.json("run", "sweep.yaml")[0]["measurements"]
+    known = {
+        "gpu_utilization": 0.75,
+        "gpu_memory": 1 << 30,
+        "gpu_memory_used": 1 << 30,
+        "gpu_throttled_share": 0,
+    }
+    assert {name: value for name, value in figures.items() if "gpu" in name} == (known if is_known else {})
+
+
+def test_provenance_names_the_code_and_the_software_and_holds_no_secret(project):
+    def git(*arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+        return subprocess.check_output(["git", *identity, *arguments], cwd=project.folder, text=True).strip()
+
+    project.environment |= {"LOADEDMODULES": "gcc/12:cuda/12.6", "HF_TOKEN": "hunter2", "VIRTUAL_ENV": "/env"}
+    project.shadow("mpiexec", "printf 'HYDRA build details:\\n    Version:   4.1.2\\n'")
+    project.sweep([{}])
+    assert project.json("run", "sweep.yaml")[0]["provenance"]["git_commit"] is None
+    git("init", "-q")
+    git("add", "workload.py")
+    git("commit", "-qm", "first")
+    facts = project.json("run", "sweep.yaml")[0]["provenance"]
+    assert (facts["git_commit"], facts["git_dirty"]) == (git("rev-parse", "HEAD"), False)
+    assert (facts["modules"], facts["python_environment"]) == (["gcc/12", "cuda/12.6"], "/env")
+    assert facts["mpi"] == "MPICH 4.1.2"
+    mounted = subprocess.check_output(["df", "--output=fstype", project.folder], text=True).split()[-1]
+    assert facts["file_system"] == mounted
+    with (project.folder / "workload.py").open("a") as script:
+        script.write("# changed\n")
+    assert project.json("run", "sweep.yaml")[0]["provenance"]["git_dirty"] is True
+    assert subprocess.run(["grep", "-rq", "hunter2", project.store]).returncode == 1

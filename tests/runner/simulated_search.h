@@ -1,0 +1,84 @@
+// An adaptive search by the runner's own agenda and stop rule, over trials whose steps are made up.
+#pragma once
+
+#include <cmath>
+
+#include "worker/runner/agenda.h"
+#include "worker/runner/verdict.h"
+
+namespace trawl::runner {
+
+struct Landscape {
+  std::string name;
+  Space space;
+  // The true rate, in steps a second. Nothing for a configuration that runs out of memory.
+  std::map<Point, std::optional<double>> rates;
+
+  double best() const {
+    return std::ranges::max_element(rates, {}, [](const auto& entry) { return entry.second; })
+        ->second.value();
+  }
+};
+
+inline constexpr double kStepNoise = 0.1;
+inline constexpr double kStepCorrelation = 0.5;
+
+// Adds the time of all its steps to `seconds`.
+inline TrialEnded simulate_trial(const std::optional<double>& rate, const std::optional<Race>& race,
+                                 std::mt19937_64& random, double& seconds) {
+  if (!rate) return {.state = trial_state::kOutOfMemory};
+  const Batch batch{.mode = "train", .measure = {.max_time = HUGE_VAL}};
+  std::normal_distribution<double> normal;
+  Reported reported;
+  StopRule rule(batch.measure, race);
+  Ending ending;
+  for (double noise = normal(random); ending.stop == Stop::kNotYet;
+       ending.stop = rule.judge(reported.steps)) {
+    noise = kStepCorrelation * noise + std::sqrt(1 - kStepCorrelation * kStepCorrelation) * normal(random);
+    const double step = (1 + kStepNoise * noise) / *rate;
+    reported.steps.add({{1, 1, step}});
+    seconds += step;
+  }
+  return judge(batch, reported, ending);
+}
+
+inline double seconds_for_grid(const Landscape& landscape) {
+  std::mt19937_64 random(1);
+  double seconds = 0;
+  for (const auto& [point, rate] : landscape.rates) simulate_trial(rate, {}, random, seconds);
+  return seconds;
+}
+
+struct SearchOutcome {
+  // The winner's true rate, as a share of the best.
+  double quality = 0;
+  double seconds = 0;
+  int runs = 0;
+
+  TRAWL_JSON(SearchOutcome, quality, seconds, runs)
+};
+
+// With a stage's default settings.
+inline SearchOutcome simulate_search(const Landscape& landscape, int seed) {
+  const Contest contest{.tolerance = 0.03, .remeasure = 3, .space = landscape.space, .seed = seed};
+  std::deque<TrialOrder> blanks;
+  while (std::ssize(blanks) < default_search_budget(landscape.space))
+    blanks.push_back({.id = std::to_string(blanks.size()), .blank = true});
+  Agenda agenda(contest, blanks, {}, false);
+  std::mt19937_64 random(seed);
+  SearchOutcome outcome;
+  std::map<Point, double> done;
+  for (; const auto run = agenda.next(); ++outcome.runs) {
+    const Point point = landscape.space.find(run->order.swept).value();
+    TrialEnded result = simulate_trial(landscape.rates.at(point), run->race, random, outcome.seconds);
+    result.cache = cache_state::kWarm;
+    agenda.learn(*run, result);
+    if (result.state == trial_state::kDone) done[point] = result.samples_per_s.value();
+  }
+  const Point winner =
+      std::ranges::max_element(done, {}, [](const auto& entry) { return entry.second; })->first;
+  outcome.quality = landscape.rates.at(winner).value() / landscape.best();
+  return outcome;
+}
+
+}  // namespace trawl::runner

@@ -1,0 +1,158 @@
+#include "worker/runner/bench.h"
+
+#include <fmt/format.h>
+
+#include "common/clock.h"
+#include "common/code_version.h"
+#include "common/error.h"
+#include "common/placeholders.h"
+#include "common/processes.h"
+#include "common/protocol.h"
+#include "worker/runner/largest_batch.h"
+#include "worker/runner/provenance.h"
+#include "worker/runner/signals.h"
+
+namespace trawl::runner {
+namespace {
+
+// The rest is left for the system, and for the machine's other users.
+constexpr double kShareOfFreeMemory = 0.8;
+
+std::int64_t memory_for(const TrialOrder& trial) {
+  const auto available =
+      static_cast<double>(1024 * proc_figure("/proc/meminfo", "MemAvailable:").value_or(0));
+  return trial.mem.value_or(static_cast<std::int64_t>(kShareOfFreeMemory * available));
+}
+
+Strings data_paths(const Batch& batch, const fs::path& data_folder) {
+  if (batch.data.empty() && !data_folder.empty()) return {data_folder};
+  Strings paths;
+  for (const auto& path : batch.data)
+    paths.push_back(fill_placeholders(path, {{kDataPlaceholder, data_folder.string()}}));
+  return paths;
+}
+
+bool reads_staged_copy(const Batch& batch, const TrialOrder& trial) {
+  return batch.staging.is_wanted() && trial.params.value(kStorage, Json()) == kLocalStorage;
+}
+
+}  // namespace
+
+bool Bench::may_go_on() const { return !termination_requested() && steady_time() < deadline_; }
+
+void Bench::print_heading(const std::string& text) {
+  std::string line = fmt::format("==> {}\n", text);
+  files_.node_log().write(line);
+}
+
+std::optional<double> Bench::stage_data(const Batch& batch, const TrialOrder& trial) {
+  if (data_ || !reads_staged_copy(batch, trial)) return std::nullopt;
+  const double started = steady_time();
+  print_heading("staging the data");
+  data_.emplace(batch, files_.node_log(), [this] { return may_go_on(); });
+  return steady_time() - started;
+}
+
+const Json& Bench::code_in(const Batch& batch) {
+  if (!code_) code_ = batch.command.empty() ? Json::object() : describe_code(batch.cwd);
+  // A node may have no git, and a copy of the code no history.
+  return code_->value("git_dirty", Json()).is_null() && batch.code.is_object() ? batch.code : *code_;
+}
+
+TrialSetting Bench::setting_for(const Batch& batch, const TrialOrder& trial) {
+  TrialSetting setting{.batch = batch,
+                       .trial = trial,
+                       .measure = batch.measure,
+                       .log = files_.node_log(),
+                       .trial_folder = folder_.trial_folder(trial.id),
+                       .notes_folder = folder_.notes_folder(),
+                       .scratch = files_.scratch(),
+                       .job_deadline = deadline_,
+                       .tick = [this] { files_.tick(); }};
+  if (!batch.staging.sources.empty()) setting.data_folder = batch.staging.sources[0];
+  if (!reads_staged_copy(batch, trial) || !data_) return setting;
+  if (const auto& fault = data_->fault()) throw Failure(*fault);
+  setting.data_folder = data_->folder();
+  return setting;
+}
+
+std::optional<TrialEnded> Bench::measure_once(const Batch& batch, const Run& run) {
+  TrialSetting setting = setting_for(batch, run.order);
+  setting.race = run.race;
+  const Strings paths = data_paths(batch, setting.data_folder);
+  if (batch.cache) {
+    PageCache& cache = caches_.try_emplace(paths, paths, [this] { return may_go_on(); }).first->second;
+    if (batch.cache == cache_state::kWarm) {
+      cache.fill(memory_for(run.order));
+    } else {
+      cache.evict();
+      // Otherwise only the first epoch would be cold.
+      setting.on_new_epoch = [&cache] { cache.evict(); };
+    }
+  }
+  const Json& code = code_in(batch);
+  auto result = run_trial(setting);
+  if (!result) return result;
+
+  const std::string& place = paths.empty() ? batch.cwd : paths[0];
+  if (!file_systems_.contains(place)) file_systems_[place] = file_system_type(place);
+  result->provenance.update(code);
+  result->provenance["file_system"] = file_systems_[place];
+  // The node's facts say what is unknown, and a null here would remove that.
+  Json::object_t& facts = result->provenance.get_ref<Json::object_t&>();
+  std::erase_if(facts, [](const auto& fact) { return fact.second.is_null(); });
+  if (!result->samples_per_s || batch.mode == protocol::kSyntheticMode) return result;
+  result->cache = cache_state_of(result->measurements, is_local_file_system(place), batch.cache);
+  if (batch.cache && result->cache != batch.cache) result->flags.emplace_back("cache_not_as_asked");
+  return result;
+}
+
+std::optional<TrialEnded> Bench::measure_largest_batch(const Batch& batch, Run& run) {
+  const Run asked = run;
+  const auto try_size = [&](std::int64_t size, bool briefly) {
+    run.order.params[kBatchSize] = size;
+    if (run.order.swept.contains(kBatchSize)) run.order.swept[kBatchSize] = size;
+    print_heading(fmt::format("{} batch_size={}", briefly ? "trying" : "measuring", size));
+    // With no limit, the search would take all of the machine's memory.
+    Run limited = run;
+    limited.order.mem = memory_for(asked.order);
+    if (!briefly) return measure_once(batch, limited);
+    TrialSetting setting = setting_for(batch, limited.order);
+    setting.measure = {.min_time = 0, .max_time = 0};
+    return run_trial(setting);
+  };
+  LargestBatch search(batch_guess_);
+  while (true) {
+    const auto trying = search.next_to_try();
+    const std::int64_t size = trying.value_or(search.largest());
+    auto result = try_size(size, trying.has_value());
+    if (!result) return result;
+    const bool fits = result->state == trial_state::kDone;
+    // Past a size that worked, any failure is taken for a limit of the program or its data.
+    const bool is_too_large = result->state == trial_state::kOutOfMemory || (trying && search.largest() > 0);
+    if (!fits && (!is_too_large || size == 1)) {
+      run = asked;
+      return result;
+    }
+    if (fits && !trying) {
+      batch_guess_ = size;
+      return result;
+    }
+    search.learn(size, fits);
+  }
+}
+
+std::optional<TrialEnded> Bench::measure(const Batch& batch, Run& run) {
+  if (run.foregone)
+    return TrialEnded{.state = trial_state::kOutOfMemory, .cause = run.foregone, .flags = {"not_run"}};
+  try {
+    if (run.order.params.value(kBatchSize, Json()) != kLargestBatch) return measure_once(batch, run);
+    auto result = measure_largest_batch(batch, run);
+    run.chosen = true;
+    return result;
+  } catch (const Failure& failure) {
+    return TrialEnded{.state = trial_state::kFailed, .cause = failure.what()};
+  }
+}
+
+}  // namespace trawl::runner

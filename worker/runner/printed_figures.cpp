@@ -1,0 +1,84 @@
+#include "worker/runner/printed_figures.h"
+
+#include <fmt/format.h>
+
+#include "common/clock.h"
+#include "common/error.h"
+#include "common/units.h"
+
+namespace trawl::runner {
+namespace {
+
+constexpr std::size_t kLongestPrintedLine = 8192;
+
+// Colours and cursor movements would come between a figure and its label.
+void remove_terminal_controls(std::string& line) {
+  for (auto start = line.find("\x1b["); start != std::string::npos; start = line.find("\x1b[", start)) {
+    const auto last = line.find_first_not_of("0123456789;?", start + 2);
+    line.erase(start, last == std::string::npos ? last : last + 1 - start);
+  }
+}
+
+}  // namespace
+
+PrintedFigures::PrintedFigures(const Batch& batch, const TrialOrder& trial, const File& log)
+    : patterns_(batch.patterns.begin(), batch.patterns.end()),
+      log_(log),
+      offset_(log.size()),
+      last_rate_seen_(steady_time()) {
+  if (const Json size = trial.params.value(kBatchSize, Json()); size.is_number()) batch_size_ = size;
+}
+
+bool PrintedFigures::gives_steps() const {
+  return std::ranges::any_of(patterns_, [](const auto& entry) { return gives_rate(entry.first); });
+}
+
+void PrintedFigures::take_line(std::string line, Reported& reported, std::vector<double>& rates) const {
+  remove_terminal_controls(line);
+  for (const auto& [name, pattern] : patterns_) {
+    std::optional<double> figure;
+    try {
+      figure = pattern.find_in(line);
+    } catch (const Failure& failure) {
+      reported.fail({trial_state::kFailed, fmt::format("the pattern for '{}': {}", name, failure.what())});
+    }
+    if (!figure) continue;
+    if (!gives_rate(name)) {
+      reported.metrics[name] = *figure;
+    } else if (*figure > 0) {
+      rates.push_back(name == kRateMetric       ? *figure
+                      : name == kStepRateMetric ? *figure * batch_size_
+                                                : batch_size_ / *figure);
+    }
+  }
+}
+
+void PrintedFigures::read_more(Reported& reported, bool is_over) {
+  if (patterns_.empty()) return;
+  std::vector<double> rates;
+  for (bool has_more = true; has_more && !reported.fault;) {
+    const std::string chunk = log_.read(offset_, kMebibyte);
+    has_more = std::ssize(chunk) == kMebibyte;
+    for (std::string_view rest = chunk; !rest.empty() && !reported.fault;) {
+      // A progress bar ends its lines with a carriage return.
+      const auto end = rest.find_first_of("\r\n");
+      const bool may_grow = has_more ? rest.size() < chunk.size() : !is_over;
+      if (end == std::string_view::npos && may_grow) break;
+      take_line(std::string(rest.substr(0, std::min(end, kLongestPrintedLine))), reported, rates);
+      const std::size_t taken = std::min(end, rest.size() - 1) + 1;
+      rest.remove_prefix(taken);
+      offset_ += static_cast<std::int64_t>(taken);
+    }
+  }
+  if (rates.empty() || !reported.is_measuring) return;
+  // A rate stands for the time since the one before. Those that came together are taken for equal work.
+  const double elapsed = steady_time() - last_rate_seen_;
+  last_rate_seen_ += elapsed;
+  double seconds_for_a_sample_each = 0;
+  for (double rate : rates) seconds_for_a_sample_each += 1 / rate;
+  const double samples = elapsed / seconds_for_a_sample_each;
+  for (double rate : rates) reported.add_step({{1, samples, samples / rate}});
+  reported.last_printed_rate = rates.back();
+}
+
+}  // namespace trawl::runner

@@ -1,0 +1,30 @@
+// Takes figures from what a trial prints, by the patterns of workload.metrics.
+#pragma once
+
+#include "common/job_folder.h"
+#include "common/output_pattern.h"
+#include "worker/runner/events.h"
+
+namespace trawl::runner {
+
+class PrintedFigures {
+ public:
+  // It reads what the log gains from now on.
+  PrintedFigures(const Batch& batch, const TrialOrder& trial, const File& log);
+
+  // Whether rates come from here, and not from step events.
+  bool gives_steps() const;
+  // With `is_over`, a last line needs no line end.
+  void read_more(Reported& reported, bool is_over = false);
+
+ private:
+  void take_line(std::string line, Reported& reported, std::vector<double>& rates) const;
+
+  std::map<std::string, OutputPattern> patterns_;
+  double batch_size_ = 1;
+  const File& log_;
+  std::int64_t offset_;
+  double last_rate_seen_;
+};
+
+}  // namespace trawl::runner
