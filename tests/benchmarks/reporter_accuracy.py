@@ -88,7 +88,8 @@ def main() -> None:
     print(f"{options.example}: trawl / stopwatch = {ratio:.3f}, {verdict} the target of {TARGET:.0%}")
     if options.rounds > 1:
         spread = max(rates["stopwatch"]) / min(rates["stopwatch"]) - 1
-        print(f"the stopwatch's own runs differ by {spread:.1%}")
+        warning = ", so this machine is too noisy to judge" if spread > TARGET else ""
+        print(f"the stopwatch's own runs differ by {spread:.1%}{warning}")
 
 
 if __name__ == "__main__":

@@ -91,6 +91,8 @@ def main() -> None:
         )
     loop, runner = statistics.median(in_loop), statistics.median(in_runner)
     verdict = "under" if loop + runner < TARGET else "over"
+    if statistics.median(abs(share - loop) for share in in_loop) > TARGET / 2 or loop < -TARGET / 2:
+        verdict = "but the rounds differ too much to judge"
     print(f"the loop is slower by {loop:.2%}, and the runner uses {runner:.2%} of a core")
     print(f"together {loop + runner:.2%}, {verdict} the target of {TARGET:.0%}")
 
