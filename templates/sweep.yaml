@@ -6,9 +6,10 @@
 workload:
   model: mlp                      # mlp, resnet18 or resnet50
   dataset: {kind: synthetic}      # or {kind: image_folder, path: /data/imagenet/train}
-  # For your own program, replace the two lines above. It appends a line to $TRAWL_EVENTS after each step:
-  #   {"event": "step", "samples": 128, "seconds": 0.071}
-  # command: [python, train.py, "--workers={{num_workers}}", "--batch-size={{batch_size}}"]
+  # For your own program, replace the two lines above. A PyTorch program needs no change:
+  # command: [python, train.py, "--batch-size={{batch_size}}"]
+  # For any other, say where it prints its rate:
+  # metrics: {samples_per_s: "{} examples/sec"}
 
 params: {batch_size: 64, image_size: 32}
 # resources: {cpus: 8, mem: 32G, time: 30m}

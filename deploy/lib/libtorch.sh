@@ -32,3 +32,9 @@ ensure_libtorch() {
     explain_how_to_get_conda "The built-in worker needs LibTorch, and your Python has no PyTorch."
   fi
 }
+
+# Prints the path of a Python with the libraries of the examples, for the tests. Only conda-forge has them all.
+ensure_test_python() {
+  ensure_conda_packages test-python 'python=3.12' 'pytorch=*=cpu*' torchvision lightning hydra-core transformers \
+    accelerate datasets torchdata webdataset pytest pip && echo "${environments:?}/test-python/bin/python"
+}

@@ -12,6 +12,16 @@ die() {
 have() { command -v "$1" >/dev/null; }
 can_use_apt() { ((EUID == 0)) && have apt-get; }
 
+# Two of these scripts may run at once, and package managers refuse that.
+one_at_a_time() {
+  mkdir -p "$environments"
+  # Some shared file systems have no locks.
+  (
+    flock 9 2>/dev/null || true
+    "${@:2}" 9>&-
+  ) 9>"$environments/$1.lock"
+}
+
 missing_debian_packages() {
   local package
   for package in "$@"; do
@@ -26,8 +36,10 @@ ensure_debian_packages() {
   ((${#missing[@]} > 0)) || return 0
   can_use_apt || return 1
   say "installing ${missing[*]}"
-  { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"; } \
-    </dev/null >&2 || die "apt-get could not install ${missing[*]}"
+  {
+    one_at_a_time apt apt-get update -qq &&
+      DEBIAN_FRONTEND=noninteractive one_at_a_time apt apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  } </dev/null >&2 || die "apt-get could not install ${missing[*]}"
 }
 
 # An activated shell has these as functions, which scripts do not see, and names the programs in variables.
@@ -55,7 +67,7 @@ ensure_conda_packages() {
   program=$(conda_program) || return 1
   [[ ! -d $prefix/conda-meta ]] || action=install
   say "installing ${missing[*]} from conda-forge into $prefix"
-  "$program" "$action" --yes --prefix "$prefix" --override-channels --channel conda-forge "${missing[@]}" \
+  one_at_a_time conda "$program" "$action" --yes --prefix "$prefix" --override-channels --channel conda-forge "${missing[@]}" \
     </dev/null >&2 || return 1
   printf '%s\n' "${missing[@]}" >>"$prefix/trawl-packages"
 }
@@ -70,8 +82,8 @@ ensure_toolchain() {
     case $part in
       worker) debian+=(libjpeg-dev zlib1g-dev) conda+=(libjpeg-turbo zlib) ;;
       tests)
-        debian+=(libgtest-dev libgmock-dev librapidcheck-dev python3-pytest shellcheck curl unzip openssh-client openssh-server)
-        conda+=(gtest gmock rapidcheck pytest shellcheck curl unzip openssh)
+        debian+=(libgtest-dev libgmock-dev librapidcheck-dev python3-pytest shellcheck git curl unzip openssh-client openssh-server)
+        conda+=(gtest gmock rapidcheck pytest shellcheck git curl unzip openssh)
         ;;
     esac
   done

@@ -8,6 +8,7 @@ import random
 import statistics
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import optuna
@@ -69,12 +70,14 @@ def optuna_history(landscape, pruner, seed, most_seconds, most_trials):
 
 
 def least_budget(histories, most_seconds):
-    """The least time at which enough seeds hold a good answer. Optuna is thus stopped with hindsight."""
+    """The least time at which enough seeds hold a good answer, which only hindsight can tell."""
 
     def is_good_at(history, budget):
         return next((good for spent, good in reversed(history) if spent <= budget), False)
 
-    for budget in sorted(spent for history in histories for spent, _ in history if spent <= most_seconds):
+    for budget in sorted(
+        spent for history in histories for spent, good in history if good and spent <= most_seconds
+    ):
         if statistics.mean(is_good_at(history, budget) for history in histories) >= SEEDS_THAT_MUST_BE_GOOD:
             return budget
     return math.inf
@@ -88,16 +91,21 @@ def main():
     parser.add_argument("--optuna-trials", type=int, default=400)
     options = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
+    warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
 
-    print("space     size  within 3%  runs  share of the grid's time: trawl, and Optuna by pruner")
+    print(
+        "space     size  within 3%  runs  share of the grid's time: trawl; with hindsight, trawl and Optuna"
+    )
     met = True
     for line in subprocess.check_output([options.probe, str(options.seeds), RECORDED]).splitlines():
         landscape = json.loads(line)
         outcomes, grid = landscape["outcomes"], landscape["grid_seconds"]
         good = statistics.mean(outcome["quality"] >= GOOD for outcome in outcomes)
         seconds = statistics.mean(outcome["seconds"] for outcome in outcomes)
-        runs = statistics.mean(outcome["runs"] for outcome in outcomes)
+        runs = statistics.mean(len(outcome["history"]) for outcome in outcomes)
         limit = 2 * seconds
+        own_histories = [[(spent, quality >= GOOD) for spent, quality in one["history"]] for one in outcomes]
+        hindsight = least_budget(own_histories, math.inf)
         peers = {
             pruner: least_budget(
                 [
@@ -109,11 +117,12 @@ def main():
             for pruner in PRUNERS
         }
         shown = "  ".join(
-            f"{name} {budget / grid:.1%}" if budget <= limit else f"{name} >{limit / grid:.1%}"
+            f"{name} {budget / grid:.2%}" if budget <= limit else f"{name} >{limit / grid:.1%}"
             for name, budget in peers.items()
         )
         print(
-            f"{landscape['name']:9} {len(landscape['rates']):4} {good:10.1%} {runs:5.0f}  {seconds / grid:.1%}  {shown}",
+            f"{landscape['name']:9} {len(landscape['rates']):4} {good:10.1%} {runs:5.0f}  {seconds / grid:.2%}  "
+            f"{hindsight / grid:.2%}  {shown}",
             flush=True,
         )
         met &= good >= SEEDS_THAT_MUST_BE_GOOD and seconds <= min(MOST_OF_GRID * grid, *peers.values())

@@ -64,7 +64,11 @@ def test_an_example_runs_all_three_stages_on_slurm_and_leaves_its_folder_as_it_w
         stages__tune__sweep={"batch_size": [8]},
     )
     project.trawl(
-        "run", folder / "sweep.yaml", "--cluster", project.write("site.yaml", slurm.site()), *smaller
+        "run",
+        folder / "sweep.yaml",
+        "--cluster",
+        project.write("site.yaml", slurm.site(setup=["export CUDA_VISIBLE_DEVICES="])),
+        *smaller,
     )
     rows = project.rows()
     assert [(row["stage"], row["state"]) for row in rows] == [
@@ -72,6 +76,8 @@ def test_an_example_runs_all_three_stages_on_slurm_and_leaves_its_folder_as_it_w
     ]
     assert all("unconfirmed" not in row["flags"] and "phase.data_wait" in row["measurements"] for row in rows)
     assert rows[-1]["params"]["batch_size"] == 8 and rows[-1]["provenance"]["torch"]
+    # The test cluster's GPUs are only tokens.
+    assert ["gpu_unused" in row["flags"] for row in rows] == [False, False, False, True, True]
     assert files_in(folder) == before
 
 
@@ -107,7 +113,9 @@ def test_a_bare_command_gets_the_standard_protocol_and_can_be_profiled(project, 
 def test_a_program_with_no_loader_skips_the_data_stage_and_the_sweep_goes_on(project, pytorch):
     project.write("train.py", SCRIPT.replace("in loader:", "in [[torch.rand(10, 8)]] * 100:"))
     workload = {"command": ["python", "train.py", "1000000"], "reporter": {"samples_per_step": 10}}
-    project.sweep([{"mode": "noop"}, {}], workload=workload, measure={"max_time": "0.1s"})
+    project.sweep(
+        [{"mode": "noop", "sweep": {"num_workers": [2]}}, {}], workload=workload, measure={"max_time": "0.1s"}
+    )
     project.trawl("run", "sweep.yaml")
     assert project.states() == ["skipped", "done"]
     assert not (project.folder / "last.pt").exists()

@@ -53,9 +53,10 @@ struct SearchOutcome {
   // The winner's true rate, as a share of the best.
   double quality = 0;
   double seconds = 0;
-  int runs = 0;
+  // After each run: the two figures above, as they stood.
+  std::vector<std::pair<double, double>> history;
 
-  TRAWL_JSON(SearchOutcome, quality, seconds, runs)
+  TRAWL_JSON(SearchOutcome, quality, seconds, history)
 };
 
 // With a stage's default settings.
@@ -68,16 +69,16 @@ inline SearchOutcome simulate_search(const Landscape& landscape, int seed) {
   std::mt19937_64 random(seed);
   SearchOutcome outcome;
   std::map<Point, double> done;
-  for (; const auto run = agenda.next(); ++outcome.runs) {
+  while (const auto run = agenda.next()) {
     const Point point = landscape.space.find(run->order.swept).value();
     TrialEnded result = simulate_trial(landscape.rates.at(point), run->race, random, outcome.seconds);
     result.cache = cache_state::kWarm;
     agenda.learn(*run, result);
     if (result.state == trial_state::kDone) done[point] = result.samples_per_s.value();
+    const auto leader = std::ranges::max_element(done, {}, [](const auto& entry) { return entry.second; });
+    if (leader != done.end()) outcome.quality = landscape.rates.at(leader->first).value() / landscape.best();
+    outcome.history.emplace_back(outcome.seconds, outcome.quality);
   }
-  const Point winner =
-      std::ranges::max_element(done, {}, [](const auto& entry) { return entry.second; })->first;
-  outcome.quality = landscape.rates.at(winner).value() / landscape.best();
   return outcome;
 }
 

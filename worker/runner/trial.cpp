@@ -21,7 +21,10 @@
 namespace trawl::runner {
 namespace {
 
-constexpr double kPollInterval = 0.05;
+// Looks at the events are spaced out as a trial goes on, since each takes a little of its CPU.
+constexpr double kShortestPoll = 0.05;
+constexpr double kLongestPoll = 0.25;
+constexpr double kPollShare = 0.1;
 constexpr double kTickInterval = 0.5;
 // The stop is named this far ahead, so that every rank sees it before reaching it.
 constexpr double kStopLead = 0.25;
@@ -74,10 +77,15 @@ class TrialRun {
     return stop_rule_.judge(reported_.steps);
   }
 
+  double poll_interval() const {
+    if (reported_.steps.reported_steps() == 0 || setting_.on_new_epoch) return kShortestPoll;
+    return std::clamp(kPollShare * (steady_time() - reported_.first_step_seen), kShortestPoll, kLongestPoll);
+  }
+
   void watch(Telemetry& telemetry) {
     std::optional<ExitStatus> status;
     bool backlog = false;
-    while (!(status = child_->wait_for(backlog ? 0 : kPollInterval))) {
+    while (!(status = child_->wait_for(backlog ? 0 : poll_interval()))) {
       const std::int64_t turns = reported_.steps.turns();
       events_.read_more();
       backlog = events_.read_more();
@@ -186,6 +194,9 @@ class TrialRun {
     result.telemetry = telemetry.series();
     result.provenance.update(describe_gpus(gpus_));
     if (std::ssize(allowed_cpus()) < setting_.trial.cpus) result.flags.emplace_back("fewer_cpus");
+    if (setting_.trial.gpu != protocol::kNoGpu && setting_.batch.mode != protocol::kNoopMode &&
+        result.provenance.value("device", Json()) == protocol::kNoGpu)
+      result.flags.emplace_back("gpu_unused");
     return result;
   }
 
