@@ -4,6 +4,7 @@
 
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/regex.hpp>
+#include <cmath>
 
 #include "common/error.h"
 #include "common/objective.h"
@@ -11,8 +12,10 @@
 namespace trawl {
 namespace {
 
+// Never a part of a number, such as the 5 of 412,5.
 constexpr const char* kNumberPattern =
-    R"((?<![\d.])([-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?))";
+    R"((?<![\d.])(?<!\d[,_])([-+]?(?:(?i:nan|inf(?:inity)?)\b|(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?)"
+    R"((?:[eE][-+]?\d+)?(?![\d_]|[.,]\d))))";
 
 // Programs pad their figures, so any spaces match any others.
 std::string literally(const std::string& text) {
@@ -56,7 +59,7 @@ std::optional<double> OutputPattern::find_in(const std::string& line) const {
     throw Failure("it takes too long to match; make it simpler");
   }
   const std::string figure = boost::replace_all_copy(trim(match.str(1)), ",", "");
-  return to_number(figure.starts_with('+') ? figure.substr(1) : figure);
+  return to_number(figure.starts_with('+') ? figure.substr(1) : figure).value_or(NAN);
 }
 
 bool gives_rate(const std::string& metric) {

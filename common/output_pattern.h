@@ -16,7 +16,7 @@ class OutputPattern {
   // Plain text with {} for the number, or a regular expression whose first group is it. Throws BadInput.
   explicit OutputPattern(const std::string& pattern);
 
-  // Throws Failure if the expression is too costly to match.
+  // NaN if what matched is no finite number. Throws Failure if the expression is too costly to match.
   std::optional<double> find_in(const std::string& line) const;
 
  private:

@@ -93,7 +93,7 @@ Json best_on_gpu(const store::Database& database,
 Json public_result(store::Row row) {
   row["ci95"] = row["ci_low"].is_null() ? Json() : Json{row["ci_low"], row["ci_high"]};
   row["baseline"] = row["baseline"] == 1;
-  for (const char* internal : {"ci_low", "ci_high", "number", "swept", "planned_params", "blank"})
+  for (const char* internal : {"ci_low", "ci_high", "number", "swept", "planned_params", "blank", "timeout"})
     row.erase(internal);
   return row;
 }

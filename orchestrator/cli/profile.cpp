@@ -33,6 +33,7 @@ spec::Sweep sweep_to_profile(const StoredSweep& source, const store::Row& trial,
   cluster.settings = trial["planned_params"];
   cluster.settings.update(with_prefix(trial["env"], kEnvPrefix));
   cluster.settings.update(with_prefix(trial["resources"], kResourcePrefix));
+  cluster.settings[kTrialTimeout] = trial["timeout"];
   if (cluster.workload.is_builtin() && !cluster.site.is_remote())
     cluster.site.worker = source.folder.store() / cluster.site.worker;
   if (cluster.workload.is_builtin() && profile["tool"] != "torch")

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "common/units.h"
+#include "orchestrator/spec/document.h"
 #include "orchestrator/store/queries.h"
 
 namespace trawl::control {
@@ -54,7 +55,16 @@ std::set<fs::path> source_files(const fs::path& root) {
 
 // Adding a value to a sweep, or another sweep beside it, changes no trial.
 bool is_sweep_file(const fs::path& path, const std::string& text) {
-  return (path.extension() == ".yaml" || path.extension() == ".yml") && contains(text, "workload");
+  if ((path.extension() != ".yaml" && path.extension() != ".yml") || !contains(text, "workload"))
+    return false;
+  try {
+    const spec::Node document = spec::parse_document(text, {});
+    const spec::Node* workload = document.find("workload");
+    return workload != nullptr &&
+           (workload->find("command") != nullptr || workload->find("dataset") != nullptr);
+  } catch (const BadInput&) {
+    return false;
+  }
 }
 
 }  // namespace
@@ -69,7 +79,8 @@ std::string fingerprint_of(const spec::Sweep& sweep, const spec::Cluster& cluste
                 cluster.site.gpus}));
 
   std::set<fs::path> files = workload.is_builtin() ? std::set<fs::path>{} : source_files(folder);
-  for (const auto& word : workload.command) files.insert(folder / word);
+  for (const auto& word : workload.command)
+    files.insert({folder / word, folder / word.substr(word.find('=') + 1)});
   if (workload.is_builtin()) files.insert(plain_text(workload.builtin["model"]));
   for (const fs::path& path : files) {
     if (std::error_code not_a_path;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/output_pattern.h"
 #include "common/paths.h"
 #include "common/placeholders.h"
 #include "common/protocol.h"
@@ -69,6 +70,12 @@ void check_names(const Cluster& cluster, const StageSource& source, const String
     problems.attempt([&] { key.choice("setting in 'exclude':", known); });
 
   std::erase_if(known, [](const std::string& name) { return !is_parameter(name); });
+  const auto& patterns = cluster.workload.patterns;
+  if ((patterns.contains(kStepRateMetric) || patterns.contains(kStepTimeMetric)) &&
+      !is_one_of(kBatchSize, known)) {
+    problems.warn(workload,
+                  "with no parameter 'batch_size', a step counts as one sample; call the batch's size that");
+  }
   known.insert(known.end(), kStandardPlaceholders.begin(), kStandardPlaceholders.end());
   if (cluster.workload.staging.is_wanted()) known.emplace_back(kDataPlaceholder);
   for (const auto& name : placeholders_of(cluster, stage)) {

@@ -126,7 +126,12 @@ void take_revision(Database& database, const Json& record, const std::string& co
 // A trial has one result: that of its last run, and should a job that was given up for lost report after all,
 // the earliest of those.
 void take_result(Database& database, const Json& record) {
-  if (record["run"] > 1 && !replaces_first_result(record["state"].get<std::string>())) return;
+  if (record["run"] > 1 && !replaces_first_result(record["state"].get<std::string>())) {
+    database.execute(
+        "UPDATE trials SET flags = json_insert(flags, '$[#]', 'second_run_failed') WHERE id = :trial",
+        record);
+    return;
+  }
   const int taken = database.execute(R"(
       UPDATE trials SET state = :state, cause = :cause, result_job = :job, result_attempt = :attempt, ended = :time,
                         samples_per_s = :samples_per_s, ci_low = :ci_low, ci_high = :ci_high, flags = :flags,

@@ -8,7 +8,7 @@ namespace trawl::store {
 namespace {
 
 const std::string kResults = R"(
-    SELECT r.*, t.swept, t.params AS planned_params, t.blank,
+    SELECT r.*, t.swept, t.params AS planned_params, t.blank, t.timeout,
            (SELECT profile FROM recordings WHERE trial = t.id) AS profile,
            (SELECT json_group_object(name, value) FROM measurements WHERE trial = t.id) AS measurements
     FROM results r JOIN trials t ON t.id = r.trial_id )";

@@ -44,3 +44,18 @@ def test_any_printed_figure_can_be_the_objective_under_a_constraint(project):
 def test_a_pattern_that_matches_nothing_is_named(project):
     project.sweep([{}], workload=printing("echo 5 img/s", samples_per_s="{} examples/sec"))
     assert "matches '{} examples/sec'" in project.trawl("run", "sweep.yaml", status=1).stderr
+
+
+def test_a_loss_that_diverged_cannot_win_with_an_earlier_value(project):
+    stages = [{"sweep": {"last": ["0.5", "nan"]}, "objective": {"minimize": "loss"}}]
+    project.sweep(stages, workload=printing("echo loss: 0.2; echo loss: {{last}}", loss="loss: {}"))
+    assert project.json("run", "sweep.yaml")[0]["objective"]["value"] == 0.5
+
+
+def test_a_program_is_not_stopped_in_its_warm_up_or_before_it_prints_the_objective(project):
+    rates = "echo 1 ex/s; sleep 1; for i in {1..20}; do echo 100 ex/s; sleep 0.05; done"
+    workload = printing(f"{rates}; echo acc 0.9", samples_per_s="{} ex/s", acc="acc {}")
+    project.sweep([{}, {"objective": {"maximize": "acc"}}], workload=workload, measure={"max_time": "0.3s"})
+    project.trawl("run", "sweep.yaml")
+    first, second = project.rows()
+    assert (first["samples_per_s"], second["measurements"]["acc"]) == (pytest.approx(100), 0.9)

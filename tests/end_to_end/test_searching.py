@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from project import PROGRAMS, ROOT, wait_until
+from project import COMMAND, PROGRAMS, ROOT, wait_until
 
 WORKERS = {"from": 1, "to": 20}
 
@@ -83,6 +83,18 @@ def test_the_search_for_a_batch_gives_up_at_once_on_a_program_that_is_broken(pro
     assert project.rows()[0]["params"]["batch_size"] == "max"
 
 
+def test_the_search_for_a_batch_ends_near_the_size_of_the_data(project):
+    project.sweep([{}], params={"act": "small_data", "batch_size": "max"})
+    assert 1000 <= project.json("run", "sweep.yaml")[0]["params"]["batch_size"] < 1120
+
+
+def test_a_winner_whose_second_run_fails_says_so(project):
+    project.sweep([{"sweep": {"act, num_workers": [["only_once", 4], ["fine", 9]]}}], remeasure=3)
+    (best,) = project.json("run", "sweep.yaml")
+    assert (best["state"], best["params"]["act"]) == ("done", "only_once")
+    assert "second_run_failed" in best["flags"]
+
+
 def test_no_larger_batch_runs_after_a_smaller_ran_out_of_memory(project):
     project.sweep([{"sweep": {"batch_size": [256, 512, 1024]}}], params={"act": "fit"})
     project.trawl("run", "sweep.yaml")
@@ -109,7 +121,8 @@ def test_running_first_does_not_lose_a_trial_its_tie(project, order):
 def test_reuse_runs_only_what_is_new_until_the_code_changes(project):
     def run(workers, *options):
         project.write("runs.jsonl", "")
-        project.sweep([{"sweep": {"num_workers": workers}}, {"name": "after", "params": {"later": 1}}])
+        stages = [{"sweep": {"num_workers": workers}}, {"name": "after", "params": {"later": 1}}]
+        project.sweep(stages, workload={"command": [*COMMAND, "--config=config.json"]})
         assert project.json("run", "sweep.yaml", *options)[0]["params"]["num_workers"] == 4
         return runs_of(project, "num_workers")
 
@@ -124,5 +137,6 @@ def test_reuse_runs_only_what_is_new_until_the_code_changes(project):
     assert run([2, 4, 8], "--reuse") == []
     assert run([4]) == [4, 4]
     assert run([4], "--reuse", "--set", "measure.within=1%") == [4, 4]
-    project.write("package/model.py", "changed = True")
-    assert run([4], "--reuse") == [4, 4]
+    for changed in ["package/model.py", "config.json", "conf/model.yaml"]:
+        project.write(changed, "workload: changed")
+        assert run([4], "--reuse") == [4, 4]

@@ -26,6 +26,7 @@ os.wait(), os.wait()
 report(0), report(0)
 """
 READS_DATA = """
+pathlib.Path("data/lock").unlink(missing_ok=True)
 for epoch in range(4):
     for path in pathlib.Path("data").iterdir():
         path.read_bytes()
@@ -63,10 +64,10 @@ def test_the_page_cache_is_emptied_or_filled_as_asked_and_each_result_says_which
     for number in range(30):
         project.write(f"data/{number}", "").write_bytes(os.urandom(MEBIBYTE // 4))
     stages = [{"name": "cold", "cache": "cold"}, {"name": "warm", "cache": "warm"}]
-    stages.insert(1, {"name": "emptied", "cache": "cold", "params": {"x": 1}})
+    project.write("data/lock", "")
     project.sweep(stages, workload=program(READS_DATA) | {"data": "data"}, measure={"within": 0})
     project.trawl("run", "sweep.yaml")
-    cold, _, warm = project.rows()
+    cold, warm = project.rows()
     assert cold["cache"] in ["cold", "mixed"] and warm["cache"] == "warm"
     # More than one epoch's worth, so it was emptied again.
     assert cold["measurements"]["storage_bytes"] > 10 * MEBIBYTE

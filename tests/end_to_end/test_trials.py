@@ -84,3 +84,9 @@ def test_a_trial_longer_than_any_job_is_not_tried_for_ever(project):
     project.trawl("run", "sweep.yaml")
     assert project.states() == ["timeout", "done"]
     assert "raise resources.time" in project.rows()[0]["cause"]
+
+
+def test_a_program_that_takes_no_notice_of_a_profile_is_still_stopped(project):
+    project.sweep(acts("ignore_stop"))
+    project.trawl("run", "sweep.yaml")
+    assert "does not act on $TRAWL_PROFILE" in project.trawl("profile", "a1", status=1).stderr

@@ -111,6 +111,14 @@ match params.get("act"):
             time.sleep(0.002)
     case "fit" if params["batch_size"] > 300:
         raise RuntimeError("CUDA out of memory")
+    case "small_data":
+        for _ in range(20):
+            emit(event="step", samples=min(params["batch_size"], 1000), seconds=0.1)
+        sys.exit(0)
+    case "only_once" if Path("ran").exists():
+        sys.exit("it has run before")
+    case "only_once":
+        Path("ran").touch()
     case "slow_at_first" if not Path("warm").exists():
         Path("warm").touch()
         params["num_workers"] = 13

@@ -114,6 +114,14 @@ TEST(Agenda, ASearchOfATrillionPointsNeverExpandsThemAndGoesOnFromWhatIsKnown) {
   EXPECT_GT(best_after(known, 15), 970);
 }
 
+TEST(Agenda, ASearchGivesUpOnAProgramThatOnlyFails) {
+  const Contest contest{.space = {{numbers("x", 500)}}};
+  const std::deque<TrialOrder> blanks(100, {.id = "x", .blank = true});
+  EXPECT_EQ(
+      runs_of({contest, blanks, {}, false}, [](const auto&) { return TrialEnded{.state = "failed"}; }).size(),
+      10);
+}
+
 TEST(LargestBatch, IsFoundToWithinThreePercentFromAnyGuess) {
   for (const std::int64_t limit : {0, 1, 5, 63, 300, 4096, 99'999}) {
     for (const std::int64_t guess : {1, 32, 1000}) {

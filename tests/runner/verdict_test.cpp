@@ -122,6 +122,17 @@ TEST(Verdict, StartEventsAddUpAndFiguresAreDerivedFromThem) {
   EXPECT_NEAR(result.measurements.at("peak_flops_share"), 0.3, 1e-9);
 }
 
+TEST(Verdict, NothingInfiniteIsRecorded) {
+  std::string instant;
+  for (int i = 0; i < 20; ++i) instant += line_of({{"event", "step"}, {"samples", 1}, {"seconds", 1e-320}});
+  EXPECT_THAT(*verdict_on(instant).cause, HasSubstr("too large or small"));
+  TrialEnded result =
+      verdict_on(line_of({{"event", "metric"}, {"name", "flops_per_sample"}, {"value", 1e308}}) + steps(20));
+  add_usage(result, {});
+  EXPECT_EQ(result.state, "done");
+  EXPECT_NO_THROW(Json::parse(dump(Json(result))).get<TrialEnded>());
+}
+
 TEST(Verdict, FieldsOfTheWrongTypeAreLeftOut) {
   const TrialEnded result = verdict_on(
       line_of({{"event", "profile"}, {"file", 1}, {"operators", "none"}}) +

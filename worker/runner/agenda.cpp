@@ -10,6 +10,8 @@ namespace {
 // Kept from a search's budget, to look for a leaner configuration that is as good as the best.
 constexpr std::size_t kTrialsForEconomy = 3;
 constexpr std::size_t kSmallestBudgetToKeepFrom = 20;
+// With nothing but failures, it is the program that is broken.
+constexpr std::size_t kFailuresToGiveUp = 10;
 
 double rate_of(const KnownTrial& trial) { return trial.result.samples_per_s.value_or(0); }
 
@@ -122,6 +124,8 @@ std::optional<Point> Agenda::choose_point(const TrialOrder& blank) {
     const Settings swept = space.settings_at(point);
     return !space.excludes(swept, context) && !foregone_conclusion(with_settings(blank, swept));
   };
+  const auto has_failed = [](const KnownTrial& trial) { return trial.result.state == trial_state::kFailed; };
+  if (known_.size() >= kFailuresToGiveUp && std::ranges::all_of(known_, has_failed)) return std::nullopt;
   const KnownTrial* winner = leaders().winner;
   const bool is_last_chance =
       open_.size() <= kTrialsForEconomy && open_.size() + known_.size() >= kSmallestBudgetToKeepFrom;

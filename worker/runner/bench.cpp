@@ -18,6 +18,16 @@ namespace {
 // The rest is left for the system, and for the machine's other users.
 constexpr double kShareOfFreeMemory = 0.8;
 
+constexpr double kFullBatch = 0.9;
+
+double samples_per_step(const TrialEnded& result) {
+  const auto step = result.measurements.find("step_s");
+  const auto steady = result.measurements.find("steady_samples_per_s");
+  if (step == result.measurements.end()) return 0;
+  return step->second *
+         (steady != result.measurements.end() ? steady->second : result.samples_per_s.value_or(0));
+}
+
 std::int64_t memory_for(const TrialOrder& trial) {
   const auto available =
       static_cast<double>(1024 * proc_figure("/proc/meminfo", "MemAvailable:").value_or(0));
@@ -122,12 +132,16 @@ std::optional<TrialEnded> Bench::measure_largest_batch(const Batch& batch, Run& 
     return run_trial(setting);
   };
   LargestBatch search(batch_guess_);
+  bool counts_batches = false;
   while (true) {
     const auto trying = search.next_to_try();
     const std::int64_t size = trying.value_or(search.largest());
     auto result = try_size(size, trying.has_value());
     if (!result) return result;
-    const bool fits = result->state == trial_state::kDone;
+    // A data set gives no batch larger than itself, whatever is asked for.
+    const bool is_full = samples_per_step(*result) >= kFullBatch * static_cast<double>(size);
+    const bool fits = result->state == trial_state::kDone && (is_full || !counts_batches || !trying);
+    counts_batches = counts_batches || is_full;
     // Past a size that worked, any failure is taken for a limit of the program or its data.
     const bool is_too_large = result->state == trial_state::kOutOfMemory || (trying && search.largest() > 0);
     if (!fits && (!is_too_large || size == 1)) {
@@ -136,6 +150,7 @@ std::optional<TrialEnded> Bench::measure_largest_batch(const Batch& batch, Run& 
     }
     if (fits && !trying) {
       batch_guess_ = size;
+      if (!search.has_met_limit()) result->flags.emplace_back("no_batch_limit");
       return result;
     }
     search.learn(size, fits);

@@ -58,7 +58,7 @@ Span read_step(const Json& event, const Span& so_far) {
   Span step{1, amount(event, "samples"), amount(event, "seconds")};
   if (const auto phases = event.find("phases"); phases != event.end() && phases->is_object()) {
     for (const auto& [name, seconds] : phases->items()) {
-      if (!seconds.is_number()) continue;
+      if (!seconds.is_number() || seconds < 0 || seconds > kLargestAmount) continue;
       if (so_far.phases.contains(name) || std::max(so_far.phases.size(), step.phases.size()) < kMostPhases) {
         step.phases[name] = seconds;
       }

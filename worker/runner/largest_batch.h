@@ -15,6 +15,7 @@ class LargestBatch {
   std::optional<std::int64_t> next_to_try() const;
   // A size that once fitted may later turn out not to.
   void learn(std::int64_t size, bool fits);
+  bool has_met_limit() const { return too_large_.has_value(); }
   // 0 if none has fitted.
   std::int64_t largest() const { return fitting_.empty() ? 0 : *fitting_.rbegin(); }
 

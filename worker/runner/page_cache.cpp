@@ -47,14 +47,23 @@ PageCache::PageCache(const Strings& paths, std::function<bool()> keep_going)
   }
 }
 
+void PageCache::for_each_file(const std::function<void(int)>& action) const {
+  for (auto path = files_.begin(); path != files_.end() && keep_going_(); ++path) {
+    // Lock files come and go, and what we cannot read a trial cannot either.
+    const int descriptor = ::open(path->c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) continue;
+    action(descriptor);
+    ::close(descriptor);
+  }
+}
+
 void PageCache::evict() {
   is_filled_ = false;
-  for (auto path = files_.begin(); path != files_.end() && keep_going_(); ++path) {
-    const File file(*path, O_RDONLY);
+  for_each_file([&](int descriptor) {
     // Pages that are not written out yet, as after staging, would stay.
-    if (!is_synced_) ::fdatasync(file.descriptor());
-    ::posix_fadvise(file.descriptor(), 0, 0, POSIX_FADV_DONTNEED);
-  }
+    if (!is_synced_) ::fdatasync(descriptor);
+    ::posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
+  });
   is_synced_ = true;
 }
 
@@ -67,11 +76,10 @@ void PageCache::fill(std::int64_t room) {
   }
   if (std::exchange(is_filled_, true)) return;
   std::string buffer(kMebibyte, '\0');
-  for (auto path = files_.begin(); path != files_.end() && keep_going_(); ++path) {
-    const File file(*path, O_RDONLY);
-    while (::read(file.descriptor(), buffer.data(), buffer.size()) > 0 && keep_going_()) {
+  for_each_file([&](int descriptor) {
+    while (::read(descriptor, buffer.data(), buffer.size()) > 0 && keep_going_()) {
     }
-  }
+  });
 }
 
 std::optional<std::string> cache_state_of(const Measurements& figures, bool storage_is_counted,

@@ -18,6 +18,8 @@ class PageCache {
   void fill(std::int64_t room);
 
  private:
+  void for_each_file(const std::function<void(int descriptor)>& action) const;
+
   std::function<bool()> keep_going_;
   std::vector<std::string> files_;
   std::int64_t bytes_ = 0;

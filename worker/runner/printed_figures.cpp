@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/units.h"
@@ -33,7 +35,7 @@ bool PrintedFigures::gives_steps() const {
   return std::ranges::any_of(patterns_, [](const auto& entry) { return gives_rate(entry.first); });
 }
 
-void PrintedFigures::take_line(std::string line, Reported& reported, std::vector<double>& rates) const {
+void PrintedFigures::take_line(std::string line, Reported& reported, std::vector<double>& rates) {
   remove_terminal_controls(line);
   for (const auto& [name, pattern] : patterns_) {
     std::optional<double> figure;
@@ -43,8 +45,11 @@ void PrintedFigures::take_line(std::string line, Reported& reported, std::vector
       reported.fail({trial_state::kFailed, fmt::format("the pattern for '{}': {}", name, failure.what())});
     }
     if (!figure) continue;
+    seen_.insert(name);
     if (!gives_rate(name)) {
-      reported.metrics[name] = *figure;
+      // A loss that has diverged must not leave an earlier one standing.
+      reported.metrics.erase(name);
+      if (!std::isnan(*figure)) reported.metrics[name] = *figure;
     } else if (*figure > 0) {
       rates.push_back(name == kRateMetric       ? *figure
                       : name == kStepRateMetric ? *figure * batch_size_

@@ -1,6 +1,8 @@
 // Takes figures from what a trial prints, by the patterns of workload.metrics.
 #pragma once
 
+#include <set>
+
 #include "common/job_folder.h"
 #include "common/output_pattern.h"
 #include "worker/runner/events.h"
@@ -14,13 +16,15 @@ class PrintedFigures {
 
   // Whether rates come from here, and not from step events.
   bool gives_steps() const;
+  bool has_seen(const std::string& metric) const { return seen_.contains(metric); }
   // With `is_over`, a last line needs no line end.
   void read_more(Reported& reported, bool is_over = false);
 
  private:
-  void take_line(std::string line, Reported& reported, std::vector<double>& rates) const;
+  void take_line(std::string line, Reported& reported, std::vector<double>& rates);
 
   std::map<std::string, OutputPattern> patterns_;
+  std::set<std::string> seen_;
   double batch_size_ = 1;
   const File& log_;
   std::int64_t offset_;

@@ -29,6 +29,7 @@ constexpr double kTickInterval = 0.5;
 // The stop is named this far ahead, so that every rank sees it before reaching it.
 constexpr double kStopLead = 0.25;
 constexpr std::int64_t kFewestStepsAhead = 2;
+constexpr double kProfilePatience = 3;
 constexpr double kStopGrace = 3;
 constexpr double kTerminateGrace = 3;
 constexpr std::int64_t kLargestLog = 256 * kMebibyte;
@@ -67,12 +68,31 @@ class TrialRun {
   }
 
  private:
-  // A profiled trial ends by itself once it has written its profile.
+  // A profiled trial ends by itself, unless it takes no notice of the request.
+  bool awaits_profile() const {
+    const Json& asked = setting_.batch.profile;
+    if (asked.is_null() || !reported_.profile.is_null()) return false;
+    const double steps = asked.value("repeat", 1.0) *
+                         (asked.value("wait", 0.0) + asked.value("warmup", 0.0) + asked.value("active", 0.0));
+    return static_cast<double>(reported_.steps.after_first().steps) < kProfilePatience * (steps + 1);
+  }
+
+  // Such as an accuracy that is printed only at the end.
+  bool awaits_printed_figure() const {
+    const Objective& objective = setting_.batch.contest.objective;
+    const auto is_missing = [&](const std::string& metric) {
+      return setting_.batch.patterns.contains(metric) && !gives_rate(metric) && !printed_.has_seen(metric);
+    };
+    return is_missing(objective.metric) ||
+           std::ranges::any_of(objective.constraints, is_missing, &Constraint::metric);
+  }
+
   Stop verdict_so_far() {
-    if (ending_.stop != Stop::kNotYet || reported_.fault) return Stop::kNotYet;
-    if (!setting_.batch.profile.is_null() && reported_.profile.is_null()) return Stop::kNotYet;
+    if (ending_.stop != Stop::kNotYet || reported_.fault || awaits_profile() || awaits_printed_figure())
+      return Stop::kNotYet;
     // Rates may be printed too seldom for the rule to see enough of them.
-    if (reported_.last_printed_rate && steady_time() - reported_.first_step_seen >= setting_.measure.max_time)
+    if (reported_.last_printed_rate && reported_.steps.reported_steps() > 1 &&
+        steady_time() - reported_.first_step_seen >= setting_.measure.max_time)
       return Stop::kEnough;
     return stop_rule_.judge(reported_.steps);
   }

@@ -17,6 +17,8 @@ constexpr std::array kOutOfMemoryPhrases = {
     "can't allocate memory", "resource_exhausted", "resourceexhaustederror"};
 constexpr std::size_t kLongestQuote = 300;
 constexpr std::int64_t kFewSteps = 10;
+// Sums and squares of larger figures overflow, and JSON has no infinity.
+constexpr double kLargestFigure = 1e100;
 constexpr double kMaterialTurn = 0.01;
 constexpr double kMaterialThrottling = 0.1;
 
@@ -97,6 +99,8 @@ void record_rate(TrialEnded& result, const StepLog& log, const RateEstimate& est
   }
 }
 
+bool is_storable(double figure) { return std::abs(figure) <= kLargestFigure; }
+
 void derive_figures(Measurements& figures, double rate) {
   if (figures.contains("epoch_samples")) figures["epoch_s"] = figures["epoch_samples"] / rate;
   if (figures.contains("tokens_per_sample")) figures["tokens_per_s"] = figures["tokens_per_sample"] * rate;
@@ -120,6 +124,11 @@ TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& end
     fault = {trial_state::kFailed,
              "it never left warm-up: there were no samples and time after its first step"};
   }
+  const double rate = estimate ? estimate->rate() : reported.last_printed_rate.value_or(1);
+  if (!fault && !(is_storable(rate) && is_storable(1 / rate) &&
+                  (!estimate || is_storable(estimate->margin.value_or(0)))))
+    fault = {trial_state::kFailed,
+             "its rate is too large or small to be true; check the steps' samples and seconds"};
   if (fault) {
     result.state = fault->state;
     result.cause = fault->cause;
@@ -135,7 +144,7 @@ TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& end
   }
   if (ending.stop == Stop::kLost) {
     result.state = trial_state::kPruned;
-    result.cause = "it was stopped early, being behind the leader";
+    result.cause = "it was stopped early, being no better than the leader";
   }
   record_rate(result, reported.steps, *estimate, batch.measure);
   derive_figures(result.measurements, estimate->rate());
@@ -172,6 +181,7 @@ void add_usage(TrialEnded& result, Measurements usage) {
   if (usage.contains("gpu_throttled_share") && usage["gpu_throttled_share"] > kMaterialThrottling)
     result.flags.emplace_back("throttled");
   result.measurements.merge(usage);
+  std::erase_if(result.measurements, [](const auto& figure) { return !is_storable(figure.second); });
 }
 
 }  // namespace trawl::runner
