@@ -4,14 +4,10 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 namespace trawl::builtin {
-
-inline constexpr std::array<std::string_view, 3> kModels = {"mlp", "resnet18", "resnet50"};
-inline constexpr std::array<std::string_view, 3> kDatasetKinds = {"image_folder", "idx", "synthetic"};
-// The first is the default.
-inline constexpr std::array<std::string_view, 4> kPrecisions = {"fp32", "tf32", "bf16", "fp16"};
 
 struct IntegerParameter {
   std::string_view name;
@@ -20,13 +16,60 @@ struct IntegerParameter {
   std::int64_t standard;
 };
 
+struct ChoiceParameter {
+  std::string_view name;
+  // The first is the default.
+  std::span<const std::string_view> choices;
+};
+
+struct BooleanParameter {
+  std::string_view name;
+  bool standard;
+};
+
+inline constexpr std::array<std::string_view, 9> kModels = {
+    "mlp", "resnet18", "resnet34", "resnet50", "resnet101", "vit", "gpt", "lstm", "tcn"};
+// Any other model is the path of a TorchScript file.
+inline constexpr std::string_view kTorchScriptExtension = ".pt";
+inline constexpr std::array<std::string_view, 3> kDatasetKinds = {"image_folder", "idx", "synthetic"};
+
 inline constexpr IntegerParameter kBatchSize{"batch_size", 1, 1 << 20, 64};
 // With 0 the training thread loads its own batches, as in PyTorch.
 inline constexpr IntegerParameter kNumWorkers{"num_workers", 0, 1024, 2};
 inline constexpr IntegerParameter kPrefetchFactor{"prefetch_factor", 1, 1024, 2};
 // When it is not given, an idx data set keeps its own size.
 inline constexpr IntegerParameter kImageSize{"image_size", 8, 4096, 224};
+inline constexpr IntegerParameter kSequenceLength{"sequence_length", 1, 1 << 20, 256};
+inline constexpr IntegerParameter kGradientAccumulation{"gradient_accumulation", 1, 4096, 1};
 
-inline constexpr std::array kIntegerParameters = {kBatchSize, kNumWorkers, kPrefetchFactor, kImageSize};
+// Each model has its own defaults for these.
+inline constexpr IntegerParameter kLayers{"layers", 1, 1024, 0};
+inline constexpr IntegerParameter kWidth{"width", 1, 1 << 16, 0};
+inline constexpr IntegerParameter kHeads{"heads", 1, 1024, 0};
+inline constexpr IntegerParameter kPatchSize{"patch_size", 1, 1024, 0};
+
+inline constexpr std::array<std::string_view, 4> kPrecisions = {"fp32", "tf32", "bf16", "fp16"};
+inline constexpr ChoiceParameter kPrecision{"precision", kPrecisions};
+inline constexpr std::array<std::string_view, 2> kOptimizers = {"sgd", "adamw"};
+inline constexpr ChoiceParameter kOptimizer{"optimizer", kOptimizers};
+
+// Optimisations. One that is on by default is used wherever it can be; one that is asked for is used or
+// refused.
+inline constexpr BooleanParameter kChannelsLast{"channels_last", false};
+inline constexpr BooleanParameter kCudnnBenchmark{"cudnn_benchmark", false};
+inline constexpr BooleanParameter kFusedOptimizer{"fused_optimizer", true};
+inline constexpr BooleanParameter kFusedAttention{"fused_attention", true};
+inline constexpr BooleanParameter kPinMemory{"pin_memory", true};
+inline constexpr BooleanParameter kUint8Transfer{"uint8_transfer", false};
+inline constexpr BooleanParameter kCudaGraphs{"cuda_graphs", false};
+inline constexpr BooleanParameter kNvjpeg{"nvjpeg", false};
+
+inline constexpr std::array kIntegerParameters = {
+    kBatchSize, kNumWorkers, kPrefetchFactor, kImageSize, kSequenceLength, kGradientAccumulation,
+    kLayers,    kWidth,      kHeads,          kPatchSize};
+inline constexpr std::array kChoiceParameters = {kPrecision, kOptimizer};
+inline constexpr std::array kBooleanParameters = {kChannelsLast,   kCudnnBenchmark, kFusedOptimizer,
+                                                  kFusedAttention, kPinMemory,      kUint8Transfer,
+                                                  kCudaGraphs,     kNvjpeg};
 
 }  // namespace trawl::builtin

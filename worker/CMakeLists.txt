@@ -17,11 +17,6 @@ if(TRAWL_TORCH_OLD_ABI)
   add_compile_definitions(_GLIBCXX_USE_CXX11_ABI=0)
 endif()
 
-function(trawl_compile_as_one_unit target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
-                        UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
-endfunction()
-
 add_library(trawl_worker_data STATIC
   data/epoch_order.cpp
   data/file_reader.cpp
@@ -49,7 +44,7 @@ add_library(trawl_worker_torch OBJECT
   train/loss_scaler.cpp
   train/sgd.cpp
   train/trainer.cpp)
-trawl_compile_as_one_unit(trawl_worker_torch)
+trawl_compile_by_folder(trawl_worker_torch AS_ONE_UNIT)
 target_link_libraries(trawl_worker_torch PRIVATE trawl_libtorch)
 
 add_library(trawl_worker_train STATIC

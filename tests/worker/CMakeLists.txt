@@ -13,7 +13,7 @@ add_dependencies(worker_train_tests trawl-worker)
 
 foreach(tests worker_data_tests worker_train_tests)
   # GoogleTest's headers are most of the compile time.
-  trawl_compile_as_one_unit(${tests})
+  trawl_compile_by_folder(${tests})
   target_compile_options(${tests} PRIVATE -O1)
   target_link_libraries(${tests} PRIVATE GTest::gmock GTest::gtest_main)
   gtest_discover_tests(${tests} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
