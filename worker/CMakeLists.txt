@@ -17,22 +17,7 @@ if(TRAWL_TORCH_OLD_ABI)
   add_compile_definitions(_GLIBCXX_USE_CXX11_ABI=0)
 endif()
 
-add_library(trawl_worker_data STATIC
-  data/epoch_order.cpp
-  data/file_reader.cpp
-  data/idx_dataset.cpp
-  data/idx_file.cpp
-  data/image_folder.cpp
-  data/image_listing.cpp
-  data/jpeg_decoder.cpp
-  data/loader.cpp
-  data/random_crop.cpp
-  data/resize_filter.cpp
-  data/resize_kernels_avx2.cpp
-  data/resize_kernels_portable.cpp
-  data/resizer.cpp
-  data/synthetic_dataset.cpp)
-target_link_libraries(trawl_worker_data PRIVATE JPEG::JPEG ZLIB::ZLIB Threads::Threads)
+add_subdirectory(data)
 
 # Every file that includes LibTorch. Its headers take far longer to compile than these files do.
 add_library(trawl_worker_torch OBJECT

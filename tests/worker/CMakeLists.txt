@@ -1,17 +1,14 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# Two programs, so that the loader's tests do not wait for LibTorch to load.
-add_executable(worker_data_tests
-  idx_test.cpp image_folder_test.cpp jpeg_decoder_test.cpp loader_test.cpp resizer_test.cpp)
-target_link_libraries(worker_data_tests PRIVATE trawl_worker_data JPEG::JPEG ZLIB::ZLIB)
+add_subdirectory(data)
 
 add_executable(worker_train_tests failures_test.cpp protocol_test.cpp step_timer_test.cpp training_test.cpp)
 target_link_libraries(worker_train_tests PRIVATE trawl_worker_train nlohmann_json::nlohmann_json)
 target_compile_definitions(worker_train_tests PRIVATE TRAWL_WORKER_PROGRAM="$<TARGET_FILE:trawl-worker>")
 add_dependencies(worker_train_tests trawl-worker)
 
-foreach(tests worker_data_tests worker_train_tests)
+foreach(tests worker_train_tests)
   # GoogleTest's headers are most of the compile time.
   trawl_compile_by_folder(${tests})
   target_compile_options(${tests} PRIVATE -O1)
