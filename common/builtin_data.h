@@ -50,14 +50,25 @@ inline constexpr ChoiceParameter kAccess{"access", kAccessOrders};
 inline constexpr std::array<std::string_view, 2> kCorruptionPolicies = {"skip", "fail"};
 inline constexpr ChoiceParameter kOnCorrupt{"on_corrupt", kCorruptionPolicies};
 inline constexpr BooleanParameter kTransforms{"transforms", true};
+inline constexpr int kMostClasses = 1 << 24;
 // Real data sets have their own. Synthetic text has 256 classes, like bytes, unless it is given another
 // number.
-inline constexpr IntegerParameter kSyntheticClasses{"classes", 2, 1 << 24, 1000};
+inline constexpr IntegerParameter kSyntheticClasses{"classes", 2, kMostClasses, 1000};
 inline constexpr IntegerParameter kSyntheticFeatures{"features", 1, 1 << 16, 16};
 
 // The data sets also read kImageSize and kSequenceLength.
 inline constexpr std::array kDataIntegerParameters = {kSyntheticClasses, kSyntheticFeatures};
 inline constexpr std::array kDataChoiceParameters = {kAccess, kOnCorrupt};
 inline constexpr std::array kDataBooleanParameters = {kTransforms};
+
+// False for a size that this kind of data set has no use for, which is then refused and not ignored.
+constexpr bool takes_parameter(const DataKind& kind, std::string_view name) {
+  const bool synthetic = kind.path == PathKind::kNone;
+  if (name == kImageSize.name) return kind.sample == SampleKind::kImage;
+  if (name == kSequenceLength.name) return kind.sample != SampleKind::kImage;
+  if (name == kSyntheticClasses.name) return synthetic;
+  if (name == kSyntheticFeatures.name) return synthetic && kind.sample == SampleKind::kSequence;
+  return true;
+}
 
 }  // namespace trawl::builtin

@@ -1,69 +1,142 @@
-// The C++ side of loader_speed.py and loader_pixels.py.
+// The loader without LibTorch, for loader_benchmark.py and the tests that compare it with Python's libraries.
+#include <algorithm>
+#include <chrono>
 #include <ctime>
+#include <fstream>
 #include <iostream>
 #include <string>
 #include <vector>
 
-#include "worker/data/file_reader.h"
-#include "worker/data/image_folder.h"
-#include "worker/data/jpeg_decoder.h"
-#include "worker/data/loader.h"
-#include "worker/data/resizer.h"
+#include "common/json.h"
+#include "tests/benchmarks/loader_bare_jpeg.h"
+#include "worker/data/images/resize_kernels.h"
+#include "worker/data/loading/loader.h"
+#include "worker/data/sets/open_dataset.h"
+#include "worker/data/sets/pack_command.h"
 
-namespace trawl::worker {
+namespace trawl::worker::data {
 namespace {
 
-using Arguments = std::vector<std::string>;
+constexpr const char* kProbeUsage = R"(Usage: trawl-loader-probe dump REQUEST FILE
+       trawl-loader-probe serve REQUEST
+       trawl-loader-probe bare-jpeg REQUEST
+       trawl-loader-probe pack ARGUMENT...
 
-constexpr const char* kUsage =
-    R"(Usage: trawl-loader-probe speed FOLDER SIZE BATCH_SIZE WORKERS WARM_UP_BATCHES BATCHES SEED
-         prints the CPU seconds that all threads spent on BATCHES batches
-       trawl-loader-probe pixels FILE SIZE LEFT TOP WIDTH HEIGHT FLIP
-         writes that crop, as the loader would, in raw floats
+REQUEST is JSON with a dataset and any of params, uint8, channels_last, encoded, batch_size, workers,
+prefetch_factor and seed.
+
+dump       writes the inputs and then the targets of one batch to FILE, and prints what they are
+serve      for each number on standard input, loads that many batches and prints the time taken
+bare-jpeg  the same, but only libjpeg-turbo runs, on the same crops of an image_folder's files, held in memory
+pack       is trawl-worker pack
 )";
 
-void print_cpu_seconds(const Arguments& arguments) {
-  const auto number = [&](int index) { return std::stoi(arguments[index]); };
-  const auto dataset = open_image_folder(arguments[1], number(2));
-  Loader loader(*dataset, {.batch_size = number(3),
-                           .workers = number(4),
-                           .prefetch_factor = 2,
-                           .seed = std::stoull(arguments[7])});
-  for (int batch = 0; batch < number(5); ++batch) loader.next();
-  const std::clock_t start = std::clock();
-  for (int batch = 0; batch < number(6); ++batch) loader.next();
-  std::cout << static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC << '\n';
+std::unique_ptr<Dataset> open_requested(const Json& request) {
+  return open_dataset(request.at("dataset"), request.value("params", Json::object()),
+                      {request.value("uint8", false), request.value("channels_last", false),
+                       request.value("encoded", false)});
 }
 
-void write_pixels(const Arguments& arguments) {
-  const auto number = [&](int index) { return std::stoi(arguments[index]); };
-  const SampleShape shape{3, number(2), number(2)};
-  FileReader file;
-  JpegDecoder decoder;
-  decoder.open(file.read(arguments[1]));
-  std::vector<float> output(shape.floats());
-  Resizer(shape, kImageNetNormalization)
-      .resize(decoder.decode({number(3), number(4), number(5), number(6)}, shape.width), number(7) != 0,
-              output.data());
-  std::cout.write(reinterpret_cast<const char*>(output.data()),
-                  static_cast<std::streamsize>(output.size() * sizeof(float)));
+LoaderOptions options_of(const Json& request) {
+  return {.batch_size = request.value("batch_size", 1),
+          .workers = request.value("workers", 0),
+          .prefetch_factor = request.value("prefetch_factor", 2),
+          .seed = request.value("seed", std::uint64_t{0})};
+}
+
+Json describe(const ArraySpec& spec) {
+  constexpr std::array kTypeNames = {"float32", "uint8", "int64"};
+  return {{"dtype", kTypeNames.at(static_cast<std::size_t>(spec.type))}, {"shape", spec.shape}};
+}
+
+void dump_batch(const Json& request, const std::string& path) {
+  const auto dataset = open_requested(request);
+  LoaderOptions options = options_of(request);
+  if (!request.contains("batch_size")) options.batch_size = static_cast<int>(dataset->info().samples);
+  Loader loader(*dataset, options);
+  const Batch batch = loader.next();
+  std::ofstream file(path, std::ios::binary);
+  for (const std::span<std::byte> part : {batch.inputs, batch.targets}) {
+    file.write(reinterpret_cast<const char*>(part.data()), std::ssize(part));
+  }
+  if (!file.flush()) throw std::runtime_error("cannot write " + path);
+
+  const DatasetInfo& info = dataset->info();
+  Json result = {{"samples", info.samples},       {"classes", info.classes},
+                 {"input", describe(info.input)}, {"target", describe(info.target)},
+                 {"corrupt", Json::object()},     {"views", Json::array()}};
+  for (const CorruptItem& item : dataset->corruption().report().named)
+    result["corrupt"][item.name] = item.cause;
+  for (const EncodedImage& image : batch.encoded) {
+    const auto [left, top, width, height] = image.crop;
+    result["views"].push_back(
+        {{"crop", {top, left, height, width}}, {"flip", image.flip}, {"bytes", image.jpeg.size()}});
+  }
+  std::cout << dump(result) << '\n';
+}
+
+double probe_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+void serve_loader(const Json& request) {
+  const auto dataset = open_requested(request);
+  Loader loader(*dataset, options_of(request));
+  for (int batches = 0; std::cin >> batches;) {
+    // What was prefetched during the pause is not timed.
+    for (int batch = 0; batch < 2 * loader.prefetch_depth(); ++batch) loader.next();
+    const auto start = std::chrono::steady_clock::now();
+    const double cpu_start = probe_cpu_seconds();
+    PhaseSeconds phases{};
+    for (int batch = 0; batch < batches; ++batch)
+      std::ranges::transform(phases, loader.next().seconds, phases.begin(), std::plus());
+    const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - start;
+    std::cout << dump(Json{{"cpu_seconds", probe_cpu_seconds() - cpu_start},
+                           {"seconds", wall.count()},
+                           {"phases", phases},
+                           {"kernels", fastest_kernels().name}})
+              << std::endl;
+  }
+}
+
+// The loader's encoded batches hold the very files and crops that it would decode.
+void serve_bare_jpeg(Json request) {
+  request["encoded"] = true;
+  request["workers"] = 0;
+  const auto dataset = open_requested(request);
+  Loader loader(*dataset, options_of(request));
+  BareJpeg library;
+  for (int batches = 0; std::cin >> batches;) {
+    double cpu_seconds = 0;
+    for (int number = 0; number < batches; ++number) {
+      const Batch batch = loader.next();
+      const double start = probe_cpu_seconds();
+      for (const EncodedImage& image : batch.encoded) library.decode(image);
+      cpu_seconds += probe_cpu_seconds() - start;
+    }
+    std::cout << dump(Json{{"cpu_seconds", cpu_seconds}}) << std::endl;
+  }
+}
+
+int probe(const std::vector<std::string>& words) {
+  if (!words.empty() && words[0] == "pack") return pack_command({words.begin() + 1, words.end()});
+  if (words.size() == 3 && words[0] == "dump") {
+    dump_batch(Json::parse(words[1]), words[2]);
+  } else if (words.size() == 2 && words[0] == "serve") {
+    serve_loader(Json::parse(words[1]));
+  } else if (words.size() == 2 && words[0] == "bare-jpeg") {
+    serve_bare_jpeg(Json::parse(words[1]));
+  } else {
+    std::cerr << kProbeUsage;
+    return 2;
+  }
+  return 0;
 }
 
 }  // namespace
-}  // namespace trawl::worker
+}  // namespace trawl::worker::data
 
 int main(int argc, char** argv) {
   try {
-    const trawl::worker::Arguments arguments(argv + 1, argv + argc);
-    if (arguments.size() == 8 && arguments[0] == "speed") {
-      trawl::worker::print_cpu_seconds(arguments);
-    } else if (arguments.size() == 8 && arguments[0] == "pixels") {
-      trawl::worker::write_pixels(arguments);
-    } else {
-      std::cerr << trawl::worker::kUsage;
-      return 2;
-    }
-    return 0;
+    return trawl::worker::data::probe({argv + 1, argv + argc});
   } catch (const std::exception& error) {
     std::cerr << "trawl-loader-probe: " << error.what() << '\n';
     return 1;

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <string>
@@ -32,6 +33,8 @@ struct SampleSlot {
   std::byte* target = nullptr;
   // Null unless the format is encoded.
   EncodedImage* encoded = nullptr;
+
+  void set_class(std::int64_t label) const { std::memcpy(target, &label, sizeof(label)); }
 };
 
 // One thread's access to a data set, with that thread's scratch memory.
