@@ -1,4 +1,4 @@
-# Defines the target trawl_libtorch from TRAWL_TORCH_PREFIX, and sets TRAWL_TORCH_OLD_ABI.
+# Defines the targets trawl_libtorch and trawl_nvjpeg from TRAWL_TORCH_PREFIX, and sets TRAWL_TORCH_OLD_ABI.
 #
 # LibTorch's own CMake package is not used: for a CUDA build it demands nvcc, which compute nodes often lack,
 # and it changes the flags of the whole project.
@@ -52,15 +52,35 @@ else()
 endif()
 
 # CUDA's headers are optional; worker/train/torch_compat.h says what they add.
-if(EXISTS "${torch_lib_dir}/libc10_cuda.so")
-  find_path(cuda_include_dir cuda_runtime_api.h NO_CACHE
-            HINTS "${torch_lib_dir}/../targets/${CMAKE_SYSTEM_PROCESSOR}-linux" ENV CUDA_HOME ENV CUDA_PATH
-                  /usr/local/cuda "${TRAWL_TORCH_PREFIX}/../nvidia/cuda_runtime"
-            PATH_SUFFIXES include)
-  # Some packages of the runtime's headers leave out crt/, which they include.
-  if(cuda_include_dir AND EXISTS "${cuda_include_dir}/crt/host_defines.h")
-    target_include_directories(trawl_libtorch SYSTEM INTERFACE "${cuda_include_dir}")
-    target_compile_definitions(trawl_libtorch INTERFACE TRAWL_HAVE_CUDA_HEADERS)
-    target_link_libraries(trawl_libtorch INTERFACE -lc10_cuda)
-  endif()
+add_library(trawl_nvjpeg INTERFACE)
+if(NOT EXISTS "${torch_lib_dir}/libc10_cuda.so")
+  return()
+endif()
+# Some packages of the runtime's headers leave out crt/, which they include.
+find_path(cuda_include_dir crt/host_defines.h NO_CACHE
+          HINTS "${torch_lib_dir}/../targets/${CMAKE_SYSTEM_PROCESSOR}-linux" ENV CUDA_HOME ENV CUDA_PATH
+                /usr/local/cuda "${TRAWL_TORCH_PREFIX}/../nvidia/cu13" "${TRAWL_TORCH_PREFIX}/../nvidia/cuda_runtime"
+          PATH_SUFFIXES include)
+if(cuda_include_dir)
+  # Which of the toolkit's headers this one needs changes from release to release.
+  execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -x c++ -E "-I${torch_include_dir}" "-I${cuda_include_dir}"
+                          "${torch_include_dir}/ATen/cuda/CUDAGraph.h"
+                  RESULT_VARIABLE cuda_headers_fail OUTPUT_QUIET ERROR_QUIET)
+endif()
+if(NOT cuda_include_dir OR cuda_headers_fail)
+  message(STATUS "No complete CUDA headers (set CUDA_HOME), so cuda_graphs and nvjpeg will be refused")
+  return()
+endif()
+target_include_directories(trawl_libtorch SYSTEM INTERFACE "${cuda_include_dir}")
+target_compile_definitions(trawl_libtorch INTERFACE TRAWL_HAVE_CUDA_HEADERS)
+target_link_libraries(trawl_libtorch INTERFACE -ltorch_cuda -lc10_cuda)
+
+# Opened by its path at run time. Linking it would put the toolkit's other libraries before LibTorch's own.
+find_library(nvjpeg_library nvjpeg HINTS "${cuda_include_dir}/.." PATH_SUFFIXES lib lib64 NO_CACHE)
+if(nvjpeg_library AND EXISTS "${cuda_include_dir}/nvjpeg.h")
+  file(REAL_PATH "${nvjpeg_library}" nvjpeg_library)
+  target_include_directories(trawl_nvjpeg SYSTEM INTERFACE "${cuda_include_dir}")
+  target_compile_definitions(trawl_nvjpeg INTERFACE TRAWL_NVJPEG_LIBRARY="${nvjpeg_library}")
+else()
+  message(STATUS "No nvJPEG beside ${cuda_include_dir}, so nvjpeg will be refused")
 endif()

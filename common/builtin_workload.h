@@ -31,7 +31,6 @@ inline constexpr std::array<std::string_view, 9> kModels = {
     "mlp", "resnet18", "resnet34", "resnet50", "resnet101", "vit", "gpt", "lstm", "tcn"};
 // Any other model is the path of a TorchScript file.
 inline constexpr std::string_view kTorchScriptExtension = ".pt";
-inline constexpr std::array<std::string_view, 3> kDatasetKinds = {"image_folder", "idx", "synthetic"};
 
 inline constexpr IntegerParameter kBatchSize{"batch_size", 1, 1 << 20, 64};
 // With 0 the training thread loads its own batches, as in PyTorch.

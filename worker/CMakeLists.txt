@@ -4,6 +4,7 @@ cmake_minimum_required(VERSION 3.21)
 project(trawl_worker VERSION 0.1.0 LANGUAGES CXX)
 
 option(BUILD_TESTING "Build the tests and benchmarks" OFF)
+option(TRAWL_PROBES_ONLY "Of the tests, build only what needs no GoogleTest" OFF)
 set(TRAWL_TORCH_PREFIX "" CACHE PATH "The folder that holds LibTorch")
 
 include(../cmake/Conventions.cmake)
@@ -24,24 +25,49 @@ add_library(trawl_worker_torch OBJECT
   models/mlp.cpp
   models/model.cpp
   models/resnet.cpp
+  models/sequence_models.cpp
+  models/torchscript.cpp
+  models/transformer.cpp
+  models/vision_transformer.cpp
+  train/batch_feeder.cpp
   train/device.cpp
+  train/encoded_images.cpp
   train/failure.cpp
+  train/flop_counter.cpp
+  train/kineto.cpp
+  train/loss.cpp
   train/loss_scaler.cpp
-  train/sgd.cpp
+  train/optimizer.cpp
   train/trainer.cpp)
 trawl_compile_by_folder(trawl_worker_torch AS_ONE_UNIT)
 target_link_libraries(trawl_worker_torch PRIVATE trawl_libtorch)
 
 add_library(trawl_worker_train STATIC
+  models/architecture.cpp
   train/cuda_driver.cpp
   train/events.cpp
+  train/host_memory.cpp
+  train/latencies.cpp
+  train/nvjpeg.cpp
+  train/operator_table.cpp
+  train/optimisations.cpp
+  train/peak_flops.cpp
+  train/pipeline.cpp
+  train/profiler.cpp
   train/runner_link.cpp
   train/settings.cpp
   train/step_timer.cpp
-  train/trial.cpp)
+  train/trace_file.cpp
+  train/trial.cpp
+  train/trial_report.cpp)
+trawl_compile_by_folder(trawl_worker_train AS_ONE_UNIT)
 target_link_libraries(trawl_worker_train
   PUBLIC trawl_worker_data
-  PRIVATE trawl_worker_torch nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE trawl_worker_torch trawl_nvjpeg nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+# These only launch LibTorch's kernels and report, and -O3 would buy nothing for its compile time.
+foreach(target trawl_worker_torch trawl_worker_train)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
 
 add_executable(trawl-worker train/main.cpp)
 target_compile_definitions(trawl-worker PRIVATE TRAWL_WORKER_VERSION="${PROJECT_VERSION}")
@@ -50,9 +76,5 @@ target_link_libraries(trawl-worker PRIVATE trawl_worker_train)
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(../tests/benchmarks tests/benchmarks)
-  if(TRAWL_TORCH_OLD_ABI)
-    message(WARNING "The worker's tests are left out: GoogleTest cannot link with this LibTorch's pre-C++11 ABI.")
-  else()
-    add_subdirectory(../tests/worker tests/worker)
-  endif()
+  add_subdirectory(../tests/worker tests/worker)
 endif()

@@ -1,5 +1,6 @@
 #include "orchestrator/spec/builtin.h"
 
+#include "common/builtin_data.h"
 #include "common/builtin_workload.h"
 #include "orchestrator/spec/fields.h"
 #include "orchestrator/spec/sweep.h"
@@ -12,22 +13,46 @@ Strings as_strings(const Names& names) {
   return {names.begin(), names.end()};
 }
 
+// Calls `visit` with every parameter of the models, the training and the data sets.
+template <typename Visit>
+void for_each_builtin_parameter(const Visit& visit) {
+  std::ranges::for_each(builtin::kIntegerParameters, visit);
+  std::ranges::for_each(builtin::kChoiceParameters, visit);
+  std::ranges::for_each(builtin::kBooleanParameters, visit);
+  std::ranges::for_each(builtin::kDataIntegerParameters, visit);
+  std::ranges::for_each(builtin::kDataChoiceParameters, visit);
+  std::ranges::for_each(builtin::kDataBooleanParameters, visit);
+}
+
+Json checked_value(const builtin::IntegerParameter& parameter, const Node& node) {
+  return node.integer(parameter.least, parameter.most);
+}
+
+Json checked_value(const builtin::ChoiceParameter& parameter, const Node& node) {
+  return node.choice(parameter.name, as_strings(parameter.choices));
+}
+
+Json checked_value(const builtin::BooleanParameter& /*parameter*/, const Node& node) {
+  return node.boolean();
+}
+
 }  // namespace
 
 Strings builtin_parameter_names() {
-  Strings names = {"model", "precision", kStorage};
-  for (const auto& parameter : builtin::kIntegerParameters) names.emplace_back(parameter.name);
+  Strings names = {"model", kStorage};
+  for_each_builtin_parameter([&](const auto& parameter) { names.emplace_back(parameter.name); });
   return names;
 }
 
 Json builtin_parameter_value(const std::string& name, const Node& node) {
   if (name == kStorage) return node.text();
   if (name == "model") return read_builtin_model(node);
-  if (name == "precision") return node.choice("precision", as_strings(builtin::kPrecisions));
   if (name == builtin::kBatchSize.name && node.scalar == "max") node.fail(not_available("'batch_size: max'"));
-  const auto* parameter =
-      std::ranges::find(builtin::kIntegerParameters, name, &builtin::IntegerParameter::name);
-  return node.integer(parameter->least, parameter->most);
+  Json value;
+  for_each_builtin_parameter([&](const auto& parameter) {
+    if (parameter.name == name) value = checked_value(parameter, node);
+  });
+  return value;
 }
 
 Settings builtin_defaults() {
@@ -43,7 +68,9 @@ const std::string& read_builtin_model(const Node& node) {
 }
 
 const std::string& read_dataset_kind(const Node& node) {
-  return node.choice("kind of data set", as_strings(builtin::kDatasetKinds));
+  Strings kinds;
+  for (const builtin::DataKind& kind : builtin::kDataKinds) kinds.emplace_back(kind.name);
+  return node.choice("kind of data set", kinds);
 }
 
 }  // namespace trawl::spec

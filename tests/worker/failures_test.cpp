@@ -11,14 +11,25 @@ TEST(WorkerFailures, AParameterIsRefusedByName) {
   EXPECT_THAT(error_with_params({{"num_worker", 2}}), StartsWith("failed: unknown key 'num_worker'"));
   EXPECT_THAT(error_with_params({{"batch_size", 0}}), HasSubstr("batch_size is 0"));
   EXPECT_THAT(error_with_params({{"image_size", 32.5}}), HasSubstr("image_size is 32.5"));
-  EXPECT_THAT(error_with_params({{"model", "vit"}}), AllOf(HasSubstr("\"vit\""), HasSubstr("resnet18")));
-  EXPECT_THAT(error_with_params({{"precision", "tf32"}}), HasSubstr("precision tf32 needs a GPU"));
+  EXPECT_THAT(error_with_params({{"model", "vgg"}}), AllOf(HasSubstr("\"vgg\""), HasSubstr("resnet18")));
+  EXPECT_THAT(error_with_params({{"cuda_graphs", "yes"}}), HasSubstr("it must be true or false"));
+}
+
+TEST(WorkerFailures, WhatThisDeviceOrModelCannotDoIsUnsupported) {
+  EXPECT_THAT(error_with_params({{"precision", "tf32"}}),
+              StartsWith("unsupported: precision tf32 needs a GPU"));
+  EXPECT_THAT(error_with_params({{"heads", 4}}), StartsWith("unsupported: heads cannot be set"));
+  EXPECT_THAT(error_with_params({{"model", "lstm"}}),
+              StartsWith("unsupported: the model lstm cannot take images"));
+  EXPECT_THAT(error_with_params({{"model", "vit"}, {"heads", 7}}), StartsWith("unsupported: width (768)"));
+  EXPECT_THAT(error_with_params({{"model", "vit"}, {"image_size", 28}}),
+              StartsWith("unsupported: patch_size (16)"));
 }
 
 TEST(WorkerFailures, AWorkloadOrModeThatIsNotKnownIsRefused) {
   EXPECT_THAT(WorkerRun({.workload = {{"model", "mlp"}}}).error(), HasSubstr("dataset"));
   EXPECT_THAT(WorkerRun({.workload = workload_of("mlp", "idx", "/no/such")}).error(), HasSubstr("/no/such"));
-  EXPECT_THAT(WorkerRun({.mode = "infer"}).error(), HasSubstr("TRAWL_MODE is \"infer\""));
+  EXPECT_THAT(WorkerRun({.mode = "test"}).error(), HasSubstr("TRAWL_MODE is \"test\""));
 }
 
 TEST(WorkerFailures, AGpuThatIsAbsentFailsEveryModeBeforeAnyStep) {

@@ -13,11 +13,14 @@ void expect_mode_reports(const std::string& mode, const std::vector<std::string>
   EXPECT_EQ(start.at("mode"), mode);
   EXPECT_EQ(start.at("provenance").at("device"), "cpu");
   EXPECT_FALSE(start.contains("epoch_samples"));
+  EXPECT_EQ(start.contains("prefetch"), mode != "synthetic");
   EXPECT_EQ(run.events("metric").empty(), mode == "noop");
   EXPECT_EQ(run.events("step").size(), 5);
   for (const Json& step : run.events("step")) {
     EXPECT_EQ(step.at("samples"), 4);
-    EXPECT_EQ(step.at("phases").size(), phases.size());
+    // The loader's four run beside the step, and are no part of its sum.
+    EXPECT_EQ(step.at("phases").size(), phases.size() + (mode == "synthetic" ? 0 : 4));
+    EXPECT_EQ(step.at("phases").contains("decode"), mode != "synthetic");
     double sum = 0;
     for (const std::string& phase : phases) sum += step.at("phases").at(phase).get<double>();
     EXPECT_GT(sum, 0);
@@ -33,6 +36,28 @@ TEST(WorkerProtocol, SyntheticModeOnlyTrains) {
 
 TEST(WorkerProtocol, TrainModeLoadsAndTrains) {
   expect_mode_reports("train", {"data_wait", "copy", "forward", "backward", "optimizer"});
+}
+
+TEST(WorkerProtocol, InferModeLoadsAndAnswers) {
+  expect_mode_reports("infer", {"data_wait", "copy", "forward"});
+}
+
+TEST(WorkerProtocol, InferModeReportsLatenciesAndNoLoss) {
+  const auto metrics = WorkerRun({.mode = "infer", .steps = 50}).metrics();
+  EXPECT_GT(metrics.at("latency_p50_s"), 0);
+  EXPECT_LE(metrics.at("latency_p50_s"), metrics.at("latency_p95_s"));
+  EXPECT_LE(metrics.at("latency_p95_s"), metrics.at("latency_p99_s"));
+  EXPECT_FALSE(metrics.contains("loss"));
+}
+
+TEST(WorkerProtocol, StepsOfTextCountTokensAndSayWhenTheWeightsChange) {
+  WorkerRun run({.workload = {{"model", "lstm"}, {"dataset", {{"kind", "synthetic_text"}}}},
+                 .params = {{"width", 8}, {"sequence_length", 5}, {"gradient_accumulation", 2}},
+                 .steps = 4});
+  std::vector<bool> updates;
+  for (const Json& step : run.events("step")) updates.push_back(step.at("optimizer_step"));
+  EXPECT_THAT(updates, testing::ElementsAre(false, true, false, true));
+  EXPECT_EQ(run.metrics().at("tokens_per_sample"), 5);
 }
 
 TEST(WorkerProtocol, RunsUntilTheStopFileAppears) {

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include <cstdio>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <vector>
@@ -66,6 +67,13 @@ class WorkerRun {
   std::vector<Json> events(const std::string& kind) {
     EXPECT_EQ(exit_status(), 0);
     return events_so_far(kind);
+  }
+
+  // The last value of each.
+  std::map<std::string, double> metrics() {
+    std::map<std::string, double> values;
+    for (const Json& metric : events("metric")) values[metric.at("name")] = metric.at("value");
+    return values;
   }
 
   // The one error of a run that fails, as "kind: message".

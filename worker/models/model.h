@@ -3,22 +3,33 @@
 #include <torch/nn/module.h>
 
 #include <memory>
-#include <string_view>
 
-#include "worker/data/dataset.h"
+#include "worker/data/loading/sample.h"
+#include "worker/models/architecture.h"
 
 namespace trawl::worker {
 
+// The built-in models register their parameters in the order of their PyTorch counterparts.
 class Model : public torch::nn::Module {
  public:
-  // Maps a batch of samples to a score per class.
+  // Maps a batch to a score per class, or to the predicted values. Text has scores at every position.
   virtual at::Tensor forward(const at::Tensor& inputs) = 0;
 
   // A rate at which SGD with momentum is stable from the first step, for batches of 64 and up.
   virtual double learning_rate() const { return 0.01; }
 };
 
-// `name` is one of builtin::kModels. The first and last layers are sized for `data`.
-std::shared_ptr<Model> make_model(std::string_view name, const DatasetInfo& data);
+// The first and last layers are sized for `data`, which must have passed check_fit.
+struct Blueprint {
+  Architecture architecture;
+  data::DatasetInfo data;
+  bool fused_attention = false;
+
+  std::int64_t outputs() const {
+    return data.classes > 0 ? data.classes : static_cast<std::int64_t>(data.target.elements());
+  }
+};
+
+std::shared_ptr<Model> make_model(const Blueprint& blueprint, c10::Device device);
 
 }  // namespace trawl::worker

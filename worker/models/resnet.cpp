@@ -1,5 +1,6 @@
 #include "worker/models/resnet.h"
 
+#include <torch/nn/functional/batchnorm.h>
 #include <torch/nn/init.h>
 #include <torch/nn/modules/batchnorm.h>
 #include <torch/nn/modules/conv.h>
@@ -7,11 +8,11 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 namespace trawl::worker {
 namespace {
 
-constexpr int kStemWidth = 64;
 constexpr int kBottleneckExpansion = 4;
 
 struct ConvShape {
@@ -34,15 +35,21 @@ class ConvNorm : public torch::nn::Module {
     torch::nn::init::kaiming_normal_(conv_->weight, 0, torch::kFanOut, torch::kReLU);
   }
 
-  at::Tensor forward(const at::Tensor& inputs) { return norm_(conv_(inputs)); }
+  // The module's own forward would launch a kernel to count its batches, which nothing reads.
+  at::Tensor forward(const at::Tensor& inputs) {
+    namespace functional = torch::nn::functional;
+    return functional::batch_norm(
+        conv_(inputs), norm_->running_mean, norm_->running_var,
+        functional::BatchNormFuncOptions().weight(norm_->weight).bias(norm_->bias).training(is_training()));
+  }
 
  private:
   torch::nn::Conv2d conv_;
   torch::nn::BatchNorm2d norm_;
 };
 
-std::vector<ConvShape> residual_branch(ResidualKind kind, int inputs, int width, int stride) {
-  if (kind == ResidualKind::kBasic) return {{inputs, width, 3, stride}, {width, width, 3, 1}};
+std::vector<ConvShape> residual_branch(bool bottleneck, int inputs, int width, int stride) {
+  if (!bottleneck) return {{inputs, width, 3, stride}, {width, width, 3, 1}};
   return {{inputs, width, 1, 1}, {width, width, 3, stride}, {width, width * kBottleneckExpansion, 1, 1}};
 }
 
@@ -72,20 +79,22 @@ class ResidualBlock : public torch::nn::Module {
 
 class ResNet : public Model {
  public:
-  ResNet(ResidualKind kind, const std::vector<int>& blocks_per_stage, const DatasetInfo& data)
-      : stem_(register_module("stem",
-                              std::make_shared<ConvNorm>(ConvShape{data.shape.channels, kStemWidth, 7, 2}))) {
-    int channels = kStemWidth;
-    for (std::size_t stage = 0; stage < blocks_per_stage.size(); ++stage) {
-      for (int block = 0; block < blocks_per_stage[stage]; ++block) {
+  explicit ResNet(const Blueprint& blueprint) {
+    const Architecture& sizes = blueprint.architecture;
+    const auto colours = static_cast<int>(blueprint.data.input.shape[0]);
+    stem_ = register_module("stem", std::make_shared<ConvNorm>(ConvShape{colours, sizes.width, 7, 2}));
+    int channels = sizes.width;
+    for (std::size_t stage = 0; stage < sizes.blocks_per_stage.size(); ++stage) {
+      for (int block = 0; block < sizes.blocks_per_stage[stage]; ++block) {
         const int stride = stage > 0 && block == 0 ? 2 : 1;
-        const std::vector<ConvShape> branch = residual_branch(kind, channels, kStemWidth << stage, stride);
+        const std::vector<ConvShape> branch =
+            residual_branch(sizes.bottleneck, channels, sizes.width << stage, stride);
         blocks_.push_back(register_module("block" + std::to_string(blocks_.size()),
                                           std::make_shared<ResidualBlock>(branch, stride)));
         channels = branch.back().outputs;
       }
     }
-    classifier_ = register_module("classifier", torch::nn::Linear(channels, data.classes));
+    classifier_ = register_module("classifier", torch::nn::Linear(channels, blueprint.outputs()));
   }
 
   at::Tensor forward(const at::Tensor& inputs) override {
@@ -103,9 +112,6 @@ class ResNet : public Model {
 
 }  // namespace
 
-std::shared_ptr<Model> make_resnet(ResidualKind kind, const std::vector<int>& blocks_per_stage,
-                                   const DatasetInfo& data) {
-  return std::make_shared<ResNet>(kind, blocks_per_stage, data);
-}
+std::shared_ptr<Model> make_resnet(const Blueprint& blueprint) { return std::make_shared<ResNet>(blueprint); }
 
 }  // namespace trawl::worker

@@ -12,7 +12,10 @@ constexpr int kComputeCapabilityMajor = 75;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPA
 
 // The driver's functions take integers and pointers, and return 0 for success.
 template <typename... Arguments>
-void call_driver(void* driver, const char* name, Arguments... arguments) {
+void call_driver(const char* name, Arguments... arguments) {
+  // Never closed: LibTorch goes on to use it.
+  static void* const driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  if (driver == nullptr) throw std::runtime_error("this node has no NVIDIA driver (libcuda.so.1)");
   const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(driver, name));
   if (function == nullptr) throw std::runtime_error(std::string("the NVIDIA driver lacks ") + name);
   const int status = function(arguments...);
@@ -27,17 +30,16 @@ void call_driver(void* driver, const char* name, Arguments... arguments) {
 }  // namespace
 
 GpuDescription describe_first_gpu() {
-  // Never closed: LibTorch goes on to use it.
-  void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
-  if (driver == nullptr) throw std::runtime_error("this node has no NVIDIA driver (libcuda.so.1)");
   int device = 0;
   std::array<char, 256> name{};
   int generation = 0;
-  call_driver(driver, "cuInit", 0U);
-  call_driver(driver, "cuDeviceGet", &device, 0);
-  call_driver(driver, "cuDeviceGetName", name.data(), static_cast<int>(name.size()), device);
-  call_driver(driver, "cuDeviceGetAttribute", &generation, kComputeCapabilityMajor, device);
+  call_driver("cuInit", 0U);
+  call_driver("cuDeviceGet", &device, 0);
+  call_driver("cuDeviceGetName", name.data(), static_cast<int>(name.size()), device);
+  call_driver("cuDeviceGetAttribute", &generation, kComputeCapabilityMajor, device);
   return {name.data(), generation};
 }
+
+void wait_for_cuda_stream(void* stream) { call_driver("cuStreamSynchronize", stream); }
 
 }  // namespace trawl::worker

@@ -14,4 +14,7 @@ struct GpuDescription {
 // Describes CUDA device 0, or throws the reason why there is none.
 GpuDescription describe_first_gpu();
 
+// Blocks until all the work queued on a cudaStream_t is done.
+void wait_for_cuda_stream(void* stream);
+
 }  // namespace trawl::worker

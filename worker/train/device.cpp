@@ -2,7 +2,7 @@
 
 #include <ATen/ATen.h>
 #include <ATen/Parallel.h>
-#include <c10/core/impl/VirtualGuardImpl.h>
+#include <dlfcn.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -12,22 +12,23 @@
 
 #include "worker/train/cuda_driver.h"
 #include "worker/train/failure.h"
+#include "worker/train/host_memory.h"
+#include "worker/train/nvjpeg.h"
+#include "worker/train/streams.h"
 #include "worker/train/torch_compat.h"
 
 namespace trawl::worker {
 namespace {
 
-// Device 0 is the first of those that the scheduler made visible.
-c10::Device first_gpu() { return {at::kCUDA, 0}; }
-
-// Uses c10's device-neutral events, which need no CUDA headers.
 class CudaTimeline : public Timeline {
  public:
-  int steps_ahead() const override { return 1; }
+  explicit CudaTimeline(int steps_ahead) : steps_ahead_(steps_ahead) {}
+
+  int steps_ahead() const override { return steps_ahead_; }
   void mark(std::size_t slot) override {
     // BACKEND_DEFAULT is the flag that turns timing on.
     while (events_.size() <= slot) events_.emplace_back(at::kCUDA, c10::EventFlag::BACKEND_DEFAULT);
-    events_[slot].record(c10::impl::VirtualGuardImpl(at::kCUDA).getStream(first_gpu()));
+    events_[slot].record(current_stream());
   }
   std::chrono::steady_clock::time_point wait_for(std::size_t slot) override {
     compat::synchronize(events_[slot]);
@@ -38,6 +39,7 @@ class CudaTimeline : public Timeline {
   }
 
  private:
+  int steps_ahead_;
   std::deque<c10::Event> events_;
 };
 
@@ -48,23 +50,6 @@ void size_thread_pool(std::optional<int> given_cpus) {
   const int allowed =
       sched_getaffinity(0, sizeof mask, mask.data()) == 0 ? CPU_COUNT_S(sizeof mask, mask.data()) : 1;
   at::set_num_threads(std::min(allowed, given_cpus.value_or(allowed)));
-}
-
-void check_cpu_precision(const std::string& precision) {
-  if (precision == "tf32") throw std::runtime_error("precision tf32 needs a GPU; on a CPU use fp32 or bf16");
-  if (precision == "fp16" && !compat::kHasCpuFloat16) {
-    throw std::runtime_error("precision fp16 on a CPU needs a newer LibTorch than " + libtorch_version() +
-                             "; use fp32 or bf16");
-  }
-}
-
-// Older cards would quietly run tf32 as fp32, and emulate bf16.
-void check_gpu_precision(const std::string& precision, const GpuDescription& gpu) {
-  constexpr int kAmpere = 8;
-  if ((precision == "tf32" || precision == "bf16") && gpu.generation < kAmpere) {
-    throw std::runtime_error("precision " + precision + " needs compute capability 8.0, which " + gpu.name +
-                             " lacks; use fp32 or fp16");
-  }
 }
 
 GpuDescription open_gpu(const std::string& type) {
@@ -80,53 +65,94 @@ GpuDescription open_gpu(const std::string& type) {
     return gpu;
   } catch (const std::exception& error) {
     throw std::runtime_error("the trial was given GPU '" + type +
-                             "', but no CUDA device is usable: " + describe_failure(error).message);
+                             "', but no CUDA device is usable: " + first_line_of(error));
+  }
+}
+
+bool uses_tf32(const Settings& settings) { return settings.precision == "tf32"; }
+
+std::string dotted(std::int64_t major, std::int64_t minor, std::int64_t patch) {
+  return std::to_string(major) + "." + std::to_string(minor) + "." + std::to_string(patch);
+}
+
+void add_cuda_libraries(Provenance& provenance) {
+  const auto& hooks = at::detail::getCUDAHooks();
+  const std::int64_t cuda = hooks.versionCUDART();
+  provenance["cuda"] = std::to_string(cuda / 1000) + "." + std::to_string(cuda % 1000 / 10);
+  if (hooks.hasCuDNN()) {
+    // cuDNN 9 gave the minor version a second digit, as NCCL 2.9 did.
+    const std::int64_t cudnn = hooks.versionCuDNN();
+    const std::int64_t major = cudnn >= 90000 ? 10000 : 1000;
+    provenance["cudnn"] = dotted(cudnn / major, cudnn % major / 100, cudnn % 100);
+  }
+  const auto ask_nccl = reinterpret_cast<int (*)(int*)>(dlsym(RTLD_DEFAULT, "ncclGetVersion"));
+  if (int nccl = 0; ask_nccl != nullptr && ask_nccl(&nccl) == 0) {
+    provenance["nccl"] = dotted(nccl / 10000, nccl % 10000 / 100, nccl % 100);
   }
 }
 
 }  // namespace
 
 std::string libtorch_version() {
-  return std::to_string(TORCH_VERSION_MAJOR) + "." + std::to_string(TORCH_VERSION_MINOR) + "." +
-         std::to_string(TORCH_VERSION_PATCH);
+  return dotted(TORCH_VERSION_MAJOR, TORCH_VERSION_MINOR, TORCH_VERSION_PATCH);
 }
 
-Device::Device(const Settings& settings) : is_gpu_(settings.gpu != protocol::kNoGpu) {
+std::shared_ptr<void> allocate_pinned(std::size_t bytes) {
+  const auto block = std::make_shared<at::Tensor>(
+      at::empty({static_cast<std::int64_t>(bytes)}, at::TensorOptions(at::kByte).pinned_memory(true)));
+  return {block, block->data_ptr()};
+}
+
+Device::Device(const Settings& settings)
+    : capabilities_{.libtorch = libtorch_version(),
+                    .cpu_float16 = compat::kHasCpuFloat16,
+                    .fused_optimizers = compat::kHasFusedOptimizers,
+                    .fused_attention = compat::kHasFusedAttention,
+                    .kineto = compat::kHasKineto,
+                    .cuda_headers = compat::kHasCudaHeaders,
+                    .nvjpeg = has_nvjpeg()} {
   size_thread_pool(settings.cpus);
-  provenance_ = {{"libtorch", libtorch_version()},
-                 {"device", std::string(is_gpu_ ? "cuda" : "cpu")},
-                 {"threads", std::int64_t{at::get_num_threads()}}};
-  if (!is_gpu_) {
-    check_cpu_precision(settings.precision);
+  if (!settings.has_gpu()) return;
+  capabilities_.gpu = open_gpu(settings.gpu);
+  capabilities_.cudnn = at::detail::getCUDAHooks().hasCuDNN();
+}
+
+void Device::configure(const Settings& settings, const Optimisations& use) const {
+  if (use.fused_attention && settings.asked(builtin::kFusedAttention).has_value()) {
+    compat::require_fused_attention();
+  }
+  if (!is_gpu()) {
+    if (settings.mode != Mode::kNoop) keep_freed_memory();
     return;
   }
-  const GpuDescription gpu = open_gpu(settings.gpu);
-  check_gpu_precision(settings.precision, gpu);
   // PyTorch's default lets convolutions use tf32, which would make fp32 and tf32 the same trial.
-  const bool tf32 = settings.precision == "tf32";
-  at::globalContext().setAllowTF32CuDNN(tf32);
-  at::globalContext().setAllowTF32CuBLAS(tf32);
-  provenance_.insert({{"device_name", gpu.name},
-                      {"cudnn_tf32", tf32},
-                      {"matmul_tf32", tf32},
-                      {"cudnn_benchmark", at::globalContext().benchmarkCuDNN()}});
+  at::globalContext().setAllowTF32CuDNN(uses_tf32(settings));
+  at::globalContext().setAllowTF32CuBLAS(uses_tf32(settings));
+  at::globalContext().setBenchmarkCuDNN(use.cudnn_benchmark);
+  // The default stream cannot be captured, and autograd remembers the stream of the steps before the capture.
+  if (use.cuda_graphs) switch_to(another_stream());
 }
 
-std::unique_ptr<Timeline> Device::make_timeline() const {
-  return is_gpu_ ? std::make_unique<CudaTimeline>() : make_host_timeline();
+Provenance Device::provenance(const Settings& settings) const {
+  Provenance provenance = {{"libtorch", libtorch_version()},
+                           {"torch", libtorch_version()},
+                           {"device", std::string(is_gpu() ? "cuda" : "cpu")},
+                           {"threads", std::int64_t{at::get_num_threads()}}};
+  if (!is_gpu()) return provenance;
+  provenance.insert({{"device_name", capabilities_.gpu->name},
+                     {"cudnn_tf32", uses_tf32(settings)},
+                     {"matmul_tf32", uses_tf32(settings)},
+                     {"cudnn_benchmark", at::globalContext().benchmarkCuDNN()}});
+  add_cuda_libraries(provenance);
+  return provenance;
 }
 
-Allocator Device::batch_allocator() const {
-  if (!is_gpu_) return allocate_on_heap;
-  return [](std::size_t bytes) {
-    const auto block = std::make_shared<at::Tensor>(
-        at::empty({static_cast<std::int64_t>(bytes)}, at::TensorOptions(at::kByte).pinned_memory(true)));
-    return std::shared_ptr<void>(block, block->data_ptr());
-  };
+std::unique_ptr<Timeline> Device::make_timeline(bool overlapped) const {
+  return is_gpu() ? std::make_unique<CudaTimeline>(overlapped ? 1 : 0) : make_host_timeline();
 }
 
 std::optional<std::int64_t> Device::peak_gpu_bytes() const {
-  return is_gpu_ ? compat::peak_cuda_bytes(first_gpu().index()) : std::nullopt;
+  return is_gpu() ? compat::peak_cuda_bytes(first_gpu().index()) : std::nullopt;
 }
 
 }  // namespace trawl::worker

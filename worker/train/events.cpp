@@ -6,11 +6,11 @@
 namespace trawl::worker {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using EventJson = nlohmann::ordered_json;
 
 // File names in messages need not be UTF-8.
-std::string line_of(const Json& event) {
-  return event.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+std::string line_of(const EventJson& event) {
+  return event.dump(-1, ' ', false, EventJson::error_handler_t::replace) + '\n';
 }
 
 // Whole nanoseconds: as exact as the clock, and quick to print.
@@ -18,29 +18,37 @@ void append_seconds(double seconds, std::string& line) {
   line.append(std::to_string(std::llround(seconds * 1e9))).append("e-9");
 }
 
+void append_phase(std::string_view name, double seconds, std::string& line) {
+  line.append(line.back() == '{' ? "\"" : ",\"").append(name).append("\":");
+  append_seconds(seconds, line);
+}
+
 }  // namespace
 
-std::string start_event(std::string_view mode, std::optional<std::uint64_t> epoch_samples,
-                        const Provenance& provenance) {
-  Json event = {{"event", "start"}, {"mode", mode}};
-  if (epoch_samples) event["epoch_samples"] = *epoch_samples;
-  for (const auto& fact : provenance) {
+std::string start_event(const StartFacts& facts) {
+  EventJson event = {{"event", "start"}, {"mode", facts.mode}};
+  if (facts.epoch_samples) event["epoch_samples"] = *facts.epoch_samples;
+  if (facts.prefetch) event["prefetch"] = *facts.prefetch;
+  for (const auto& fact : facts.provenance) {
     std::visit([&](const auto& value) { event["provenance"][fact.first] = value; }, fact.second);
   }
   return line_of(event);
 }
 
 // Written directly: building a JSON tree would be a visible share of a step of 20 microseconds.
-std::string step_event(int samples, const StepTime& time) {
+std::string step_event(const StepFacts& facts, const StepTime& time) {
   std::string line;
-  line.reserve(192);
-  line.append(R"({"event":"step","samples":)").append(std::to_string(samples)).append(R"(,"seconds":)");
+  line.reserve(320);
+  line.append(R"({"event":"step","samples":)").append(std::to_string(facts.samples)).append(R"(,"seconds":)");
   append_seconds(time.seconds, line);
+  if (facts.epoch) line.append(R"(,"epoch":)").append(std::to_string(*facts.epoch));
+  if (facts.optimizer_step)
+    line.append(R"(,"optimizer_step":)").append(*facts.optimizer_step ? "true" : "false");
   line += R"(,"phases":{)";
-  for (const PhaseTime& phase : time.phases) {
-    line.append(line.back() == '{' ? "\"" : ",\"").append(phase.name).append("\":");
-    append_seconds(phase.seconds, line);
+  for (std::size_t phase = 0; facts.loading && phase < data::kPhaseNames.size(); ++phase) {
+    append_phase(data::kPhaseNames[phase], (*facts.loading)[phase], line);
   }
+  for (const PhaseTime& phase : time.phases) append_phase(phase.name, phase.seconds, line);
   line += "}}\n";
   return line;
 }
@@ -49,9 +57,21 @@ std::string metric_event(std::string_view name, double value) {
   return line_of({{"event", "metric"}, {"name", name}, {"value", value}});
 }
 
+std::string profile_event(const std::string& file, const std::vector<OperatorTime>& operators) {
+  EventJson rows = EventJson::array();
+  for (const OperatorTime& row : operators) {
+    rows.push_back(
+        {{"name", row.name},
+         {"calls", row.calls},
+         {"self_cpu_s", row.self_cpu_seconds},
+         {"cpu_s", row.cpu_seconds},
+         {"self_device_s", row.self_device_seconds ? EventJson(*row.self_device_seconds) : EventJson()}});
+  }
+  return line_of({{"event", "profile"}, {"file", file}, {"operators", rows}});
+}
+
 std::string error_event(const Failure& failure) {
-  return line_of(
-      {{"event", "error"}, {"kind", failure.out_of_memory ? "oom" : "failed"}, {"message", failure.message}});
+  return line_of({{"event", "error"}, {"kind", failure.kind}, {"message", failure.message}});
 }
 
 }  // namespace trawl::worker

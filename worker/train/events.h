@@ -7,18 +7,36 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
+#include "worker/data/loading/phases.h"
 #include "worker/train/failure.h"
+#include "worker/train/operator_table.h"
 #include "worker/train/step_timer.h"
 
 namespace trawl::worker {
 
 using Provenance = std::map<std::string, std::variant<std::string, std::int64_t, bool>>;
 
-std::string start_event(std::string_view mode, std::optional<std::uint64_t> epoch_samples,
-                        const Provenance& provenance);
-std::string step_event(int samples, const StepTime& time);
+struct StartFacts {
+  std::string_view mode;
+  std::optional<std::uint64_t> epoch_samples;
+  std::optional<int> prefetch;
+  Provenance provenance;
+};
+
+// What the host knows of a step when it has issued it.
+struct StepFacts {
+  int samples = 0;
+  std::optional<std::uint64_t> epoch;
+  std::optional<bool> optimizer_step;
+  std::optional<data::PhaseSeconds> loading;
+};
+
+std::string start_event(const StartFacts& facts);
+std::string step_event(const StepFacts& facts, const StepTime& time);
 std::string metric_event(std::string_view name, double value);
+std::string profile_event(const std::string& file, const std::vector<OperatorTime>& operators);
 std::string error_event(const Failure& failure);
 
 }  // namespace trawl::worker

@@ -2,33 +2,42 @@
 
 #include <c10/util/Exception.h>
 
+#include <algorithm>
 #include <new>
+
+#include "worker/train/unsupported.h"
 
 namespace trawl::worker {
 
-Failure describe_failure(const std::exception& error) {
-  const std::string remedy =
-      "lower batch_size, image_size, num_workers or prefetch_factor, or ask for more memory";
-  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return {true, "out of host memory; " + remedy};
-
+std::string first_line_of(const std::exception& error) {
   const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
-  std::string message = torch_error != nullptr ? torch_error->what_without_backtrace() : error.what();
-  message = message.substr(0, message.find('\n'));
-  if (torch_error == nullptr) return {false, message};
+  const std::string text = torch_error != nullptr ? torch_error->what_without_backtrace() : error.what();
+  const std::size_t start = std::min(text.find_first_not_of('\n'), text.size());
+  return text.substr(start, text.find('\n', start) - start);
+}
 
-  // Only the CUDA caching allocator has an exception type for this; the rest say so in words.
+Failure describe_failure(const std::exception& error) {
+  const std::string remedy = "lower batch_size or the size of the samples or model, or ask for more memory";
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return {"oom", "out of host memory; " + remedy};
+  const std::string message = first_line_of(error);
+  if (dynamic_cast<const Unsupported*>(&error) != nullptr) return {"unsupported", message};
+
+  // Only the CUDA caching allocator has an exception type for any of these; the rest say so in words.
+  const auto says = [&](const char* words) { return message.find(words) != std::string::npos; };
   if (const std::size_t at = message.find("DefaultCPUAllocator: "); at != std::string::npos) {
-    return {true, "out of host memory (" + message.substr(at) + "); " + remedy};
+    return {"oom", "out of host memory (" + message.substr(at) + "); " + remedy};
   }
-  if (message.find("out of memory") != std::string::npos ||
-      message.find("ALLOC_FAILED") != std::string::npos ||
-      message.find("ALLOCATION_FAILED") != std::string::npos) {
-    return {true, message + "; " + remedy};
+  if (says("out of memory") || says("ALLOC_FAILED") || says("ALLOCATION_FAILED")) {
+    return {"oom", message + "; " + remedy};
   }
-  if (message.starts_with("Expected more than 1 value per channel")) {
-    return {false, "batch normalisation is left with one value per channel; raise batch_size or image_size"};
+  if (says("Expected more than 1 value per channel")) {
+    return {"failed",
+            "batch normalisation is left with one value per channel; raise batch_size or image_size"};
   }
-  return {false, message};
+  if (says("No available kernel") || says("No viable backend for scaled_dot_product_attention")) {
+    return {"unsupported", "fused_attention has no kernel for this device, precision and width of a head"};
+  }
+  return {"failed", message};
 }
 
 }  // namespace trawl::worker

@@ -2,15 +2,19 @@
 
 #include <exception>
 #include <string>
+#include <string_view>
 
 namespace trawl::worker {
 
 struct Failure {
-  bool out_of_memory = false;
+  // The protocol's: "failed", "oom" or "unsupported".
+  std::string_view kind;
   // One line, with no backtrace.
   std::string message;
 };
 
 Failure describe_failure(const std::exception& error);
+
+std::string first_line_of(const std::exception& error);
 
 }  // namespace trawl::worker

@@ -10,9 +10,9 @@ class LossScaler {
   explicit LossScaler(c10::Device device);
 
   at::Tensor scale(const at::Tensor& loss) const { return loss * scale_; }
-  // Undoes the scaling and adapts the scale. False means that a gradient overflowed, and the step must be
-  // skipped. Like GradScaler, it waits for the device to learn that.
-  bool unscale(at::TensorList gradients);
+  // Undoes the scaling and adapts the scale, without waiting for the device. The result holds 1 if a gradient
+  // overflowed, and the step must be skipped.
+  at::Tensor unscale(at::TensorList gradients);
 
  private:
   at::Tensor scale_;

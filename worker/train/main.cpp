@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "common/protocol.h"
+#include "worker/data/sets/pack_command.h"
 #include "worker/train/device.h"
 #include "worker/train/events.h"
 #include "worker/train/failure.h"
@@ -12,6 +13,7 @@ namespace trawl::worker {
 namespace {
 
 constexpr const char* kUsage = R"(Usage: trawl-worker run WORKLOAD
+       trawl-worker pack ...   (see pack --help)
        trawl-worker --help | --version
 
 trawl's built-in LibTorch workload. trawl-runner starts it once for each trial.
@@ -19,13 +21,14 @@ WORKLOAD is JSON, such as
   {"model": "resnet18", "dataset": {"kind": "image_folder", "path": "/data/train"}}
 
 The rest comes from the environment, and is optional:
-  TRAWL_PARAMS  a JSON file with any of batch_size, num_workers, prefetch_factor,
-                image_size, precision and model
-  TRAWL_MODE    noop (load only), synthetic (train only) or train (the default)
-  TRAWL_GPU     cpu (the default); any other name requires a CUDA device
-  TRAWL_CPUS    the most threads to compute with, unless OMP_NUM_THREADS is set
-  TRAWL_EVENTS  the file to append events to; by default, standard output
-  TRAWL_STOP    a file that, once it exists, holds the number of steps to stop at
+  TRAWL_PARAMS     a JSON file of parameters, such as {"batch_size": 128}
+  TRAWL_MODE       noop (load only), synthetic (train only), train (the default) or infer
+  TRAWL_GPU        cpu (the default); any other name requires a CUDA device
+  TRAWL_CPUS       the most threads to compute with, unless OMP_NUM_THREADS is set
+  TRAWL_EVENTS     the file to append events to; by default, standard output
+  TRAWL_STOP       a file that, once it exists, holds the number of steps to stop at
+  TRAWL_PROFILE    steps to profile, and then exit: {"wait": 1, "warmup": 1, "active": 3}
+  TRAWL_TRIAL_DIR  where the profile's trace.json goes; by default, this folder
 
 See docs/worker.md for the models, data sets and parameters.
 )";
@@ -49,6 +52,8 @@ int run(const std::string& workload) {
 }
 
 int dispatch(const std::vector<std::string>& arguments) {
+  if (!arguments.empty() && arguments[0] == "pack")
+    return data::pack_command({arguments.begin() + 1, arguments.end()});
   if (!arguments.empty() && (arguments.back() == "--help" || arguments.back() == "-h")) {
     std::cout << kUsage;
     return 0;

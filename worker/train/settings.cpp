@@ -2,21 +2,29 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <span>
+#include <sstream>
 #include <stdexcept>
-#include <system_error>
 #include <vector>
 
-#include "worker/data/file_reader.h"
+#include "worker/train/unsupported.h"
 
 namespace trawl::worker {
 namespace {
 
 using Json = nlohmann::json;
 using Names = std::span<const std::string_view>;
+
+// In the order of Mode.
+constexpr std::array<std::string_view, 4> kModeNames = {protocol::kNoopMode, protocol::kSyntheticMode,
+                                                        protocol::kTrainMode, "infer"};
+constexpr const char* kProfileVariable = "TRAWL_PROFILE";
 
 std::string listed(Names names) {
   std::string text;
@@ -55,51 +63,100 @@ int whole_number(const builtin::IntegerParameter& limits, const Json& value) {
                            std::to_string(limits.most));
 }
 
-template <typename Text>
-Json parse_or_discard(const Text& text) {
-  return Json::parse(text.begin(), text.end(), nullptr, /*allow_exceptions=*/false);
+Json parse_or_discard(const std::string& text) {
+  return Json::parse(text, nullptr, /*allow_exceptions=*/false);
+}
+
+std::vector<std::string_view> parameter_names() {
+  std::vector<std::string_view> names = {"model"};
+  const auto add = [&](const auto& table) {
+    for (const auto& parameter : table) names.push_back(parameter.name);
+  };
+  add(builtin::kIntegerParameters);
+  add(builtin::kChoiceParameters);
+  add(builtin::kBooleanParameters);
+  add(builtin::kDataIntegerParameters);
+  add(builtin::kDataChoiceParameters);
+  add(builtin::kDataBooleanParameters);
+  return names;
 }
 
 Json read_params() {
   const std::string path = environment_value(protocol::kParamsVariable);
   if (path.empty()) return Json::object();
-  Json params;
-  try {
-    params = parse_or_discard(FileReader().read(path));
-  } catch (const std::system_error& error) {
-    throw std::runtime_error("cannot read the parameters in " + path + ": " + error.what());
-  }
-  std::vector<std::string_view> names = {"model", "precision"};
-  for (const auto& parameter : builtin::kIntegerParameters) names.push_back(parameter.name);
-  require_object(params, "the parameters (" + path + ")", names);
+  const std::ifstream file(path);
+  if (!file) throw std::runtime_error("cannot read the parameters in " + path + ": " + std::strerror(errno));
+  std::ostringstream text;
+  text << file.rdbuf();
+  Json params = parse_or_discard(text.str());
+  require_object(params, "the parameters (" + path + ")", parameter_names());
   return params;
 }
 
+// Leaves `setting` as it is unless `object` names the parameter.
+template <typename Setting>
+void read_integer(const Json& object, const builtin::IntegerParameter& parameter, Setting& setting) {
+  const auto found = object.find(std::string(parameter.name));
+  if (found != object.end()) setting = whole_number(parameter, *found);
+}
+
+void read_choice(const Json& object, const builtin::ChoiceParameter& parameter, std::string& setting) {
+  const std::string name(parameter.name);
+  if (object.contains(name)) setting = one_of(parameter.choices, name, object[name]);
+}
+
 void apply_params(const Json& params, Settings& settings) {
-  const auto read_into = [&](auto& setting, const builtin::IntegerParameter& parameter) {
-    const auto found = params.find(std::string(parameter.name));
-    if (found != params.end()) setting = whole_number(parameter, *found);
-  };
-  read_into(settings.batch_size, builtin::kBatchSize);
-  read_into(settings.num_workers, builtin::kNumWorkers);
-  read_into(settings.prefetch_factor, builtin::kPrefetchFactor);
-  read_into(settings.image_size, builtin::kImageSize);
-  settings.precision =
-      one_of(builtin::kPrecisions, "precision", params.value("precision", Json(settings.precision)));
+  read_integer(params, builtin::kBatchSize, settings.batch_size);
+  read_integer(params, builtin::kNumWorkers, settings.num_workers);
+  read_integer(params, builtin::kPrefetchFactor, settings.prefetch_factor);
+  read_integer(params, builtin::kGradientAccumulation, settings.gradient_accumulation);
+  read_integer(params, builtin::kLayers, settings.model.layers);
+  read_integer(params, builtin::kWidth, settings.model.width);
+  read_integer(params, builtin::kHeads, settings.model.heads);
+  read_integer(params, builtin::kPatchSize, settings.model.patch_size);
+  read_choice(params, builtin::kPrecision, settings.precision);
+  read_choice(params, builtin::kOptimizer, settings.optimizer);
+  for (const auto& parameter : builtin::kBooleanParameters) {
+    const std::string name(parameter.name);
+    if (!params.contains(name)) continue;
+    if (!params[name].is_boolean()) {
+      throw std::runtime_error(name + " is " + shown(params[name]) + "; it must be true or false");
+    }
+    settings.switches[name] = params[name];
+  }
+  settings.parameters_json = params.dump();
+}
+
+std::string model_name(const Json& value) {
+  if (value.is_string() && value.get<std::string>().ends_with(builtin::kTorchScriptExtension)) return value;
+  try {
+    return one_of(builtin::kModels, "model", value);
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(error.what() + std::string(", or a TorchScript file ending in .pt"));
+  }
 }
 
 void apply_dataset(const Json& dataset, Settings& settings) {
   require_object(dataset, "the workload's dataset", {"kind", "path"});
-  settings.dataset_kind = one_of(builtin::kDatasetKinds, "dataset.kind", dataset.value("kind", Json()));
-  const Json path = dataset.value("path", Json());
-  if (settings.dataset_kind == "synthetic") {
-    if (!path.is_null()) throw std::runtime_error("a synthetic data set takes no path; remove dataset.path");
-  } else if (path.is_string()) {
-    settings.dataset_path = path;
-  } else {
-    throw std::runtime_error("dataset.path must name the folder of the " + settings.dataset_kind +
-                             " data set");
+  std::vector<std::string_view> kinds;
+  kinds.reserve(builtin::kDataKinds.size());
+  for (const builtin::DataKind& kind : builtin::kDataKinds) kinds.push_back(kind.name);
+  settings.data_kind = *builtin::find_data_kind(one_of(kinds, "dataset.kind", dataset.value("kind", Json())));
+  settings.dataset_json = dataset.dump();
+}
+
+ProfileSchedule read_profile(const Json& profile) {
+  require_object(profile, kProfileVariable, {"tool", "wait", "warmup", "active", "repeat"});
+  if (const Json tool = profile.value("tool", Json("torch")); tool != "torch") {
+    throw Unsupported("the built-in worker profiles with the tool \"torch\", not " + shown(tool));
   }
+  constexpr int kMostSteps = 1'000'000;
+  ProfileSchedule schedule;
+  read_integer(profile, {"wait", 0, kMostSteps}, schedule.wait);
+  read_integer(profile, {"warmup", 0, kMostSteps}, schedule.warmup);
+  read_integer(profile, {"active", 1, kMostSteps}, schedule.active);
+  read_integer(profile, {"repeat", 1, kMostSteps}, schedule.repeat);
+  return schedule;
 }
 
 void apply_environment(Settings& settings) {
@@ -107,9 +164,8 @@ void apply_environment(Settings& settings) {
     one_of(std::array<std::string_view, 1>{protocol::kVersion}, protocol::kVersionVariable, version);
   }
   if (const std::string mode = environment_value(protocol::kModeVariable); !mode.empty()) {
-    constexpr std::array<std::string_view, 3> kModes = {protocol::kNoopMode, protocol::kSyntheticMode,
-                                                        protocol::kTrainMode};
-    settings.mode = one_of(kModes, protocol::kModeVariable, mode);
+    const auto* found = std::ranges::find(kModeNames, one_of(kModeNames, protocol::kModeVariable, mode));
+    settings.mode = static_cast<Mode>(found - kModeNames.begin());
   }
   if (const std::string gpu = environment_value(protocol::kGpuVariable); !gpu.empty()) settings.gpu = gpu;
   if (const std::string cpus = environment_value(protocol::kCpusVariable); !cpus.empty()) {
@@ -117,9 +173,14 @@ void apply_environment(Settings& settings) {
     settings.cpus =
         whole_number({protocol::kCpusVariable, 1, 1 << 20}, number.is_number() ? number : Json(cpus));
   }
+  if (const std::string profile = environment_value(kProfileVariable); !profile.empty()) {
+    settings.profile = read_profile(parse_or_discard(profile));
+  }
 }
 
 }  // namespace
+
+std::string_view name_of(Mode mode) { return kModeNames.at(static_cast<std::size_t>(mode)); }
 
 Settings read_settings(const std::string& workload) {
   const Json spec = parse_or_discard(workload);
@@ -127,7 +188,7 @@ Settings read_settings(const std::string& workload) {
   const Json params = read_params();
 
   Settings settings;
-  settings.model = one_of(builtin::kModels, "model", params.value("model", spec.value("model", Json())));
+  settings.model.name = model_name(params.value("model", spec.value("model", Json())));
   apply_dataset(spec.value("dataset", Json()), settings);
   apply_params(params, settings);
   apply_environment(settings);

@@ -2,31 +2,59 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 
+#include "common/builtin_data.h"
 #include "common/builtin_workload.h"
 #include "common/protocol.h"
+#include "worker/models/architecture.h"
 
 namespace trawl::worker {
 
 // Fixed, so that all the trials of a sweep start from the same weights and see the same samples.
 inline constexpr std::uint64_t kSeed = 1;
 
+enum class Mode { kNoop, kSynthetic, kTrain, kInfer };
+std::string_view name_of(Mode mode);
+
+// In steps, as in torch.profiler.schedule.
+struct ProfileSchedule {
+  int wait = 1;
+  int warmup = 1;
+  int active = 3;
+  int repeat = 1;
+};
+
 struct Settings {
-  std::string model;
-  std::string dataset_kind;
-  std::string dataset_path;
+  ModelRequest model;
+  builtin::DataKind data_kind;
+  // The data sets read their own parameters from these two.
+  std::string dataset_json;
+  std::string parameters_json;
 
   int batch_size = builtin::kBatchSize.standard;
   int num_workers = builtin::kNumWorkers.standard;
   int prefetch_factor = builtin::kPrefetchFactor.standard;
-  std::optional<int> image_size;
+  int gradient_accumulation = builtin::kGradientAccumulation.standard;
   std::string precision{builtin::kPrecisions.front()};
+  std::string optimizer{builtin::kOptimizers.front()};
+  // Those of builtin::kBooleanParameters that the trial names.
+  std::map<std::string, bool, std::less<>> switches;
 
-  std::string mode = protocol::kTrainMode;
+  Mode mode = Mode::kTrain;
   std::string gpu = protocol::kNoGpu;
   std::optional<int> cpus;
+  std::optional<ProfileSchedule> profile;
+
+  bool has_gpu() const { return gpu != protocol::kNoGpu; }
+  bool trains() const { return mode == Mode::kTrain || mode == Mode::kSynthetic; }
+  std::optional<bool> asked(const builtin::BooleanParameter& parameter) const {
+    const auto found = switches.find(parameter.name);
+    return found == switches.end() ? std::nullopt : std::optional(found->second);
+  }
 };
 
 // From the workload's JSON and the protocol's variables. Throws on whatever it does not know.

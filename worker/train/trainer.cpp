@@ -1,84 +1,90 @@
 #include "worker/train/trainer.h"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 #include "worker/models/model.h"
+#include "worker/train/autocast_scope.h"
+#include "worker/train/flop_counter.h"
+#include "worker/train/graphed_phase.h"
+#include "worker/train/loss.h"
 #include "worker/train/loss_scaler.h"
-#include "worker/train/sgd.h"
-#include "worker/train/torch_compat.h"
+#include "worker/train/optimizer.h"
+#include "worker/train/streams.h"
 
 namespace trawl::worker {
 namespace {
 
-std::optional<at::ScalarType> autocast_type(const std::string& precision) {
-  if (precision == "bf16") return at::kBFloat16;
-  if (precision == "fp16") return at::kHalf;
-  return std::nullopt;
-}
+// As in torch.cuda.make_graphed_callables.
+constexpr int kEagerUpdates = 3;
 
-class AutocastScope {
- public:
-  AutocastScope(c10::DeviceType device, at::ScalarType type) : device_(device), type_(type) {
-    compat::set_autocast(device_, true, type_);
-  }
-  AutocastScope(const AutocastScope&) = delete;
-  AutocastScope& operator=(const AutocastScope&) = delete;
-  ~AutocastScope() {
-    compat::set_autocast(device_, false, type_);
-    // Otherwise every later step would reuse this step's casts of the weights.
-    at::autocast::clear_cache();
-  }
-
- private:
-  c10::DeviceType device_;
-  at::ScalarType type_;
-};
-
-std::shared_ptr<Model> seeded_model(const std::string& name, const DatasetInfo& data, c10::Device device) {
+std::shared_ptr<Model> prepared_model(const Blueprint& blueprint, c10::Device device, bool channels_last) {
   at::manual_seed(kSeed);
-  std::shared_ptr<Model> model = make_model(name, data);
-  model->to(device);
+  std::shared_ptr<Model> model = make_model(blueprint, device);
+  if (!channels_last) return model;
+  for (const at::Tensor& weight : model->parameters()) {
+    if (weight.dim() == 4)
+      weight.set_data(weight.detach().to(weight.options(), false, false, at::MemoryFormat::ChannelsLast));
+  }
   return model;
 }
 
-// Small batches have noisy gradients, and diverge at the full rate.
-double rate_share(int batch_size) { return std::min(1.0, batch_size / 64.0); }
+double learning_rate_for(const Settings& settings, const Model& model) {
+  if (settings.optimizer == "adamw") return 3e-4;
+  // Small batches have noisy gradients, and diverge at the full rate.
+  return model.learning_rate() * std::min(1.0, settings.batch_size / 64.0 * settings.gradient_accumulation);
+}
+
+void append_values(const at::Tensor& tensor, std::vector<float>& values) {
+  const at::Tensor on_host = tensor.detach().to(at::kCPU, at::kFloat).contiguous();
+  values.insert(values.end(), on_host.data_ptr<float>(), on_host.data_ptr<float>() + on_host.numel());
+}
 
 class TorchTrainer : public Trainer {
  public:
-  TorchTrainer(const Settings& settings, const DatasetInfo& data, c10::Device device)
-      : device_(device),
-        input_shape_{settings.batch_size, data.shape.channels, data.shape.height, data.shape.width},
-        autocast_(autocast_type(settings.precision)),
-        model_(seeded_model(settings.model, data, device)),
-        optimizer_(model_->parameters(), model_->learning_rate() * rate_share(settings.batch_size)),
-        loss_sum_(at::zeros({}, at::TensorOptions(device).dtype(at::kDouble))) {
-    if (autocast_ == at::kHalf) scaler_.emplace(device);
-  }
-
-  // On a CPU this copies nothing.
-  void set_batch(const Batch& batch) override {
-    inputs_ = at::from_blob(batch.inputs.data(), input_shape_, at::kFloat)
-                  .to(device_, at::kFloat, /*non_blocking=*/true);
-    labels_ = at::from_blob(batch.labels.data(), {input_shape_.front()}, at::kLong)
-                  .to(device_, at::kLong, /*non_blocking=*/true);
+  TorchTrainer(const Settings& settings, const Blueprint& blueprint, const Optimisations& use,
+               const BatchFeeder& feeder)
+      : settings_(settings),
+        classes_(blueprint.data.classes),
+        feeder_(feeder),
+        device_(settings.has_gpu() ? first_gpu() : c10::Device(at::kCPU)),
+        model_(prepared_model(blueprint, device_, use.channels_last)),
+        loss_sum_(at::zeros({}, at::TensorOptions(device_).dtype(at::kDouble))),
+        recorder_(use.cuda_graphs ? std::make_unique<compat::CudaGraphRecorder>() : nullptr),
+        forward_(recorder_.get(), kEagerUpdates * accumulation(), [this] { run_forward(); }),
+        backward_(recorder_.get(), kEagerUpdates * accumulation(), [this] { run_backward(); }),
+        update_(recorder_.get(), kEagerUpdates, [this] { run_update(); }) {
+    model_->train(settings.trains());
+    if (!settings.trains()) return;
+    std::vector<at::Tensor> parameters = model_->parameters();
+    std::erase_if(parameters, [](const at::Tensor& parameter) { return !parameter.requires_grad(); });
+    if (parameters.empty()) {
+      throw std::runtime_error("the model " + settings.model.name +
+                               " has no weights to train; use mode infer");
+    }
+    optimizer_.emplace(
+        std::move(parameters),
+        OptimizerOptions{settings.optimizer, learning_rate_for(settings, *model_), use.fused_optimizer});
+    if (settings.precision == "fp16") scaler_.emplace(device_);
   }
 
   void forward() override {
-    loss_ = at::cross_entropy_loss(scores().to(at::kFloat), labels_);
-    loss_sum_ += loss_.detach();
-    ++losses_;
+    if (forward_flops_) {
+      forward_();
+    } else {
+      forward_flops_ = count_flops([this] { forward_(); });
+    }
+    if (optimizer_) ++losses_;
   }
 
-  void backward() override {
-    const at::Tensor loss = std::exchange(loss_, {});
-    (scaler_ ? scaler_->scale(loss) : loss).backward();
-  }
+  void backward() override { backward_(); }
 
-  void update_weights() override {
-    const std::vector<at::Tensor> gradients = optimizer_.take_gradients();
-    if (!scaler_ || scaler_->unscale(gradients)) optimizer_.step(gradients);
+  bool update_weights() override {
+    if (++accumulated_ < accumulation()) return false;
+    accumulated_ = 0;
+    update_();
+    return true;
   }
 
   std::optional<double> take_mean_loss() override {
@@ -94,32 +100,83 @@ class TorchTrainer : public Trainer {
     return count;
   }
 
- private:
-  at::Tensor scores() {
-    if (!autocast_) return model_->forward(inputs_);
-    const AutocastScope scope(device_.type(), *autocast_);
-    return model_->forward(inputs_);
+  double flops_per_sample() const override {
+    return forward_flops_.value_or(0) * (optimizer_ ? 3 : 1) / settings_.batch_size;
   }
 
+  TrainerSnapshot snapshot() const override {
+    TrainerSnapshot copy;
+    append_values(feeder_.inputs(), copy.inputs);
+    append_values(feeder_.targets(), copy.targets);
+    if (answers_.defined()) append_values(answers_, copy.scores);
+    for (const at::Tensor& parameter : model_->parameters()) {
+      append_values(parameter, copy.weights);
+      append_values(parameter.grad().defined() ? parameter.grad() : at::zeros_like(parameter),
+                    copy.gradients);
+    }
+    return copy;
+  }
+
+ private:
+  int accumulation() const { return settings_.trains() ? settings_.gradient_accumulation : 1; }
+
+  at::Tensor scores() {
+    const AutocastScope autocast(device_.type(), settings_.precision);
+    return model_->forward(feeder_.inputs());
+  }
+
+  // A graph replays only the device's part of these three, so they must keep no count on the host.
+  void run_forward() {
+    if (!optimizer_) {
+      const c10::InferenceMode no_autograd;
+      answers_.reset();
+      answers_ = scores();
+      return;
+    }
+    if (accumulation() == 1) optimizer_->free_gradients();
+    loss_ = loss_of(scores(), feeder_.targets(), classes_);
+    loss_sum_ += loss_.detach();
+  }
+
+  void run_backward() {
+    at::Tensor loss = std::exchange(loss_, {});
+    if (accumulation() > 1) loss = loss / accumulation();
+    (scaler_ ? scaler_->scale(loss) : loss).backward();
+  }
+
+  void run_update() {
+    optimizer_->step(scaler_ ? scaler_->unscale(optimizer_->gradients()) : at::Tensor());
+    // Zeroed instead of freed, so that every backward pass is the same and one graph serves them all.
+    if (accumulation() > 1) optimizer_->zero_gradients();
+  }
+
+  Settings settings_;
+  int classes_;
+  const BatchFeeder& feeder_;
   c10::Device device_;
-  std::vector<std::int64_t> input_shape_;
-  std::optional<at::ScalarType> autocast_;
   std::shared_ptr<Model> model_;
-  Sgd optimizer_;
+  std::optional<Optimizer> optimizer_;  // None in infer mode.
   std::optional<LossScaler> scaler_;
-  at::Tensor inputs_;
-  at::Tensor labels_;
+  at::Tensor answers_;
   at::Tensor loss_;
   // Summed on the device, so that a step need not wait for its loss.
   at::Tensor loss_sum_;
   int losses_ = 0;
+  int accumulated_ = 0;
+  std::optional<double> forward_flops_;
+  std::unique_ptr<compat::CudaGraphRecorder> recorder_;
+  GraphedPhase forward_;
+  GraphedPhase backward_;
+  GraphedPhase update_;
 };
 
 }  // namespace
 
-std::unique_ptr<Trainer> make_trainer(const Settings& settings, const DatasetInfo& data,
-                                      const Device& device) {
-  return std::make_unique<TorchTrainer>(settings, data, c10::Device(device.is_gpu() ? at::kCUDA : at::kCPU));
+std::unique_ptr<Trainer> make_trainer(const Settings& settings, const Architecture& architecture,
+                                      const data::DatasetInfo& data, const Optimisations& use,
+                                      const BatchFeeder& feeder) {
+  return std::make_unique<TorchTrainer>(settings, Blueprint{architecture, data, use.fused_attention}, use,
+                                        feeder);
 }
 
 }  // namespace trawl::worker

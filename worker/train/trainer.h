@@ -1,32 +1,50 @@
-// The phases of a training step. On a GPU, each returns once its work is queued.
+// The phases of a step, on the feeder's latest batch. On a GPU, each returns once its work is queued.
 #pragma once
 
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
-#include "worker/data/loader.h"
-#include "worker/train/device.h"
+#include "worker/train/batch_feeder.h"
+#include "worker/train/optimisations.h"
 #include "worker/train/settings.h"
 
 namespace trawl::worker {
+
+// Copies on the host, for comparing with another implementation. Each tensor is in row-major order.
+struct TrainerSnapshot {
+  std::vector<float> inputs;
+  std::vector<float> targets;
+  // In infer mode only.
+  std::vector<float> scores;
+  // All the parameters, one after another. One without a gradient has zeros.
+  std::vector<float> weights;
+  std::vector<float> gradients;
+};
 
 class Trainer {
  public:
   virtual ~Trainer() = default;
 
-  // The batch's memory must stay as it is until the steps that use it have completed.
-  virtual void set_batch(const Batch& batch) = 0;
+  // In infer mode, the only phase.
   virtual void forward() = 0;
   virtual void backward() = 0;
-  virtual void update_weights() = 0;
+  // False while gradients are still being accumulated.
+  virtual bool update_weights() = 0;
 
   // Over the steps since the last call, if there were any. Waits for the device.
   virtual std::optional<double> take_mean_loss() = 0;
   virtual std::int64_t parameter_count() const = 0;
+  // Known from the first forward pass on. A backward pass counts as two forward passes.
+  virtual double flops_per_sample() const = 0;
+  // After a forward pass.
+  virtual TrainerSnapshot snapshot() const = 0;
 };
 
-std::unique_ptr<Trainer> make_trainer(const Settings& settings, const DatasetInfo& data,
-                                      const Device& device);
+// `feeder` must outlive the result.
+std::unique_ptr<Trainer> make_trainer(const Settings& settings, const Architecture& architecture,
+                                      const data::DatasetInfo& data, const Optimisations& use,
+                                      const BatchFeeder& feeder);
 
 }  // namespace trawl::worker

@@ -1,0 +1,33 @@
+// The parts of a trial, from data set to model, put together as its settings ask.
+#pragma once
+
+#include <memory>
+
+#include "worker/data/loading/loader.h"
+#include "worker/train/batch_feeder.h"
+#include "worker/train/device.h"
+#include "worker/train/trainer.h"
+
+namespace trawl::worker {
+
+// Later members use earlier ones.
+struct Pipeline {
+  // `decoder` takes the place of nvJPEG, on any device.
+  Pipeline(const Settings& settings, const data::SpanHook& on_loader_span,
+           std::shared_ptr<JpegBatchDecoder> decoder = nullptr);
+
+  Device device;
+  Architecture architecture;
+  Optimisations use;
+  std::unique_ptr<data::Dataset> dataset;
+  // What the loader reads in synthetic mode.
+  std::unique_ptr<data::Dataset> noise;
+  std::unique_ptr<Timeline> timeline;
+  std::unique_ptr<data::Loader> loader;
+  // Null in noop mode, unless the device does the decoding.
+  std::unique_ptr<BatchFeeder> feeder;
+  // Null in noop mode.
+  std::unique_ptr<Trainer> trainer;
+};
+
+}  // namespace trawl::worker
