@@ -80,19 +80,18 @@ double probe_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_P
 void serve_loader(const Json& request) {
   const auto dataset = open_requested(request);
   Loader loader(*dataset, options_of(request));
+  std::cout << dump(Json{{"about", fastest_kernels().name}}) << std::endl;
   for (int batches = 0; std::cin >> batches;) {
-    // What was prefetched during the pause is not timed.
-    for (int batch = 0; batch < 2 * loader.prefetch_depth(); ++batch) loader.next();
+    // What was prefetched during the pause stays out of the wall time.
+    const int untimed = std::min(batches - 1, 2 * loader.prefetch_depth());
+    for (int batch = 0; batch < untimed; ++batch) loader.next();
     const auto start = std::chrono::steady_clock::now();
-    const double cpu_start = probe_cpu_seconds();
     PhaseSeconds phases{};
-    for (int batch = 0; batch < batches; ++batch)
+    for (int batch = untimed; batch < batches; ++batch) {
       std::ranges::transform(phases, loader.next().seconds, phases.begin(), std::plus());
+    }
     const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - start;
-    std::cout << dump(Json{{"cpu_seconds", probe_cpu_seconds() - cpu_start},
-                           {"seconds", wall.count()},
-                           {"phases", phases},
-                           {"kernels", fastest_kernels().name}})
+    std::cout << dump(Json{{"batches_per_second", (batches - untimed) / wall.count()}, {"phases", phases}})
               << std::endl;
   }
 }
@@ -103,13 +102,15 @@ void serve_bare_jpeg(Json request) {
   request["workers"] = 0;
   const auto dataset = open_requested(request);
   Loader loader(*dataset, options_of(request));
+  const int size = static_cast<int>(dataset->info().input.shape.back());
   BareJpeg library;
+  std::cout << dump(Json{{"about", LIBJPEG_TURBO_VERSION_NUMBER}}) << std::endl;
   for (int batches = 0; std::cin >> batches;) {
     double cpu_seconds = 0;
     for (int number = 0; number < batches; ++number) {
       const Batch batch = loader.next();
       const double start = probe_cpu_seconds();
-      for (const EncodedImage& image : batch.encoded) library.decode(image);
+      for (const EncodedImage& image : batch.encoded) library.decode(image, size);
       cpu_seconds += probe_cpu_seconds() - start;
     }
     std::cout << dump(Json{{"cpu_seconds", cpu_seconds}}) << std::endl;

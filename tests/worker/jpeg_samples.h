@@ -10,12 +10,12 @@
 // This needs <cstdio> before it.
 #include <jpeglib.h>
 
-#include "worker/data/image.h"
+#include "worker/data/loading/sample.h"
 
 namespace trawl::worker {
 
 struct JpegRecipe {
-  Size size{40, 30};
+  data::Size size{40, 30};
   J_COLOR_SPACE colours = JCS_RGB;
   bool progressive = false;
   std::function<int(int x, int y, int channel)> pixel = [](int x, int y, int channel) {

@@ -6,10 +6,9 @@ find_package(Threads REQUIRED)
 # Compute nodes often lack its headers. Without it, PNG files are refused by name.
 find_package(PNG 1.6)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp images/*.cpp loading/*.cpp sets/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS images/*.cpp loading/*.cpp sets/*.cpp)
 add_library(trawl_worker_data STATIC ${sources})
 trawl_compile_by_folder(trawl_worker_data)
-set_source_files_properties(resize_kernels_portable.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(trawl_worker_data
   PUBLIC nlohmann_json::nlohmann_json
   PRIVATE JPEG::JPEG ZLIB::ZLIB Threads::Threads)

@@ -1,9 +1,6 @@
-#include <zlib.h>
+#include "tests/worker/data/loading.h"
 
-#include "tests/worker/support.h"
-#include "worker/data/idx_dataset.h"
-
-namespace trawl::worker {
+namespace trawl::worker::data {
 namespace {
 
 std::string idx_file(const std::vector<std::uint32_t>& dimensions, const std::vector<int>& values) {
@@ -19,26 +16,21 @@ class IdxTest : public testing::Test {
   static constexpr const char* kImages = "train-images-idx3-ubyte";
   static constexpr const char* kLabels = "train-labels-idx1-ubyte";
 
-  void write_gzipped(const std::string& name, const std::string& bytes) {
-    gzFile file = gzopen((folder_.path() / name).c_str(), "wb");
-    gzwrite(file, bytes.data(), bytes.size());
-    gzclose(file);
-  }
-
-  std::vector<float> second_sample(std::optional<int> image_size) {
-    const auto dataset = open_idx_dataset(folder_.path(), image_size);
+  std::vector<float> second_sample(const Json& parameters) {
+    const auto dataset = open_in_order("idx", folder_.path(), parameters);
     EXPECT_EQ(dataset->info().samples, 2);
     EXPECT_EQ(dataset->info().classes, 5);
-    std::vector<float> values(dataset->info().shape.floats());
-    Random random(0);
-    EXPECT_EQ(dataset->reader()->read(1, random, values.data()), 4);
-    return values;
+    Loader loader(*dataset, {});
+    loader.next();
+    const Batch batch = loader.next();
+    EXPECT_THAT(values_of<std::int64_t>(batch.targets), ElementsAre(4));
+    return values_of<float>(batch.inputs);
   }
 
   std::string error_with(const std::string& images, const std::string& labels) {
     folder_.write(kImages, images);
     folder_.write(kLabels, labels);
-    return error_of([&] { open_idx_dataset(folder_.path(), {}); });
+    return error_of([&] { open_in_order("idx", folder_.path()); });
   }
 
   ScratchFolder folder_;
@@ -47,7 +39,7 @@ class IdxTest : public testing::Test {
 };
 
 TEST_F(IdxTest, ReadsEitherSpellingGzippedOrNot) {
-  write_gzipped("train-images.idx3-ubyte.gz", images_);
+  folder_.write("train-images.idx3-ubyte.gz", gzipped(images_));
   folder_.write(kLabels, labels_);
   EXPECT_THAT(second_sample({}), testing::Pointwise(testing::FloatNear(1e-6), {-1, 1}));
 }
@@ -55,23 +47,22 @@ TEST_F(IdxTest, ReadsEitherSpellingGzippedOrNot) {
 TEST_F(IdxTest, ResizesWhenASizeIsGiven) {
   folder_.write(kImages, images_);
   folder_.write(kLabels, labels_);
-  const std::vector<float> values = second_sample(4);
-  ASSERT_EQ(values.size(), 16);
-  EXPECT_THAT(std::vector(values.end() - 4, values.end()),
-              testing::Pointwise(testing::FloatNear(1e-6), {-1.0, -0.5, 0.5, 1.0}));
+  const std::vector<float> values = second_sample({{"image_size", 8}});
+  ASSERT_EQ(values.size(), 64);
+  EXPECT_THAT(std::vector(values.end() - 8, values.end()),
+              testing::Pointwise(testing::FloatNear(1e-6), {-1.0, -1.0, -0.75, -0.25, 0.25, 0.75, 1.0, 1.0}));
 }
 
 TEST_F(IdxTest, AMissingFileIsNamed) {
   folder_.write(kImages, images_);
-  EXPECT_THAT(error_of([&] { open_idx_dataset(folder_.path(), {}); }), HasSubstr(kLabels));
+  EXPECT_THAT(error_of([&] { open_in_order("idx", folder_.path()); }), HasSubstr(kLabels));
 }
 
 TEST_F(IdxTest, EveryTruncationNamesTheFile) {
   for (std::size_t bytes = 0; bytes < images_.size(); ++bytes) {
     EXPECT_THAT(error_with(images_.substr(0, bytes), labels_), HasSubstr(kImages)) << bytes;
   }
-  write_gzipped("whole.gz", images_);
-  const std::string zipped = folder_.read("whole.gz");
+  const std::string zipped = gzipped(images_);
   EXPECT_THAT(error_with(zipped.substr(0, zipped.size() / 2), labels_), HasSubstr(kImages));
 }
 
@@ -86,4 +77,4 @@ TEST_F(IdxTest, AHeaderThatDisagreesWithTheDataIsRefused) {
 }
 
 }  // namespace
-}  // namespace trawl::worker
+}  // namespace trawl::worker::data

@@ -41,7 +41,8 @@ struct LoaderOptions {
   int workers = 0;
   // Batches ready or under way; multiplied where one batch is too small to occupy every thread.
   int prefetch_factor = 1;
-  // How many of the latest batches stay valid. A GPU still reads one while the host fetches the next.
+  // How many of the latest batches stay valid, counting one that `next` is waiting for. A GPU still reads one
+  // while the host fetches the next.
   int batches_held = 1;
   std::uint64_t seed = 0;
   Allocator allocate = allocate_on_heap;
@@ -101,6 +102,8 @@ class Loader {
   std::condition_variable batch_ready_;
   std::uint64_t samples_claimed_ = 0;
   std::uint64_t batches_delivered_ = 0;
+  // Threads may claim samples of the batches below this number.
+  std::uint64_t batches_allowed_;
   std::atomic<bool> stopping_ = false;
   std::vector<std::thread> threads_;
 };
