@@ -8,7 +8,7 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from statistics import median
+from statistics import harmonic_mean
 from typing import Any
 
 from loader_contender import Contender
@@ -16,7 +16,7 @@ from loader_contender import Contender
 PEER = [sys.executable, "-B", str(Path(__file__).with_name("loader_peer.py"))]
 # Enough that the packed file is far larger than the processor's caches.
 LEAST_IMAGES = 1000
-IMAGES_IN_A_TURN = 224
+IMAGES_IN_A_TURN = 128
 
 Rounds = list[dict[str, Any]]
 
@@ -56,19 +56,24 @@ class Benchmark:
             command, {"dataset": dataset, "workers": workers, "batch_size": self.options.batch_size}
         )
 
-    def judge(self, what: str, ratios: list[float], least: float = 0, most: float = math.inf) -> None:
-        met = least <= median(ratios) <= most
+    def judge(self, what: str, ratio: float, least: float = 0, most: float = math.inf) -> None:
+        met = least <= ratio <= most
         self.missed |= not met
-        spread = f" (rounds {min(ratios):.2f} to {max(ratios):.2f})" if len(ratios) > 1 else ""
-        print(f"  {what}: {median(ratios):.2f}{spread}; target {least or most}: {'met' if met else 'MISSED'}")
+        print(f"  {what}: {ratio:.2f}; target {least or most}: {'met' if met else 'MISSED'}", flush=True)
+
+    def compare(self, what: str, ours: list[float], theirs: list[float], least: float) -> None:
+        """Turns are of equal size, so the harmonic mean of their rates is all the work over all the time."""
+        ratios = [one / other for one, other in zip(ours, theirs, strict=True)]
+        spread = f"(rounds {min(ratios):.2f} to {max(ratios):.2f})"
+        self.judge(f"{what} {spread}", harmonic_mean(ours) / harmonic_mean(theirs), least)
 
     def speed(self) -> None:
         workers = self.options.workers
         entries = {
-            "trawl": (self.trawl, self.folder, 1),
-            "libjpeg-turbo": ([self.options.probe, "bare-jpeg"], self.folder, 1),
+            "trawl": (self.trawl, self.folder, 3),
+            "libjpeg-turbo": ([self.options.probe, "bare-jpeg"], self.folder, 3),
             "DataLoader, PIL": ([*PEER, "pil"], self.folder, 1),
-            "trawl, packed": (self.trawl, self.packed, 8),
+            "trawl, packed": (self.trawl, self.packed, 12),
             "DataLoader, v2": ([*PEER, "v2"], self.folder, 1),
         }
         with ExitStack() as stack:
@@ -80,15 +85,14 @@ class Benchmark:
         rates = {name: [turn["per_cpu_second"] for turn in turns] for name, turns in results.items()}
         print(f"\nImages per CPU second, with {workers} workers")
         for name, (contender, _) in contenders.items():
-            print(f"  {name:<16} {median(rates[name]):6.0f}   {contender.greeting['about']}")
+            print(f"  {name:<16} {harmonic_mean(rates[name]):6.0f}   {contender.greeting['about']}")
         for ours, peer, least in (
             ("trawl", "DataLoader, PIL", 2.5),
             ("trawl", "DataLoader, v2", 1.8),
             ("trawl", "libjpeg-turbo", 0.85),
             ("trawl, packed", "DataLoader, PIL", 10),
         ):
-            ratios = [one / other for one, other in zip(rates[ours], rates[peer], strict=True)]
-            self.judge(f"{ours} / {peer}", ratios, least)
+            self.compare(f"{ours} / {peer}", rates[ours], rates[peer], least)
 
     def memory(self) -> None:
         print("\nMemory with a full queue, in MB")
@@ -103,7 +107,7 @@ class Benchmark:
             print(
                 f"  {workers} workers: trawl {ours:.0f}; DataLoader {added:.0f}, or {whole:.0f} with PyTorch"
             )
-            self.judge(f"trawl / DataLoader (with PyTorch, {ours / whole:.2f})", [ours / added], most=0.25)
+            self.judge(f"trawl / DataLoader (with PyTorch, {ours / whole:.2f})", ours / added, most=0.25)
 
     def scaling(self) -> None:
         cpus = len(os.sched_getaffinity(0))
@@ -116,15 +120,18 @@ class Benchmark:
             }
             results = take_turns(contenders, self.options.rounds)
         rates = {
-            int(count): [turn["batches_per_second"] * self.options.batch_size for turn in turns]
+            int(count): [turn["images"] / turn["seconds"] for turn in turns]
             for count, turns in results.items()
         }
         for count in counts:
-            per_cpu_second = median(turn["per_cpu_second"] for turn in results[str(count)])
-            print(f"  {count} threads: {median(rates[count]):.0f} ({per_cpu_second:.0f} per CPU second)")
+            turns = results[str(count)]
+            per_cpu_second = harmonic_mean([turn["per_cpu_second"] for turn in turns])
+            # Other programs lower the rate, but not these two.
+            busy = sum(sum(turn["phases"]) for turn in turns) / sum(turn["seconds"] for turn in turns) / count
+            details = f"{per_cpu_second:.0f} per CPU second, threads had work {busy:.0%} of the time"
+            print(f"  {count} threads: {harmonic_mean(rates[count]):.0f} ({details})")
         for count in counts[1:]:
-            shares = [many / one / count for many, one in zip(rates[count], rates[1], strict=True)]
-            self.judge(f"{count} threads / linear", shares, 0.9)
+            self.compare(f"{count} threads / linear", rates[count], [count * rate for rate in rates[1]], 0.9)
 
 
 def main() -> int:
@@ -134,9 +141,9 @@ def main() -> int:
     parser.add_argument("folder", type=Path, help="JPEGs in a subfolder per class")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--workers", type=int, default=2, help="on both sides, for speed")
-    parser.add_argument("--memory-workers", type=int, nargs="+", default=[2, 4, 8])
+    parser.add_argument("--memory-workers", type=int, nargs="+", default=[4, 8])
     parser.add_argument("--batch-size", type=int, default=32)
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=12)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = Benchmark(options, Path(scratch))

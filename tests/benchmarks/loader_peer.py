@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import warnings
 from itertools import islice
 from typing import Any
 
@@ -45,6 +46,8 @@ def serve(pipeline: str, request: dict[str, Any]) -> None:
     # With no workers, idle OpenMP threads would spin and be charged to PyTorch.
     torch.set_num_threads(1)
     torch.manual_seed(0)
+    # Memory is also measured with more workers than CPUs.
+    warnings.filterwarnings("ignore", "This DataLoader will create")
     about = f"PyTorch {torch.__version__}, torchvision {torchvision.__version__}, Pillow {PIL.__version__}"
     memory_before = memory_of([os.getpid()])
     dataset = {"pil": with_pil, "v2": with_v2}[pipeline](request["dataset"]["path"])

@@ -79,7 +79,8 @@ double probe_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_P
 
 void serve_loader(const Json& request) {
   const auto dataset = open_requested(request);
-  Loader loader(*dataset, options_of(request));
+  const LoaderOptions options = options_of(request);
+  Loader loader(*dataset, options);
   std::cout << dump(Json{{"about", fastest_kernels().name}}) << std::endl;
   for (int batches = 0; std::cin >> batches;) {
     // What was prefetched during the pause stays out of the wall time.
@@ -91,7 +92,9 @@ void serve_loader(const Json& request) {
       std::ranges::transform(phases, loader.next().seconds, phases.begin(), std::plus());
     }
     const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - start;
-    std::cout << dump(Json{{"batches_per_second", (batches - untimed) / wall.count()}, {"phases", phases}})
+    std::cout << dump(Json{{"images", (batches - untimed) * options.batch_size},
+                           {"seconds", wall.count()},
+                           {"phases", phases}})
               << std::endl;
   }
 }
@@ -104,7 +107,10 @@ void serve_bare_jpeg(Json request) {
   Loader loader(*dataset, options_of(request));
   const int size = static_cast<int>(dataset->info().input.shape.back());
   BareJpeg library;
-  std::cout << dump(Json{{"about", LIBJPEG_TURBO_VERSION_NUMBER}}) << std::endl;
+  constexpr int kVersion = LIBJPEG_TURBO_VERSION_NUMBER;
+  const std::string version = std::to_string(kVersion / 1000000) + "." +
+                              std::to_string(kVersion / 1000 % 1000) + "." + std::to_string(kVersion % 1000);
+  std::cout << dump(Json{{"about", version}}) << std::endl;
   for (int batches = 0; std::cin >> batches;) {
     double cpu_seconds = 0;
     for (int number = 0; number < batches; ++number) {

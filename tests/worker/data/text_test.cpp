@@ -77,12 +77,26 @@ TEST_F(TextTest, ATruncatedGzipFileKeepsItsWholeLinesAndIsNamed) {
               ElementsAre(FieldsAre(path_of("a.txt.gz"), HasSubstr("truncated"))));
 }
 
+TEST_F(TextTest, EveryTruncationOfAGzipFileIsNoticed) {
+  // It unzips to a whole number of reads.
+  const std::string zipped = gzipped(std::string(1 << 17, 'x'));
+  for (std::size_t bytes = 4; bytes < zipped.size(); bytes += bytes + 30 < zipped.size() ? 13 : 1) {
+    ASSERT_THAT(refusal_of("a.gz", zipped.substr(0, bytes), {{"on_corrupt", "fail"}}), HasSubstr("truncated"))
+        << bytes;
+  }
+}
+
+TEST_F(TextTest, AStrayZeroIsAByteLikeAnyOther) {
+  const std::string text("a\0b\n", 4);
+  EXPECT_EQ(corpus_of("a.txt", text), text);
+}
+
 TEST_F(TextTest, WhatCannotBeUsedIsRefusedWithItsCause) {
   EXPECT_THAT(error_of([&] { open_in_order("text", folder_.path()); }), HasSubstr("has no .txt"));
   EXPECT_THAT(refusal_of("a.txt", ""), HasSubstr("has no usable text"));
   EXPECT_THAT(refusal_of("a.txt", "short"), HasSubstr("lower sequence_length"));
   EXPECT_THAT(refusal_of("a.txt", std::string("\xFF\xFEh\0i\0", 6)), HasSubstr("UTF-16"));
-  EXPECT_THAT(refusal_of("a.parquet", std::string("PAR1\x15\0", 6)), HasSubstr("neither UTF-8 text"));
+  EXPECT_THAT(refusal_of("a.parquet", std::string("PAR1\x15\0\x15\0", 8)), HasSubstr("neither UTF-8 text"));
   EXPECT_THAT(refusal_of("a.json", "[\n{\"text\": \"a\"}\n]"), HasSubstr("JSON array"));
 }
 

@@ -20,13 +20,14 @@ GzipStream::GzipStream(const std::string& path)
 
 std::size_t GzipStream::read(void* bytes, std::size_t count) {
   const int got = gzread(file_.get(), bytes, count);
+  // Each read makes zlib 1.3.2 forget that it met the end too early, which it may do with bytes still to
+  // give.
+  if (error_ == Z_OK) gzerror(file_.get(), &error_);
   if (got > 0) return got;
-  int error = Z_OK;
-  gzerror(file_.get(), &error);
-  if (error == Z_OK) return 0;
-  if (error == Z_MEM_ERROR) throw std::bad_alloc();
-  if (error == Z_ERRNO) throw CorruptData(std::generic_category().message(errno));
-  throw CorruptData(error == Z_BUF_ERROR ? "its gzip stream is truncated" : "its gzip stream is damaged");
+  if (error_ == Z_OK) return 0;
+  if (error_ == Z_MEM_ERROR) throw std::bad_alloc();
+  if (error_ == Z_ERRNO) throw CorruptData(std::generic_category().message(errno));
+  throw CorruptData(error_ == Z_BUF_ERROR ? "its gzip stream is truncated" : "its gzip stream is damaged");
 }
 
 }  // namespace trawl::worker::data

@@ -19,6 +19,7 @@ class GzipStream {
 
  private:
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  int error_ = 0;
 };
 
 }  // namespace trawl::worker::data

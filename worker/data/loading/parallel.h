@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <exception>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -34,7 +35,11 @@ void run_in_parallel(std::uint64_t count, int threads, const Job& job) {
   {
     std::vector<std::jthread> others;
     const int useful = static_cast<int>(std::min<std::uint64_t>(threads, count));
-    for (int thread = 1; thread < useful; ++thread) others.emplace_back(work, thread);
+    try {
+      for (int thread = 1; thread < useful; ++thread) others.emplace_back(work, thread);
+    } catch (const std::system_error&) {
+      // Login nodes limit a user's threads. Those that did start do all the jobs.
+    }
     work(0);
   }
   if (failure) std::rethrow_exception(failure);

@@ -13,9 +13,10 @@ LineReader::LineReader(const std::string& path, std::uint64_t most_line_bytes)
   if (buffer_.starts_with("\xFF\xFE") || buffer_.starts_with("\xFE\xFF")) {
     throw CorruptData("it is UTF-16 or UTF-32, so convert it to UTF-8");
   }
-  // Real corpora have a stray zero here and there, but archives and compressed files have one very early.
-  constexpr std::size_t kSniffedBytes = 1024;
-  if (buffer_.find('\0') < kSniffedBytes) throw CorruptData("it is neither UTF-8 text nor gzipped text");
+  // Real corpora have a stray zero here and there. Compressed files have one in 256 bytes, and archives more.
+  if (std::ranges::count(buffer_, '\0') > 1 + std::ssize(buffer_) / 512) {
+    throw CorruptData("it is neither UTF-8 text nor gzipped text");
+  }
 }
 
 std::optional<std::string_view> LineReader::next() {
