@@ -1,7 +1,7 @@
 #include <sys/stat.h>
 
+#include "tests/worker/data/jpeg_samples.h"
 #include "tests/worker/data/loading.h"
-#include "tests/worker/jpeg_samples.h"
 #include "worker/data/images/image_decoder.h"
 
 namespace trawl::worker::data {

@@ -1,5 +1,5 @@
+#include "tests/worker/data/jpeg_samples.h"
 #include "tests/worker/data/loading.h"
-#include "tests/worker/jpeg_samples.h"
 #include "worker/data/images/crop.h"
 #include "worker/data/images/image_decoder.h"
 #include "worker/data/images/resizer.h"

@@ -1,6 +1,6 @@
 // Files spelled out byte by byte, whole and damaged.
+#include "tests/worker/data/jpeg_samples.h"
 #include "tests/worker/data/loading.h"
-#include "tests/worker/jpeg_samples.h"
 
 namespace trawl::worker::data {
 namespace {
