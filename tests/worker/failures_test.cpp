@@ -18,12 +18,8 @@ TEST(WorkerFailures, AParameterIsRefusedByName) {
 TEST(WorkerFailures, WhatThisDeviceOrModelCannotDoIsUnsupported) {
   EXPECT_THAT(error_with_params({{"precision", "tf32"}}),
               StartsWith("unsupported: precision tf32 needs a GPU"));
-  EXPECT_THAT(error_with_params({{"heads", 4}}), StartsWith("unsupported: heads cannot be set"));
   EXPECT_THAT(error_with_params({{"model", "lstm"}}),
               StartsWith("unsupported: the model lstm cannot take images"));
-  EXPECT_THAT(error_with_params({{"model", "vit"}, {"heads", 7}}), StartsWith("unsupported: width (768)"));
-  EXPECT_THAT(error_with_params({{"model", "vit"}, {"image_size", 28}}),
-              StartsWith("unsupported: patch_size (16)"));
 }
 
 TEST(WorkerFailures, AWorkloadOrModeThatIsNotKnownIsRefused) {

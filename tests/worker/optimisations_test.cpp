@@ -100,5 +100,17 @@ TEST(Optimisations, AStageThatOnlyLoadsCanRunOnACpuWithTheGpuStagesParameters) {
   EXPECT_FALSE(chosen(settings, kCpuNode).cuda_graphs);
 }
 
+TEST(Architecture, SizesThatTheModelLacksOrCannotHaveAreRefused) {
+  const auto refusal = [](const ModelRequest& request) {
+    return error_of([&] {
+      check_fit(resolve_architecture(request), data::describe_images(1, {28, 28}, 10, {}));
+    });
+  };
+  EXPECT_THAT(refusal({.name = "mlp", .heads = 4}), StartsWith("heads cannot be set"));
+  EXPECT_THAT(refusal({.name = "/models/own.pt", .layers = 4}), StartsWith("layers cannot be set"));
+  EXPECT_THAT(refusal({.name = "vit", .heads = 7}), StartsWith("width (768) must be a multiple"));
+  EXPECT_THAT(refusal({.name = "vit"}), StartsWith("patch_size (16) must divide"));
+}
+
 }  // namespace
 }  // namespace trawl::worker

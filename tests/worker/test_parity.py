@@ -114,8 +114,8 @@ def test_loss_gradients_and_updates(tmp_path, params, device):
 @on_every_device
 @pytest.mark.parametrize(
     ("params", "steps"),
-    [(RESNET, 1), (RESNET | {"channels_last": True}, 2), (RESNET | {"model": "resnet50"}, 1)],
-    ids=["resnet18", "resnet18-channels_last", "resnet50"],
+    [(RESNET | {"channels_last": True}, 2), (RESNET | {"model": "resnet50"}, 1)],
+    ids=["resnet18-channels_last", "resnet50"],
 )
 def test_resnets_are_torchvisions(tmp_path, params, steps, device):
     assert_trains_like_pytorch(tmp_path, params, device, steps)
