@@ -1,11 +1,13 @@
 include("${TRAWL_ROOT}/cmake/Embed.cmake")
-file(GLOB embedded CONFIGURE_DEPENDS "${TRAWL_ROOT}/templates/*" "${TRAWL_ROOT}/deploy/sites/*.yaml"
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS "${TRAWL_ROOT}/templates/*" "${TRAWL_ROOT}/deploy/sites/*.yaml"
+  "${TRAWL_ROOT}/worker/python/src/*.py"
   # So that 'trawl build-worker' needs no checkout.
-  "${TRAWL_ROOT}/worker/CMakeLists.txt" "${TRAWL_ROOT}/worker/data/*" "${TRAWL_ROOT}/worker/models/*"
-  "${TRAWL_ROOT}/worker/train/*" "${TRAWL_ROOT}/cmake/Conventions.cmake" "${TRAWL_ROOT}/cmake/Torch.cmake"
-  "${TRAWL_ROOT}/common/protocol.h" "${TRAWL_ROOT}/common/builtin_workload.h")
-file(GLOB_RECURSE reporter CONFIGURE_DEPENDS "${TRAWL_ROOT}/worker/python/src/*.py")
-trawl_embed("${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp" ${embedded} ${reporter})
+  "${TRAWL_ROOT}/worker/data/*" "${TRAWL_ROOT}/worker/models/*" "${TRAWL_ROOT}/worker/train/*")
+foreach(path worker/CMakeLists.txt cmake/Conventions.cmake cmake/Torch.cmake common/protocol.h
+             common/builtin_workload.h common/builtin_data.h)
+  list(APPEND embedded "${TRAWL_ROOT}/${path}")
+endforeach()
+trawl_embed("${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp" ${embedded})
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX "cli/main\\.cpp$")

@@ -4,7 +4,7 @@
 # clusters: [site.yaml]
 
 workload:
-  model: mlp                      # mlp, resnet18 or resnet50
+  model: mlp                      # or resnet50, vit, gpt, lstm, a TorchScript file and more
   dataset: {kind: synthetic}      # or {kind: image_folder, path: /data/imagenet/train}
   # For your own program, replace the two lines above. A PyTorch program needs no change:
   # command: [python, train.py, "--batch-size={{batch_size}}"]

@@ -80,7 +80,7 @@ ensure_toolchain() {
   local conda=(cxx-compiler cmake ninja ccache libboost-devel fmt sqlite sqlitecpp yaml-cpp nlohmann_json)
   for part in "$@"; do
     case $part in
-      worker) debian+=(libjpeg-dev zlib1g-dev) conda+=(libjpeg-turbo zlib) ;;
+      worker) debian+=(libjpeg-dev libpng-dev zlib1g-dev) conda+=(libjpeg-turbo libpng zlib) ;;
       tests)
         debian+=(libgtest-dev libgmock-dev librapidcheck-dev python3-pytest shellcheck git curl unzip openssh-client openssh-server)
         conda+=(gtest gmock rapidcheck pytest shellcheck git curl unzip openssh)

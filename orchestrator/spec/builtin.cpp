@@ -2,8 +2,6 @@
 
 #include "common/builtin_data.h"
 #include "common/builtin_workload.h"
-#include "orchestrator/spec/fields.h"
-#include "orchestrator/spec/sweep.h"
 
 namespace trawl::spec {
 namespace {
@@ -47,7 +45,6 @@ Strings builtin_parameter_names() {
 Json builtin_parameter_value(const std::string& name, const Node& node) {
   if (name == kStorage) return node.text();
   if (name == "model") return read_builtin_model(node);
-  if (name == builtin::kBatchSize.name && node.scalar == "max") node.fail(not_available("'batch_size: max'"));
   Json value;
   for_each_builtin_parameter([&](const auto& parameter) {
     if (parameter.name == name) value = checked_value(parameter, node);
@@ -63,7 +60,10 @@ Settings builtin_defaults() {
   return defaults;
 }
 
-const std::string& read_builtin_model(const Node& node) {
+bool names_model_file(const Node& node) { return node.text().ends_with(builtin::kTorchScriptExtension); }
+
+std::string read_builtin_model(const Node& node) {
+  if (names_model_file(node)) return node.path();
   return node.choice("model", as_strings(builtin::kModels));
 }
 

@@ -4,6 +4,7 @@
 
 #include <boost/program_options/parsers.hpp>
 
+#include "common/builtin_data.h"
 #include "common/paths.h"
 #include "common/placeholders.h"
 #include "common/units.h"
@@ -43,7 +44,29 @@ std::string path_or_absence(const Node& node, std::vector<Absence>& absences) {
   return node.scalar;
 }
 
-enum class Place { kFolder, kFolderOrArchive, kFolderOrFile };
+enum class Place { kFolder, kFile, kFolderOrArchive, kFolderOrFile };
+const std::map<Place, const char*> kPlaceNames = {{Place::kFolder, "folder"},
+                                                  {Place::kFile, "file"},
+                                                  {Place::kFolderOrArchive, "folder or archive"},
+                                                  {Place::kFolderOrFile, "folder or file"}};
+const std::map<builtin::PathKind, Place> kDatasetPlaces = {
+    {builtin::PathKind::kFolder, Place::kFolder},
+    {builtin::PathKind::kFile, Place::kFile},
+    {builtin::PathKind::kFileOrFolder, Place::kFolderOrFile}};
+
+bool is_there(const fs::path& path, Place kind) {
+  std::error_code unreadable;
+  if (fs::is_directory(path, unreadable)) return kind != Place::kFile;
+  return fs::is_regular_file(path, unreadable) &&
+         (kind == Place::kFolderOrArchive ? is_archive(path) : kind != Place::kFolder);
+}
+
+// Nothing for a kind that has no path, or is unknown.
+std::optional<Place> place_of_dataset(const std::string& kind) {
+  const builtin::DataKind* known = builtin::find_data_kind(kind);
+  if (known == nullptr || known->path == builtin::PathKind::kNone) return std::nullopt;
+  return kDatasetPlaces.at(known->path);
+}
 
 // Of several places, the first that exists.
 std::string first_present(const Node& node, Place kind, std::vector<Absence>& absences) {
@@ -51,28 +74,23 @@ std::string first_present(const Node& node, Place kind, std::vector<Absence>& ab
   std::vector<Absence> unset;
   for (const Node& place : node.list()) {
     const std::string& path = tried.emplace_back(path_or_absence(place, unset));
-    std::error_code unreadable;
-    const bool may_be_file =
-        kind == Place::kFolderOrFile || (kind == Place::kFolderOrArchive && is_archive(path));
-    if (fs::is_directory(path, unreadable) || (may_be_file && fs::is_regular_file(path, unreadable)))
-      return path;
+    if (is_there(path, kind)) return path;
   }
   if (tried.empty()) node.fail("the list of paths is empty");
-  const std::string message = fmt::format("there is no {} {}; correct the path",
-                                          kind == Place::kFolder         ? "folder"
-                                          : kind == Place::kFolderOrFile ? "folder or file"
-                                                                         : "folder or archive",
-                                          join(tried, " or "));
+  const std::string message =
+      fmt::format("there is no {} {}; correct the path", kPlaceNames.at(kind), join(tried, " or "));
   absences.push_back(unset.empty() ? Absence{node.origin, message} : unset[0]);
   return tried[0];
 }
 
 Json read_dataset(const Node& node, bool is_staged, Problems& problems, std::vector<Absence>& absences) {
-  if (node.scalar == "synthetic") return {{"kind", "synthetic"}};
+  if (!node.is_map() && builtin::find_data_kind(node.scalar) != nullptr && !place_of_dataset(node.scalar))
+    return {{"kind", node.scalar}};
   Json dataset = Json::object();
   Fields fields(node, "the data set", problems);
   fields.require("kind", [&](const Node& value) { dataset["kind"] = read_dataset_kind(value); });
-  if (dataset.value("kind", "synthetic") == "synthetic") {
+  const auto place = place_of_dataset(dataset.value("kind", ""));
+  if (!place) {
     fields.read("path", [](const Node&) {});
   } else if (is_staged) {
     dataset["path"] = kStagedData;
@@ -82,8 +100,8 @@ Json read_dataset(const Node& node, bool is_staged, Problems& problems, std::vec
       dataset["path"] = value.scalar;
     });
   } else {
-    fields.require(
-        "path", [&](const Node& value) { dataset["path"] = first_present(value, Place::kFolder, absences); });
+    fields.require("path",
+                   [&](const Node& value) { dataset["path"] = first_present(value, *place, absences); });
   }
   fields.finish();
   return dataset;
@@ -182,7 +200,10 @@ Workload read_workload(const Node& node, const fs::path& folder, Problems& probl
     workload.command = read_command(value);
     look_for_program(workload, value.origin, absences);
   });
-  fields.read("model", [&](const Node& value) { workload.builtin["model"] = read_builtin_model(value); });
+  fields.read("model", [&](const Node& value) {
+    workload.builtin["model"] =
+        names_model_file(value) ? first_present(value, Place::kFile, absences) : read_builtin_model(value);
+  });
   fields.read("dataset", [&](const Node& value) {
     workload.builtin["dataset"] = read_dataset(value, workload.staging.is_wanted(), problems, absences);
   });

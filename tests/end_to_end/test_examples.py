@@ -64,3 +64,26 @@ def test_on_slurm_a_gpu_that_is_only_a_token_never_gets_a_cpu_figure(project, sl
     on_gpus = [row for row in project.rows() if row["gpu"] != "cpu"]
     assert len(on_gpus) == 3
     assert all(row["state"] == "failed" and "CUDA" in row["cause"] for row in on_gpus)
+
+
+@needs_worker
+def test_the_worker_infers_skips_what_the_device_lacks_and_is_profiled(project):
+    workload = {
+        "model": "gpt",
+        "dataset": {"kind": "text", "path": project.write("text.txt", "a line\n" * 999).name},
+    }
+    stages = [{"sweep": {"cuda_graphs": [False, True]}}, {"mode": "infer"}]
+    sizes = {"layers": 1, "width": 16, "heads": 2, "sequence_length": 8, "batch_size": 2}
+    project.sweep(stages, workload=workload, params=sizes, measure={"max_time": "0.2s"})
+    project.trawl("run", "sweep.yaml")
+    trained, skipped, inferred = project.rows()
+    assert trained["measurements"]["tokens_per_s"] == pytest.approx(8 * trained["samples_per_s"])
+    assert skipped["state"] == "skipped" and "cuda_graphs" in skipped["cause"]
+    assert inferred["measurements"]["latency_p99_s"] >= inferred["measurements"]["latency_p50_s"] > 0
+    if not trained["provenance"]["libtorch"].startswith("1."):
+        assert "aten::" in project.trawl("profile", "a1").stdout
+
+
+def test_a_model_file_that_is_missing_is_reported_before_anything_is_queued(project):
+    project.sweep([{}], workload={"model": "missing.pt", "dataset": "synthetic_text"})
+    assert "there is no file" in project.trawl("plan", "sweep.yaml", status=2).stderr

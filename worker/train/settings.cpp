@@ -23,8 +23,7 @@ using Names = std::span<const std::string_view>;
 
 // In the order of Mode.
 constexpr std::array<std::string_view, 4> kModeNames = {protocol::kNoopMode, protocol::kSyntheticMode,
-                                                        protocol::kTrainMode, "infer"};
-constexpr const char* kProfileVariable = "TRAWL_PROFILE";
+                                                        protocol::kTrainMode, protocol::kInferMode};
 
 std::string listed(Names names) {
   std::string text;
@@ -146,7 +145,7 @@ void apply_dataset(const Json& dataset, Settings& settings) {
 }
 
 ProfileSchedule read_profile(const Json& profile) {
-  require_object(profile, kProfileVariable, {"tool", "wait", "warmup", "active", "repeat"});
+  require_object(profile, protocol::kProfileVariable, {"tool", "wait", "warmup", "active", "repeat"});
   if (const Json tool = profile.value("tool", Json("torch")); tool != "torch") {
     throw Unsupported("the built-in worker profiles with the tool \"torch\", not " + shown(tool));
   }
@@ -173,7 +172,7 @@ void apply_environment(Settings& settings) {
     settings.cpus =
         whole_number({protocol::kCpusVariable, 1, 1 << 20}, number.is_number() ? number : Json(cpus));
   }
-  if (const std::string profile = environment_value(kProfileVariable); !profile.empty()) {
+  if (const std::string profile = environment_value(protocol::kProfileVariable); !profile.empty()) {
     settings.profile = read_profile(parse_or_discard(profile));
   }
 }
