@@ -2,6 +2,7 @@
 
 The stopwatch reads the clock at the line that ends each epoch, so it covers everything: workers starting,
 validation and checkpoints. Runs alternate (alone, trawl, trawl, alone, ...), which cancels a steady drift.
+A second stopwatch on each trial itself is free of what differs between runs.
 """
 
 import argparse
@@ -61,6 +62,12 @@ def stopwatch(command: list[str], folder: Path, seconds: float) -> float:
     sys.exit(f"the program ended early:\n{(folder / 'errors').read_text()}")
 
 
+def with_stopwatch(command: list[str], ends: Path) -> list[str]:
+    """The command, noting the time of each epoch's end in a file."""
+    script = '"$@" | while read -r word _; do [[ $word != epoch ]] || echo "$EPOCHREALTIME" >>"$0"; done'
+    return ["bash", "-c", f"LC_ALL=C; {script}", str(ends), *command]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trawl", help="the path of the trawl program")
@@ -76,8 +83,14 @@ def main() -> None:
         for kind in sorted(rates, reverse=number % 2 == 1):
             with tempfile.TemporaryDirectory() as folder:
                 if kind == "trawl":
-                    row = run_trial(options.trawl, Path(folder), {"command": command}, measure)
-                    rate, note = row["samples_per_s"], f"95% interval {row['ci95']}"
+                    noted = Path(folder, "ends")
+                    row = run_trial(
+                        options.trawl, Path(folder), {"command": with_stopwatch(command, noted)}, measure
+                    )
+                    ends = [float(line) for line in noted.read_text().split()]
+                    rate = row["samples_per_s"]
+                    same_run = EPOCH_SAMPLES * (len(ends) - 1) / (ends[-1] - ends[0])
+                    note = f"{rate / same_run:.3f} of a stopwatch on the same run"
                 else:
                     rate, note = stopwatch(command, Path(folder), options.seconds), ""
             rates[kind].append(rate)

@@ -20,7 +20,7 @@ def test_events_are_written_as_it_runs_and_a_stop_that_comes_late_is_obeyed(swee
     program = """
     import os, time, trawl
     for number in range(1, 99):
-        time.sleep(0.03)
+        time.sleep(0.11)
         trawl.step(1)
         if number == 5:
             print("written", open(os.environ["TRAWL_EVENTS"]).read().count('"step"'))

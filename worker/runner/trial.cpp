@@ -27,7 +27,7 @@ constexpr double kLongestPoll = 0.25;
 constexpr double kPollShare = 0.1;
 constexpr double kTickInterval = 0.5;
 // The stop is named this far ahead, so that every rank sees it before reaching it.
-constexpr double kStopLead = 0.25;
+constexpr double kStopLead = 0.4;
 constexpr std::int64_t kFewestStepsAhead = 2;
 constexpr double kProfilePatience = 3;
 constexpr double kStopGrace = 3;

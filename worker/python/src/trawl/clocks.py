@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from trawl import process
@@ -13,8 +14,8 @@ class HostClock:
 
     name = "host"
 
-    def mark(self) -> Any:
-        return time.perf_counter()
+    def __init__(self) -> None:
+        self.mark: Callable[[], Any] = time.perf_counter
 
     def reached(self, mark: Any) -> bool:
         return True
@@ -37,8 +38,9 @@ class CudaClock(HostClock):
         # Fixed, since a prefetcher may ask for batches while a side stream is current.
         self._stream = cuda.current_stream(device)
         self._latest: Any = None
+        self.mark = self._record_event
 
-    def mark(self) -> Any:
+    def _record_event(self) -> Any:
         # An event recorded into a CUDA graph has no time.
         if not self._cuda.is_current_stream_capturing():
             self._latest = self._cuda.Event(enable_timing=True)

@@ -48,7 +48,9 @@ class Fetcher(threading.local):
 
     def next_batch(self, iterator: PassIterator) -> Any:
         record = iterator.trawl_pass
-        begin = self._begin_wait(record)
+        begin = (
+            self._meter.clock.mark() if record.trains and self._is_main_thread else self._begin_wait(record)
+        )
         self.inside_loader = True
         try:
             if record.replayed is None:
@@ -82,7 +84,7 @@ class Fetcher(threading.local):
         self._meter.spans = [
             span
             for span in self._meter.spans
-            if (owner := span.owner) is None
+            if (owner := span[3]) is None
             or owner.trains
             or (owner.with_gradients and owner.live_iterator() is not None)
         ]

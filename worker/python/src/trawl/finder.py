@@ -54,9 +54,6 @@ class Finder:
 
     def candidate(self, live_only: bool) -> Pass | None:
         """The pass that a step now would have trained on."""
-        # The usual case, kept short since it runs at every step.
-        if not live_only and len(self._fetched) == 1 and self.chosen in self._fetched:
-            return self.chosen
         eligible = [record for record in reversed(list(self._fetched)) if self.may_train(record)]
         if live_only:
             eligible = [record for record in eligible if record.live_iterator() is not None]
@@ -65,6 +62,16 @@ class Finder:
             if record.trains and record.live_iterator() is not None:
                 return record
         return max(eligible, key=lambda record: record.with_gradients, default=None)
+
+    def take_usual_step(self) -> float | None:
+        """The samples since the last call if all came from the chosen pass, and else None with nothing taken."""
+        record, fetched = self.chosen, self._fetched
+        if record is None or len(fetched) != 1 or record not in fetched or record.uncountable:
+            return None
+        samples = record.unstepped_samples
+        record.unstepped_batches, record.unstepped_samples = 0, 0.0
+        fetched.clear()
+        return samples
 
     def take_batches(self) -> tuple[int, float]:
         """The batches and samples that training has drawn since the last call."""

@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, List, Tuple
 
 from trawl import clocks
 from trawl.events import EventWriter
@@ -21,26 +21,18 @@ from trawl.events import EventWriter
 # Phase names are kept as JSON text.
 DATA_WAIT, FORWARD, BACKWARD, OPTIMIZER = '"data_wait"', '"forward"', '"backward"', '"optimizer"'
 
-_FLUSH_SECONDS = 0.025
+# Twice this must be well within the lead that the runner gives the stop.
+_FLUSH_SECONDS = 0.1
 _METRIC_SECONDS = 1.0
 # Bounds the memory of a program that loads for hours without a step.
 _MOST_SPANS = 100_000
 
 
-class Span(NamedTuple):
-    phase: str
-    begin: Any
-    end: Any
-    # For a wait, the pass that was waited for; whether that was training is known only at the step's end.
-    owner: Any
-
-
-class _Step(NamedTuple):
-    samples: float
-    begin: Any
-    end: Any
-    spans: list[Span]
-    labels: str
+# Plain tuples, since several are made at every step.
+# Phase, begin, end, and for a wait the pass that was waited for: whether that trains is known only later.
+Span = Tuple[str, Any, Any, Any]
+# Samples, begin, end, spans, labels.
+_Step = Tuple[float, Any, Any, List[Span], str]
 
 
 class Meter:
@@ -64,9 +56,9 @@ class Meter:
 
     def add_span(self, phase: str, begin: Any, owner: object = None) -> None:
         """Counts the time since `begin` as `phase`, unless the program marks that phase itself."""
-        end = self.mark()
+        self.latest_mark = end = self.clock.mark()
         if phase not in self._marked_by_program and len(self.spans) < _MOST_SPANS:
-            self.spans.append(Span(phase, begin, end, owner))
+            self.spans.append((phase, begin, end, owner))
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
@@ -79,7 +71,7 @@ class Meter:
             yield
         finally:
             if clock is self.clock and len(self.spans) < _MOST_SPANS:
-                self.spans.append(Span(phase, begin, clock.mark(), None))
+                self.spans.append((phase, begin, clock.mark(), None))
 
     def metric(self, name: str, value: Any) -> None:
         if hasattr(value, "detach") and value.numel() == 1:
@@ -94,8 +86,8 @@ class Meter:
     def end_first_step(self, clock: clocks.HostClock, began: float, samples: float, labels: str) -> None:
         """The first step is timed on the host, up to the moment when the device has caught up."""
         clock.synchronize()
-        spans = [span for span in self.spans if span.begin >= began]
-        self._write(_Step(samples, began, perf_counter(), spans, labels))
+        spans = [span for span in self.spans if span[1] >= began]
+        self._write((samples, began, perf_counter(), spans, labels))
         self.steps, self.spans, self.clock = 1, [], clock
 
     def open_window(self) -> None:
@@ -104,8 +96,8 @@ class Meter:
         self._step_begin = self.mark()
 
     def end_step(self, samples: float, labels: str) -> None:
-        end = self.mark()
-        self._unread.append(_Step(samples, self._step_begin, end, self.spans, labels))
+        self.latest_mark = end = self.clock.mark()
+        self._unread.append((samples, self._step_begin, end, self.spans, labels))
         self._step_begin, self.spans = end, []
         self.steps += 1
         now = perf_counter()
@@ -143,15 +135,16 @@ class Meter:
         self.look_for_stop()
 
     def _write_finished_steps(self) -> None:
-        while self._unread and self.clock.reached(self._unread[0].end):
+        while self._unread and self.clock.reached(self._unread[0][2]):
             self._write(self._unread.popleft())
 
     def _write(self, step: _Step) -> None:
+        samples, step_begin, step_end, spans, labels = step
         between = self.clock.between
         phases: dict[str, float] = {}
-        for phase, begin, end, _ in step.spans:
+        for phase, begin, end, _ in spans:
             phases[phase] = phases.get(phase, 0.0) + between(begin, end)
-        self._events.add_step(step.samples, between(step.begin, step.end), phases, step.labels)
+        self._events.add_step(samples, between(step_begin, step_end), phases, labels)
 
     def _write_metrics(self, wait_for_device: bool = True) -> None:
         self._metrics.update(clocks.allocator_metrics())

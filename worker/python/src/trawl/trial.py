@@ -70,6 +70,7 @@ class Trial:
         self._steps_without_batch = 0
         self._optimizer_stepped: bool | None = None
         self._optimizer_is_in_graph = False
+        self._usual_labels = ""
         os.register_at_fork(after_in_child=self._forked)
 
     # Loaders
@@ -122,6 +123,8 @@ class Trial:
         record = iterator.trawl_pass
         if self.silent or self._fetcher.inside_loader:
             return next(iterator.trawl_batches)
+        if record.trains and self._beat is Beat.OPTIMIZER and self.exit_status is None:
+            return self._fetcher.next_batch(iterator)
         self._leave_if_over()
         if self.finder.chosen is None and self._is_known_to_train(record):
             self._choose(record)
@@ -251,7 +254,7 @@ class Trial:
         return self.silent
 
     def optimizer_stepped(self, optimizer: object) -> None:
-        if self.silent:
+        if self.silent or self._end_usual_step(optimizer):
             return
         self._leave_if_over()
         self._optimizer_stepped = True
@@ -269,6 +272,23 @@ class Trial:
                 self._end_step(self._step_samples, batches=1)
         elif self._beat is Beat.OPTIMIZER:
             self._end_accumulation(optimizer)
+
+    def _end_usual_step(self, optimizer: object) -> bool:
+        """The short way through a step that is like the one before. Each call costs microseconds when cold."""
+        meter = self.meter
+        if not self._usual_labels or self._beat is not Beat.OPTIMIZER or meter.stop_at is not None:
+            return False
+        if len(meter.spans) != 1 or id(optimizer) != self._leading_optimizer or self.exit_status is not None:
+            return False
+        samples = None if clocks.is_capturing_a_graph() else self.finder.take_usual_step()
+        if samples is None:
+            return False
+        self._step_samples, self._steps_without_batch = samples, 0
+        self._epoch_samples += samples
+        meter.end_step(samples, self._usual_labels)
+        if meter.stop_at is not None and meter.steps >= meter.stop_at:
+            self.leave(0)
+        return True
 
     def _end_accumulation(self, optimizer: object) -> None:
         chosen = self.finder.chosen
@@ -398,6 +418,8 @@ class Trial:
         if self._optimizer_stepped is not None and self._beat is not Beat.BATCH:
             labels += ',"optimizer_step":true' if self._optimizer_stepped else ',"optimizer_step":false'
             self._optimizer_stepped = False
+        is_usual = meter.steps >= _FIRST_STEPS and self._profiler is None and self._beat is Beat.OPTIMIZER
+        self._usual_labels = labels if is_usual else ""
         self._fetcher.drop_other_waits()
         self._epoch_samples += samples
         if meter.steps:

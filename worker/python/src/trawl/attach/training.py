@@ -8,7 +8,7 @@ from functools import partial, wraps
 from typing import Any
 
 from trawl.meter import BACKWARD, FORWARD, OPTIMIZER
-from trawl.patching import wrap
+from trawl.patching import wrap, wrap_when_imported
 from trawl.trial import Trial
 
 _WATCHED = "_trawl_watched"
@@ -25,7 +25,14 @@ class _StepWatcher:
         self._looks_before = trial.settings.phases or trial.settings.mode in ("noop", "infer")
         # torch.compile must run these, not trace them. It sets an attribute, which a bound method refuses.
         untraced = getattr(torch, "_disable_dynamo", lambda function: function)
-        self._may_step, self._stepped = untraced(partial(self._before)), untraced(partial(self._after))
+        self._may_step, self._stepped = self._before, self._after
+
+        # That costs as much as the rest of a step's bookkeeping, so it waits until something is compiled.
+        def stay_untraced(optimize: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+            self._may_step, self._stepped = untraced(partial(self._before)), untraced(partial(self._after))
+            return optimize(*arguments, **keywords)
+
+        wrap_when_imported("torch._dynamo", "optimize", stay_untraced)
 
     def watch(self, kind: Any) -> None:
         step = kind.step
