@@ -58,7 +58,9 @@ std::optional<double> StepLog::epoch_length() const {
 void StepLog::weigh_turns(RateEstimate& estimate, double epoch_samples) const {
   std::vector<double> costs;
   for (const Turn& turn : latest_turns_) {
-    if (turn.position >= estimate.warmup.steps || (costs.empty() && &turn == &latest_turns_.back()))
+    // The first validation and the first save warm up too.
+    const bool is_warm = turn.position >= estimate.warmup.steps && &turn != &latest_turns_.front();
+    if (is_warm || (costs.empty() && &turn == &latest_turns_.back()))
       costs.push_back(turn.seconds - turn.samples / estimate.steady_rate());
   }
   if (costs.empty()) {

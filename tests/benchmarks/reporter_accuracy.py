@@ -1,11 +1,12 @@
 """The rate that `trawl run` reports for an example, over that of a stopwatch on the same program alone.
 
 The stopwatch reads the clock at the line that ends each epoch, so it covers everything: workers starting,
-validation and checkpoints. Runs alternate (alone, trawl, trawl, alone, ...), which cancels a steady drift.
-A second stopwatch on each trial itself is free of what differs between runs.
+validation and checkpoints. A shared machine's speed changes by far more than the target, so the two run at
+the same time on one core, and are compared over the same interval.
 """
 
 import argparse
+import bisect
 import os
 import signal
 import statistics
@@ -37,73 +38,68 @@ COMMANDS = {
 }
 
 
-def stopwatch(command: list[str], folder: Path, seconds: float) -> float:
-    """Samples a second over whole epochs, from the end of the first."""
-    ends: list[float] = []
-    with open(folder / "errors", "w") as errors:
-        program = subprocess.Popen(
-            command,
-            cwd=folder,
-            env={**environment(), "TMPDIR": str(folder)},
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            text=True,
-            start_new_session=True,
-        )
-    with program:
-        try:
-            for line in program.stdout or ():
-                if line.startswith("epoch "):
-                    ends.append(time.perf_counter())
-                    if ends[-1] - ends[0] >= seconds:
-                        return EPOCH_SAMPLES * (len(ends) - 1) / (ends[-1] - ends[0])
-        finally:
-            os.killpg(program.pid, signal.SIGKILL)
-    sys.exit(f"the program ended early:\n{(folder / 'errors').read_text()}")
+def start_alone(command: list[str], folder: Path) -> subprocess.Popen[bytes]:
+    """The time of each epoch's end goes to the file `ends`."""
+    script = '"$@" 2>errors | while read -r word _; do [[ $word != epoch ]] || date +%s.%N >>ends; done'
+    return subprocess.Popen(
+        ["bash", "-c", script, "bash", *command],
+        cwd=folder,
+        env={**environment(), "TMPDIR": str(folder)},
+        start_new_session=True,
+    )
 
 
-def with_stopwatch(command: list[str], ends: Path) -> list[str]:
-    """The command, noting the time of each epoch's end in a file."""
-    script = '"$@" | while read -r word _; do [[ $word != epoch ]] || echo "$EPOCHREALTIME" >>"$0"; done'
-    return ["bash", "-c", f"LC_ALL=C; {script}", str(ends), *command]
+def epochs_ended_by(moment: float, program: subprocess.Popen[bytes], folder: Path) -> float:
+    """With a share of the epoch that was then running, for whose end this waits."""
+    while True:
+        ends = [float(line) for line in (folder / "ends").read_text().split()]
+        if ends and ends[-1] > moment:
+            after = bisect.bisect(ends, moment)
+            return after and after + (moment - ends[after - 1]) / (ends[after] - ends[after - 1])
+        if program.poll() is not None:
+            sys.exit(f"the program ended early:\n{(folder / 'errors').read_text()}")
+        time.sleep(0.2)
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trawl", help="the path of the trawl program")
     parser.add_argument("example", choices=COMMANDS)
-    parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--seconds", type=float, default=35, help="of each stopwatch run; a trial gets half")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=40, help="of each trial")
     options = parser.parse_args()
     command = [sys.executable, *COMMANDS[options.example]]
-    measure = {"min_time": f"{options.seconds / 4}s", "max_time": f"{options.seconds / 2}s"}
+    measure = {"min_time": f"{options.seconds}s", "max_time": f"{options.seconds}s"}
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
-    rates: dict[str, list[float]] = {"stopwatch": [], "trawl": []}
-    for number in range(options.rounds):
-        for kind in sorted(rates, reverse=number % 2 == 1):
-            with tempfile.TemporaryDirectory() as folder:
-                if kind == "trawl":
-                    noted = Path(folder, "ends")
-                    row = run_trial(
-                        options.trawl, Path(folder), {"command": with_stopwatch(command, noted)}, measure
-                    )
-                    ends = [float(line) for line in noted.read_text().split()]
-                    rate = row["samples_per_s"]
-                    same_run = EPOCH_SAMPLES * (len(ends) - 1) / (ends[-1] - ends[0])
-                    note = f"{rate / same_run:.3f} of a stopwatch on the same run"
-                else:
-                    rate, note = stopwatch(command, Path(folder), options.seconds), ""
-            rates[kind].append(rate)
-            print(f"{kind:<10}{rate:8.1f} samples/s  {note}", flush=True)
-
-    ratio = statistics.fmean(rates["trawl"]) / statistics.fmean(rates["stopwatch"])
-    verdict = "within" if abs(ratio - 1) <= TARGET else "outside"
-    print(f"{options.example}: trawl / stopwatch = {ratio:.3f}, {verdict} the target of {TARGET:.0%}")
-    if options.rounds > 1:
-        spread = max(rates["stopwatch"]) / min(rates["stopwatch"]) - 1
-        warning = ", so this machine is too noisy to judge" if spread > TARGET else ""
-        print(f"the stopwatch's own runs differ by {spread:.1%}{warning}")
+    ratios = []
+    with tempfile.TemporaryDirectory() as alone, tempfile.TemporaryDirectory() as measured:
+        Path(alone, "ends").touch()
+        program = start_alone(command, Path(alone))
+        try:
+            epochs_ended_by(time.time(), program, Path(alone))
+            for _ in range(options.rounds):
+                row = run_trial(options.trawl, Path(measured), {"command": command}, measure)
+                figures = row["measurements"]
+                first_step = row["ended"] - figures["wall_s"] + figures["startup_s"]
+                begin, end = (
+                    first_step + figures["warmup_s"],
+                    first_step + figures["first_step_s"] + options.seconds,
+                )
+                epochs = [epochs_ended_by(moment, program, Path(alone)) for moment in (begin, end)]
+                stopwatch = EPOCH_SAMPLES * (epochs[1] - epochs[0]) / (end - begin)
+                ratios.append(row["samples_per_s"] / stopwatch)
+                print(
+                    f"trawl {row['samples_per_s']:.1f} samples/s, stopwatch {stopwatch:.1f}: {ratios[-1]:.3f}",
+                    flush=True,
+                )
+        finally:
+            os.killpg(program.pid, signal.SIGKILL)
+            program.wait()
+    ratio = statistics.fmean(ratios)
+    print(f"{options.example}: trawl / stopwatch = {ratio:.3f}; the target is within {TARGET:.0%}")
+    return 0 if abs(ratio - 1) <= TARGET else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -99,6 +99,12 @@ TEST(Rate, TheTurnOfAnEpochCountsOnceForEachEpochWhereverTheRunEnds) {
   EXPECT_NEAR(epochs_of(1, 30).estimate()->rate(), 10 / 1.1, 1e-6);
 }
 
+TEST(Rate, TheFirstTurnIsWarmUpOnceThereIsAnother) {
+  StepLog series;
+  for (int i = 0; i < 50; ++i) series.add({{1, 10, i == 20 ? 9 : i == 40 ? 1.1 : 0.1}, i / 20});
+  EXPECT_NEAR(*series.estimate()->turn_seconds, 1, 1e-6);
+}
+
 TEST(Rate, TheTurnIsWeighedByTheRealEpochAndInferredIfNoneWasSeen) {
   for (int steps_each : {20, 1000}) {
     StepLog series = epochs_of(steps_each, 100);
@@ -115,7 +121,7 @@ TEST(Rate, TheStopWaitsForATurnThatMatters) {
     return StopRule({}).judge(series);
   };
   EXPECT_EQ(verdict(100, 90), Stop::kNotYet);
-  EXPECT_EQ(verdict(100, 210), Stop::kEnough);
+  EXPECT_EQ(verdict(100, 310), Stop::kEnough);
   EXPECT_EQ(verdict(100'000, 90), Stop::kEnough);
 }
 
