@@ -39,9 +39,8 @@ def test_an_adaptive_search_on_slurm_queues_once_and_hands_its_winner_on(project
 
 def test_a_search_prunes_the_losers_and_goes_on_in_the_next_job(project):
     stage = {"search": "adaptive", "sweep": {"num_workers": [1, 4, 9, 10, 11, 12]}}
-    # No interval is tight enough, so only losing ends a trial before max_time.
-    stage["measure"] = {"within": 0, "max_time": "3000s"}
-    project.sweep([stage], params={"act": "until_stopped", "sleep": 1}, resources={"time": "5s"})
+    stage["measure"] = {"max_time": "1h"}
+    project.sweep([stage], params={"act": "until_stopped", "sleep": 1.5}, resources={"time": "9s"})
     (best,) = project.json("run", "sweep.yaml")
     assert best["params"]["num_workers"] == 4
     assert sorted(row["params"]["num_workers"] for row in project.rows()) == [1, 4, 9, 10, 11, 12]

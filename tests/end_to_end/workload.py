@@ -100,7 +100,7 @@ match params.get("act"):
         report_steps(5)
         wait_at_gate()
     case "until_stopped":
-        run_until_stopped(pause=0.0002)
+        run_until_stopped(pause=0.02)
         sys.exit(0)
     case "obey_stop":
         run_until_stopped()
