@@ -4,7 +4,7 @@ file(GLOB_RECURSE embedded CONFIGURE_DEPENDS "${TRAWL_ROOT}/templates/*" "${TRAW
   # So that 'trawl build-worker' needs no checkout.
   "${TRAWL_ROOT}/worker/data/*" "${TRAWL_ROOT}/worker/models/*" "${TRAWL_ROOT}/worker/train/*")
 foreach(path worker/CMakeLists.txt cmake/Conventions.cmake cmake/Torch.cmake common/protocol.h
-             common/builtin_workload.h common/builtin_data.h)
+             common/builtin_workload.h common/builtin_data.h common/error.h common/json.h)
   list(APPEND embedded "${TRAWL_ROOT}/${path}")
 endforeach()
 trawl_embed("${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp" ${embedded})
