@@ -76,8 +76,8 @@ def test_the_largest_batch_is_found_and_handed_on(project):
 
 
 def test_the_search_for_a_batch_gives_up_at_once_on_a_program_that_is_broken(project):
-    project.sweep([{}], params={"act": "crash", "batch_size": "max"})
-    assert "ValueError" in project.trawl("run", "sweep.yaml", status=1).stderr
+    project.sweep([{}], params={"act": "segfault", "batch_size": "max"})
+    assert "signal 11" in project.trawl("run", "sweep.yaml", status=1).stderr
     assert len(project.runs()) == 1
     assert project.rows()[0]["params"]["batch_size"] == "max"
 
