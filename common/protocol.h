@@ -24,5 +24,6 @@ inline constexpr const char* kNoopMode = "noop";
 inline constexpr const char* kSyntheticMode = "synthetic";
 inline constexpr const char* kTrainMode = "train";
 inline constexpr const char* kInferMode = "infer";
+inline constexpr const char* kAllreduceMode = "allreduce";
 
 }  // namespace trawl::protocol

@@ -4,13 +4,9 @@
 
 #include "common/error.h"
 #include "orchestrator/cli/command.h"
-#include "orchestrator/spec/fields.h"
 
 namespace trawl::cli {
 namespace {
-
-// Commands of the public contract that this version lacks.
-const Strings kUnavailableCommands = {"advise", "report"};
 
 void print_help(std::FILE* stream, const std::vector<CommandSpec>& commands) {
   fmt::print(stream,
@@ -26,11 +22,12 @@ void print_help(std::FILE* stream, const std::vector<CommandSpec>& commands) {
 
 int dispatch(Strings words) {
   const std::vector<CommandSpec> commands = {
-      init_command(),   plan_command(),    submit_command(),       run_command(),     status_command(),
-      resume_command(), cancel_command(),  logs_command(),         best_command(),    waits_command(),
-      export_command(), profile_command(), retry_command(),        login_command(),   advance_command(),
-      doctor_command(), site_command(),    build_worker_command(), rebuild_command(), controller_command(),
-      errand_command(), mirror_command()};
+      init_command(),       plan_command(),    submit_command(),  run_command(),          status_command(),
+      resume_command(),     cancel_command(),  logs_command(),    best_command(),         advise_command(),
+      waits_command(),      export_command(),  report_command(),  compare_command(),      history_command(),
+      import_command(),     publish_command(), profile_command(), retry_command(),        login_command(),
+      advance_command(),    doctor_command(),  site_command(),    build_worker_command(), rebuild_command(),
+      controller_command(), errand_command(),  mirror_command()};
   // --store may come before the command's name.
   const std::ptrdiff_t leading = words.empty()                      ? 0
                                  : words[0] == "--store"            ? 2
@@ -53,9 +50,7 @@ int dispatch(Strings words) {
     if (words[0] == command.name) return invoke(command, {words.begin() + 1, words.end()});
     if (command.summary != nullptr) names.emplace_back(command.name);
   }
-  throw BadInput(is_one_of(words[0], kUnavailableCommands)
-                     ? spec::not_available(fmt::format("'trawl {}'", words[0]))
-                     : fmt::format("trawl: unknown command '{}'; {}", words[0], suggest(words[0], names)));
+  throw BadInput(fmt::format("trawl: unknown command '{}'; {}", words[0], suggest(words[0], names)));
 }
 
 }  // namespace

@@ -125,9 +125,11 @@ struct Sweep {
   std::string reporter;
   // The submitting shell's search paths, so that jobs find the same Python whoever resumes the sweep.
   Environment search_paths;
+  // For a sweep that was merged from another store or an export: where it came from.
+  std::optional<std::string> imported_from;
 
   TRAWL_JSON(Sweep, format, name, file, clusters, stages, work, max_jobs, retries, notify, reuse, id,
-             submitted, trawl_version, controller, runner, reporter, search_paths)
+             submitted, trawl_version, controller, runner, reporter, search_paths, imported_from)
 };
 
 }  // namespace trawl::spec

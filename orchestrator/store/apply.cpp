@@ -150,7 +150,8 @@ void take_result(Database& database, const Json& record) {
 
 void add_sweep(Database& database, const spec::Sweep& sweep) {
   Json values = sweep;
-  database.execute("INSERT INTO sweeps VALUES (:id, :name, :file, :submitted, :trawl_version)", values);
+  database.execute(
+      "INSERT INTO sweeps VALUES (:id, :name, :file, :submitted, :trawl_version, :imported_from)", values);
   for (std::size_t position = 0; position < sweep.clusters.size(); ++position) {
     const spec::Site& site = sweep.clusters[position].site;
     values = {{"sweep", sweep.id},

@@ -10,7 +10,8 @@ namespace {
 // The views are public (docs/store.md). Times are seconds since 1970.
 constexpr const char* kFirstSchema = R"(
 CREATE TABLE sweeps (
-  id TEXT PRIMARY KEY, name TEXT NOT NULL, file TEXT, submitted REAL NOT NULL, trawl_version TEXT);
+  id TEXT PRIMARY KEY, name TEXT NOT NULL, file TEXT, submitted REAL NOT NULL, trawl_version TEXT,
+  imported_from TEXT);
 
 -- How much of each journal is in this database.
 CREATE TABLE journals (
@@ -131,7 +132,7 @@ SELECT t.id AS trial_id, t.sweep_id, w.name AS sweep, s.name AS stage, s.mode, s
        t.samples_per_s, t.ci_low, t.ci_high, coalesce(t.flags, '[]') AS flags,
        j.job, j.scheduler_id AS job_id, t.result_attempt AS attempt,
        (SELECT wait_s FROM waits WHERE job = t.result_job AND attempt = t.result_attempt) AS wait_s,
-       t.ended, t.cache, t.reused_from,
+       t.ended, t.cache, t.reused_from, w.imported_from,
        coalesce((SELECT json_patch(facts, coalesce(t.provenance, '{}')) FROM provenance
                  WHERE job = t.result_job AND attempt = t.result_attempt), t.provenance) AS provenance
 FROM trials t

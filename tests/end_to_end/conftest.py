@@ -24,6 +24,12 @@ def pytorch(project):
     project.environment["OMP_NUM_THREADS"] = "1"
 
 
+@pytest.fixture(scope="session")
+def trackers():
+    """A Python that has MLflow, TensorBoard, wandb, pandas and nbclient."""
+    return Path(os.environ.get("TRAWL_TEST_TRACKERS") or pytest.skip("TRAWL_TEST_TRACKERS is not set"))
+
+
 @pytest.fixture
 def slurm(project):
     cluster = Slurm.find()
