@@ -107,7 +107,7 @@ SELECT *, max(0, eligible - submitted) AS blocked_s, max(0, started - eligible) 
        CASE WHEN started IS NULL THEN max(0, ended - eligible) END AS wait_at_least_s
 FROM (
   SELECT j.sweep_id, j.cluster, j.gpu, j.job, j.scheduler_id AS job_id, a.attempt, a.partition, a.node, j.walltime AS walltime_s,
-         j.gpu_count, a.staging_s,
+         j.gpu_count, coalesce(json_extract(j.resources, '$.nodes'), 1) AS nodes, a.staging_s,
          coalesce(a.submitted, CASE a.attempt WHEN 1 THEN j.sent END) AS submitted,
          CASE WHEN a.submitted IS NOT NULL THEN a.eligible WHEN a.attempt = 1 THEN j.sent END AS eligible,
          coalesce(a.started, a.runner_started) AS started,
