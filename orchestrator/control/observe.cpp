@@ -1,5 +1,6 @@
 #include "orchestrator/control/observe.h"
 
+#include "common/units.h"
 #include "orchestrator/plan/decide.h"
 
 namespace trawl::control {
@@ -19,10 +20,21 @@ const Sighting* choose_copy(const store::JobState& job, const std::vector<const 
   return *best;
 }
 
+// A scheduler moves its guess at every cycle, and each move would be a record.
+bool is_near_guess(std::optional<double> recorded, std::optional<double> guess, double now) {
+  constexpr double kShareOfTheRest = 0.1;
+  return recorded && guess &&
+         std::abs(*guess - *recorded) < kMinute + kShareOfTheRest * std::abs(*guess - now);
+}
+
 void record_attempts(const plan::Context& context, const store::JobState& job, const Sighting& sighting,
                      store::Records& records) {
   for (store::AttemptObserved attempt : sighting.attempts) {
     attempt.job = job.plan.job;
+    for (const auto& recorded : job.observed) {
+      if (is_near_guess(recorded.expected_start, attempt.expected_start, context.now))
+        attempt.expected_start = recorded.expected_start;
+    }
     if (!is_one_of(attempt, job.observed)) records.push_back(context.record(attempt));
   }
 }

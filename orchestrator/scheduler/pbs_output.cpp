@@ -82,6 +82,7 @@ Sighting read_pbs_job(const std::string& id, const PbsAttributes& job) {
   if (const auto hosts = attribute(job, "exec_host"); hosts && attempt.started)
     attempt.node = split(*hosts, '/')[0];
   if (ended) attempt.ended = time_attribute(job, job.contains("obittime") ? "obittime" : "mtime");
+  if (!ended && !running) attempt.expected_start = time_attribute(job, "estimated.start_time");
   if (!ended && !running && (letter == "H" || !comment.empty()))
     attempt.reason = letter == "H" ? trim("held " + comment) : comment;
 

@@ -107,6 +107,7 @@ std::vector<Sighting> read_squeue(const std::string& output) {
       attempt.reason = known(fields[8]);
       if (is_hopeless(fields[8])) sighting.hopeless = fields[8];
       attempt.started = attempt.ended = std::nullopt;
+      if (fields[1] == "PENDING") attempt.expected_start = time_of(fields[4]);
     }
     if (!sighting.live) sighting.detail = known(fields[8]).value_or("");
     // While a job is being requeued, its row mixes the times of two attempts.

@@ -46,11 +46,12 @@ const std::map<std::string, Strings> kStatements = {
                       scheduler_id = :scheduler_id, scheduler_cluster = :scheduler_cluster
       WHERE job = :job)"}},
     {AttemptObserved::kType, {R"(
-      INSERT INTO attempts (job, attempt, state, reason, submitted, eligible, started, ended, node, partition, first_seen)
-      VALUES (:job, :attempt, :state, :reason, :submitted, :eligible, :started, :ended, :node, :partition, :time)
+      INSERT INTO attempts (job, attempt, state, reason, submitted, eligible, started, ended, node, partition, expected_start,
+                            first_seen)
+      VALUES (:job, :attempt, :state, :reason, :submitted, :eligible, :started, :ended, :node, :partition, :expected_start, :time)
       ON CONFLICT (job, attempt) DO UPDATE SET
         state = :state, reason = :reason, submitted = :submitted, eligible = :eligible, started = :started,
-        ended = :ended, node = :node, partition = :partition)"}},
+        ended = :ended, node = :node, partition = :partition, expected_start = :expected_start)"}},
     {JobWithdrawn::kType,
      {"UPDATE jobs SET withdrawal = :withdrawal, withdrawal_detail = :withdrawal_detail WHERE job = :job"}},
     {RetryAccepted::kType,

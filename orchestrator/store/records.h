@@ -188,10 +188,12 @@ struct AttemptObserved {
   std::optional<double> ended;
   std::optional<std::string> node;
   std::optional<std::string> partition;
+  // The scheduler's guess, while it waits.
+  std::optional<double> expected_start;
 
   bool operator==(const AttemptObserved&) const = default;
   TRAWL_JSON(AttemptObserved, job, attempt, state, reason, submitted, eligible, started, ended, node,
-             partition)
+             partition, expected_start)
 };
 
 // Why a job that has not started is taken out of the queue.

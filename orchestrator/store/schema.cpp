@@ -51,7 +51,7 @@ CREATE TABLE batches (
 CREATE TABLE attempts (
   job TEXT NOT NULL, attempt INTEGER NOT NULL,
   state TEXT, reason TEXT, submitted REAL, eligible REAL, started REAL, ended REAL, node TEXT, partition TEXT,
-  first_seen REAL,
+  expected_start REAL, first_seen REAL,
   scheduler_id TEXT, runner_started REAL, runner_ended REAL, departure TEXT, staging_s REAL, more_to_come INTEGER,
   PRIMARY KEY (job, attempt));
 
