@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "common/error.h"
+#include "common/files.h"
 #include "orchestrator/cli/command.h"
 
 namespace trawl::cli {
