@@ -1,61 +1,131 @@
-#include "orchestrator/output/export.h"
-
 #include <fmt/format.h>
 
-#include <fstream>
-#include <iostream>
-
 #include "common/error.h"
+#include "orchestrator/analysis/configurations.h"
+#include "orchestrator/analysis/pivot.h"
 #include "orchestrator/analysis/results.h"
 #include "orchestrator/cli/stored_sweep.h"
+#include "orchestrator/cli/table_output.h"
+#include "orchestrator/output/formats.h"
 
 namespace trawl::cli {
 namespace {
 
-std::string choose_format(const Arguments& arguments) {
-  const std::map<std::string, std::string> by_extension = {
-      {".json", "json"}, {".md", "md"}, {".tex", "latex"}};
-  const auto implied =
-      by_extension.find(lower_case(fs::path(arguments.value("output").value_or("")).extension().string()));
-  std::string format = arguments.value("format").value_or(arguments.has("json")           ? "json"
-                                                          : implied != by_extension.end() ? implied->second
-                                                                                          : "csv");
-  if (!is_one_of(format, output::kExportFormats)) {
-    throw BadInput(
-        fmt::format("trawl: unknown format '{}'; the choices are {}", format, join(output::kExportFormats)));
+// What the options ask of the table of trials, with every name checked before anything is written.
+struct ExportChoices {
+  ExportChoices(const Arguments& arguments, const analysis::Fields& fields)
+      : columns(fields.find_all(arguments.all("columns"), "--columns")),
+        pivot(fields.find_all(arguments.all("pivot"), "--pivot")),
+        where(analysis::read_conditions(arguments.all("where"), fields, "--where")),
+        baseline(analysis::read_conditions(
+            arguments.has("baseline") ? arguments.all("baseline") : Strings{"baseline=true"}, fields,
+            "--baseline")),
+        order(analysis::read_sort_keys(arguments.all("sort"), fields)) {}
+
+  bool names_speedup() const {
+    const auto is_it = [](const analysis::Field& field) { return field.name == analysis::kSpeedup; };
+    return std::ranges::any_of(columns, is_it) ||
+           std::ranges::any_of(order, is_it, &analysis::SortKey::field) ||
+           std::ranges::any_of(where, is_it, &analysis::Condition::field);
   }
-  return format;
+
+  std::vector<analysis::Field> columns;
+  std::vector<analysis::Field> pivot;
+  analysis::Conditions where;
+  analysis::Conditions baseline;
+  std::vector<analysis::SortKey> order;
+};
+
+// A pivot has speed-ups if the sweep has a baseline; another table only if they are asked for.
+std::optional<analysis::SpeedupBase> find_speedup_base(const Arguments& arguments,
+                                                       const ExportChoices& choices,
+                                                       const analysis::RowSource& trials) {
+  const bool is_needed = arguments.has("baseline") || choices.names_speedup();
+  if (!is_needed && choices.pivot.empty()) return std::nullopt;
+  analysis::SpeedupBase base(trials, choices.baseline);
+  if (!base.empty()) return base;
+  if (!is_needed) return std::nullopt;
+  if (!arguments.has("baseline")) {
+    throw BadInput(
+        "trawl: the sweep has no result of a baseline stage; say what speed-ups are over, as in --baseline "
+        "gpu=cpu");
+  }
+  for (const analysis::Condition& condition : choices.baseline) {
+    if (const auto message = condition.explain_if_unmet(trials))
+      throw BadInput("trawl: --baseline: " + *message);
+  }
+  throw BadInput("trawl: no trial that meets --baseline has a result");
+}
+
+void export_trials(const Arguments& arguments, const analysis::RowSource& trials, const std::string& format) {
+  const auto fields = analysis::Fields::of_trials(trials);
+  const ExportChoices choices(arguments, fields);
+  const auto base = find_speedup_base(arguments, choices, trials);
+  analysis::RowSource rows = rows_where(base ? base->applied_to(trials) : trials, choices.where);
+
+  std::vector<analysis::Field> columns = choices.columns;
+  if (columns.empty()) {
+    columns = !choices.pivot.empty() ? fields.find_all({kRateMetric}, "")
+              : format == "csv"      ? fields.for_programs()
+                                     : fields.for_people();
+    if (base) {
+      columns.insert(std::ranges::find(columns, kRateMetric, &analysis::Field::name) + 1,
+                     fields.find(analysis::kSpeedup, ""));
+    }
+  }
+  if (!choices.pivot.empty()) {
+    rows = analysis::configurations_of(rows);
+    analysis::Pivot pivot =
+        analysis::make_pivot(base ? base->applied_to(rows) : rows, choices.pivot, columns);
+    rows = analysis::rows_of(std::move(pivot.rows));
+    columns = pivot.columns;
+  }
+  rows = analysis::sorted(rows, choices.order);
+  write_output(arguments, [&](std::ostream& out) {
+    if (format == "json" && choices.columns.empty() && choices.pivot.empty()) {
+      output::write_json_rows(rows, out);
+    } else {
+      output::write_table(rows, columns, format, out);
+    }
+  });
 }
 
 int run_export(const Arguments& arguments) {
-  const std::string format = choose_format(arguments);
+  const std::string format = table_format(arguments, "csv");
   const StoredSweep sweep = open_sweep(arguments, arguments.first());
-  const output::ResultSource results = [&](const auto& visit) {
-    store::each_result(sweep.database, sweep.spec.id,
-                       [&](const store::Row& row) { visit(analysis::public_result(row)); });
-  };
-  const std::string path = arguments.value("output").value_or("-");
-  if (path == "-") {
-    output::export_results(results, format, std::cout);
-    return kSuccess;
+  const analysis::RowSource trials = analysis::trials_of(sweep.database, sweep.spec);
+  const bool names_fields =
+      std::ranges::any_of(Strings{"columns", "where", "sort", "pivot", "baseline"},
+                          [&](const std::string& option) { return arguments.has(option); });
+  if (format == "json" && !names_fields) {
+    // Finding the fields would take a pass of its own.
+    write_output(arguments, [&](std::ostream& out) { output::write_json_rows(trials, out); });
+  } else {
+    export_trials(arguments, trials, format);
   }
-  std::ofstream file(path);
-  if (file) output::export_results(results, format, file);
-  if (!file.flush()) throw_system_error("write", path);
   return kSuccess;
 }
 
 }  // namespace
 
 CommandSpec export_command() {
-  return {"export",
-          "[SWEEP]",
-          "write the comparison table, a row for each trial",
-          "Writes every trial with its settings, state, rate, 95% interval and queue wait.",
-          {{"format", "FORMAT", "csv, md, json or latex; by default from the file's name, else csv"},
-           {"output,o", "FILE", "write there instead of to standard output"},
-           {"json", nullptr, "the same as --format json"}},
-          run_export};
+  return {
+      "export",
+      "[SWEEP]",
+      "write the comparison table, a row for each trial",
+      "Writes every trial with its settings, state, rate, 95% interval and queue wait. A name is that of a\n"
+      "column, parameter, variable, resource, measurement or fact of provenance. Modes are never ranked\n"
+      "against each other.",
+      {{"format", "FORMAT", "csv, md, json or latex; by default from the file's name, else csv"},
+       kTableFileOption,
+       kColumnsOption,
+       kWhereOption,
+       kSortOption,
+       {"pivot", "NAMES",
+        "the fastest configuration for each combination; the last goes across: gpu,cluster"},
+       {"baseline", "CONDITION", "what speed-ups are over, such as gpu=cpu; by default the baseline stage"},
+       kJsonFormatOption},
+      run_export};
 }
 
 }  // namespace trawl::cli

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "common/units.h"
+#include "orchestrator/analysis/configurations.h"
+#include "orchestrator/output/formats.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/spec/sweep.h"
 
@@ -26,24 +28,46 @@ std::string remarks_on(const Json& result) {
   return join(remarks);
 }
 
-}  // namespace
-
-std::string describe_best(const std::vector<Json>& results) {
-  if (results.empty()) return "No configuration has won. 'trawl status' shows why.\n";
-  Table table({"cluster", "gpu", "stage", ">samples/s", ">95%", ">wait", "configuration", "notes"});
+std::string describe_best_of_mode(const std::vector<Json>& results, const Json& mode,
+                                  std::vector<analysis::Field> by) {
+  Strings names;
+  std::ranges::transform(by, std::back_inserter(names), &analysis::Field::name);
+  const Strings usual = {"cluster", "gpu", "stage", ">samples/s", ">95%", ">wait", "configuration", "notes"};
+  std::erase_if(by, [&](const analysis::Field& field) { return is_one_of(field.name, usual); });
+  Strings headings;
+  std::ranges::transform(by, std::back_inserter(headings), &analysis::Field::name);
+  headings.insert(headings.end(), usual.begin(), usual.end());
+  Table table(headings);
   for (const Json& result : results) {
+    if (result["mode"] != mode) continue;
     Settings shown = result["params"];
     shown[kCpus] = result["resources"]["cpus"];
+    const Settings all = analysis::settings_of_row(result);
     for (const auto& [name, value] : result["chosen"].items()) {
-      if (name.starts_with(kEnvPrefix)) shown[name] = result["env"][name.substr(kEnvPrefix.size())];
-      if (name == kMem) shown[name] = result["resources"]["mem"];
+      if (all.contains(name)) shown[name] = all[name];
     }
-    table.add({result["cluster"], result["gpu"], result["stage"], figure_cell(result["samples_per_s"]),
-               result["ci95"].is_null() ? "" : margin_cell(result["samples_per_s"], result["ci95"][1]),
-               duration_cell(result["wait_s"]), describe_settings(shown), remarks_on(result)});
+    Strings cells;
+    for (const analysis::Field& field : by) cells.push_back(field_cell(field, result));
+    cells.insert(cells.end(),
+                 {result["cluster"], result["gpu"], result["stage"], figure_cell(result["samples_per_s"]),
+                  result["ci95"].is_null() ? "" : margin_cell(result["samples_per_s"], result["ci95"][1]),
+                  duration_cell(result["wait_s"]), describe_settings(shown), remarks_on(result)});
+    table.add(cells);
   }
-  return fmt::format("Best configuration per GPU (mode {}):\n{}", text_cell(results[0]["mode"]),
-                     table.render());
+  return fmt::format("Best configuration per {} (mode {}):\n{}",
+                     names.empty() ? "GPU" : one_line(join(names)), text_cell(mode), table.render());
+}
+
+}  // namespace
+
+std::string describe_best(const std::vector<Json>& results, const std::vector<analysis::Field>& by) {
+  if (results.empty()) return "No configuration has won. 'trawl status' shows why.\n";
+  Strings tables;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (i == 0 || results[i]["mode"] != results[i - 1]["mode"])
+      tables.push_back(describe_best_of_mode(results, results[i]["mode"], by));
+  }
+  return join(tables, "\n");
 }
 
 std::string describe_profile(const Json& profile) {

@@ -1,11 +1,11 @@
 // The text that `best` and `waits` print.
 #pragma once
 
-#include "common/json.h"
+#include "orchestrator/analysis/fields.h"
 
 namespace trawl::output {
 
-std::string describe_best(const std::vector<Json>& results);
+std::string describe_best(const std::vector<Json>& results, const std::vector<analysis::Field>& by = {});
 std::string describe_profile(const Json& profile);
 std::string describe_waits(const std::vector<Json>& summaries);
 

@@ -1,0 +1,62 @@
+#include "orchestrator/cli/table_output.h"
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <iostream>
+
+#include "common/error.h"
+#include "common/files.h"
+#include "orchestrator/output/formats.h"
+#include "orchestrator/output/table.h"
+
+namespace trawl::cli {
+
+std::string table_format(const Arguments& arguments, const std::string& usual) {
+  if (const auto format = arguments.value("format")) {
+    if (*format == usual || is_one_of(*format, output::kTableFormats)) return *format;
+    throw BadInput(
+        fmt::format("trawl: unknown format '{}'; the choices are {}", *format, join(output::kTableFormats)));
+  }
+  if (arguments.has("json")) return "json";
+  const std::map<std::string, std::string> by_extension = {
+      {".csv", "csv"}, {".json", "json"}, {".md", "md"}, {".tex", "latex"}};
+  const auto implied =
+      by_extension.find(lower_case(fs::path(arguments.value("output").value_or("")).extension().string()));
+  return implied == by_extension.end() ? usual : implied->second;
+}
+
+void write_output(const Arguments& arguments, const std::function<void(std::ostream&)>& write) {
+  const std::string path = arguments.value("output").value_or("-");
+  if (path == "-") {
+    write(std::cout);
+    // Whatever standard error says next comes after it.
+    std::cout.flush();
+    return;
+  }
+  std::ofstream file(path);
+  if (file) write(file);
+  if (!file.flush()) throw_system_error("write", path);
+}
+
+analysis::RowSource rows_where(const analysis::RowSource& rows, const analysis::Conditions& conditions) {
+  for (const analysis::Condition& condition : conditions) {
+    if (const auto message = condition.explain_if_unmet(rows))
+      fmt::print(stderr, "trawl: {}\n", output::one_line(*message));
+  }
+  return analysis::filtered(rows, conditions);
+}
+
+void write_flat_table(const Arguments& arguments, const analysis::RowSource& rows, const Strings& leading,
+                      const std::string& format) {
+  const auto fields = analysis::Fields::of_flat_rows(rows, leading);
+  const auto columns = arguments.has("columns") ? fields.find_all(arguments.all("columns"), "--columns")
+                                                : fields.for_programs();
+  const auto order = analysis::read_sort_keys(arguments.all("sort"), fields);
+  const auto chosen = rows_where(rows, analysis::read_conditions(arguments.all("where"), fields, "--where"));
+  write_output(arguments, [&](std::ostream& out) {
+    output::write_table(analysis::sorted(chosen, order), columns, format, out);
+  });
+}
+
+}  // namespace trawl::cli

@@ -1,0 +1,24 @@
+// Tables as CSV, Markdown, JSON and LaTeX. Whatever users wrote stays text in each.
+#pragma once
+
+#include <ostream>
+
+#include "orchestrator/analysis/fields.h"
+
+namespace trawl::output {
+
+inline const Strings kTableFormats = {"csv", "md", "json", "latex"};
+
+// Holds one row at a time. CSV and JSON get exact values, and the others rounded ones.
+void write_table(const analysis::RowSource& rows, const std::vector<analysis::Field>& columns,
+                 const std::string& format, std::ostream& out);
+// For an array of flat objects. The columns named in `leading` come first, and the rest by name.
+void write_rows(const Json& rows, const Strings& leading, const std::string& format, std::ostream& out);
+// A JSON array of whole rows, one to a line.
+void write_json_rows(const analysis::RowSource& rows, std::ostream& out);
+
+std::string markdown_text(const std::string& text);
+// A field's value as people read it.
+std::string field_cell(const analysis::Field& field, const Json& row);
+
+}  // namespace trawl::output
