@@ -1,4 +1,5 @@
 # Defines the targets trawl_libtorch and trawl_nvjpeg from TRAWL_TORCH_PREFIX, and sets TRAWL_TORCH_OLD_ABI.
+# Where they can be had, it defines trawl_gloo and trawl_nccl too.
 #
 # LibTorch's own CMake package is not used: for a CUDA build it demands nvcc, which compute nodes often lack,
 # and it changes the flags of the whole project.
@@ -51,6 +52,24 @@ else()
   set(TRAWL_TORCH_OLD_ABI ON)
 endif()
 
+# The names of exported functions come early in the file.
+file(STRINGS "${torch_lib_dir}/libtorch_cpu.so" torch_gloo_symbol REGEX "^_ZN4c10d16ProcessGroupGlooC1"
+     LIMIT_COUNT 1 LIMIT_INPUT 50000000)
+set(torch_gloo_header "${torch_include_dir}/torch/csrc/distributed/c10d/ProcessGroupGloo.hpp")
+if(TRAWL_GLOO AND torch_gloo_symbol AND EXISTS "${torch_gloo_header}")
+  # worker/train/ranks/gloo_names.h says why.
+  file(STRINGS "${torch_gloo_header}" gloo_headers REGEX "^#include <gloo/")
+  list(TRANSFORM gloo_headers REPLACE "^#include <(.*)>.*" "\\1")
+  foreach(header IN LISTS gloo_headers)
+    file(CONFIGURE OUTPUT "gloo_names/${header}" CONTENT "#include \"worker/train/ranks/gloo_names.h\"\n")
+  endforeach()
+  add_library(trawl_gloo INTERFACE)
+  target_include_directories(trawl_gloo INTERFACE "${CMAKE_CURRENT_BINARY_DIR}/gloo_names")
+  target_compile_definitions(trawl_gloo INTERFACE TRAWL_HAVE_GLOO USE_C10D_GLOO)
+else()
+  message(STATUS "TRAWL_GLOO is off or this LibTorch lacks torch.distributed, so the backends gloo and nccl will be refused")
+endif()
+
 # CUDA's headers are optional; worker/train/torch_compat.h says what they add.
 add_library(trawl_nvjpeg INTERFACE)
 if(NOT EXISTS "${torch_lib_dir}/libc10_cuda.so")
@@ -68,12 +87,24 @@ if(cuda_include_dir)
                   RESULT_VARIABLE cuda_headers_fail OUTPUT_QUIET ERROR_QUIET)
 endif()
 if(NOT cuda_include_dir OR cuda_headers_fail)
-  message(STATUS "No complete CUDA headers (set CUDA_HOME), so cuda_graphs and nvjpeg will be refused")
+  message(STATUS "No complete CUDA headers (set CUDA_HOME), so cuda_graphs, nvjpeg and nccl will be refused")
   return()
 endif()
 target_include_directories(trawl_libtorch SYSTEM INTERFACE "${cuda_include_dir}")
 target_compile_definitions(trawl_libtorch INTERFACE TRAWL_HAVE_CUDA_HEADERS)
 target_link_libraries(trawl_libtorch INTERFACE -ltorch_cuda -lc10_cuda)
+
+# Only the header is needed: the library is the one that LibTorch loads. Ranks meet through c10d, as Gloo's do.
+find_path(nccl_include_dir nccl.h NO_CACHE
+          HINTS ENV NCCL_HOME "${torch_include_dir}" "${TRAWL_TORCH_PREFIX}/../nvidia/nccl" "${cuda_include_dir}"
+          PATH_SUFFIXES include)
+if(nccl_include_dir AND TARGET trawl_gloo)
+  add_library(trawl_nccl INTERFACE)
+  target_include_directories(trawl_nccl SYSTEM INTERFACE "${nccl_include_dir}")
+  target_compile_definitions(trawl_nccl INTERFACE TRAWL_HAVE_NCCL)
+elseif(NOT nccl_include_dir)
+  message(STATUS "No nccl.h (set NCCL_HOME), so a trial cannot train on several GPUs")
+endif()
 
 # Opened by its path at run time. Linking it would put the toolkit's other libraries before LibTorch's own.
 find_library(nvjpeg_library nvjpeg HINTS "${cuda_include_dir}/.." PATH_SUFFIXES lib lib64 NO_CACHE)

@@ -22,6 +22,9 @@ struct ChoiceParameter {
   std::span<const std::string_view> choices;
 };
 
+// Written with a unit in a sweep, such as 25M. The worker is given bytes.
+struct SizeParameter : IntegerParameter {};
+
 struct BooleanParameter {
   std::string_view name;
   bool standard;
@@ -63,12 +66,29 @@ inline constexpr BooleanParameter kUint8Transfer{"uint8_transfer", false};
 inline constexpr BooleanParameter kCudaGraphs{"cuda_graphs", false};
 inline constexpr BooleanParameter kNvjpeg{"nvjpeg", false};
 
+// Several ranks.
+inline constexpr std::string_view kAnyBackend = "auto";
+inline constexpr std::string_view kNccl = "nccl";
+inline constexpr std::string_view kGloo = "gloo";
+inline constexpr std::string_view kMpi = "mpi";
+inline constexpr std::array kBackends = {kAnyBackend, kNccl, kGloo, kMpi};
+inline constexpr ChoiceParameter kBackend{"backend", kBackends};
+inline constexpr std::array<std::string_view, 3> kReductionPrecisions = {"fp32", "bf16", "fp16"};
+inline constexpr ChoiceParameter kReductionPrecision{"reduction_precision", kReductionPrecisions};
+inline constexpr SizeParameter kBucketSize{{"bucket_size", 1, std::int64_t{64} << 30, 25 << 20}};
+inline constexpr SizeParameter kMessageSize{{"message_size", 4, std::int64_t{64} << 30, 64 << 20}};
+
 inline constexpr std::array kIntegerParameters = {
     kBatchSize, kNumWorkers, kPrefetchFactor, kImageSize, kSequenceLength, kGradientAccumulation,
     kLayers,    kWidth,      kHeads,          kPatchSize};
-inline constexpr std::array kChoiceParameters = {kPrecision, kOptimizer};
+inline constexpr std::array kChoiceParameters = {kPrecision, kOptimizer, kBackend, kReductionPrecision};
+inline constexpr std::array kSizeParameters = {kBucketSize, kMessageSize};
 inline constexpr std::array kBooleanParameters = {kChannelsLast,   kCudnnBenchmark, kFusedOptimizer,
                                                   kFusedAttention, kPinMemory,      kUint8Transfer,
                                                   kCudaGraphs,     kNvjpeg};
+
+constexpr bool is_size(std::string_view name) {
+  return name == kBucketSize.name || name == kMessageSize.name;
+}
 
 }  // namespace trawl::builtin

@@ -5,6 +5,10 @@ project(trawl_worker VERSION 0.1.0 LANGUAGES CXX)
 
 option(BUILD_TESTING "Build the tests and benchmarks" OFF)
 option(TRAWL_PROBES_ONLY "Of the tests, build only what needs no GoogleTest" OFF)
+# From the environment too, so that a site's set-up lines can choose.
+string(COMPARE NOTEQUAL "$ENV{TRAWL_GLOO}" OFF gloo_is_wanted)
+option(TRAWL_GLOO "Add the backends gloo and nccl, which need c10d's headers to compile" ${gloo_is_wanted})
+option(TRAWL_MPI "Add the backend mpi, which links the worker to this machine's MPI" "$ENV{TRAWL_MPI}")
 set(TRAWL_TORCH_PREFIX "" CACHE PATH "The folder that holds LibTorch")
 
 include(../cmake/Conventions.cmake)
@@ -38,7 +42,26 @@ add_library(trawl_worker_torch OBJECT
   train/loss.cpp
   train/loss_scaler.cpp
   train/optimizer.cpp
+  train/ranks/allreduce_load.cpp
+  train/ranks/communicator.cpp
+  train/ranks/gradient_buckets.cpp
+  train/ranks/host_communicator.cpp
   train/trainer.cpp)
+if(TARGET trawl_gloo)
+  target_sources(trawl_worker_torch PRIVATE train/ranks/gloo.cpp train/ranks/rendezvous.cpp)
+  target_link_libraries(trawl_worker_torch PRIVATE trawl_gloo)
+endif()
+if(TARGET trawl_nccl)
+  target_sources(trawl_worker_torch PRIVATE train/ranks/nccl.cpp)
+  target_link_libraries(trawl_worker_torch PRIVATE trawl_nccl)
+endif()
+if(TRAWL_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI REQUIRED COMPONENTS CXX)
+  target_sources(trawl_worker_torch PRIVATE train/ranks/mpi.cpp)
+  target_compile_definitions(trawl_worker_torch PRIVATE TRAWL_HAVE_MPI)
+  target_link_libraries(trawl_worker_torch PRIVATE MPI::MPI_CXX)
+endif()
 trawl_compile_by_folder(trawl_worker_torch AS_ONE_UNIT)
 target_link_libraries(trawl_worker_torch PRIVATE trawl_libtorch)
 
@@ -54,6 +77,7 @@ add_library(trawl_worker_train STATIC
   train/peak_flops.cpp
   train/pipeline.cpp
   train/profiler.cpp
+  train/ranks/stop_vote.cpp
   train/runner_link.cpp
   train/settings.cpp
   train/step_timer.cpp

@@ -1,6 +1,15 @@
 # shellcheck shell=bash
 # Building into build/bin. Needs packages.sh and libtorch.sh.
 
+# For the worker's optional backend, from wherever the compiler came.
+ensure_mpi() {
+  if [[ ${toolchain:?} == /usr ]]; then
+    ensure_debian_packages libmpich-dev mpich
+  else
+    ensure_conda_packages toolchain mpich
+  fi
+}
+
 # build [worker] [tests]: trawl and trawl-runner, and what the arguments add.
 build() {
   local options=() targets=(trawl trawl-runner portable) part log=${root:?}/build/configure.log
@@ -11,7 +20,10 @@ build() {
         libtorch=$(ensure_libtorch)
         options+=("-DTRAWL_TORCH_PREFIX=$libtorch") targets+=(trawl-worker)
         ;;
-      tests) options+=(-DBUILD_TESTING=ON) targets+=(all) ;;
+      tests)
+        options+=(-DBUILD_TESTING=ON) targets+=(all)
+        if ensure_mpi; then options+=(-DTRAWL_MPI=ON); fi
+        ;;
     esac
   done
 

@@ -1,7 +1,10 @@
 #include "orchestrator/spec/builtin.h"
 
+#include <fmt/format.h>
+
 #include "common/builtin_data.h"
 #include "common/builtin_workload.h"
+#include "common/units.h"
 
 namespace trawl::spec {
 namespace {
@@ -16,6 +19,7 @@ template <typename Visit>
 void for_each_builtin_parameter(const Visit& visit) {
   std::ranges::for_each(builtin::kIntegerParameters, visit);
   std::ranges::for_each(builtin::kChoiceParameters, visit);
+  std::ranges::for_each(builtin::kSizeParameters, visit);
   std::ranges::for_each(builtin::kBooleanParameters, visit);
   std::ranges::for_each(builtin::kDataIntegerParameters, visit);
   std::ranges::for_each(builtin::kDataChoiceParameters, visit);
@@ -24,6 +28,15 @@ void for_each_builtin_parameter(const Visit& visit) {
 
 Json checked_value(const builtin::IntegerParameter& parameter, const Node& node) {
   return node.integer(parameter.least, parameter.most);
+}
+
+Json checked_value(const builtin::SizeParameter& parameter, const Node& node) {
+  const std::int64_t bytes = node.bytes();
+  if (bytes < parameter.least || bytes > parameter.most) {
+    node.fail(fmt::format("{} must be from {} to {}", parameter.name, format_bytes(parameter.least),
+                          format_bytes(parameter.most)));
+  }
+  return bytes;
 }
 
 Json checked_value(const builtin::ChoiceParameter& parameter, const Node& node) {

@@ -30,6 +30,43 @@ std::string refusal_of(const Settings& settings, const Capabilities& can) {
   return error_of([&] { chosen(settings, can); });
 }
 
+Capabilities having(std::vector<std::string_view> backends, Capabilities node) {
+  node.backends = std::move(backends);
+  return node;
+}
+
+Settings on_two_ranks(const std::string& switched_on = "") {
+  Settings settings = asking_for(switched_on);
+  settings.placement.ranks = 2;
+  return settings;
+}
+
+TEST(Backend, SuitsTheDeviceAndIsUsedOnlyWhereRanksExchangeSomething) {
+  const std::vector<std::string_view> all = {"gloo", "mpi", "nccl"};
+  Settings settings = on_two_ranks();
+  EXPECT_EQ(chosen(settings, having(all, kA100Node)).backend, "nccl");
+  EXPECT_EQ(chosen(settings, having(all, kCpuNode)).backend, "gloo");
+  EXPECT_EQ(chosen(settings, having({"mpi"}, kCpuNode)).backend, "mpi");
+  EXPECT_EQ(chosen(asking_for(""), having(all, kA100Node)).backend, "");
+  for (const Mode mode : {Mode::kNoop, Mode::kInfer}) {
+    settings.mode = mode;
+    EXPECT_EQ(chosen(settings, kCpuNode).backend, "");
+  }
+}
+
+TEST(Backend, WhatIsMissingIsNamed) {
+  Settings settings = on_two_ranks();
+  EXPECT_THAT(refusal_of(settings, kCpuNode),
+              AllOf(HasSubstr("torch.distributed"), HasSubstr("TRAWL_MPI=ON")));
+  EXPECT_THAT(refusal_of(settings, having({"gloo"}, kA100Node)), HasSubstr("nccl.h"));
+  EXPECT_THAT(refusal_of(on_two_ranks("cuda_graphs"), having({"nccl"}, kA100Node)),
+              StartsWith("cuda_graphs needs a single rank"));
+  settings.reduction_precision = "bf16";
+  EXPECT_THAT(refusal_of(settings, having({"gloo"}, kCpuNode)), HasSubstr("a newer LibTorch"));
+  settings.backend = "nccl";
+  EXPECT_EQ(refusal_of(settings, having({"nccl"}, kCpuNode)), "backend nccl needs a GPU");
+}
+
 TEST(Optimisations, EachOneIsUsedWhenAskedForAndNotWhenTurnedOff) {
   const std::map<std::string, bool Optimisations::*> fields = {
       {"channels_last", &Optimisations::channels_last},

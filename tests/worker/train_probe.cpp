@@ -59,6 +59,7 @@ void probe(const std::vector<std::string>& arguments) {
     pipeline.feeder->feed(pipeline.loader->next());
     trainer.forward();
     if (settings.trains()) trainer.backward();
+    if (pipeline.communicator) pipeline.communicator->end_round();
     const TrainerSnapshot seen = trainer.snapshot();
     const std::string stem = arguments.at(2) + "/" + std::to_string(step) + ".";
     write_floats(stem + "inputs", seen.inputs);

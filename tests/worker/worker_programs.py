@@ -23,12 +23,18 @@ torch.backends.cudnn.allow_tf32 = False
 torch.set_num_threads(1)
 
 
-def run_program(command, folder, params, dataset, device, environment):
+def run_program(command, folder, params, dataset, device, environment, launcher=()):
     folder.mkdir(exist_ok=True)
     (folder / "params").write_text(json.dumps(params))
-    variables = {"TRAWL_PARAMS": "params", "TRAWL_GPU": device, "TRAWL_CPUS": "1", **environment}
+    variables = {
+        "TRAWL_PARAMS": str(folder / "params"),
+        "TRAWL_GPU": device,
+        "TRAWL_CPUS": "1",
+        **environment,
+    }
+    arguments = (json.dumps({"dataset": dataset}) if a is None else a for a in command[1:])
     return subprocess.run(
-        [PROGRAMS / command[0], *(json.dumps({"dataset": dataset}) if a is None else a for a in command[1:])],
+        [*launcher, PROGRAMS / command[0], *arguments],
         cwd=folder,
         env=os.environ | variables,
         capture_output=True,
@@ -67,6 +73,10 @@ def probe(folder, params, dataset, device="cpu", steps=2, options=(), **environm
     command = ["trawl-train-probe", None, str(steps), ".", *options]
     process = run_program(command, folder, params, dataset, device, environment)
     assert process.returncode == 0, process.stderr
+    return read_probed(folder, steps, device)
+
+
+def read_probed(folder, steps, device):
     seen = [{} for _ in range(steps)]
     for path in list(folder.glob("[0-9]*.*")):
         seen[int(path.stem)][path.suffix[1:]] = torch.from_numpy(numpy.fromfile(path, numpy.float32)).to(

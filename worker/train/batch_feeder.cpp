@@ -29,8 +29,7 @@ at::Tensor borrow(std::span<std::byte> bytes, const data::ArraySpec& sample, std
 
 class TorchFeeder : public BatchFeeder {
  public:
-  explicit TorchFeeder(const FeederOptions& options)
-      : options_(options), device_(options.on_gpu ? first_gpu() : c10::Device(at::kCPU)) {
+  explicit TorchFeeder(const FeederOptions& options) : options_(options), device_(device_of(options.on_gpu)) {
     // Urgent, or its few kernels would queue behind those of the running step.
     if (options.on_gpu && (options.use.pin_memory || options.decoder)) side_stream_ = another_stream(true);
     if (options.data.input.type == data::ElementType::kUint8) {

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <array>
 #include <stdexcept>
 
@@ -27,17 +28,37 @@ void call_driver(const char* name, Arguments... arguments) {
                            (reason != nullptr ? reason : "error " + std::to_string(status)));
 }
 
+std::string uuid_of(int device, const std::string& name) {
+  std::array<unsigned char, 16> bytes{};
+  try {
+    // This one tells the slices of a card apart. It came with CUDA 11.4.
+    call_driver("cuDeviceGetUuid_v2", bytes.data(), device);
+  } catch (const std::runtime_error&) {
+    call_driver("cuDeviceGetUuid", bytes.data(), device);
+  }
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string uuid = name.find(" MIG ") == std::string::npos ? "GPU" : "MIG";
+  for (std::size_t at = 0; at < bytes.size(); ++at) {
+    if (at == 0 || at == 4 || at == 6 || at == 8 || at == 10) uuid += '-';
+    uuid += {kDigits[bytes[at] / 16], kDigits[bytes[at] % 16]};
+  }
+  return uuid;
+}
+
 }  // namespace
 
-GpuDescription describe_first_gpu() {
+GpuDescription describe_gpu(int local_rank) {
+  int visible = 0;
   int device = 0;
   std::array<char, 256> name{};
   int generation = 0;
   call_driver("cuInit", 0U);
-  call_driver("cuDeviceGet", &device, 0);
+  call_driver("cuDeviceGetCount", &visible);
+  const int index = local_rank % std::max(1, visible);
+  call_driver("cuDeviceGet", &device, index);
   call_driver("cuDeviceGetName", name.data(), static_cast<int>(name.size()), device);
   call_driver("cuDeviceGetAttribute", &generation, kComputeCapabilityMajor, device);
-  return {name.data(), generation};
+  return {name.data(), generation, index, uuid_of(device, name.data())};
 }
 
 void wait_for_cuda_stream(void* stream) { call_driver("cuStreamSynchronize", stream); }

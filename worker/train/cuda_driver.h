@@ -9,10 +9,15 @@ struct GpuDescription {
   std::string name;
   // The first number of the compute capability: 7 for a V100, 8 for an A100.
   int generation = 0;
+  // Among the visible cards.
+  int index = 0;
+  // As nvidia-smi writes it.
+  std::string uuid;
 };
 
-// Describes CUDA device 0, or throws the reason why there is none.
-GpuDescription describe_first_gpu();
+// Describes a rank's card, or throws the reason why there is none. A rank that is bound to a card sees no
+// other; otherwise the ranks of a node take the cards in order.
+GpuDescription describe_gpu(int local_rank);
 
 // Blocks until all the work queued on a cudaStream_t is done.
 void wait_for_cuda_stream(void* stream);

@@ -14,6 +14,7 @@
 #include "worker/train/failure.h"
 #include "worker/train/host_memory.h"
 #include "worker/train/nvjpeg.h"
+#include "worker/train/ranks/communicator.h"
 #include "worker/train/streams.h"
 #include "worker/train/torch_compat.h"
 
@@ -52,16 +53,17 @@ void size_thread_pool(std::optional<int> given_cpus) {
   at::set_num_threads(std::min(allowed, given_cpus.value_or(allowed)));
 }
 
-GpuDescription open_gpu(const std::string& type) {
+GpuDescription open_gpu(const std::string& type, int local_rank) {
   try {
-    GpuDescription gpu = describe_first_gpu();
+    GpuDescription gpu = describe_gpu(local_rank);
     if (!at::hasCUDA()) {
       throw std::runtime_error("LibTorch " + libtorch_version() +
                                " lacks CUDA or needs a newer driver; build " +
                                "trawl-worker against a PyTorch that works on " + gpu.name);
     }
+    take_gpu(gpu.index);
     // Running a kernel shows that this build has code for the card.
-    at::ones({1}, at::TensorOptions(first_gpu())).item<float>();
+    at::ones({1}, at::TensorOptions(own_gpu())).item<float>();
     return gpu;
   } catch (const std::exception& error) {
     throw std::runtime_error("the trial was given GPU '" + type +
@@ -110,10 +112,12 @@ Device::Device(const Settings& settings)
                     .fused_attention = compat::kHasFusedAttention,
                     .kineto = compat::kHasKineto,
                     .cuda_headers = compat::kHasCudaHeaders,
-                    .nvjpeg = has_nvjpeg()} {
+                    .nvjpeg = has_nvjpeg(),
+                    .backends = built_backends(),
+                    .gloo_bfloat16 = compat::kHasGlooBfloat16} {
   size_thread_pool(settings.cpus);
   if (!settings.has_gpu()) return;
-  capabilities_.gpu = open_gpu(settings.gpu);
+  capabilities_.gpu = open_gpu(settings.gpu, settings.placement.local_rank);
   capabilities_.cudnn = at::detail::getCUDAHooks().hasCuDNN();
 }
 
@@ -152,7 +156,7 @@ std::unique_ptr<Timeline> Device::make_timeline(bool overlapped) const {
 }
 
 std::optional<std::int64_t> Device::peak_gpu_bytes() const {
-  return is_gpu() ? compat::peak_cuda_bytes(first_gpu().index()) : std::nullopt;
+  return is_gpu() ? compat::peak_cuda_bytes(own_gpu().index()) : std::nullopt;
 }
 
 }  // namespace trawl::worker

@@ -29,6 +29,7 @@ std::string start_event(const StartFacts& facts) {
   EventJson event = {{"event", "start"}, {"mode", facts.mode}};
   if (facts.epoch_samples) event["epoch_samples"] = *facts.epoch_samples;
   if (facts.prefetch) event["prefetch"] = *facts.prefetch;
+  if (facts.gpu_uuid) event["gpu_uuid"] = *facts.gpu_uuid;
   for (const auto& fact : facts.provenance) {
     std::visit([&](const auto& value) { event["provenance"][fact.first] = value; }, fact.second);
   }
@@ -55,6 +56,29 @@ std::string step_event(const StepFacts& facts, const StepTime& time) {
 
 std::string metric_event(std::string_view name, double value) {
   return line_of({{"event", "metric"}, {"name", name}, {"value", value}});
+}
+
+std::string communication_event(const Traffic& traffic) {
+  EventJson sizes = EventJson::array();
+  Traffic::Calls all;
+  std::int64_t bytes = 0;
+  for (const auto& [size, calls] : traffic.by_bytes) {
+    sizes.push_back({{"bytes", size}, {"calls", calls.count}, {"seconds", calls.seconds}});
+    all.count += calls.count;
+    all.seconds += calls.seconds;
+    bytes += size * calls.count;
+  }
+  const EventJson allreduce = {{"name", "allreduce"},
+                               {"calls", all.count},
+                               {"bytes", bytes},
+                               {"seconds", all.seconds},
+                               {"sizes", sizes}};
+  return line_of({{"event", "communication"},
+                  {"source", "worker"},
+                  {"steps", traffic.steps},
+                  {"seconds", all.seconds},
+                  {"exposed_s", traffic.exposed_seconds},
+                  {"collectives", EventJson::array({allreduce})}});
 }
 
 std::string profile_event(const std::string& file, const std::vector<OperatorTime>& operators) {

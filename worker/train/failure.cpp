@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <new>
 
+#include "worker/train/ranks/communicator.h"
 #include "worker/train/unsupported.h"
 
 namespace trawl::worker {
@@ -21,6 +22,7 @@ Failure describe_failure(const std::exception& error) {
   if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return {"oom", "out of host memory; " + remedy};
   const std::string message = first_line_of(error);
   if (dynamic_cast<const Unsupported*>(&error) != nullptr) return {"unsupported", message};
+  if (dynamic_cast<const PeerLost*>(&error) != nullptr) return {"peer_lost", message};
 
   // Only the CUDA caching allocator has an exception type for any of these; the rest say so in words.
   const auto says = [&](const char* words) { return message.find(words) != std::string::npos; };

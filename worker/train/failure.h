@@ -7,7 +7,7 @@
 namespace trawl::worker {
 
 struct Failure {
-  // The protocol's: "failed", "oom" or "unsupported".
+  // The protocol's: "failed", "oom", "unsupported" or "peer_lost".
   std::string_view kind;
   // One line, with no backtrace.
   std::string message;

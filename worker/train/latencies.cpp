@@ -1,6 +1,7 @@
 #include "worker/train/latencies.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace trawl::worker {
 
@@ -24,6 +25,10 @@ std::vector<double> Latencies::percentiles(const std::vector<int>& percents) con
     found.push_back(*nth);
   }
   return found;
+}
+
+double Latencies::mean() const {
+  return kept_.empty() ? 0 : std::reduce(kept_.begin(), kept_.end()) / static_cast<double>(kept_.size());
 }
 
 }  // namespace trawl::worker

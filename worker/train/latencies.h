@@ -13,6 +13,8 @@ class Latencies {
   // For each of `percents`, the least latency that so many percent of the steps stayed within.
   // Empty before the first step.
   std::vector<double> percentiles(const std::vector<int>& percents) const;
+  // Zero before the first step.
+  double mean() const;
 
  private:
   std::deque<double> kept_;

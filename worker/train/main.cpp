@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <iostream>
 #include <string>
 #include <vector>
@@ -22,13 +23,15 @@ WORKLOAD is JSON, such as
 
 The rest comes from the environment, and is optional:
   TRAWL_PARAMS     a JSON file of parameters, such as {"batch_size": 128}
-  TRAWL_MODE       noop (load only), synthetic (train only), train (the default) or infer
+  TRAWL_MODE       noop (load only), synthetic (train only), train (the default), infer or allreduce
   TRAWL_GPU        cpu (the default); any other name requires a CUDA device
   TRAWL_CPUS       the most threads to compute with, unless OMP_NUM_THREADS is set
   TRAWL_EVENTS     the file to append events to; by default, standard output
   TRAWL_STOP       a file that, once it exists, holds the number of steps to stop at
   TRAWL_PROFILE    steps to profile, and then exit: {"wait": 1, "warmup": 1, "active": 3}
   TRAWL_TRIAL_DIR  where the profile's trace.json goes; by default, this folder
+  WORLD_SIZE, RANK, LOCAL_RANK, MASTER_ADDR, MASTER_PORT
+                   for several ranks, as torchrun sets them
 
 See docs/worker.md for the models, data sets and parameters.
 )";
@@ -40,12 +43,16 @@ Failure print_failure(const std::exception& error) {
 }
 
 int run(const std::string& workload) {
-  RunnerLink runner(environment_value(protocol::kEventsVariable), environment_value(protocol::kStopVariable));
+  std::string events = environment_value(protocol::kEventsVariable);
+  if (!events.empty()) events += read_placement().suffix();
+  RunnerLink runner(events, environment_value(protocol::kStopVariable));
   try {
     run_trial(read_settings(workload), runner);
   } catch (const std::exception& error) {
     runner.send(error_event(print_failure(error)));
-    return 1;
+    runner.flush();
+    // The threads that talk to other ranks still run, and would trip over an orderly exit.
+    std::_Exit(1);
   }
   runner.flush();
   return 0;

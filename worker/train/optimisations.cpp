@@ -1,5 +1,6 @@
 #include "worker/train/optimisations.h"
 
+#include <algorithm>
 #include <initializer_list>
 
 #include "worker/train/unsupported.h"
@@ -47,6 +48,38 @@ void check_precision(const std::string& precision, const Capabilities& can) {
   }
 }
 
+// What keeps a backend from being used, if anything does.
+std::optional<Need> obstacle_to(std::string_view backend, const Capabilities& can) {
+  const bool is_nccl = backend == builtin::kNccl;
+  if (is_nccl != can.gpu.has_value())
+    return Need{false, is_nccl ? "a GPU" : "a trial on CPUs; GPUs use nccl"};
+  if (std::ranges::count(can.backends, backend) > 0) return std::nullopt;
+  if (is_nccl) return Need{false, "CUDA's headers and nccl.h when trawl-worker is built"};
+  return Need{false, backend == builtin::kMpi
+                         ? "a trawl-worker that is built with TRAWL_MPI=ON"
+                         : "a LibTorch that has torch.distributed, and TRAWL_GLOO left on"};
+}
+
+// One rank alone goes through a backend only if it names one.
+std::string choose_backend(const Settings& settings, const Capabilities& can) {
+  const bool measures_it = settings.mode == Mode::kAllreduce;
+  if (!settings.trains() && !measures_it) return "";
+  if (settings.backend != builtin::kAnyBackend) {
+    if (const auto obstacle = obstacle_to(settings.backend, can))
+      require("backend " + settings.backend, {*obstacle});
+    return settings.backend;
+  }
+  if (settings.placement.ranks == 1 && !measures_it) return "";
+  std::string remedies;
+  for (const std::string_view backend :
+       can.gpu ? std::vector{builtin::kNccl} : std::vector{builtin::kGloo, builtin::kMpi}) {
+    const auto obstacle = obstacle_to(backend, can);
+    if (!obstacle) return std::string(backend);
+    remedies.append("; ").append(backend).append(" needs ").append(obstacle->what);
+  }
+  throw std::runtime_error("this trawl-worker has no way for ranks to communicate" + remedies);
+}
+
 }  // namespace
 
 Optimisations choose_optimisations(const Settings& settings, const Architecture& model,
@@ -62,6 +95,8 @@ Optimisations choose_optimisations(const Settings& settings, const Architecture&
   if (settings.profile) require("profile", {newer_libtorch(can.kineto, can)});
 
   Optimisations use;
+  use.backend = choose_backend(settings, can);
+  if (settings.mode == Mode::kAllreduce) return use;
   use.channels_last = decide(settings, builtin::kChannelsLast, {images, convolutions});
   if (settings.mode != Mode::kSynthetic) {
     use.pin_memory = decide(settings, builtin::kPinMemory, {gpu});
@@ -88,11 +123,17 @@ Optimisations choose_optimisations(const Settings& settings, const Architecture&
     use.fused_optimizer =
         decide(settings, builtin::kFusedOptimizer, {newer_libtorch(can.fused_optimizers, can)});
   }
+  if (use.backend == builtin::kGloo && settings.reduction_precision == "bf16") {
+    require("reduction_precision bf16 with gloo", {newer_libtorch(can.gloo_bfloat16, can)});
+  }
   // A replay runs nothing on the host, where the other optimizers count steps and look for overflow.
   const bool host_decides = settings.trains() && !use.fused_optimizer &&
                             (settings.optimizer == "adamw" || settings.precision == "fp16");
   use.cuda_graphs = decide(settings, builtin::kCudaGraphs,
-                           {gpu, cuda_headers, {!host_decides, "fused_optimizer, with adamw or with fp16"}});
+                           {gpu,
+                            cuda_headers,
+                            {!host_decides, "fused_optimizer, with adamw or with fp16"},
+                            {use.backend.empty(), "a single rank with no backend, when it trains"}});
   return use;
 }
 

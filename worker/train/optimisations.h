@@ -3,6 +3,8 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "worker/models/architecture.h"
 #include "worker/train/cuda_driver.h"
@@ -21,6 +23,8 @@ struct Capabilities {
   bool cudnn = false;
   bool cuda_headers = false;
   bool nvjpeg = false;
+  std::vector<std::string_view> backends;
+  bool gloo_bfloat16 = false;
 };
 
 struct Optimisations {
@@ -32,6 +36,8 @@ struct Optimisations {
   bool uint8_transfer = false;
   bool cuda_graphs = false;
   bool nvjpeg = false;
+  // Empty if the ranks exchange nothing.
+  std::string backend;
 };
 
 // Throws Unsupported, for the precision and the profiler too. What concerns a part that the mode leaves out,

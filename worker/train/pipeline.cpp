@@ -13,6 +13,12 @@ Pipeline::Pipeline(const Settings& settings, const data::SpanHook& on_loader_spa
       architecture(resolve_architecture(settings.model)),
       use(choose_optimisations(settings, architecture, device.capabilities())) {
   device.configure(settings, use);
+  if (!use.backend.empty()) communicator = join_ranks(use.backend, settings.placement);
+  if (settings.mode == Mode::kAllreduce) {
+    allreduce = std::make_unique<AllreduceLoad>(settings, *communicator);
+    timeline = device.make_timeline(true);
+    return;
+  }
   if (use.nvjpeg) decoder = open_nvjpeg();
   const bool encoded = decoder != nullptr;
   dataset = data::open_dataset(
@@ -25,7 +31,7 @@ Pipeline::Pipeline(const Settings& settings, const data::SpanHook& on_loader_spa
   if (has_model || encoded) {
     feeder = make_batch_feeder({info, settings.batch_size, device.is_gpu(), use, std::move(decoder)});
   }
-  if (has_model) trainer = make_trainer(settings, architecture, info, use, *feeder);
+  if (has_model) trainer = make_trainer(settings, architecture, info, use, *feeder, communicator.get());
   // A request's latency ends when its own answer is there, so inference overlaps nothing.
   timeline = feeder ? device.make_timeline(settings.mode != Mode::kInfer) : make_host_timeline();
 
@@ -38,6 +44,8 @@ Pipeline::Pipeline(const Settings& settings, const data::SpanHook& on_loader_spa
                           .prefetch_factor = settings.prefetch_factor,
                           .batches_held = noise ? 1 : 1 + timeline->steps_ahead(),
                           .seed = kSeed,
+                          .rank = settings.placement.rank,
+                          .ranks = settings.placement.ranks,
                           .allocate = use.pin_memory ? allocate_pinned : data::allocate_on_heap,
                           .on_span = on_loader_span});
   if (noise) feeder->feed(loader->next());

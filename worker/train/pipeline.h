@@ -6,6 +6,7 @@
 #include "worker/data/loading/loader.h"
 #include "worker/train/batch_feeder.h"
 #include "worker/train/device.h"
+#include "worker/train/ranks/allreduce_load.h"
 #include "worker/train/trainer.h"
 
 namespace trawl::worker {
@@ -19,6 +20,10 @@ struct Pipeline {
   Device device;
   Architecture architecture;
   Optimisations use;
+  // Null if the ranks exchange nothing.
+  Membership communicator;
+  // In allreduce mode, which has only a timeline of what follows.
+  std::unique_ptr<AllreduceLoad> allreduce;
   std::unique_ptr<data::Dataset> dataset;
   // What the loader reads in synthetic mode.
   std::unique_ptr<data::Dataset> noise;

@@ -9,11 +9,11 @@
 
 namespace trawl::worker {
 
-Profiler::Profiler(const ProfileSchedule& schedule, bool on_gpu)
+Profiler::Profiler(const ProfileSchedule& schedule, bool on_gpu, const Placement& placement)
     : schedule_(schedule),
       on_gpu_(on_gpu),
       path_(std::filesystem::absolute(std::filesystem::path(environment_value(protocol::kTrialDirVariable)) /
-                                      "trace.json")) {}
+                                      ("trace" + placement.suffix() + ".json"))) {}
 
 data::SpanHook Profiler::loader_hook() {
   return [this](const data::PhaseSpan& span) {

@@ -16,7 +16,7 @@ namespace trawl::worker {
 
 class Profiler {
  public:
-  Profiler(const ProfileSchedule& schedule, bool on_gpu);
+  Profiler(const ProfileSchedule& schedule, bool on_gpu, const Placement& placement);
 
   // For the loader, which must not outlive the profiler.
   data::SpanHook loader_hook();

@@ -22,8 +22,9 @@ using Json = nlohmann::json;
 using Names = std::span<const std::string_view>;
 
 // In the order of Mode.
-constexpr std::array<std::string_view, 4> kModeNames = {protocol::kNoopMode, protocol::kSyntheticMode,
-                                                        protocol::kTrainMode, protocol::kInferMode};
+constexpr std::array<std::string_view, 5> kModeNames = {protocol::kNoopMode, protocol::kSyntheticMode,
+                                                        protocol::kTrainMode, protocol::kInferMode,
+                                                        protocol::kAllreduceMode};
 
 std::string listed(Names names) {
   std::string text;
@@ -50,12 +51,12 @@ std::string one_of(Names choices, const std::string& name, const Json& value) {
                            "; it must be one of: " + listed(choices));
 }
 
-int whole_number(const builtin::IntegerParameter& limits, const Json& value) {
+std::int64_t whole_number(const builtin::IntegerParameter& limits, const Json& value) {
   // 1e3 is a whole number too.
   const double number = value.is_number() ? value.get<double>() : std::nan("");
   if (number == std::floor(number) && number >= static_cast<double>(limits.least) &&
       number <= static_cast<double>(limits.most)) {
-    return static_cast<int>(number);
+    return static_cast<std::int64_t>(number);
   }
   throw std::runtime_error(std::string(limits.name) + " is " + shown(value) +
                            "; it must be a whole number from " + std::to_string(limits.least) + " to " +
@@ -73,6 +74,7 @@ std::vector<std::string_view> parameter_names() {
   };
   add(builtin::kIntegerParameters);
   add(builtin::kChoiceParameters);
+  add(builtin::kSizeParameters);
   add(builtin::kBooleanParameters);
   add(builtin::kDataIntegerParameters);
   add(builtin::kDataChoiceParameters);
@@ -96,7 +98,7 @@ Json read_params() {
 template <typename Setting>
 void read_integer(const Json& object, const builtin::IntegerParameter& parameter, Setting& setting) {
   const auto found = object.find(std::string(parameter.name));
-  if (found != object.end()) setting = whole_number(parameter, *found);
+  if (found != object.end()) setting = static_cast<Setting>(whole_number(parameter, *found));
 }
 
 void read_choice(const Json& object, const builtin::ChoiceParameter& parameter, std::string& setting) {
@@ -113,6 +115,10 @@ void apply_params(const Json& params, Settings& settings) {
   read_integer(params, builtin::kWidth, settings.model.width);
   read_integer(params, builtin::kHeads, settings.model.heads);
   read_integer(params, builtin::kPatchSize, settings.model.patch_size);
+  read_integer(params, builtin::kBucketSize, settings.bucket_size);
+  read_integer(params, builtin::kMessageSize, settings.message_size);
+  read_choice(params, builtin::kBackend, settings.backend);
+  read_choice(params, builtin::kReductionPrecision, settings.reduction_precision);
   read_choice(params, builtin::kPrecision, settings.precision);
   read_choice(params, builtin::kOptimizer, settings.optimizer);
   for (const auto& parameter : builtin::kBooleanParameters) {
@@ -158,6 +164,13 @@ ProfileSchedule read_profile(const Json& profile) {
   return schedule;
 }
 
+std::optional<int> number_in_variable(const char* name, int least, int most) {
+  const std::string text = environment_value(name);
+  if (text.empty()) return std::nullopt;
+  const Json number = parse_or_discard(text);
+  return static_cast<int>(whole_number({name, least, most}, number.is_number() ? number : Json(text)));
+}
+
 void apply_environment(Settings& settings) {
   if (const std::string version = environment_value(protocol::kVersionVariable); !version.empty()) {
     one_of(std::array<std::string_view, 1>{protocol::kVersion}, protocol::kVersionVariable, version);
@@ -167,11 +180,8 @@ void apply_environment(Settings& settings) {
     settings.mode = static_cast<Mode>(found - kModeNames.begin());
   }
   if (const std::string gpu = environment_value(protocol::kGpuVariable); !gpu.empty()) settings.gpu = gpu;
-  if (const std::string cpus = environment_value(protocol::kCpusVariable); !cpus.empty()) {
-    const Json number = parse_or_discard(cpus);
-    settings.cpus =
-        whole_number({protocol::kCpusVariable, 1, 1 << 20}, number.is_number() ? number : Json(cpus));
-  }
+  settings.cpus = number_in_variable(protocol::kCpusVariable, 1, 1 << 20);
+  settings.placement = read_placement();
   if (const std::string profile = environment_value(protocol::kProfileVariable); !profile.empty()) {
     settings.profile = read_profile(parse_or_discard(profile));
   }
@@ -192,6 +202,18 @@ Settings read_settings(const std::string& workload) {
   apply_params(params, settings);
   apply_environment(settings);
   return settings;
+}
+
+Placement read_placement() {
+  const int ranks = number_in_variable("WORLD_SIZE", 1, 1 << 16).value_or(1);
+  if (ranks == 1) return {};
+  const std::optional<int> rank = number_in_variable("RANK", 0, ranks - 1);
+  if (!rank) throw std::runtime_error("WORLD_SIZE is " + std::to_string(ranks) + ", but RANK is not set");
+  return {.rank = *rank,
+          .local_rank = number_in_variable("LOCAL_RANK", 0, ranks - 1).value_or(0),
+          .ranks = ranks,
+          .master_address = environment_value("MASTER_ADDR"),
+          .master_port = number_in_variable("MASTER_PORT", 1, 65535).value_or(0)};
 }
 
 std::string environment_value(const char* name) {

@@ -17,7 +17,7 @@ namespace trawl::worker {
 // Fixed, so that all the trials of a sweep start from the same weights and see the same samples.
 inline constexpr std::uint64_t kSeed = 1;
 
-enum class Mode { kNoop, kSynthetic, kTrain, kInfer };
+enum class Mode { kNoop, kSynthetic, kTrain, kInfer, kAllreduce };
 std::string_view name_of(Mode mode);
 
 // In steps, as in torch.profiler.schedule.
@@ -26,6 +26,18 @@ struct ProfileSchedule {
   int warmup = 1;
   int active = 3;
   int repeat = 1;
+};
+
+// This process among the trial's ranks, by the variables that torchrun would set.
+struct Placement {
+  int rank = 0;
+  int local_rank = 0;
+  int ranks = 1;
+  std::string master_address;
+  int master_port = 0;
+
+  // What tells this rank's files from those of rank 0.
+  std::string suffix() const { return rank == 0 ? "" : "." + std::to_string(rank); }
 };
 
 struct Settings {
@@ -41,6 +53,10 @@ struct Settings {
   int gradient_accumulation = builtin::kGradientAccumulation.standard;
   std::string precision{builtin::kPrecisions.front()};
   std::string optimizer{builtin::kOptimizers.front()};
+  std::string backend{builtin::kAnyBackend};
+  std::string reduction_precision{builtin::kReductionPrecisions.front()};
+  std::int64_t bucket_size = builtin::kBucketSize.standard;
+  std::int64_t message_size = builtin::kMessageSize.standard;
   // Those of builtin::kBooleanParameters that the trial names.
   std::map<std::string, bool, std::less<>> switches;
 
@@ -48,6 +64,7 @@ struct Settings {
   std::string gpu = protocol::kNoGpu;
   std::optional<int> cpus;
   std::optional<ProfileSchedule> profile;
+  Placement placement;
 
   bool has_gpu() const { return gpu != protocol::kNoGpu; }
   bool trains() const { return mode == Mode::kTrain || mode == Mode::kSynthetic; }
@@ -59,6 +76,8 @@ struct Settings {
 
 // From the workload's JSON and the protocol's variables. Throws on whatever it does not know.
 Settings read_settings(const std::string& workload);
+
+Placement read_placement();
 
 // Empty when the variable is not set.
 std::string environment_value(const char* name);

@@ -42,6 +42,8 @@ inline constexpr bool kHasCudaHeaders = true;
 #else
 inline constexpr bool kHasCudaHeaders = false;
 #endif
+// Gloo learnt to add it up then.
+inline constexpr bool kHasGlooBfloat16 = TRAWL_TORCH_SINCE(2, 2);
 
 [[noreturn]] inline void lacks(const std::string& what) {
   throw std::logic_error("this build of trawl-worker lacks " + what);

@@ -11,6 +11,7 @@
 #include "worker/train/loss.h"
 #include "worker/train/loss_scaler.h"
 #include "worker/train/optimizer.h"
+#include "worker/train/ranks/gradient_buckets.h"
 #include "worker/train/streams.h"
 
 namespace trawl::worker {
@@ -30,10 +31,18 @@ std::shared_ptr<Model> prepared_model(const Blueprint& blueprint, c10::Device de
   return model;
 }
 
+int batches_per_update(const Settings& settings) {
+  return settings.gradient_accumulation * settings.placement.ranks;
+}
+
 double learning_rate_for(const Settings& settings, const Model& model) {
   if (settings.optimizer == "adamw") return 3e-4;
   // Small batches have noisy gradients, and diverge at the full rate.
-  return model.learning_rate() * std::min(1.0, settings.batch_size / 64.0 * settings.gradient_accumulation);
+  return model.learning_rate() * std::min(1.0, settings.batch_size / 64.0 * batches_per_update(settings));
+}
+
+at::ScalarType type_named(const std::string& precision) {
+  return precision == "bf16" ? at::kBFloat16 : precision == "fp16" ? at::kHalf : at::kFloat;
 }
 
 void append_values(const at::Tensor& tensor, std::vector<float>& values) {
@@ -44,11 +53,11 @@ void append_values(const at::Tensor& tensor, std::vector<float>& values) {
 class TorchTrainer : public Trainer {
  public:
   TorchTrainer(const Settings& settings, const Blueprint& blueprint, const Optimisations& use,
-               const BatchFeeder& feeder)
+               const BatchFeeder& feeder, Communicator* communicator)
       : settings_(settings),
         classes_(blueprint.data.classes),
         feeder_(feeder),
-        device_(settings.has_gpu() ? first_gpu() : c10::Device(at::kCPU)),
+        device_(device_of(settings.has_gpu())),
         model_(prepared_model(blueprint, device_, use.channels_last)),
         loss_sum_(at::zeros({}, at::TensorOptions(device_).dtype(at::kDouble))),
         recorder_(use.cuda_graphs ? std::make_unique<compat::CudaGraphRecorder>() : nullptr),
@@ -62,6 +71,13 @@ class TorchTrainer : public Trainer {
     if (parameters.empty()) {
       throw std::runtime_error("the model " + settings.model.name +
                                " has no weights to train; use mode infer");
+    }
+    if (communicator != nullptr) {
+      share_weights(model_->parameters(), *communicator, settings.placement);
+      buckets_.emplace(parameters, *communicator, settings.bucket_size,
+                       type_named(settings.reduction_precision));
+      // So that dropout differs between ranks.
+      if (settings.placement.rank > 0) at::manual_seed(kSeed + settings.placement.rank);
     }
     optimizer_.emplace(
         std::move(parameters),
@@ -78,11 +94,18 @@ class TorchTrainer : public Trainer {
     if (optimizer_) ++losses_;
   }
 
-  void backward() override { backward_(); }
+  void backward() override {
+    if (buckets_ && accumulated_ + 1 == accumulation()) {
+      buckets_->sum_during([this] { backward_(); });
+    } else {
+      backward_();
+    }
+  }
 
   bool update_weights() override {
     if (++accumulated_ < accumulation()) return false;
     accumulated_ = 0;
+    if (buckets_) buckets_->deliver();
     update_();
     return true;
   }
@@ -140,10 +163,12 @@ class TorchTrainer : public Trainer {
 
   void run_backward() {
     at::Tensor loss = std::exchange(loss_, {});
-    if (accumulation() > 1) loss = loss / accumulation();
+    // Dividing here makes the sum of the gradients their mean, with no pass over them.
+    if (const int batches = batches_per_update(settings_); batches > 1) loss = loss / batches;
     (scaler_ ? scaler_->scale(loss) : loss).backward();
   }
 
+  // The ranks now hold equal gradients, so they agree on whether one overflowed.
   void run_update() {
     optimizer_->step(scaler_ ? scaler_->unscale(optimizer_->gradients()) : at::Tensor());
     // Zeroed instead of freed, so that every backward pass is the same and one graph serves them all.
@@ -157,6 +182,7 @@ class TorchTrainer : public Trainer {
   std::shared_ptr<Model> model_;
   std::optional<Optimizer> optimizer_;  // None in infer mode.
   std::optional<LossScaler> scaler_;
+  std::optional<GradientBuckets> buckets_;
   at::Tensor answers_;
   at::Tensor loss_;
   // Summed on the device, so that a step need not wait for its loss.
@@ -174,9 +200,9 @@ class TorchTrainer : public Trainer {
 
 std::unique_ptr<Trainer> make_trainer(const Settings& settings, const Architecture& architecture,
                                       const data::DatasetInfo& data, const Optimisations& use,
-                                      const BatchFeeder& feeder) {
+                                      const BatchFeeder& feeder, Communicator* communicator) {
   return std::make_unique<TorchTrainer>(settings, Blueprint{architecture, data, use.fused_attention}, use,
-                                        feeder);
+                                        feeder, communicator);
 }
 
 }  // namespace trawl::worker

@@ -8,6 +8,7 @@
 
 #include "worker/train/batch_feeder.h"
 #include "worker/train/optimisations.h"
+#include "worker/train/ranks/communicator.h"
 #include "worker/train/settings.h"
 
 namespace trawl::worker {
@@ -29,6 +30,7 @@ class Trainer {
 
   // In infer mode, the only phase.
   virtual void forward() = 0;
+  // With a communicator it starts to sum the gradients, and the caller ends the round before the update.
   virtual void backward() = 0;
   // False while gradients are still being accumulated.
   virtual bool update_weights() = 0;
@@ -42,9 +44,9 @@ class Trainer {
   virtual TrainerSnapshot snapshot() const = 0;
 };
 
-// `feeder` must outlive the result.
+// `feeder` must outlive the result, and so must `communicator`, which may be null.
 std::unique_ptr<Trainer> make_trainer(const Settings& settings, const Architecture& architecture,
                                       const data::DatasetInfo& data, const Optimisations& use,
-                                      const BatchFeeder& feeder);
+                                      const BatchFeeder& feeder, Communicator* communicator);
 
 }  // namespace trawl::worker

@@ -8,6 +8,7 @@
 #include "worker/train/events.h"
 #include "worker/train/pipeline.h"
 #include "worker/train/profiler.h"
+#include "worker/train/ranks/stop_vote.h"
 #include "worker/train/trial_report.h"
 
 namespace trawl::worker {
@@ -26,11 +27,14 @@ class Trial {
   Trial(const Settings& settings, RunnerLink& runner)
       : settings_(settings),
         runner_(runner),
-        profiler_(settings.profile ? std::make_unique<Profiler>(*settings.profile, settings.has_gpu())
-                                   : nullptr),
+        profiler_(settings.profile
+                      ? std::make_unique<Profiler>(*settings.profile, settings.has_gpu(), settings.placement)
+                      : nullptr),
         pipeline_(settings, profiler_ ? profiler_->loader_hook() : nullptr),
         report_(settings, pipeline_, runner),
-        phases_(phases_of_a_step()) {}
+        phases_(phases_of_a_step()) {
+    if (pipeline_.communicator) vote_.emplace(*pipeline_.communicator, settings.placement.ranks);
+  }
 
   void run() {
     std::vector<std::string_view> names;
@@ -38,7 +42,7 @@ class Trial {
     for (const StepPhase& phase : phases_) names.push_back(phase.name);
     StepTimer timer(*pipeline_.timeline, names);
 
-    for (std::uint64_t reported = 0; reported < last_step();) {
+    for (std::uint64_t reported = 0; reported < last_step(reported);) {
       issue_step(timer);
       if (const StepTime* time = timer.end_step()) {
         report_step(*time);
@@ -47,16 +51,19 @@ class Trial {
       if (profiler_) profiler_->end_step();
     }
     report_.send_metrics();
+    if (pipeline_.allreduce) pipeline_.allreduce->verify();
     if (profiler_) runner_.send(profiler_->finish());
   }
 
  private:
   // A profiled trial ends by itself, and the runner accepts no fewer than two steps.
-  std::uint64_t last_step() const {
-    return profiler_ ? std::max<std::uint64_t>(profiler_->steps(), 2) : runner_.stop_step();
+  std::uint64_t last_step(std::uint64_t reported) {
+    if (profiler_) return std::max<std::uint64_t>(profiler_->steps(), 2);
+    return vote_ ? vote_->stop_step(reported, runner_.stop_step()) : runner_.stop_step();
   }
 
   std::vector<StepPhase> phases_of_a_step() {
+    if (pipeline_.allreduce) return {{kCommunicationPhase, [this] { communicate(); }}};
     std::vector<StepPhase> phases;
     if (settings_.mode != Mode::kSynthetic) {
       phases.push_back({"data_wait", [this] { take_batch(); }});
@@ -65,6 +72,7 @@ class Trial {
     if (pipeline_.trainer) phases.push_back({"forward", [this] { pipeline_.trainer->forward(); }});
     if (settings_.trains()) {
       phases.push_back({"backward", [this] { pipeline_.trainer->backward(); }});
+      if (pipeline_.communicator) phases.push_back({kCommunicationPhase, [this] { communicate(); }});
       phases.push_back({"optimizer", [this] { update_weights(); }});
     }
     return phases;
@@ -77,13 +85,20 @@ class Trial {
     if (pipeline_.dataset->info().has_epochs) under_way_.back().epoch = batch_.epoch;
   }
 
+  // In training the sums are under way already, and only the wait for them is left.
+  void communicate() const {
+    if (pipeline_.allreduce) pipeline_.allreduce->start_step();
+    pipeline_.communicator->end_round();
+  }
+
   void update_weights() {
     const bool updated = pipeline_.trainer->update_weights();
     if (settings_.gradient_accumulation > 1) under_way_.back().optimizer_step = updated;
   }
 
   void issue_step(StepTimer& timer) {
-    under_way_.push_back({.samples = settings_.batch_size});
+    under_way_.push_back(
+        {.samples = pipeline_.allreduce ? pipeline_.allreduce->bytes_per_step() : settings_.batch_size});
     if (profiler_) profiler_->begin_step();
     for (const StepPhase& phase : phases_) {
       const std::shared_ptr<void> span = profiler_ ? profiler_->span(phase.name) : nullptr;
@@ -97,6 +112,7 @@ class Trial {
       report_.add_latency(
           std::chrono::duration<double>(std::chrono::steady_clock::now() - batch_taken_).count());
     }
+    if (pipeline_.communicator) report_.add_round(time);
     runner_.send(step_event(under_way_.front(), time));
     under_way_.pop_front();
     seconds_to_metrics_ -= time.seconds;
@@ -111,6 +127,7 @@ class Trial {
   Pipeline pipeline_;
   TrialReport report_;
   std::vector<StepPhase> phases_;
+  std::optional<StopVote> vote_;
   data::Batch batch_;
   std::chrono::steady_clock::time_point batch_taken_;
   // Issued, and not yet reported: a GPU completes a step while the next is issued.

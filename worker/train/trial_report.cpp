@@ -1,5 +1,6 @@
 #include "worker/train/trial_report.h"
 
+#include <algorithm>
 #include <cmath>
 #include <iostream>
 #include <stdexcept>
@@ -12,15 +13,24 @@ namespace trawl::worker {
 TrialReport::TrialReport(const Settings& settings, Pipeline& pipeline, RunnerLink& runner)
     : settings_(settings), pipeline_(pipeline), runner_(runner) {
   StartFacts facts{.mode = name_of(settings.mode), .provenance = provenance()};
-  if (const data::DatasetInfo& info = pipeline.dataset->info(); info.has_epochs)
-    facts.epoch_samples = info.samples;
-  if (settings.mode != Mode::kSynthetic) facts.prefetch = pipeline.loader->prefetch_depth();
+  if (pipeline.dataset && pipeline.dataset->info().has_epochs) {
+    const int ranks = settings.placement.ranks;
+    facts.epoch_samples = (pipeline.dataset->info().samples + ranks - 1) / ranks;
+  }
+  if (const auto& gpu = pipeline.device.capabilities().gpu) facts.gpu_uuid = gpu->uuid;
+  if (pipeline.loader && settings.mode != Mode::kSynthetic)
+    facts.prefetch = pipeline.loader->prefetch_depth();
   runner_.send(start_event(facts));
 }
 
 // With what the parameters leave open: the model's sizes, and the optimisations that are on by default.
 Provenance TrialReport::provenance() const {
   Provenance facts = pipeline_.device.provenance(settings_);
+  if (pipeline_.communicator) facts[std::string(builtin::kBackend.name)] = pipeline_.use.backend;
+  if (pipeline_.allreduce) {
+    facts[std::string(builtin::kMessageSize.name)] = settings_.message_size;
+    return facts;
+  }
   facts["seed"] = std::int64_t{kSeed};
   facts[std::string(builtin::kPinMemory.name)] = pipeline_.use.pin_memory;
   if (!pipeline_.trainer) return facts;
@@ -39,10 +49,19 @@ Provenance TrialReport::provenance() const {
     facts[std::string(builtin::kOptimizer.name)] = settings_.optimizer;
     facts[std::string(builtin::kFusedOptimizer.name)] = pipeline_.use.fused_optimizer;
   }
+  if (pipeline_.communicator) facts[std::string(builtin::kBucketSize.name)] = settings_.bucket_size;
   return facts;
 }
 
+void TrialReport::add_round(const StepTime& time) {
+  const auto wait = std::ranges::find(time.phases, kCommunicationPhase, &PhaseTime::name);
+  traffic_.add_step(pipeline_.communicator->take_round(), wait != time.phases.end() ? wait->seconds : 0);
+  if (pipeline_.allreduce) latencies_.add(time.seconds);
+}
+
 void TrialReport::send_metrics() {
+  if (traffic_.steps > 0) runner_.send(communication_event(traffic_));
+  if (pipeline_.allreduce) return send_bandwidth();
   if (!std::exchange(constants_sent_, true)) send_constants();
   if (const auto bytes = pipeline_.device.peak_gpu_bytes(); bytes && pipeline_.feeder) {
     send("gpu_memory", static_cast<double>(*bytes));
@@ -50,6 +69,16 @@ void TrialReport::send_metrics() {
   send_corruption();
   send_latencies();
   if (pipeline_.trainer) send_loss();
+}
+
+// As nccl-tests defines them. In a ring, each rank sends 2 (n - 1) / n times the message.
+void TrialReport::send_bandwidth() {
+  const double seconds = latencies_.mean();
+  if (seconds <= 0) return;
+  const double ranks = settings_.placement.ranks;
+  const double algorithm = static_cast<double>(pipeline_.allreduce->bytes_per_step()) / seconds;
+  send("algorithm_bytes_per_s", algorithm);
+  send("bus_bytes_per_s", algorithm * 2 * (ranks - 1) / ranks);
 }
 
 void TrialReport::send_constants() {

@@ -5,9 +5,12 @@
 
 #include "worker/train/latencies.h"
 #include "worker/train/pipeline.h"
+#include "worker/train/ranks/traffic.h"
 #include "worker/train/runner_link.h"
 
 namespace trawl::worker {
+
+inline constexpr std::string_view kCommunicationPhase = "communication";
 
 class TrialReport {
  public:
@@ -15,11 +18,14 @@ class TrialReport {
   TrialReport(const Settings& settings, Pipeline& pipeline, RunnerLink& runner);
 
   void add_latency(double seconds) { latencies_.add(seconds); }
+  // Counts the round of sums that belongs to a completed step.
+  void add_round(const StepTime& time);
   // Waits for a GPU. Throws if the loss is no longer finite.
   void send_metrics();
 
  private:
   Provenance provenance() const;
+  void send_bandwidth();
   void send_constants();
   void send_corruption();
   void send_latencies();
@@ -30,6 +36,7 @@ class TrialReport {
   Pipeline& pipeline_;
   RunnerLink& runner_;
   Latencies latencies_;
+  Traffic traffic_;
   bool constants_sent_ = false;
   std::size_t corrupt_named_ = 0;
 };

@@ -53,6 +53,28 @@ Samples first_samples(std::size_t count, int dataset_size, const LoaderOptions& 
   return samples;
 }
 
+TEST(Loader, RanksTogetherSeeWhatOneRankWithALargerBatchSees) {
+  // No epoch ends with a step, and a corrupt sample needs a stand-in.
+  NumberedDataset dataset(17);
+  dataset.is_corrupt = [](std::uint64_t index) { return index == 5; };
+  Loader whole(dataset, {.batch_size = 12});
+  std::vector<std::unique_ptr<Loader>> ranks(3);
+  for (int rank = 0; rank < 3; ++rank) {
+    ranks[rank] = std::make_unique<Loader>(
+        dataset, LoaderOptions{.batch_size = 4, .workers = rank, .rank = rank, .ranks = 3});
+  }
+  for (int step = 0; step < 6; ++step) {
+    const Batch expected = whole.next();
+    Samples together;
+    for (const auto& rank : ranks) {
+      const Batch batch = rank->next();
+      EXPECT_EQ(batch.epoch, expected.epoch);
+      std::ranges::copy(samples_of(batch), std::back_inserter(together));
+    }
+    EXPECT_EQ(together, samples_of(expected));
+  }
+}
+
 TEST(Loader, EachEpochYieldsEverySampleOnceEvenWhenABatchIsLargerThanTheDataSet) {
   for (const int size : {1, 2, 5, 16, 17, 1000}) {
     const Samples samples = first_samples(4 * size, size, {.batch_size = 7, .workers = 3});

@@ -98,7 +98,7 @@ Batch Loader::next() {
   batch_ready_.wait(lock, [&] { return slot.samples_done == options_.batch_size; });
   if (slot.failure) std::rethrow_exception(slot.failure);
   Batch batch = slot.batch;
-  batch.epoch = batches_delivered_++ * options_.batch_size / dataset_.info().samples;
+  batch.epoch = batches_delivered_++ * options_.ranks * options_.batch_size / dataset_.info().samples;
   slot.samples_done = 0;
   slot.batch.seconds = {};
   return batch;
@@ -114,10 +114,11 @@ PhaseSeconds Loader::fill(const Share& share, SampleReader& reader) {
   const std::size_t input_bytes = dataset_.info().input.bytes();
   const std::size_t target_bytes = dataset_.info().target.bytes();
   PhaseClock clock(options_.on_span, this_thread_id(), share.batch);
+  const std::uint64_t start = (share.batch * options_.ranks + options_.rank) * options_.batch_size;
   for (int i = share.first; i < share.first + share.count && !stopping_; ++i) {
     const SampleSlot place{&slot.batch.inputs[i * input_bytes], &slot.batch.targets[i * target_bytes],
                            slot.encoded.empty() ? nullptr : &slot.encoded[i]};
-    load_sample(share.batch * options_.batch_size + i, place, reader, clock);
+    load_sample(start + i, place, reader, clock);
   }
   clock.stop();
   return clock.seconds();

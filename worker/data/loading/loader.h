@@ -26,7 +26,7 @@ struct Batch {
   std::span<std::byte> targets;
   // One for each sample if the format is encoded, else empty.
   std::span<const EncodedImage> encoded;
-  // That of its first sample, from 0.
+  // That of its first sample, or with several ranks of rank 0's; from 0.
   std::uint64_t epoch = 0;
   PhaseSeconds seconds{};
 };
@@ -45,6 +45,10 @@ struct LoaderOptions {
   // while the host fetches the next.
   int batches_held = 1;
   std::uint64_t seed = 0;
+  // The ranks take the stream's batches in turn, so together they see what one rank with a larger batch
+  // would.
+  int rank = 0;
+  int ranks = 1;
   Allocator allocate = allocate_on_heap;
   SpanHook on_span;
 };
