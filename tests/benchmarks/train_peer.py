@@ -1,6 +1,6 @@
 """Trains in PyTorch what trawl-worker would, from the same workload and variables, and prints its steps.
 
-Usage: train_peer.py eager|compile|graph WORKLOAD
+Usage: train_peer.py eager|compile|graph|ddp|tuned-ddp WORKLOAD
 """
 
 import itertools
@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import torch
@@ -53,6 +54,15 @@ def replayed(step, batch):
     return lambda *_: graph.replay()
 
 
+def data_parallel(model, tuned):
+    torch.distributed.init_process_group("gloo")
+    # The worker leaves each rank its own batch statistics too. Older releases lack this option's successor.
+    warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")
+    return torch.nn.parallel.DistributedDataParallel(
+        model, broadcast_buffers=False, gradient_as_bucket_view=tuned, static_graph=tuned
+    )
+
+
 def report_steps(step, batches, device, samples):
     """As the worker does, it waits for a GPU one step late."""
     last_end, previous = time.perf_counter(), None
@@ -81,6 +91,8 @@ def main(way, workload):
     model = make_model(params).to(device, memory_format=layout)
     optimizer = make_optimizer(model, params, 0.01 * min(1, params["batch_size"] / 64), fused=True)
     forward = torch.compile(model) if way == "compile" else model
+    if way.endswith("ddp"):
+        forward = data_parallel(model, tuned=way == "tuned-ddp")
 
     def step(inputs, targets):
         optimizer.zero_grad()

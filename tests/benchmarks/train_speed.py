@@ -24,6 +24,17 @@ MODELS = {
 }
 # What the worker sets for itself, and a PyTorch user can set too.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
+
+def dataset_of(params):
+    return {"kind": "synthetic" if "image_size" in params else "synthetic_text"}
+
+
+def warn_of_versions(*trainings):
+    ours, theirs = (training.provenance["torch"].partition("+")[0] for training in trainings)
+    if ours != theirs:
+        print(f"warning: LibTorch {ours} and PyTorch {theirs} have different kernels", file=sys.stderr)
 
 
 def take_turn(training, seconds):
@@ -38,20 +49,15 @@ def take_turn(training, seconds):
 
 def compare(program, params, rounds, seconds):
     """For trawl, PyTorch and tuned PyTorch, the rate in each round."""
-    dataset = {"kind": "synthetic" if "image_size" in params else "synthetic_text"}
     sides = [(worker(program), {}), (peer("eager"), {}), (peer("eager"), KEEP_FREED_MEMORY)]
     with ExitStack() as stack:
         trainings = []
         for command, environment in sides:
-            training = Training(
-                command, params, dataset, OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", **environment
-            )
+            training = Training(command, params, dataset_of(params), **ONE_THREAD, **environment)
             trainings.append(stack.enter_context(training))
             for _ in range(2):
                 take_turn(training, 0)
-        ours, theirs = (training.provenance["torch"].partition("+")[0] for training in trainings[:2])
-        if ours != theirs:
-            print(f"warning: LibTorch {ours} and PyTorch {theirs} have different kernels", file=sys.stderr)
+        warn_of_versions(*trainings[:2])
         return list(
             zip(
                 *([take_turn(training, seconds) for training in trainings] for _ in range(rounds)),
@@ -60,23 +66,24 @@ def compare(program, params, rounds, seconds):
         )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def run_benchmark(description, compare, models, peers):
+    """Prints the table, and judges trawl against the first of the two peers."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("worker", help="trawl-worker, built against this Python's PyTorch")
     parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--seconds", type=float, default=0.7, help="the least CPU time of a turn")
+    parser.add_argument("--seconds", type=float, default=0.7, help="the least length of a turn")
     options = parser.parse_args()
-    print("| Model | trawl | PyTorch | Ratio (range) | PyTorch, keeping freed memory | Ratio (range) |")
+    print(f"| Model | trawl | {peers[0]} | Ratio (range) | {peers[1]} | Ratio (range) |")
     print("|---|---|---|---|---|---|")
     missed = []
-    for name, params in MODELS.items():
+    for name, params in models.items():
         try:
-            ours, *peers = compare(options.worker, params, options.rounds, options.seconds)
+            ours, *others = compare(options.worker, params, options.rounds, options.seconds)
         except Ended as error:
             sys.exit(f"{name}: {error}")
         cells = [name, f"{statistics.median(ours):.2f}"]
-        ratios = [[mine / other for mine, other in zip(ours, theirs, strict=True)] for theirs in peers]
-        for theirs, ratio in zip(peers, ratios, strict=True):
+        ratios = [[mine / other for mine, other in zip(ours, theirs, strict=True)] for theirs in others]
+        for theirs, ratio in zip(others, ratios, strict=True):
             cells.append(f"{statistics.median(theirs):.2f}")
             cells.append(f"{statistics.median(ratio):.2f}× ({min(ratio):.2f} to {max(ratio):.2f})")
         print("|", " | ".join(cells), "|", flush=True)
@@ -87,4 +94,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    run_benchmark(__doc__, compare, MODELS, peers=["PyTorch", "PyTorch, keeping freed memory"])

@@ -23,6 +23,8 @@ namespace rendezvous {
 // The base of a nested class that only LibTorch itself creates.
 class Store {
  public:
+  static const std::chrono::milliseconds kDefaultTimeout;
+
   virtual ~Store() = default;
   virtual void set(const std::string& key, const std::vector<char>& value) = 0;
   virtual std::vector<char> get(const std::string& key) = 0;
