@@ -7,6 +7,11 @@ foreach(path worker/CMakeLists.txt cmake/Conventions.cmake cmake/Torch.cmake com
              common/builtin_workload.h common/builtin_data.h common/error.h common/json.h)
   list(APPEND embedded "${TRAWL_ROOT}/${path}")
 endforeach()
+include("${TRAWL_ROOT}/cmake/ChartJs.cmake")
+trawl_find_chartjs(chartjs)
+if(chartjs)
+  list(APPEND embedded FOREIGN chart.min.js "${chartjs}")
+endif()
 trawl_embed("${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp" ${embedded})
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)

@@ -78,15 +78,19 @@ ensure_toolchain() {
   local debian=(g++ cmake ninja-build ccache libboost-dev libboost-program-options-dev libboost-regex-dev
     libfmt-dev libsqlite3-dev libsqlitecpp-dev libyaml-cpp-dev nlohmann-json3-dev)
   local conda=(cxx-compiler cmake ninja ccache libboost-devel fmt sqlite sqlitecpp yaml-cpp nlohmann_json)
+  local optional=(libjs-chart.js)
   for part in "$@"; do
     case $part in
       worker) debian+=(libjpeg-dev libpng-dev zlib1g-dev) conda+=(libjpeg-turbo libpng zlib) ;;
       tests)
         debian+=(libgtest-dev libgmock-dev librapidcheck-dev python3-pytest shellcheck git curl unzip openssh-client openssh-server)
         conda+=(gtest gmock rapidcheck pytest shellcheck git curl unzip openssh)
+        optional+=(chromium chromium-driver python3-selenium)
         ;;
     esac
   done
+  # conda-forge has none of these. CMake downloads Chart.js instead, and the tests that need a browser skip.
+  (ensure_debian_packages "${optional[@]}") || true
   # Once the conda-forge toolchain is in use it stays so, or every change of needs would rebuild everything.
   if [[ $(cat "$root/build/toolchain" 2>/dev/null) != "$prefix" ]] && ensure_debian_packages "${debian[@]}"; then
     toolchain=/usr

@@ -1,0 +1,55 @@
+# Finds Chart.js, which draws the report's charts. Without it the build goes on.
+set(TRAWL_CHARTJS "" CACHE FILEPATH "chart.min.js of Chart.js 3.9, instead of the installed or downloaded one")
+option(TRAWL_DOWNLOAD "Download Chart.js if it is not installed" ON)
+set(TRAWL_CHARTJS_URL "https://cdn.jsdelivr.net/npm/chart.js@3.9.1/dist/chart.min.js"
+    CACHE STRING "Where to download Chart.js 3.9.1 from")
+# Of dist/chart.min.js in the package that its makers published.
+set(TRAWL_CHARTJS_SHA256 fbc45926e6b46845a0f905552a0e0b1331049bff1115ecf94dbe0904d895e710
+    CACHE STRING "The hash that the download must have")
+mark_as_advanced(TRAWL_CHARTJS_URL TRAWL_CHARTJS_SHA256)
+
+function(trawl_is_chartjs result path)
+  if(EXISTS "${path}" AND NOT IS_DIRECTORY "${path}")
+    file(READ "${path}" banner LIMIT 100)
+  endif()
+  if(banner MATCHES "Chart\\.js v3\\.9\\.")
+    set(${result} TRUE PARENT_SCOPE)
+  endif()
+endfunction()
+
+function(trawl_download_chartjs path)
+  file(DOWNLOAD "${TRAWL_CHARTJS_URL}" "${path}.part" STATUS status TIMEOUT 30 TLS_VERIFY ON)
+  list(POP_FRONT status failed)
+  if(NOT failed)
+    file(SHA256 "${path}.part" hash)
+    if(hash STREQUAL TRAWL_CHARTJS_SHA256)
+      file(RENAME "${path}.part" "${path}")
+      return()
+    endif()
+    set(status "it does not have the expected hash")
+  endif()
+  file(REMOVE "${path}.part")
+  # Or a login node with no way out would wait at every build.
+  set_property(CACHE TRAWL_DOWNLOAD PROPERTY VALUE OFF)
+  message(WARNING "Chart.js could not be downloaded: ${status}. -DTRAWL_DOWNLOAD=ON tries again.")
+endfunction()
+
+function(trawl_find_chartjs result)
+  set(downloaded "${CMAKE_BINARY_DIR}/chart.min.js")
+  find_file(installed chart.min.js PATHS ${CMAKE_PREFIX_PATH} ${CMAKE_SYSTEM_PREFIX_PATH}
+            PATH_SUFFIXES share/javascript/chart.js NO_DEFAULT_PATH NO_CACHE)
+  foreach(path IN ITEMS "${TRAWL_CHARTJS}" "${installed}" "${downloaded}")
+    if(path STREQUAL downloaded AND TRAWL_DOWNLOAD AND NOT EXISTS "${path}")
+      trawl_download_chartjs("${path}")
+    endif()
+    trawl_is_chartjs(found "${path}")
+    if(found)
+      set(${result} "${path}" PARENT_SCOPE)
+      return()
+    elseif(TRAWL_CHARTJS)
+      message(FATAL_ERROR "TRAWL_CHARTJS is ${path}, which is not chart.min.js of Chart.js 3.9")
+    endif()
+  endforeach()
+  message(WARNING "Without Chart.js, 'trawl report' writes tables but no charts. Install libjs-chart.js, "
+                  "or copy chart.min.js of Chart.js 3.9 to ${downloaded}")
+endfunction()

@@ -1,0 +1,57 @@
+#include "orchestrator/store/report_queries.h"
+
+namespace trawl::store {
+namespace {
+
+Rows rows_for_report(const Database& database, const std::string& sql, const Json& values) {
+  Rows rows;
+  database.each(sql, values, [&](const Row& row) { rows.push_back(row); });
+  return rows;
+}
+
+}  // namespace
+
+Strings list_trials_by_interest(const Database& database, const std::string& sweep, int most) {
+  Strings ids;
+  // Multiplying by 2^32 over the golden ratio spreads consecutive numbers evenly.
+  database.each(R"(
+      SELECT id FROM trials WHERE sweep_id = :sweep AND state IS NOT 'unused'
+      ORDER BY min(row_number() OVER (PARTITION BY cluster, stage, gpu ORDER BY samples_per_s DESC, number), 20),
+               number * 2654435769 % 4294967296
+      LIMIT :most)",
+                {{"sweep", sweep}, {"most", most}}, [&](const Row& row) { ids.push_back(row["id"]); });
+  return ids;
+}
+
+Rows list_usage_points(const Database& database, const std::string& trial) {
+  return rows_for_report(database, R"(
+      SELECT seconds, cpu_cores, ram, storage_bytes_per_s, gpu_utilization, gpu_memory, gpu_power_w
+      FROM telemetry LEFT JOIN (
+        SELECT seconds, avg(utilization) AS gpu_utilization, max(memory) AS gpu_memory, avg(power_w) AS gpu_power_w
+        FROM gpu_telemetry WHERE trial = :trial GROUP BY seconds) USING (seconds)
+      WHERE trial = :trial ORDER BY seconds)",
+                         {{"trial", trial}});
+}
+
+Rows list_allocations(const Database& database, const std::string& sweep) {
+  return rows_for_report(database, R"(
+      SELECT j.job, j.cluster, j.gpu, j.scheduler_id AS job_id, coalesce(w.attempt, 1) AS attempt, w.node, w.partition,
+             j.gpu_count * coalesce(w.nodes, 1) AS gpu_count, coalesce(w.submitted, w.eligible, w.started, j.sent) AS submitted,
+             w.eligible, w.started, coalesce(w.ended, j.left_queue) AS ended, w.wait_s, w.staging_s,
+             CASE WHEN EXISTS (SELECT 1 FROM attempts WHERE job = j.job AND attempt > w.attempt) THEN 'requeued'
+                  ELSE coalesce(j.outcome, CASE WHEN w.started IS NULL THEN 'queued' ELSE 'running' END) END AS state
+      FROM jobs j LEFT JOIN waits w USING (job)
+      WHERE j.sweep_id = :sweep AND j.sent IS NOT NULL ORDER BY j.sent, j.job, w.attempt)",
+                         {{"sweep", sweep}});
+}
+
+Rows list_stage_spans(const Database& database, const Row& allocation) {
+  return rows_for_report(database, R"(
+      SELECT t.stage, min(r.started) AS started, max(coalesce(r.ended, r.started)) AS ended,
+             count(DISTINCT r.trial) AS trials
+      FROM runs r JOIN trials t ON t.id = r.trial
+      WHERE r.job = :job AND r.attempt = :attempt GROUP BY t.stage ORDER BY 2)",
+                         allocation);
+}
+
+}  // namespace trawl::store

@@ -1,0 +1,107 @@
+// The report's data, unpacked (orchestrator/analysis/report.h), and what several sections ask of it.
+
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const largest = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
+const smallest = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
+const distinct = (values) => [...new Set(values)];
+
+// The items in lists that share a key, in the order in which the keys first come.
+function groups(items, key) {
+  const found = new Map();
+  for (const item of items) {
+    const name = JSON.stringify(key(item));
+    (found.get(name) ?? found.set(name, []).get(name)).push(item);
+  }
+  return [...found.values()];
+}
+
+function unpackTrials({labels, figures, rows, details}) {
+  return rows.map(([id, number, indexes, ...values]) => {
+    const trial = {id, number, settings: new Map(), details: details[id]};
+    trial.figures = new Map(figures.map((name, i) => [name, values[i]]));
+    for (const [name, value] of indexes.map((index) => labels[index])) {
+      if (name.startsWith("=")) trial.settings.set(name.slice(1), value);
+      else trial[name] = value;
+    }
+    return trial;
+  });
+}
+
+class Report {
+  constructor(data) {
+    Object.assign(this, data);
+    const position = (trial) => data.clusters.findIndex((cluster) => cluster.name === trial.cluster);
+    this.provenance = data.trials.provenance;
+    this.figureNames = data.trials.figures.filter((name) => !name.startsWith("ci_"));
+    this.trials = unpackTrials(data.trials).sort((a, b) => position(a) - position(b) || a.number - b.number);
+    this.trialsById = new Map(this.trials.map((trial) => [`${data.sweep.id}-${trial.id}`, trial]));
+    this.swept = distinct(data.stages.flatMap((stage) => stage.swept));
+    this.gpus = distinct([...data.best, ...this.trials].map((row) => row.gpu)).filter((gpu) => gpu !== "cpu");
+    this.counts = new Map();
+    for (const stage of data.clusters.flatMap((cluster) => cluster.stages)) {
+      for (const [state, count] of Object.entries(stage.trial_states)) this.counts.set(state, this.count(state) + count);
+    }
+    this.total = sum([...this.counts.values()]);
+  }
+
+  count(...states) {
+    return sum(states.map((state) => this.counts.get(state) ?? 0));
+  }
+
+  stage(name) {
+    return this.stages.find((stage) => stage.name === name);
+  }
+
+  // Of a winner, a best result or a row of the scaling table.
+  trialOf(result) {
+    return this.trialsById.get(result.trial_id);
+  }
+
+  answer(topic) {
+    return this.advice?.answers.find((answer) => answer.topic === topic);
+  }
+
+  place({gpu, cluster}) {
+    return this.clusters.length > 1 ? `${gpu} on ${cluster}` : gpu;
+  }
+
+  // A GPU type keeps its colour throughout the page.
+  colourOf(gpu) {
+    return gpu === "cpu" ? colour("neutral") : seriesColour(this.gpus.indexOf(gpu));
+  }
+
+  describe(trial) {
+    return [`${trial.id}: ${trial.stage}`, this.place(trial), describeSettings(trial, this.swept)].filter(Boolean).join(" · ");
+  }
+
+  // The best of each GPU type, then the other winners of stages.
+  get leaders() {
+    return distinct([...this.best, ...this.winners].map((result) => this.trialOf(result)));
+  }
+}
+
+// The repeats of each configuration as one: their mean `value` of a figure, and the span of their rates' intervals.
+function configurations(trials, names, figureName = "samples_per_s") {
+  const key = (trial) => [trial.cluster, trial.stage, trial.gpu, names.map((name) => trial.settings.get(name))];
+  return groups(trials, key).map((runs) => {
+    const finished = runs.filter((run) => run.state === "done");
+    const counting = finished.length > 0 ? finished : runs.filter((run) => run.state === "pruned");
+    const known = (name) => counting.map((run) => run.figures.get(name)).filter(isKnown);
+    const [values, lows, highs] = [figureName, "ci_low", "ci_high"].map(known);
+    const outOfMemory = runs.find((run) => run.state === "oom");
+    return {
+      trial: outOfMemory ?? counting[0] ?? runs[0],
+      runs: values.length,
+      value: values.length > 0 && !outOfMemory ? sum(values) / values.length : null,
+      low: lows.length > 0 ? smallest(lows) : null,
+      high: highs.length > 0 ? largest(highs) : null,
+    };
+  });
+}
+
+function describeRate({value, low, high, runs = 1}) {
+  return [
+    `${figure(value)} samples/s${runs > 1 ? `, the mean of ${runs} runs` : ""}`,
+    ...(isKnown(low) ? [`95% interval: ${interval(low, high)}`] : []),
+  ];
+}

@@ -1,0 +1,158 @@
+// GPU types side by side: their rates, and what the queue makes of them.
+
+const rateOf = (result) => ({
+  value: result.samples_per_s,
+  low: result.ci95?.[0] ?? result.ci_low,
+  high: result.ci95?.[1] ?? result.ci_high,
+  runs: result.repeats,
+});
+const rated = (results) => results.filter((result) => isKnown(result.samples_per_s));
+
+// The first result on the same GPU type, if a later stage did better. Those are what is alike across types.
+function beforeTuning(report, best) {
+  const first = rated(report.winners).find((winner) => {
+    const stage = report.stage(winner.stage);
+    return winner.cluster === best.cluster && winner.gpu === best.gpu && stage.mode === best.mode && !stage.baseline && !stage.profiled;
+  });
+  return first?.stage === best.stage ? undefined : first;
+}
+
+function gpusSection(report) {
+  const best = rated(report.best);
+  if (best.length === 0) return {absent: "No trial has a rate."};
+  const rows = best.flatMap((result) => [result, beforeTuning(report, result)].filter(Boolean));
+  const settings = (result) => describeSettings(report.trialOf(result), report.swept);
+  const flags = (result) => report.trialOf(result).flags;
+  const fastest = best[0].samples_per_s;
+  const bar = (result, index) => ({
+    ...rateOf(result),
+    x: result.samples_per_s,
+    y: String(index),
+    caption: figure(result.samples_per_s),
+    tip: [`${report.place(result)}, stage ${result.stage}`, ...describeRate(rateOf(result)), settings(result), flags(result)].filter(Boolean),
+  });
+  const hasUntuned = rows.length > best.length;
+  const chart = chartCard({
+    title: `Samples per second in mode ${best[0].mode}`,
+    note: hasUntuned && "A pale bar is the same type in an earlier stage. Compare bars of one stage to compare the hardware alone.",
+    height: heightOfBars(rows.length, 38) - 30,
+    describe: () => ({
+      type: "bar",
+      across: true,
+      room: 52,
+      datasets: [{
+        label: "samples/s",
+        data: rows.map(bar),
+        backgroundColor: rows.map((row) => (best.includes(row) ? report.colourOf(row.gpu) : faded(report.colourOf(row.gpu)))),
+        borderRadius: 3,
+        maxBarThickness: 24,
+      }],
+      scales: {
+        x: valueAxis("samples/s", figure, {suggestedMax: largest(rows.map((row) => rateOf(row).high ?? 0))}),
+        y: labelAxis(rows.map((row) => [report.place(row), `stage ${row.stage}`])),
+      },
+    }),
+    columns: [
+      textColumn("GPU", (row) => report.place(row)),
+      textColumn("Stage", (row) => row.stage + (row.provisional ? " (unfinished)" : "")),
+      numberColumn("samples/s", (row) => figure(row.samples_per_s)),
+      numberColumn("95% interval", (row) => interval(rateOf(row).low, rateOf(row).high)),
+      numberColumn("Of the fastest", (row) => percent(row.samples_per_s / fastest)),
+      proseColumn("Settings", settings),
+      proseColumn("Flags", flags),
+    ],
+    rows,
+  });
+  const objective = best[0].objective.metric;
+  return {
+    lead: `The best configuration found on each type${objective === "samples_per_s" ? "" : `, judged by ${objective}`}. Whiskers are 95% intervals.`,
+    body: chart,
+  };
+}
+
+function waitScatter(report, candidates, source) {
+  const point = (row) => ({
+    ...rateOf(row),
+    x: row.wait_s,
+    y: row.samples_per_s,
+    caption: shortened(report.place(row), 28),
+    tip: [report.place(row), ...describeRate(rateOf(row)), `wait: ${duration(row.wait_s)}`],
+  });
+  const style = (row) => POINT_STYLES[report.clusters.findIndex(({name}) => name === row.cluster) % POINT_STYLES.length];
+  return chartCard({
+    title: "Speed and queue wait",
+    note: `Up and to the left is better. ${source}`,
+    describe: () => ({
+      type: "scatter",
+      legend: false,
+      datasets: candidates.map((row) => ({
+        label: report.place(row),
+        data: [point(row)],
+        ...lineStyle(report.colourOf(row.gpu), {pointRadius: 6, pointHoverRadius: 8, pointStyle: style(row), clip: false}),
+      })),
+      scales: {
+        x: timeAxis("wait in the queue", largest(candidates.map((row) => row.wait_s))),
+        y: valueAxis("samples/s", figure, {grace: "5%"}),
+      },
+    }),
+    columns: [
+      textColumn("GPU", (row) => report.place(row)),
+      numberColumn("samples/s", (row) => figure(row.samples_per_s)),
+      numberColumn("Wait", (row) => duration(row.wait_s)),
+    ],
+    rows: candidates,
+  });
+}
+
+function timeToFinish(report, candidates) {
+  const soonest = smallest(candidates.map((row) => row.total_s));
+  // A CPU that takes fifty times as long would flatten the bars that matter.
+  const isNear = (row) => row.total_s <= 10 * soonest;
+  const rows = [...candidates].sort((a, b) => a.total_s - b.total_s);
+  const [near, far] = [rows.filter(isNear), rows.filter((row) => !isNear(row))];
+  const running = (row) => report.advice.work.samples / row.samples_per_s;
+  const waiting = (row) => Math.max(0, row.total_s - running(row));
+  const bars = (seconds, caption) => near.map((row, index) => ({
+    x: seconds(row),
+    y: String(index),
+    caption: caption && duration(row.total_s),
+    tip: [report.place(row), `done in ${duration(row.total_s)}`, `training: ${duration(running(row))}`, `queue and set-up: ${duration(waiting(row))}`],
+  }));
+  return chartCard({
+    title: `Time to finish ${figure(report.advice.work.samples)} samples`,
+    note: far.length > 0 ? `Off the scale: ${far.map((row) => `${report.place(row)} (${duration(row.total_s)})`).join(", ")}.` : "The shortest bar finishes first.",
+    height: Math.max(280, heightOfBars(near.length, 30)),
+    describe: () => ({
+      type: "bar",
+      across: true,
+      room: 56,
+      datasets: [
+        {label: "queue and set-up", data: bars(waiting, false), backgroundColor: faded(colour("neutral")), maxBarThickness: 24},
+        {label: "training", data: bars(running, true), backgroundColor: near.map((row) => report.colourOf(row.gpu)), maxBarThickness: 24},
+      ],
+      scales: {
+        x: timeAxis("from submission", near.at(-1).total_s, {stacked: true}),
+        y: labelAxis(near.map((row) => report.place(row)), null, {stacked: true}),
+      },
+    }),
+    columns: [
+      textColumn("GPU", (row) => report.place(row)),
+      numberColumn("Queue and set-up", (row) => duration(waiting(row))),
+      numberColumn("Training", (row) => duration(running(row))),
+      numberColumn("Done in", (row) => duration(row.total_s)),
+    ],
+    rows,
+  });
+}
+
+function waitsSection(report) {
+  const advised = rated(report.answer("which_gpu")?.figures.candidates ?? []);
+  const candidates = (advised.length > 0 ? advised : rated(report.best)).filter((row) => isKnown(row.wait_s));
+  if (candidates.length === 0) return {absent: "No result has a known wait."};
+  const timed = advised.filter((row) => isKnown(row.total_s));
+  const source = advised.length > 0 ? "The waits are those that the advice uses." : "Each wait is that of the job that measured it.";
+  return {
+    lead: "A faster GPU pays only if the job is long enough to make up for its queue.",
+    body: panels(waitScatter(report, candidates, source), timed.length > 0 && timeToFinish(report, timed)),
+  };
+}
