@@ -1,8 +1,11 @@
 """A GPU that runs behind the host, on a clock of its own, in place of the torch.cuda calls that the reporter uses."""
 
 import inspect
+from types import SimpleNamespace
 
 import torch
+
+UUIDS = ["00000000-0000-0000-0000-000000000000", "ffc79498-8ff3-c2dc-3b0d-fafd804516ae"]
 
 
 class Device:
@@ -54,12 +57,13 @@ def install():
         "synchronize": gpu.synchronize,
         "is_initialized": lambda: True,
         "is_current_stream_capturing": lambda: gpu.capturing,
-        # The program uses the second card, and never made it current.
+        # The program uses the second card and never made it current, so a stray tensor is on the first.
         "current_device": lambda: 0,
         "device_count": lambda: 2,
-        "memory_reserved": lambda device: device << 30,
+        "memory_reserved": lambda device: [2 << 20, 1 << 30][device],
         "current_stream": lambda device: "the stream" if device == 1 else None,
         "memory_stats": lambda device: statistics if device == 1 else {},
+        "get_device_properties": lambda device: SimpleNamespace(uuid=UUIDS[device]),
         "get_device_name": lambda device: f"Card {device}",
     }
     for name, replacement in replacements.items():

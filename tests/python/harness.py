@@ -4,12 +4,15 @@ import contextlib
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import textwrap
 import threading
 from dataclasses import dataclass
 from pathlib import Path
+
+import pytest
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -44,7 +47,21 @@ def plain_environment():
         "PYTHONUNBUFFERED": "1",
         "CUDA_VISIBLE_DEVICES": "",
         "HF_HUB_OFFLINE": "1",
+        "GLOO_SOCKET_IFNAME": "lo",
     }
+
+
+def rendezvous():
+    """Where ranks that are started by hand meet."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": probe.getsockname()[1]}
+
+
+def python_with(framework):
+    """For a framework that cannot share an environment with today's PyTorch."""
+    variable = f"TRAWL_TEST_{framework.upper()}"
+    return Path(os.environ.get(variable) or pytest.skip(f"{variable} names no Python that has {framework}"))
 
 
 def snapshot(folder):
@@ -111,6 +128,12 @@ class Outcome:
         """Of a trial that went well."""
         assert (self.status, self.events("error")) == (0, []), self.output
         return self.events("step")
+
+    def samples_by_rank(self, ranks=2):
+        """Of a trial that went well on every rank."""
+        assert self.steps and not any(self.events("error", rank) for rank in range(ranks)), self.output
+        assert "Traceback" not in self.output, self.output
+        return [[step["samples"] for step in self.events("step", rank)] for rank in range(ranks)]
 
     def each(self, field):
         return [step.get(field) for step in self.steps]

@@ -6,7 +6,7 @@ import pytest
 from harness import HERE, REPORTER
 
 
-def on_gpu(sweep, loop, load_seconds=0.0, **options):
+def on_gpu(sweep, loop, load_seconds=0.0, env=None, **options):
     program = f"""
 import fake_cuda
 gpu = fake_cuda.install()
@@ -19,7 +19,7 @@ try:
 finally:
     print("synchronisations", gpu.synchronisations)
 """
-    return sweep.torch(program, env={"PYTHONPATH": f"{REPORTER}:{HERE}"}, **options)
+    return sweep.torch(program, env={"PYTHONPATH": f"{REPORTER}:{HERE}", **(env or {})}, **options)
 
 
 LAUNCH_2_MS_RUN_16_MS = """
@@ -42,6 +42,34 @@ def test_the_rate_is_the_devices_and_only_the_windows_ends_synchronise(sweep):
         "Card 1",
         "CUDA events",
     )
+
+
+OLD_PYTORCH = """
+import ctypes, types, uuid
+torch.cuda.get_device_properties = lambda device: object()
+def get(device, index):
+    device.contents.value = 100 + index
+    return 0
+def get_uuid(raw, device):
+    raw.raw = uuid.UUID(fake_cuda.UUIDS[device.value - 100]).bytes
+    return 0
+ctypes.CDLL = {"libcuda.so.1": types.SimpleNamespace(cuDeviceGet=get, cuDeviceGetUuid=get_uuid)}.get
+"""
+
+
+@pytest.mark.parametrize(
+    "preamble, visible, uuid",
+    [
+        ("", "5,2", "GPU-ffc79498-8ff3-c2dc-3b0d-fafd804516ae"),
+        (OLD_PYTORCH, "5,2", "GPU-ffc79498-8ff3-c2dc-3b0d-fafd804516ae"),
+        ("", "MIG-first,MIG-second", "MIG-second"),
+        ("torch.cuda.is_initialized = lambda: False", "5,2", None),
+    ],
+    ids=["properties", "driver", "slice", "CUDA not started"],
+)
+def test_the_start_names_the_card_that_holds_the_model(sweep, preamble, visible, uuid):
+    trial = on_gpu(sweep, preamble + LAUNCH_2_MS_RUN_16_MS, env={"CUDA_VISIBLE_DEVICES": visible}, stop=2)
+    assert (len(trial.steps), trial.start.get("gpu_uuid")) == (2, uuid)
 
 
 def test_steps_still_on_the_device_are_reported_when_the_program_ends_by_itself(sweep):

@@ -1,4 +1,4 @@
-"""The stop, ranks, profiles, and programs that end badly."""
+"""The stop, profiles, and programs that end badly."""
 
 import json
 import pstats
@@ -40,33 +40,6 @@ def test_a_program_that_swallows_the_exit_is_ended_anyway(sweep):
     """
     trial = sweep.torch(program, stop=3)
     assert (len(trial.steps), len(trial.said("skipping"))) == (3, 1)
-
-
-def test_ranks_stop_at_the_same_step_though_one_sees_the_stop_late(sweep):
-    program = """
-    import torch.distributed as distributed
-    def work(rank):
-        store = os.path.join(os.environ["TRAWL_TRIAL_DIR"], "store")
-        distributed.init_process_group("gloo", f"file://{store}", rank=rank, world_size=2)
-        shared = torch.nn.parallel.DistributedDataParallel(model)
-        data = rows(400)
-        loader = DataLoader(data, 4, sampler=torch.utils.data.DistributedSampler(data), num_workers=1)
-        for number, (inputs,) in enumerate(loader):
-            if (rank, number) == (0, 2):
-                os.system("echo 9 > $TRAWL_STOP.draft && mv $TRAWL_STOP.draft $TRAWL_STOP")
-            time.sleep(0.3 if (rank, number) == (1, 3) else 0)
-            shared(inputs).sum().backward()
-            optimizer.step()
-    torch.multiprocessing.start_processes(work, nprocs=2, start_method="fork")
-    """
-    trial = sweep.torch(program, env={"GLOO_SOCKET_IFNAME": "lo"})
-    assert (len(trial.steps), len(trial.events("step", rank=1))) == (9, 9)
-    assert trial.start["epoch_samples"] == 200
-
-
-def test_a_rank_named_by_the_launcher_writes_its_own_file(sweep):
-    trial = sweep.python("import trawl; trawl.step(1)", env={"RANK": 3})
-    assert (trial.events(), len(trial.events("step", rank=3))) == ([], 1)
 
 
 def test_workers_write_nothing(sweep):

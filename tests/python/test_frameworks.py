@@ -1,7 +1,7 @@
 """Lightning and Hugging Face's Trainer."""
 
 import pytest
-from harness import LIGHTNING, TORCH, TRANSFORMERS, snapshot
+from harness import LIGHTNING, TORCH, TRANSFORMERS, rendezvous, snapshot
 
 LIGHTNING_PROGRAM = """
 import {package} as lightning
@@ -73,6 +73,15 @@ def test_lightning_runs_in_a_job_that_asked_for_several_tasks(sweep):
     assert len(lightning(sweep, stop=2, env=job).steps) == 2
 
 
+def test_lightning_starts_its_own_ranks_and_the_script_ends_with_them(sweep):
+    options = "devices=2, strategy='ddp_fork',"
+    trial = lightning(sweep, options=options, stop=10, knobs={"batch_scale": 0.5}, env=rendezvous())
+    assert trial.samples_by_rank() == [[2] * 10] * 2
+    assert trial.each("epoch") == [0] * 4 + [1] * 4 + [2] * 2
+    assert trial.said("finished") == []
+    assert [path.name for path in sweep.project.iterdir()] == ["train.py"]
+
+
 TRAINER_PROGRAM = """
 import transformers
 from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
@@ -123,6 +132,44 @@ def test_the_trainer_is_measured_in_whole_cycles_and_keeps_its_checkpoints(sweep
 def test_the_trainer_runs_the_other_modes(sweep, mode):
     trial = sweep.torch(TRAINER_PROGRAM, preload=TRANSFORMERS, mode=mode, stop=8, knobs={"num_workers": 1})
     assert (len(trial.steps), trial.start["mode"], trial.start["params"]["num_workers"]) == (8, mode, 1)
+
+
+ON_TWO_RANKS = """
+import transformers
+class Module(torch.nn.Linear):
+    def forward(self, inputs, labels):
+        print("training", len(inputs))
+        return {"loss": super().forward(inputs).sum()}
+class Stream(torch.utils.data.IterableDataset):
+    def __iter__(self):
+        return iter(examples)
+examples = [{"inputs": torch.ones(3), "labels": 0}] * 400
+
+def work(rank):
+    os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE="2", LOCAL_WORLD_SIZE="2")
+    options = transformers.TrainingArguments(
+        "output", per_device_train_batch_size=2, max_steps=50, disable_tqdm=True, use_cpu=True, ddp_backend="gloo"
+    )
+    data = Stream() if "STREAM" in os.environ else examples
+    transformers.Trainer(Module(3, 1), options, train_dataset=data).train()
+torch.multiprocessing.start_processes(work, nprocs=2, start_method="fork")
+"""
+
+
+def trainer_on_two_ranks(sweep, env=None, **trial):
+    return sweep.torch(ON_TWO_RANKS, preload=TRANSFORMERS, env=rendezvous() | (env or {}), stop=6, **trial)
+
+
+def test_the_trainer_takes_knobs_on_every_rank(sweep):
+    trial = trainer_on_two_ranks(sweep, knobs={"batch_scale": 2})
+    assert trial.samples_by_rank() == [[8, 4, 4, 4, 4, 4]] * 2
+    assert set(trial.said("training")) == {"4"}
+
+
+def test_a_stream_that_rank_0_reads_for_all_is_counted_once(sweep):
+    trial = trainer_on_two_ranks(sweep, {"STREAM": 1}, knobs={"batch_size": 3}, params={"batch_size": 3})
+    assert trial.samples_by_rank() == [[12, 6, 6, 6, 6, 6], [0] * 6]
+    assert set(trial.said("training")) == {"3"}
 
 
 def test_a_web_loader_is_measured_through_the_data_loader_inside(sweep):

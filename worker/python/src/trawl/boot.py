@@ -17,7 +17,7 @@ def join_trial() -> Trial | None:
     """What the explicit forms need. None outside trawl."""
     if "TRAWL_PROTOCOL" not in os.environ or "TRAWL_EVENTS" not in os.environ:
         return None
-    events = EventWriter(os.environ["TRAWL_EVENTS"])
+    events = EventWriter(os.environ["TRAWL_EVENTS"], os.environ.get("TRAWL_SHARED_DIR"))
     try:
         settings = Settings(os.environ)
     except BadSettings as error:

@@ -13,6 +13,7 @@ class HostClock:
     """A mark is a moment. A device's marks can be read only once the device has reached them."""
 
     name = "host"
+    device: int | None = None
 
     def __init__(self) -> None:
         self.mark: Callable[[], Any] = time.perf_counter
@@ -34,7 +35,7 @@ class CudaClock(HostClock):
 
     def __init__(self, cuda: Any, device: int) -> None:
         self._cuda = cuda
-        self._device = device
+        self.device = device
         # Fixed, since a prefetcher may ask for batches while a side stream is current.
         self._stream = cuda.current_stream(device)
         self._latest: Any = None
@@ -54,7 +55,7 @@ class CudaClock(HostClock):
         return float(begin.elapsed_time(end)) / 1000
 
     def synchronize(self) -> None:
-        self._cuda.synchronize(self._device)
+        self._cuda.synchronize(self.device)
 
 
 def cuda_in_use() -> Any:
@@ -69,11 +70,9 @@ def is_capturing_a_graph() -> bool:
 
 
 def busiest_device(cuda: Any) -> int:
-    """`model.to("cuda:1")` leaves the current device at 0, so go by where the memory is."""
-    current = int(cuda.current_device())
-    if cuda.memory_reserved(current):
-        return current
-    return max(range(cuda.device_count()), key=cuda.memory_reserved)
+    """`model.to("cuda:1")` leaves the current device at 0, where a stray tensor may land. So go by the memory."""
+    current = cuda.current_device()
+    return max(range(cuda.device_count()), key=lambda index: (cuda.memory_reserved(index), index == current))
 
 
 def training_clock() -> HostClock:
@@ -81,9 +80,9 @@ def training_clock() -> HostClock:
     return CudaClock(cuda, busiest_device(cuda)) if cuda else HostClock()
 
 
-def allocator_metrics() -> dict[str, float]:
+def allocator_metrics(device: int | None) -> dict[str, float]:
     cuda = cuda_in_use()
-    statistics = cuda.memory_stats(busiest_device(cuda)) if cuda else {}
+    statistics = cuda.memory_stats(busiest_device(cuda) if device is None else device) if cuda else {}
     names = {
         "gpu_memory": "reserved_bytes.all.peak",
         "cuda.allocated_peak": "allocated_bytes.all.peak",

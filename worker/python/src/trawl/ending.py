@@ -5,10 +5,13 @@ from __future__ import annotations
 import atexit
 import os
 import sys
+import threading
+from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 from trawl import process
+from trawl.patching import wrap_when_imported
 from trawl.trial import Trial
 
 # Set by the trial's first Python process, so that those which it starts know that they are not the program.
@@ -28,6 +31,10 @@ def out_of_memory_cause(error: BaseException | None) -> BaseException | None:
     return None
 
 
+def _is_exiting() -> bool:
+    return bool(sys.modules["multiprocessing.util"].is_exiting())
+
+
 class Ending:
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
@@ -35,6 +42,7 @@ class Ending:
         self._is_first = os.environ.setdefault(_FIRST_PROCESS, str(self._pid)) == str(self._pid)
         self._failed = False
         self._out_of_memory = ""
+        self._ended_pid = 0
 
     def install(self) -> None:
         print_exception, exit_process = sys.excepthook, sys.exit
@@ -51,7 +59,34 @@ class Ending:
             return exit_process(status)
 
         sys.excepthook, sys.exit = on_exception, on_exit
-        atexit.register(self._report)
+        atexit.register(self._end)
+        wrap_when_imported("multiprocessing.process", "BaseProcess._bootstrap", self._run_child)
+        wrap_when_imported("multiprocessing.process", "BaseProcess.join", self._join_child)
+
+    def _run_child(self, run: Callable[..., int], /, *arguments: Any, **keywords: Any) -> int:
+        """A forked rank ends without running `atexit`, and no child's exception reaches `sys.excepthook`."""
+        status = run(*arguments, **keywords)
+        self._failed |= status != 0
+        if self._trial.meter.steps:
+            self._end()
+        return status
+
+    def _join_child(self, join: Callable[..., None], child: Any, /, *arguments: Any, **keywords: Any) -> None:
+        """A script that has spawned its ranks would go on to use what they never finished, or wait for it."""
+        join(child, *arguments, **keywords)
+        trial = self._trial
+        if trial.meter.steps or trial.finder.chosen or trial.exit_status is not None:
+            return
+        if threading.current_thread() is threading.main_thread() and trial.stop.ended_a_child():
+            if child.exitcode == 0 and not _is_exiting():
+                trial.leave(0)
+
+    def _end(self) -> None:
+        if self._ended_pid == os.getpid() or self._trial.silent or process.is_loader_worker():
+            return
+        self._ended_pid = os.getpid()
+        self._report()
+        self._trial.part_from_peers()
 
     def _note_failure(self, error: BaseException | None) -> None:
         self._failed = True
@@ -61,25 +96,25 @@ class Ending:
 
     def _report(self) -> None:
         trial = self._trial
-        if trial.silent or process.is_loader_worker():
-            return
         is_program = self._is_the_program()
         if is_program or trial.meter.steps or trial.meter.has_metrics():
             trial.finish()
-        trial.meter.look_for_stop()
-        if not is_program or trial.exit_status is not None or trial.meter.stop_at is not None:
+        trial.stop.look()
+        if not is_program or trial.exit_status is not None or trial.stop.step is not None:
             return
         if self._out_of_memory:
             trial.events.error("oom", self._out_of_memory)
         # A crash explains itself in the log, and an error event would take that explanation's place.
         elif not self._failed and getattr(sys, "last_value", None) is None and not trial.meter.steps:
-            if (trial.settings.attach or trial.has_explicit_loader) and not trial.events.holds_a_result():
+            if (
+                trial.settings.attach or trial.feed.has_explicit_loader
+            ) and not trial.events.holds_a_result():
                 trial.events.error(*self._explain_no_steps())
 
     def _is_the_program(self) -> bool:
         """A script may prepare its data in one Python process and train in the next."""
         trial = self._trial
-        if trial.meter.steps or trial.has_optimizer or trial.has_explicit_loader:
+        if trial.meter.steps or trial.has_optimizer or trial.feed.has_explicit_loader:
             return True
         # The runner makes the command's own process the leader of a group.
         is_command = self._is_first and os.getpid() == self._pid == os.getpgrp()
@@ -94,7 +129,7 @@ class Ending:
                 "infer needs a program that runs a model on a loader's batches under no_grad",
             )
         if finder.name and seen:
-            return "loader", trial.describe_missing_loader()
+            return "loader", finder.describe_missing_loader()
         if trial.checkpoint_read:
             cause = (
                 f"it read {trial.checkpoint_read}, so it may have resumed a run that had finished. "
@@ -105,7 +140,7 @@ class Ending:
                 f"it iterated {seen}, but no optimizer step followed a batch. "
                 "Use mode: infer for a program that evaluates, or wrap the loader in trawl.measure()"
             )
-        elif trial.has_explicit_loader:
+        elif trial.feed.has_explicit_loader:
             cause = "the loader given to trawl.measure() was never iterated"
         else:
             cause = (

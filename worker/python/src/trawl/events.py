@@ -5,17 +5,30 @@ from __future__ import annotations
 import json
 import os
 import re
+from contextlib import suppress
 from typing import Any
 
-from trawl import process
+from trawl import process, ranks
 
 _MEASUREMENT = re.compile(rb'"event"\s*:\s*"(?:step|start)"')
+_RESULT = re.compile(rb'"event"\s*:\s*"(?:step|error)"')
 _SEARCHED_BYTES = 1 << 20
 
 
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(_SEARCHED_BYTES)
+    except OSError:
+        return b""
+
+
 class EventWriter:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, shared_dir: str | None) -> None:
+        # Settled by the first write, since a script that starts its own ranks numbers them late.
+        self.rank = 0
         self._rank_0_path = path
+        self._is_on_shared_disk = bool(shared_dir) and path.startswith(f"{shared_dir}/")
         self._descriptor: int | None = None
         self._lines: list[str] = []
         self._own_measurements = 0
@@ -43,11 +56,17 @@ class EventWriter:
         if self._descriptor is None:
             if process.is_loader_worker():
                 return
-            # A rank on another node does not have the runner's folder, and has nobody to read it.
-            path = self._path() if os.path.isdir(os.path.dirname(self._rank_0_path) or ".") else os.devnull
+            self.rank = ranks.own_rank()
+            # A rank on another node may not have the runner's folder, and then has nobody to read it.
+            has_folder = os.path.isdir(os.path.dirname(self._rank_0_path) or ".")
+            path = self._path_of(self.rank) if has_folder else os.devnull
             self._descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
         while data:
             data = data[os.write(self._descriptor, data) :]
+        if self.rank and self._is_on_shared_disk:
+            # Starts the write-back, which NFS would put off for half a minute. Unlike fsync, it does not wait.
+            with suppress(OSError):
+                os.posix_fadvise(self._descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
     def forget_parent(self) -> None:
         """After a fork, unwritten lines are the parent's to write, and the child may be another rank."""
@@ -57,27 +76,28 @@ class EventWriter:
     def has_other_writer(self) -> bool:
         """Whether the program, or another process, speaks the protocol by itself."""
         self.flush()
-        return len(_MEASUREMENT.findall(self._read())) > self._own_measurements or self._is_open_elsewhere()
+        path = self._path_of(ranks.own_rank() if self._descriptor is None else self.rank)
+        return len(_MEASUREMENT.findall(_read(path))) > self._own_measurements or self._is_open_elsewhere(
+            path
+        )
 
     def holds_a_result(self) -> bool:
-        return re.search(rb'"event"\s*:\s*"(?:step|error)"', self._read()) is not None
+        """Of any rank: a launcher, or a rank that only evaluates, takes no step itself."""
+        folder, stem = os.path.split(self._rank_0_path)
+        try:
+            names = [name for name in os.listdir(folder or ".") if name.startswith(stem)]
+        except OSError:
+            return False
+        return any(_RESULT.search(_read(os.path.join(folder, name))) for name in names)
 
-    def _path(self) -> str:
-        rank = process.rank()
+    def _path_of(self, rank: int) -> str:
         return f"{self._rank_0_path}.{rank}" if rank else self._rank_0_path
 
-    def _read(self) -> bytes:
-        try:
-            with open(self._path(), "rb") as file:
-                return file.read(_SEARCHED_BYTES)
-        except OSError:
-            return b""
-
-    def _is_open_elsewhere(self) -> bool:
+    def _is_open_elsewhere(self, path: str) -> bool:
         import fcntl
 
         try:
-            events, descriptors = os.stat(self._path()), os.listdir("/proc/self/fd")
+            events, descriptors = os.stat(path), os.listdir("/proc/self/fd")
         except OSError:
             return False
         for descriptor in map(int, descriptors):

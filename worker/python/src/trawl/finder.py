@@ -34,6 +34,11 @@ class Finder:
         if record.describe() not in self.described and len(self.described) < _MOST_DESCRIBED:
             self.described.append(record.describe())
 
+    def describe_missing_loader(self) -> str:
+        seen = ", ".join(self.described) or "none"
+        problem = "no optimizer step followed a batch of" if self.name_was_seen else "no loader matches"
+        return f"{problem} '{self.name}' (workload.reporter.loader). The loaders iterated were: {seen}"
+
     def fetched(self, record: Pass) -> None:
         self._fetched.pop(record, None)
         self._fetched[record] = None

@@ -7,8 +7,6 @@ from __future__ import annotations
 
 import json
 import math
-import os
-import posix
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +15,7 @@ from typing import Any, List, Tuple
 
 from trawl import clocks
 from trawl.events import EventWriter
+from trawl.stopping import Stop
 
 # Phase names are kept as JSON text.
 DATA_WAIT, FORWARD, BACKWARD, OPTIMIZER = '"data_wait"', '"forward"', '"backward"', '"optimizer"'
@@ -36,14 +35,13 @@ _Step = Tuple[float, Any, Any, List[Span], str]
 
 
 class Meter:
-    def __init__(self, events: EventWriter, stop_file: str) -> None:
+    def __init__(self, events: EventWriter, stop: Stop) -> None:
         self.clock = clocks.HostClock()
         self.steps = 0
         self.spans: list[Span] = []
         self.latest_mark: Any = perf_counter()
-        self.stop_at: int | None = None
         self._events = events
-        self._stop_file = stop_file
+        self._stop = stop
         self._step_begin: Any = None
         self._unread: deque[_Step] = deque()
         self._metrics: dict[str, Any] = {}
@@ -93,6 +91,7 @@ class Meter:
     def open_window(self) -> None:
         """Starts the next step now, which leaves out the reporter's own work since the last."""
         self._flush(perf_counter())
+        self._stop.join()
         self._step_begin = self.mark()
 
     def end_step(self, samples: float, labels: str) -> None:
@@ -115,16 +114,6 @@ class Meter:
             self._unread.clear()
         self._events.flush()
 
-    def look_for_stop(self) -> None:
-        if self.stop_at is not None:
-            return
-        # One system call and no exception, past the protection's own look-ups.
-        if not posix.access(self._stop_file, os.R_OK):
-            return
-        with open(self._stop_file, "rb") as file:
-            text = file.read().strip()
-        self.stop_at = int(text) if text.isdigit() else 0
-
     def _flush(self, now: float) -> None:
         self._flush_at = now + _FLUSH_SECONDS
         self._write_finished_steps()
@@ -132,7 +121,7 @@ class Meter:
             self._metrics_at = now + _METRIC_SECONDS
             self._write_metrics(wait_for_device=False)
         self._events.flush()
-        self.look_for_stop()
+        self._stop.look()
 
     def _write_finished_steps(self) -> None:
         while self._unread and self.clock.reached(self._unread[0][2]):
@@ -147,7 +136,7 @@ class Meter:
         self._events.add_step(samples, between(step_begin, step_end), phases, labels)
 
     def _write_metrics(self, wait_for_device: bool = True) -> None:
-        self._metrics.update(clocks.allocator_metrics())
+        self._metrics.update(clocks.allocator_metrics(self.clock.device))
         for name, value in list(self._metrics.items()):
             if wait_for_device or not getattr(value, "is_cuda", False):
                 number = float(self._metrics.pop(name))

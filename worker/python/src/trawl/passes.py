@@ -13,6 +13,7 @@ from trawl.replay import CachedBatch
 
 _MADE_AT = "_trawl_made_at"
 _DEEPEST_WRAPPING = 8
+_ACCELERATE = "/accelerate/data_loader.py:"
 
 
 def remember_creation(loader: Any) -> None:
@@ -68,6 +69,10 @@ class Pass:
 
     def is_named(self, name: str) -> bool:
         return name in self._classes or call_sites.names_one_of(name, self._made_at + self._iterated_at)
+
+    def is_read_by_another_rank(self) -> bool:
+        """Accelerate opens a stream on every rank, reads it on rank 0 alone, and sends the batches on."""
+        return not self.batches and any(_ACCELERATE in site for site in self._iterated_at)
 
     def describe(self) -> str:
         return f"{self._classes[0]} at {call_sites.shorten(self._made_at[0])}"

@@ -6,7 +6,7 @@ import abc
 import os
 from typing import Any
 
-from trawl import clocks, process
+from trawl import clocks, process, ranks
 from trawl.events import EventWriter
 from trawl.settings import ProfileRequest
 
@@ -50,7 +50,7 @@ class Profiler(abc.ABC):
 
     def _new_file(self, stem: str, suffix: str) -> str:
         os.makedirs(self._folder, exist_ok=True)
-        stem += f"-rank{process.rank()}" if process.rank() else ""
+        stem += f"-rank{rank}" if (rank := ranks.own_rank()) else ""
         stem += f"-{len(self._files) + 1}" if self._files else ""
         self._files.append(os.path.join(self._folder, stem + suffix))
         return self._files[-1]

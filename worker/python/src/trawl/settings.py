@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -77,6 +78,8 @@ class Settings:
         self.events = environment["TRAWL_EVENTS"]
         self.stop = environment.get("TRAWL_STOP", "")
         self.trial_dir = environment.get("TRAWL_TRIAL_DIR", "")
+        # Seen by all ranks. Without it they are on one node, and share the stop file's folder.
+        self.shared_dir = environment.get("TRAWL_SHARED_DIR") or os.path.dirname(self.stop)
         self._params = environment.get("TRAWL_PARAMS", "")
 
         fields = _Fields(environment, "TRAWL_REPORTER")

@@ -15,7 +15,7 @@ def watch(trial: Trial) -> None:
     def tune_result(make_loader: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         loader = make_loader(*arguments, **keywords)
         if not trial.settings.loader:
-            trial.tune(loader)
+            trial.feed.tune(loader)
         return loader
 
     for package in ("lightning.pytorch", "pytorch_lightning"):

@@ -25,7 +25,7 @@ def watch(trial: Trial) -> None:
         remember_creation(loader)
 
     def on_iteration(start: Callable[[Any], Any], loader: Any) -> Any:
-        return trial.open_pass(loader, start)
+        return trial.feed.open_pass(loader, start)
 
     for module, name in _LOADERS:
         wrap_when_imported(module, f"{name}.__init__", on_creation)

@@ -49,9 +49,9 @@ def _is_removal(shadow: str) -> bool:
     return _link_text(shadow) == basename(shadow)
 
 
-def _make_folders(path: str) -> None:
+def make_folders(path: str) -> None:
     if not stat.S_ISDIR(_mode(path, follow=True)):
-        _make_folders(dirname(path))
+        make_folders(dirname(path))
         with suppress(FileExistsError):
             posix.mkdir(path)
 
@@ -145,7 +145,7 @@ class Overlay:
         for place in reversed(missing):
             with suppress(FileExistsError):
                 self.make_folder(place, 0o777)
-        _make_folders(self._root + place)
+        make_folders(self._root + place)
         return self._root + place
 
     def to_change_attributes(self, path: str, follow: bool) -> str | None:
@@ -317,7 +317,7 @@ class Overlay:
         if not stat.S_ISDIR(parent):
             raise _error(errno.ENOTDIR if parent else errno.ENOENT, path)
         shadow = self._root + place
-        _make_folders(dirname(shadow))
+        make_folders(dirname(shadow))
         if _is_removal(shadow):
             with suppress(FileNotFoundError):
                 posix.unlink(shadow)
@@ -356,7 +356,7 @@ class Overlay:
         shadow = self._root + place
         _delete_tree(shadow)
         if _mode(place):
-            _make_folders(dirname(shadow))
+            make_folders(dirname(shadow))
             posix.symlink(basename(shadow), shadow)
         if self._users_link(place) is not None:
             self._note_changed_link()

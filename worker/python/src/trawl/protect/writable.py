@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import posix
 from collections.abc import Callable
 from typing import Any
 
 from trawl.patching import wrap_when_imported
+from trawl.protect.overlay import make_folders
 from trawl.settings import Settings
 
 _SYSTEM_FOLDERS = ("/dev", "/proc", "/sys")
@@ -72,10 +72,7 @@ def keep_temporary_files_in(folder: str) -> None:
         prefix, suffix, chosen, kind = choose(*arguments)
         # A socket's path is limited to 107 bytes, so those stay in the shortest place.
         if os.path.abspath(os.fsdecode(chosen)) in usual and os.fsdecode(prefix) != _SOCKET_FOLDER:
-            try:
-                posix.mkdir(folder)
-            except FileExistsError:
-                pass
+            make_folders(folder)
             chosen = folder if kind is str else os.fsencode(folder)
         return prefix, suffix, chosen, kind
 
