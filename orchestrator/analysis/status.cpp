@@ -3,13 +3,17 @@
 #include <climits>
 
 #include "orchestrator/remote/mirror.h"
+#include "orchestrator/store/imported.h"
 
 namespace trawl::analysis {
 namespace {
 
 namespace sweep_state = store::sweep_state;
 
-std::string stage_state(const store::Row& row, bool cluster_is_running) {
+std::string stage_state(const store::Row& row, const store::Row& cluster) {
+  const bool cluster_is_running = cluster["finished"].is_null();
+  if (row["decision"].is_null() && cluster["state"] == store::kUnfinishedImport)
+    return store::kUnfinishedImport;
   if (row["opened"].is_null()) return cluster_is_running ? "waiting" : "not run";
   if (row["decision"].is_null()) return cluster_is_running ? sweep_state::kRunning : sweep_state::kCancelled;
   if (row["decision"]["skipped"] == true) return "skipped";
@@ -17,7 +21,7 @@ std::string stage_state(const store::Row& row, bool cluster_is_running) {
 }
 
 Json stage_status(const store::Database& database, const store::ClusterKey& key, const store::Row& row,
-                  bool cluster_is_running) {
+                  const store::Row& cluster) {
   const auto decision = store::field<store::StageDecided>(row, "decision").value_or(store::StageDecided{});
   const auto counts = store::count_trials(database, key, row["stage"]);
   std::int64_t trials = 0;
@@ -32,7 +36,7 @@ Json stage_status(const store::Database& database, const store::ClusterKey& key,
   }
   return {{"name", row["name"]},
           {"mode", row["mode"]},
-          {"state", stage_state(row, cluster_is_running)},
+          {"state", stage_state(row, cluster)},
           {"gpus", row["gpus"].is_null() ? Json::array() : row["gpus"]},
           {"trials", trials},
           {"trial_states", counts},
@@ -57,6 +61,22 @@ store::Rows jobs_with_reasons(const store::Database& database, const store::Clus
   return jobs;
 }
 
+store::Rows placement_warnings(const store::Database& database, const store::ClusterKey& key) {
+  static const std::map<std::string, std::string> meanings = {
+      {"shared_gpu",
+       "two ranks ran on one GPU; check how the program, or the site's launcher, picks each rank's device"},
+      {"idle_gpu",
+       "an allocated GPU was left idle; check that there is a rank for each GPU, and that it uses its own"},
+      {"straggler",
+       "one rank was slower than the rest, and held them back; 'trawl export --table ranks' shows which"}};
+  store::Rows warnings = store::list_badly_placed(database, key);
+  for (auto& warning : warnings) {
+    warning.erase("number");
+    warning["message"] = meanings.at(warning["flag"]);
+  }
+  return warnings;
+}
+
 Json cluster_status(const store::Database& database, const store::SweepFolder& folder,
                     const spec::Sweep& sweep, const store::Row& row) {
   const spec::Site& site = sweep.clusters[row["position"]].site;
@@ -65,7 +85,7 @@ Json cluster_status(const store::Database& database, const store::SweepFolder& f
   const auto outage = finished ? std::nullopt : remote::read_outage(folder, key.cluster);
   Json stages = Json::array();
   for (const auto& stage : store::list_stages(database, key))
-    stages.push_back(stage_status(database, key, stage, row["finished"].is_null()));
+    stages.push_back(stage_status(database, key, stage, row));
   store::Rows failures = store::list_failures(database, key);
   for (auto& failure : failures) failure.erase("number");
   return {{"name", key.cluster},
@@ -81,13 +101,15 @@ Json cluster_status(const store::Database& database, const store::SweepFolder& f
           {"stages", stages},
           {"retry_pending", !finished && !row["finished"].is_null()},
           {"jobs", jobs_with_reasons(database, key, site, sweep)},
+          {"running", store::list_running_trials(database, key)},
           {"failures", failures},
+          {"warnings", placement_warnings(database, key)},
           {"notices", store::list_notices(database, key)}};
 }
 
 std::string overall_state(const Json& clusters) {
-  for (const char* state :
-       {sweep_state::kRunning, sweep_state::kPaused, sweep_state::kCancelled, sweep_state::kFailed}) {
+  for (const char* state : {sweep_state::kRunning, sweep_state::kPaused, store::kUnfinishedImport,
+                            sweep_state::kCancelled, sweep_state::kFailed}) {
     if (std::ranges::any_of(clusters, [&](const Json& cluster) { return cluster["state"] == state; }))
       return state;
   }
@@ -105,6 +127,7 @@ Json sweep_status(const store::Database& database, const store::SweepFolder& fol
           {"name", sweep.name},
           {"file", sweep.file},
           {"submitted", sweep.submitted},
+          {"imported_from", sweep.imported_from ? Json(*sweep.imported_from) : Json()},
           {"state", overall_state(clusters)},
           {"controller", controller ? Json{{"host", controller->host}, {"pid", controller->pid}} : Json()},
           {"clusters", clusters}};

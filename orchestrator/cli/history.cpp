@@ -1,13 +1,57 @@
-#include "common/error.h"
-#include "orchestrator/cli/command.h"
-#include "orchestrator/spec/fields.h"
+#include "orchestrator/analysis/history.h"
+
+#include "orchestrator/analysis/results.h"
+#include "orchestrator/cli/table_output.h"
+#include "orchestrator/output/history_page.h"
+#include "orchestrator/store/store.h"
 
 namespace trawl::cli {
+namespace {
+
+Json history_of_store(const store::Store& store) {
+  // Finished sweeps too, since a result may have come late.
+  const Strings ids = store::list_sweeps(store.open_database());
+  const store::Database database = store.open_database(ids);
+  std::vector<analysis::RowSource> sweeps;
+  for (const auto& id : ids) {
+    // The results of a sweep outlive its folder, until the database is rebuilt.
+    const store::SweepFolder folder = store.sweep(id);
+    sweeps.push_back(analysis::trials_of(
+        database, fs::exists(folder.spec_file()) ? folder.read_spec() : spec::Sweep{.id = id}));
+  }
+  return analysis::benchmark_history(sweeps);
+}
+
+int run_history(const Arguments& arguments) {
+  const std::string format = table_format(arguments, "md");
+  const analysis::RowSource rows =
+      analysis::rows_of(history_of_store(store::Store::locate(arguments.value("store"))));
+  if (format != "md" || arguments.has("columns")) {
+    write_flat_table(arguments, rows, analysis::kHistoryColumns, format);
+    return kSuccess;
+  }
+  const analysis::RowSource chosen =
+      chosen_rows(arguments, rows, analysis::Fields::of_flat_rows(rows, analysis::kHistoryColumns));
+  write_output(arguments, [&](std::ostream& out) { output::write_history_page(chosen, out); });
+  return kSuccess;
+}
+
+}  // namespace
 
 CommandSpec history_command() {
-  return {"history", "[SWEEP]",
-          nullptr,   "",
-          {},        [](const Arguments&) -> int { throw BadInput(spec::not_available("'trawl history'")); }};
+  return {
+      "history",
+      "",
+      "write a benchmark page from every sweep in the store",
+      "Writes examples/s and s/batch for each model, machine and commit in the store, hardware that is gone\n"
+      "included. The same results always give the same page, so it can be kept under version control.",
+      {{"format", "FORMAT", "md, csv, json or latex; by default from the file's name, else md"},
+       kTableFileOption,
+       kColumnsOption,
+       kWhereOption,
+       kSortOption,
+       kJsonFormatOption},
+      run_history};
 }
 
 }  // namespace trawl::cli

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "common/clock.h"
 #include "orchestrator/cli/stored_sweep.h"
+#include "orchestrator/output/live_view.h"
 #include "orchestrator/output/status_text.h"
 #include "orchestrator/store/catch_up.h"
 #include "orchestrator/store/records.h"
@@ -13,16 +13,19 @@ namespace {
 constexpr double kWatchInterval = 1;
 
 void watch(StoredSweep sweep, bool as_json) {
-  const bool redraws = !as_json && ::isatty(STDOUT_FILENO) != 0;
+  const bool redraws = !as_json && output::LiveView::is_possible();
+  output::LiveView view;
   for (Json shown;; sleep_for(kWatchInterval)) {
     store::catch_up(sweep.database, sweep.folder);
     const Json status = sweep.status();
-    if (redraws || status != shown) {
-      fmt::print("{}{}\n", redraws ? "\x1b[H\x1b[2J" : "",
-                 as_json ? dump(status) : output::describe_status(status, wall_time()));
+    const bool is_over = status["state"] != store::sweep_state::kRunning;
+    if (redraws) {
+      view.draw(output::describe_status(status, wall_time()), is_over);
+    } else if (status != shown) {
+      fmt::print("{}\n", as_json ? dump(status) : output::describe_status(status, wall_time()));
       std::fflush(stdout);
     }
-    if (status["state"] != store::sweep_state::kRunning) return;
+    if (is_over) return;
     shown = status;
   }
 }
@@ -42,13 +45,14 @@ int run_status(const Arguments& arguments) {
 }  // namespace
 
 CommandSpec status_command() {
-  return {"status",
-          "[SWEEP]",
-          "show stages, jobs, why each waits, and failures",
-          "Shows a sweep's stages, its jobs and why they wait, and failed trials with their cause.\n"
-          "It reads the store only, and never asks the scheduler.",
-          {{"watch", nullptr, "keep it up to date until the sweep ends"}, kJsonOption},
-          run_status};
+  return {
+      "status",
+      "[SWEEP]",
+      "show stages, jobs, why each waits, and failures",
+      "Shows a sweep's stages, its jobs, why they wait and when the scheduler expects them to start, and\n"
+      "failed trials with their cause. It reads the store only, and never asks the scheduler.",
+      {{"watch", nullptr, "keep it up to date until the sweep ends"}, kJsonOption},
+      run_status};
 }
 
 }  // namespace trawl::cli

@@ -13,7 +13,8 @@
 namespace trawl::cli {
 
 Json StoredSweep::status() const {
-  return analysis::sweep_status(database, folder, spec, control::Lease::holder(folder.leases()));
+  return analysis::sweep_status(database, folder, spec,
+                                spec.imported_from ? std::nullopt : control::Lease::holder(folder.leases()));
 }
 
 store::Row StoredSweep::trial(const std::string& short_id) const {
@@ -31,6 +32,12 @@ StoredSweep open_sweep(const Arguments& arguments, const std::optional<std::stri
   // A finished sweep is looked at only on request, and a result may have come late.
   if (store::is_behind(database, folder)) database = store.open_database({folder.id()});
   return {folder, folder.read_spec(), std::move(database)};
+}
+
+StoredSweep open_own_sweep(const Arguments& arguments, const std::optional<std::string>& name) {
+  StoredSweep sweep = open_sweep(arguments, name);
+  store::Store(sweep.folder.store()).own_sweep(sweep.spec.id);
+  return sweep;
 }
 
 StoredSweep watch_sweep(const store::SweepFolder& folder) {

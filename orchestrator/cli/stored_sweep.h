@@ -18,6 +18,8 @@ struct StoredSweep {
 
 // With trawl.db, brought up to date.
 StoredSweep open_sweep(const Arguments& arguments, const std::optional<std::string>& name);
+// The same, to be run or steered. Throws BadInput if it was imported.
+StoredSweep open_own_sweep(const Arguments& arguments, const std::optional<std::string>& name);
 // With a private database, for following it over time.
 StoredSweep watch_sweep(const store::SweepFolder& folder);
 

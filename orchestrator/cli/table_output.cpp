@@ -47,16 +47,20 @@ analysis::RowSource rows_where(const analysis::RowSource& rows, const analysis::
   return analysis::filtered(rows, conditions);
 }
 
+analysis::RowSource chosen_rows(const Arguments& arguments, const analysis::RowSource& rows,
+                                const analysis::Fields& fields) {
+  const auto order = analysis::read_sort_keys(arguments.all("sort"), fields);
+  return analysis::sorted(
+      rows_where(rows, analysis::read_conditions(arguments.all("where"), fields, "--where")), order);
+}
+
 void write_flat_table(const Arguments& arguments, const analysis::RowSource& rows, const Strings& leading,
                       const std::string& format) {
   const auto fields = analysis::Fields::of_flat_rows(rows, leading);
   const auto columns = arguments.has("columns") ? fields.find_all(arguments.all("columns"), "--columns")
                                                 : fields.for_programs();
-  const auto order = analysis::read_sort_keys(arguments.all("sort"), fields);
-  const auto chosen = rows_where(rows, analysis::read_conditions(arguments.all("where"), fields, "--where"));
-  write_output(arguments, [&](std::ostream& out) {
-    output::write_table(analysis::sorted(chosen, order), columns, format, out);
-  });
+  const auto chosen = chosen_rows(arguments, rows, fields);
+  write_output(arguments, [&](std::ostream& out) { output::write_table(chosen, columns, format, out); });
 }
 
 }  // namespace trawl::cli

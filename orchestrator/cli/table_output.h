@@ -24,6 +24,9 @@ void write_output(const Arguments& arguments, const std::function<void(std::ostr
 
 // Those that meet the conditions. If one of these is met by no row, standard error says so.
 analysis::RowSource rows_where(const analysis::RowSource& rows, const analysis::Conditions& conditions);
+// As --where and --sort say.
+analysis::RowSource chosen_rows(const Arguments& arguments, const analysis::RowSource& rows,
+                                const analysis::Fields& fields);
 // Writes flat rows as --columns, --where and --sort say. The columns named in `leading` come first.
 void write_flat_table(const Arguments& arguments, const analysis::RowSource& rows, const Strings& leading,
                       const std::string& format);

@@ -105,6 +105,16 @@ std::string markdown_text(const std::string& text) {
   return escaped;
 }
 
+std::vector<Field> columns_by_position(const Strings& headings) {
+  std::vector<Field> columns;
+  for (const auto& heading : headings) {
+    const bool is_figure = heading.starts_with('>');
+    columns.push_back({heading.substr(is_figure ? 1 : 0), Json::json_pointer() / columns.size(),
+                       is_figure ? Field::Kind::kFigure : Field::Kind::kPlain});
+  }
+  return columns;
+}
+
 std::string field_cell(const Field& field, const Json& row) {
   const Json& value = field.of(row);
   if (value.is_null() && field.excuse && row.contains(*field.excuse)) return text_cell(row.at(*field.excuse));

@@ -17,6 +17,9 @@ void write_rows(const Json& rows, const Strings& leading, const std::string& for
 // A JSON array of whole rows, one to a line.
 void write_json_rows(const analysis::RowSource& rows, std::ostream& out);
 
+// For rows that are arrays. As in Table, a heading that starts with '>' is for figures.
+std::vector<analysis::Field> columns_by_position(const Strings& headings);
+
 std::string markdown_text(const std::string& text);
 // A field's value as people read it.
 std::string field_cell(const analysis::Field& field, const Json& row);

@@ -55,6 +55,8 @@ void Progress::update(const store::Database& database, const Json& status) {
     }
     report_jobs(cluster);
     for (const Json& notice : cluster["notices"]) tell("Note: " + text_cell(notice));
+    for (const Json& warning : cluster["warnings"])
+      tell_once(prefix_ + dump(Json::array({warning["stage"], warning["flag"]})), describe_warning(warning));
     if (!cluster["trouble"].is_null())
       tell((cluster["needs_login"] == true ? "It needs a login; type 'trawl login' in another terminal. "
                                            : "There is no answer; waiting for one. ") +

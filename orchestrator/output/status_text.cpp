@@ -1,6 +1,8 @@
 #include "orchestrator/output/status_text.h"
 
-#include <fmt/format.h>
+#include <fmt/chrono.h>
+
+#include <cmath>
 
 #include "common/units.h"
 #include "orchestrator/output/table.h"
@@ -12,9 +14,25 @@ namespace {
 
 constexpr std::size_t kMostFailuresShown = 10;
 constexpr std::size_t kMostEndedJobsShown = 12;
+constexpr std::int64_t kBarLength = 10;
+
+std::string progress_bar(const Json& stage) {
+  if (stage["state"] != store::sweep_state::kRunning || stage["trials"] == 0) return "";
+  const auto filled =
+      static_cast<std::size_t>(kBarLength * finished_trials(stage) / stage["trials"].get<std::int64_t>());
+  return fmt::format("[{:.<{}}]", std::string(filled, '#'), kBarLength);
+}
+
+// "in 2h10m (Tue 14:30)"
+std::string describe_expected_start(const Json& start, double now) {
+  if (start.is_null()) return "";
+  if (start <= now) return "any moment";
+  return fmt::format("in {} ({:%a %H:%M})", format_duration(std::ceil(start.get<double>() - now)),
+                     fmt::localtime(start.get<std::time_t>()));
+}
 
 std::string describe_stages(const Json& stages) {
-  Table table({"stage", "mode", "state", ">trials", "of which", "winner"});
+  Table table({"stage", "mode", "state", ">trials", "progress", "of which", "winner"});
   for (const Json& stage : stages) {
     Strings others;
     for (const auto& [state, count] : stage["trial_states"].items()) {
@@ -24,13 +42,13 @@ std::string describe_stages(const Json& stages) {
     table.add(
         {stage["name"], stage["mode"], stage["state"],
          stage["trials"] == 0 ? "" : fmt::format("{}/{}", finished_trials(stage), text_cell(stage["trials"])),
-         join(others), describe_stage_result(stage)});
+         progress_bar(stage), join(others), describe_stage_result(stage)});
   }
   return table.render("  ");
 }
 
 std::string describe_jobs(const Json& jobs, double now) {
-  Table table({"job", "gpu", "resources", "state", ">waited", ">ran", "why"});
+  Table table({"job", "gpu", "resources", "state", ">waited", ">ran", "expected start", "why"});
   std::size_t hidden = 0;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     const Json& job = jobs[i];
@@ -55,12 +73,12 @@ std::string describe_jobs(const Json& jobs, double now) {
                since(job["started"], job["state"] == store::job_state::kRunning && job["ended"].is_null()
                                          ? Json(now)
                                          : job["ended"]),
-               text_cell(job["reason"])});
+               describe_expected_start(job["expected_start"], now), text_cell(job["reason"])});
   }
   return table.render("  ") + (hidden == 0 ? "" : fmt::format("  and {} that completed earlier\n", hidden));
 }
 
-std::string describe_failures(const Json& failures) {
+std::string describe_failures(const Json& failures, bool has_logs) {
   Table table({"trial", "stage", "state", "cause"});
   for (std::size_t i = 0; i < std::min(failures.size(), kMostFailuresShown); ++i) {
     const Json& failure = failures[i];
@@ -68,12 +86,13 @@ std::string describe_failures(const Json& failures) {
     table.add({short_id(failure["trial_id"]) + (others == 0 ? "" : fmt::format(" +{}", others)),
                failure["stage"], failure["state"], text_cell(failure["cause"])});
   }
+  if (!has_logs) return table.render("  ");
   const std::string more = failures.size() > kMostFailuresShown ? "'trawl export' lists every cause; " : "";
   return fmt::format("{}  {}'trawl logs {}' shows a trial's output\n", table.render("  "), more,
                      text_cell(failures[0]["trial_id"]));
 }
 
-std::string describe_cluster(const Json& cluster, double now) {
+std::string describe_cluster(const Json& cluster, bool has_logs, double now) {
   const bool needs_login = cluster["needs_login"];
   std::string text =
       fmt::format("\n{} ({}): {}\n", text_cell(cluster["name"]), text_cell(cluster["scheduler"]),
@@ -87,8 +106,14 @@ std::string describe_cluster(const Json& cluster, double now) {
   }
   if (needs_login) text += "  The sweep carries on there. To fetch its results, type: trawl login\n";
   text += describe_stages(cluster["stages"]);
+  for (const Json& trial : cluster["running"]) {
+    text += fmt::format("  Measuring {} ({}) for {}\n", short_id(trial["trial_id"]),
+                        one_line(trim(text_cell(trial["gpu"]) + " " + describe_settings(trial["swept"]))),
+                        format_duration(std::max(0.0, std::floor(now - trial["started"].get<double>()))));
+  }
   if (!cluster["jobs"].empty()) text += "\n" + describe_jobs(cluster["jobs"], now);
-  if (!cluster["failures"].empty()) text += "\n" + describe_failures(cluster["failures"]);
+  if (!cluster["failures"].empty()) text += "\n" + describe_failures(cluster["failures"], has_logs);
+  for (const Json& warning : cluster["warnings"]) text += fmt::format("  {}\n", describe_warning(warning));
   for (const Json& notice : cluster["notices"]) text += fmt::format("  Note: {}\n", text_cell(notice));
   return text;
 }
@@ -131,12 +156,22 @@ std::string describe_stage_result(const Json& stage) {
   return stage["note"].is_null() ? text : fmt::format("{} ({})", text, text_cell(stage["note"]));
 }
 
+std::string describe_warning(const Json& warning) {
+  return fmt::format("Warning: in {} of stage {} ({}{}), {}", counted(warning["trials"], "trial"),
+                     text_cell(warning["stage"]), warning["trials"] > 1 ? "first " : "",
+                     short_id(warning["trial_id"]), text_cell(warning["message"]));
+}
+
 std::string describe_status(const Json& status, double now) {
   std::string text = fmt::format("Sweep {} ({}): {}, submitted {} ago\n", text_cell(status["name"]),
                                  text_cell(status["id"]), text_cell(status["state"]),
                                  format_duration(std::max(0.0, now - status["submitted"].get<double>())));
+  if (!status["imported_from"].is_null())
+    text +=
+        fmt::format("It was imported from {}, and can only be read.\n", text_cell(status["imported_from"]));
   if (status["state"] == store::sweep_state::kRunning) text += describe_controller(status);
-  for (const Json& cluster : status["clusters"]) text += describe_cluster(cluster, now);
+  for (const Json& cluster : status["clusters"])
+    text += describe_cluster(cluster, status["imported_from"].is_null(), now);
   return text;
 }
 

@@ -70,6 +70,20 @@ std::string describe_best(const std::vector<Json>& results, const std::vector<an
   return join(tables, "\n");
 }
 
+std::string describe_import(const Json& reports, const std::string& store) {
+  Table table({"sweep", "id", ">trials", ">new results", "outcome"});
+  bool has_changed = false;
+  for (const Json& report : reports) {
+    const std::string outcome = report["outcome"];
+    has_changed = has_changed || outcome == "added" || outcome == "updated";
+    table.add({report["name"], report["id"], text_cell(report["trials"]), text_cell(report["new_results"]),
+               outcome == "own" ? "it is this store's own" : outcome});
+  }
+  return table.render() + (has_changed ? fmt::format("Imported into {}. To see one, name it: trawl best {}\n",
+                                                     store, text_cell(reports.back()["id"]))
+                                       : fmt::format("Nothing is new to {}.\n", store));
+}
+
 std::string describe_profile(const Json& profile) {
   const auto milliseconds = [](const Json& seconds) {
     return seconds.is_null() ? "" : format_figure(1000 * seconds.get<double>());

@@ -1,4 +1,4 @@
-// The text that `best` and `waits` print.
+// The text that `best`, `import` and `profile` print.
 #pragma once
 
 #include "orchestrator/analysis/fields.h"
@@ -6,6 +6,7 @@
 namespace trawl::output {
 
 std::string describe_best(const std::vector<Json>& results, const std::vector<analysis::Field>& by = {});
+std::string describe_import(const Json& reports, const std::string& store);
 std::string describe_profile(const Json& profile);
 std::string describe_waits(const std::vector<Json>& summaries);
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "orchestrator/store/apply.h"
+#include "orchestrator/store/imported.h"
 
 namespace trawl::store {
 namespace {
@@ -16,6 +17,20 @@ struct Backlog {
 
 bool knows(const Database& database, const SweepFolder& folder) {
   return !database.one("SELECT 1 FROM sweeps WHERE id = :id", {{"id", folder.id()}}).is_null();
+}
+
+// An import may rewrite a sweep's files, so the database notes which import it read, as a journal of no
+// cluster.
+bool has_other_import(const Database& database, const std::string& sweep, std::int64_t stamp) {
+  return database
+      .one("SELECT 1 FROM journals WHERE sweep_id = :sweep AND cluster = '' AND taken = :stamp",
+           {{"sweep", sweep}, {"stamp", stamp}})
+      .is_null();
+}
+
+void note_taken(Database& database, const ClusterKey& key, const std::string& name, std::int64_t taken) {
+  database.execute("INSERT OR REPLACE INTO journals VALUES (:sweep, :cluster, :name, :taken)",
+                   {{"sweep", key.sweep}, {"cluster", key.cluster}, {"name", name}, {"taken", taken}});
 }
 
 std::vector<Backlog> find_backlogs(const Database& database, const SweepFolder& folder) {
@@ -49,19 +64,19 @@ bool has_whole_record(const Backlog& backlog) {
 // False if it stopped short of a seal, so that later controllers' records must wait.
 bool take(Database& database, const Backlog& backlog) {
   const std::int64_t taken =
-      read_journal(backlog.file.path, backlog.taken, backlog.end,
-                   [&](const Json& record) { return apply_record(database, backlog.key, record); });
-  database.execute("INSERT OR REPLACE INTO journals VALUES (:sweep, :cluster, :name, :taken)",
-                   {{"sweep", backlog.key.sweep},
-                    {"cluster", backlog.key.cluster},
-                    {"name", backlog.file.path.filename().string()},
-                    {"taken", taken}});
+      read_journal(backlog.file.path, backlog.taken, backlog.end, [&](const Json& record) {
+        if (record.at("type") != kTrialImported) return apply_record(database, backlog.key, record);
+        apply_imported_trial(database, backlog.key, record);
+        return true;
+      });
+  note_taken(database, backlog.key, backlog.file.path.filename(), taken);
   return !backlog.file.seal || taken == backlog.end;
 }
 
 }  // namespace
 
 bool is_behind(const Database& database, const SweepFolder& folder) {
+  if (const auto stamp = folder.import_stamp()) return has_other_import(database, folder.id(), *stamp);
   return !knows(database, folder) ||
          std::ranges::any_of(find_backlogs(database, folder), [](const Backlog& backlog) {
            return went_too_far(backlog) || has_whole_record(backlog);
@@ -71,12 +86,14 @@ bool is_behind(const Database& database, const SweepFolder& folder) {
 bool catch_up(Database& database, const SweepFolder& folder) {
   if (!is_behind(database, folder)) return false;
   database.transaction([&] {
+    const auto stamp = folder.import_stamp();
     auto backlogs = find_backlogs(database, folder);
-    if (std::ranges::any_of(backlogs, went_too_far)) {
+    if (stamp || std::ranges::any_of(backlogs, went_too_far)) {
       remove_sweep(database, folder.id());
       backlogs = find_backlogs(database, folder);
     }
     if (!knows(database, folder)) add_sweep(database, folder.read_spec());
+    if (stamp) note_taken(database, {folder.id(), ""}, "imported", *stamp);
     Strings held_up;
     for (const Backlog& backlog : backlogs) {
       if (!is_one_of(backlog.key.cluster, held_up) && !take(database, backlog))

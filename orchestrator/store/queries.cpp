@@ -19,21 +19,42 @@ Rows all(const Database& database, const std::string& sql, const Json& values) {
   return rows;
 }
 
+// For "resnet~1".
+std::optional<std::string> find_earlier_sweep(const Database& database, const std::string& text) {
+  const std::size_t tilde = text.rfind('~');
+  const std::string digits = tilde == std::string::npos ? "" : text.substr(tilde + 1);
+  if (digits.empty() || digits.size() > 6 || digits.find_first_not_of("0123456789") != std::string::npos)
+    return std::nullopt;
+  const Row row = database.one(R"(
+      SELECT id FROM sweeps WHERE name = :name AND imported_from IS NULL ORDER BY submitted DESC LIMIT 1 OFFSET :back)",
+                               {{"name", text.substr(0, tilde)}, {"back", std::stoi(digits)}});
+  if (row.is_null()) {
+    throw BadInput(
+        fmt::format("there is no sweep '{}' in this store: fewer than {} of your own are named '{}'", text,
+                    std::stoi(digits) + 1, text.substr(0, tilde)));
+  }
+  return row["id"].get<std::string>();
+}
+
 }  // namespace
 
 std::string find_sweep(const Database& database, const std::optional<std::string>& name) {
   Json values;
   write_field(values, "name", name);
   const Rows found = all(database, R"(
-      SELECT id, :name IS NULL OR :name IN (id, name) AS exact FROM sweeps
-      WHERE exact OR (length(:name) >= 3 AND substr(id, 1, length(:name)) = :name) ORDER BY exact DESC, submitted DESC LIMIT 2)",
+      SELECT id, CASE WHEN :name IS NULL THEN imported_from IS NULL ELSE :name IN (id, name) END AS exact FROM sweeps
+      WHERE exact OR (length(:name) >= 3 AND substr(id, 1, length(:name)) = :name)
+      ORDER BY exact DESC, imported_from IS NULL DESC, submitted DESC LIMIT 2)",
                          values);
   if (found.size() == 1 || (!found.empty() && found[0]["exact"] == 1)) return found[0]["id"];
   if (!found.empty())
     throw BadInput(fmt::format("several sweeps' ids start with '{}'; give more of it", *name));
+  if (const auto earlier = find_earlier_sweep(database, name.value_or(""))) return *earlier;
   Strings names;
   database.each("SELECT name FROM sweeps GROUP BY name ORDER BY max(submitted) DESC LIMIT 20", {},
                 [&](const Row& row) { names.push_back(row["name"]); });
+  if (!name && !names.empty())
+    throw BadInput("this store has only imported sweeps; name one: " + join(names));
   throw BadInput(name ? fmt::format("there is no sweep '{}' in this store; {}", *name, suggest(*name, names))
                       : "there are no sweeps in this store");
 }
@@ -70,6 +91,13 @@ void each_reusable(const Database& database, const ClusterKey& key,
       FROM trials t JOIN results r ON r.trial_id = t.id
       WHERE t.sweep_id = :sweep AND t.cluster = :cluster AND t.state = 'done' ORDER BY t.number)",
                 key, visit);
+}
+
+Strings list_sweeps(const Database& database) {
+  Strings ids;
+  database.each("SELECT id FROM sweeps ORDER BY submitted, id", {},
+                [&](const Row& row) { ids.push_back(row["id"]); });
+  return ids;
 }
 
 Strings list_unfinished_sweeps(const Database& database) {
@@ -126,6 +154,7 @@ Rows list_jobs(const Database& database, const ClusterKey& key) {
                   ELSE 'unsent' END AS state,
              coalesce(j.withdrawal_detail, nullif(j.detail, ''), CASE WHEN w.started IS NULL THEN a.reason END) AS reason,
              nullif(j.partition, '') AS partition, w.staging_s, w.wait_at_least_s,
+             CASE WHEN j.outcome IS NULL AND w.started IS NULL THEN a.expected_start END AS expected_start,
              j.sent AS submitted, w.eligible, w.started, w.ended, w.wait_s, w.node
       FROM jobs j
       LEFT JOIN attempts a ON a.job = j.job AND a.attempt = (SELECT max(attempt) FROM attempts WHERE job = j.job)
@@ -140,6 +169,24 @@ Rows list_failures(const Database& database, const ClusterKey& key) {
       FROM stages s CROSS JOIN trials t USING (sweep_id, cluster, stage)
       WHERE s.sweep_id = :sweep AND s.cluster = :cluster AND t.state IN ('failed', 'oom', 'timeout')
       GROUP BY s.stage, t.state, t.cause ORDER BY trials DESC, number)",
+             key);
+}
+
+Rows list_running_trials(const Database& database, const ClusterKey& key) {
+  return all(database, R"(
+      SELECT t.id AS trial_id, t.gpu, t.swept, r.started FROM running_trials r CROSS JOIN trials t ON t.id = r.trial
+      WHERE r.sweep_id = :sweep AND r.cluster = :cluster ORDER BY t.number)",
+             key);
+}
+
+// The last line of the WHERE is that of the index trials_badly_placed, which holds just these trials.
+Rows list_badly_placed(const Database& database, const ClusterKey& key) {
+  return all(database, R"(
+      SELECT flag.value AS flag, s.name AS stage, count(*) AS trials, min(t.number) AS number, t.id AS trial_id
+      FROM stages s CROSS JOIN trials t USING (sweep_id, cluster, stage) CROSS JOIN json_each(t.flags) flag
+      WHERE s.sweep_id = :sweep AND s.cluster = :cluster AND flag.value IN ('shared_gpu', 'idle_gpu', 'straggler')
+        AND (t.flags GLOB '*_gpu"*' OR t.flags GLOB '*"straggler"*')
+      GROUP BY s.stage, flag.value ORDER BY s.stage, flag.value)",
              key);
 }
 

@@ -9,10 +9,11 @@ namespace trawl::store {
 
 using Rows = std::vector<Row>;
 
-// By id, name or start of an id; the latest of that name, and with no name the latest of all. Throws
-// BadInput.
+// By id, name or start of an id; the latest of that name, and with no name the latest of all. NAME~1 is the
+// one before the latest. One's own come before imported ones, which must be named. Throws BadInput.
 std::string find_sweep(const Database& database, const std::optional<std::string>& name);
 
+Strings list_sweeps(const Database& database);
 Strings list_unfinished_sweeps(const Database& database);
 
 // Oldest first.
@@ -38,6 +39,10 @@ std::map<std::string, std::int64_t> count_trials(const Database& database, const
 Rows list_jobs(const Database& database, const ClusterKey& key);
 // Trials that did not succeed, grouped by cause, the commonest first.
 Rows list_failures(const Database& database, const ClusterKey& key);
+// The trials that are being measured, with when each began.
+Rows list_running_trials(const Database& database, const ClusterKey& key);
+// How many trials of each stage have the flag `shared_gpu`, `idle_gpu` or `straggler`, and the first of them.
+Rows list_badly_placed(const Database& database, const ClusterKey& key);
 Strings list_notices(const Database& database, const ClusterKey& key);
 
 // Rows of the `waits` view: of one sweep, or of all.

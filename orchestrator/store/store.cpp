@@ -27,6 +27,13 @@ BadInput no_sweeps(const fs::path& folder) {
                   folder.string())};
 }
 
+BadInput only_for_reading(const std::string& id) {
+  return BadInput{
+      fmt::format("trawl: sweep {} was imported, so it can only be read; run or steer it from the store that "
+                  "it came from",
+                  id)};
+}
+
 bool is_writable(const fs::path& folder) { return ::access(folder.c_str(), W_OK) == 0; }
 
 }  // namespace
@@ -90,7 +97,22 @@ std::string Store::keep_reporter() const {
   return kept;
 }
 
+SweepFolder Store::own_sweep(const std::string& id) const {
+  SweepFolder folder = sweep(id);
+  if (folder.import_stamp()) throw only_for_reading(id);
+  return folder;
+}
+
+void refuse_newer_database(const fs::path& file) {
+  try {
+    if (fs::is_regular_file(file)) has_current_schema(Database::open_immutable(file));
+  } catch (const SQLite::Exception&) {
+    // It is damaged, and the journals hold all that it did.
+  }
+}
+
 void stamp_submission(spec::Sweep& sweep) {
+  if (sweep.imported_from) throw only_for_reading(sweep.id);
   sweep.id = random_name(kIdLength);
   sweep.submitted = wall_time();
   sweep.trawl_version = TRAWL_VERSION;
@@ -157,12 +179,8 @@ Database Store::open_database(const Strings& also, double patience) const {
 std::size_t Store::rebuild_database() const {
   if (!exists()) throw no_sweeps(folder_);
   const fs::path file = folder_ / "trawl.db";
-  try {
-    // A newer release's database may hold what this one cannot make again.
-    if (fs::exists(file)) has_current_schema(Database::open_immutable(file));
-  } catch (const SQLite::Exception&) {
-    // It is damaged, which is what rebuilding is for.
-  }
+  // It may hold what this release cannot make again.
+  refuse_newer_database(file);
   Database database = Database::scratch();
   migrate(database);
   const std::vector<SweepFolder> folders = sweeps_to_check(database, {});

@@ -17,6 +17,8 @@ class Store {
   // Whether other hosts may use it too. Then file locks cannot be trusted, and new files can show up late.
   bool is_shared() const;
   SweepFolder sweep(const std::string& id) const { return SweepFolder(folder_ / "sweeps" / id); }
+  // The same, to be run or steered. Throws BadInput if it was imported.
+  SweepFolder own_sweep(const std::string& id) const;
 
   // Private to the user, if it is new.
   void create() const;
@@ -40,7 +42,10 @@ class Store {
   fs::path folder_;
 };
 
-// Gives it an id, and the time.
+// Throws Failure if there is such a file and a newer release wrote it. Changes nothing.
+void refuse_newer_database(const fs::path& file);
+
+// Gives it an id, and the time. Throws BadInput for a sweep that was imported.
 void stamp_submission(spec::Sweep& sweep);
 
 // A database of one sweep that no other process can lock or change.

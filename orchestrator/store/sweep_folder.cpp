@@ -34,6 +34,11 @@ spec::Sweep SweepFolder::read_spec() const {
   return stored;
 }
 
+std::optional<std::int64_t> SweepFolder::import_stamp() const {
+  return fs::exists(import_stamp_file()) ? std::optional(std::stoll(read_file(import_stamp_file())))
+                                         : std::nullopt;
+}
+
 Strings SweepFolder::cluster_names() const {
   Strings names;
   for (const auto& entry : fs::directory_iterator(path_ / "clusters")) {
@@ -52,8 +57,8 @@ std::vector<JournalFile> SweepFolder::list_journals(const std::string& cluster) 
     if (name.starts_with(kControllerPrefix)) journal.lease = std::stoi(name.substr(kControllerPrefix.size()));
     if (files.contains(seal_file(path))) journal.seal = std::stoll(read_file(seal_file(path)));
   }
-  std::ranges::stable_sort(found, {}, [](const JournalFile& file) {
-    return file.lease.value_or(std::numeric_limits<int>::max());
+  std::ranges::stable_sort(found, {}, [last = import_journal(cluster)](const JournalFile& file) {
+    return std::pair(file.path == last, file.lease.value_or(std::numeric_limits<int>::max()));
   });
   return found;
 }

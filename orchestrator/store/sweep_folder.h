@@ -31,11 +31,16 @@ class SweepFolder {
   fs::path journals(const std::string& name) const { return cluster(name) / "journals"; }
   fs::path reusable_results(const std::string& name) const { return cluster(name) / "reusable.json"; }
   fs::path controller_journal(const std::string& cluster, int lease) const;
+  // What `trawl import` adds to the journals that it copied.
+  fs::path import_journal(const std::string& name) const { return journals(name) / "imported.journal"; }
+  fs::path import_stamp_file() const { return path_ / "imported"; }
   JobFolder job(const std::string& cluster, const std::string& name) const;
 
   spec::Sweep read_spec() const;
+  // Only an imported sweep has one. It changes whenever importing changes the sweep.
+  std::optional<std::int64_t> import_stamp() const;
   Strings cluster_names() const;
-  // The controllers' in the order of their leases, then the runners'.
+  // The controllers' in the order of their leases, then the runners', then the import's.
   std::vector<JournalFile> list_journals(const std::string& cluster) const;
   // Ends a journal at its last whole record. The first seal stands.
   static void seal(const fs::path& journal);

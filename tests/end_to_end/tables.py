@@ -52,3 +52,25 @@ def assert_stays_text(project, python, arguments, texts):
         cells_of_latex(written["latex"]),
     ):
         assert [text for text in texts if not any(text in cell for cell in cells)] == []
+
+
+def exported_row(sweep_id, number, rate, margin=0.005, **fields):
+    """A row as `export --format json` writes it, for figures that no real run gives on demand."""
+    params = fields.pop("params", {"x": 1})
+    return {
+        "trial_id": f"{sweep_id}-a{number}",
+        "sweep": "net",
+        "sweep_id": sweep_id,
+        "stage": "only",
+        "mode": "train",
+        "cluster": "lab",
+        "gpu": "a100",
+        "params": params,
+        "swept": params,
+        "resources": {"cpus": 4},
+        "state": "done" if rate else "failed",
+        "samples_per_s": rate,
+        "ci95": [rate * (1 - margin), rate * (1 + margin)] if rate and margin else None,
+        "ended": 1_700_000_000 + number,
+        "provenance": {"host": "node1"},
+    } | fields

@@ -1,0 +1,16 @@
+// Reading back what `trawl export --format json` wrote.
+#pragma once
+
+#include "common/files.h"
+#include "common/json.h"
+
+namespace trawl::analysis {
+
+// Its rows, each with every field of a public result, and of the right type. It may be a pipe. Throws
+// BadInput.
+Json read_export(const fs::path& file);
+
+// One such row, checked and filled in. Throws BadInput, with the cause alone.
+Json checked_result(Json row);
+
+}  // namespace trawl::analysis

@@ -1,0 +1,66 @@
+#include "orchestrator/output/live_view.h"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "common/subprocess.h"
+#include "common/text.h"
+
+namespace trawl::output {
+namespace {
+
+// Rows and columns.
+std::pair<std::size_t, std::size_t> window_size() {
+  winsize window{};
+  if (::ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) != 0 || window.ws_row < 3 || window.ws_col < 2)
+    return {24, 80};
+  return {window.ws_row, window.ws_col};
+}
+
+// Here and not by the terminal, so that the number of lines is known.
+Strings wrap_lines(const std::string& text, std::size_t width) {
+  Strings lines(1);
+  std::size_t column = 0;
+  for (const char byte : text) {
+    const bool starts_letter = (byte & 0xC0) != 0x80;
+    if (byte == '\n' || (starts_letter && column == width)) {
+      lines.emplace_back();
+      column = 0;
+    }
+    if (byte == '\n') continue;
+    lines.back() += byte;
+    column += starts_letter ? 1 : 0;
+  }
+  if (lines.back().empty()) lines.pop_back();
+  return lines;
+}
+
+}  // namespace
+
+bool LiveView::is_possible() {
+  return ::isatty(STDOUT_FILENO) != 0 && environment_variable("TERM") != "dumb";
+}
+
+void LiveView::draw(const std::string& text, bool is_last) {
+  const auto window = window_size();
+  Strings lines = wrap_lines(text, window.second - 1);
+  if (!is_last && lines.size() >= window.first) {
+    const std::size_t left_out = lines.size() - (window.first - 2);
+    lines.resize(window.first - 2);
+    lines.push_back(fmt::format("({} more lines; 'trawl status' shows them)", left_out));
+  }
+  // A terminal may move its lines about when it is resized.
+  std::string frame = lines_drawn_ == 0         ? ""
+                      : window == window_drawn_ ? fmt::format("\r\x1b[{}A", lines_drawn_)
+                                                : "\x1b[H";
+  // With the terminal's own wrapping off, letters of double width cannot add a line.
+  frame += "\x1b[?7l";
+  for (const auto& line : lines) frame += line + "\x1b[K\n";
+  fmt::print("{}\x1b[J\x1b[?7h", frame);
+  std::fflush(stdout);
+  lines_drawn_ = lines.size();
+  window_drawn_ = window;
+}
+
+}  // namespace trawl::output
