@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/files.h"
+#include "common/launch_rules.h"
 #include "common/runner_records.h"
 #include "common/space.h"
 #include "common/stop_rule.h"
@@ -53,10 +54,18 @@ struct TrialOrder {
   Settings swept = Settings::object();
   // An adaptive search is to choose its swept values. Until then it has the most that any of them needs.
   bool blank = false;
+  int nodes = 1;
+  int gpus_per_node = 0;
+  int ranks_per_node = 1;
+  // What the job has on each node.
+  int node_cpus = 0;
 
-  Cost cost() const { return {cpus, mem, workers_in(params)}; }
+  Resources resources() const { return {cpus, mem, std::nullopt, nodes, gpus_per_node, ranks_per_node}; }
+  int ranks() const { return resources().ranks(); }
+  Cost cost() const { return cost_of(resources(), workers_in(params)); }
 
-  TRAWL_JSON(TrialOrder, id, gpu, params, env, cpus, confined, mem, timeout, swept, blank)
+  TRAWL_JSON(TrialOrder, id, gpu, params, env, cpus, confined, mem, timeout, swept, blank, nodes,
+             gpus_per_node, ranks_per_node, node_cpus)
 };
 
 struct KnownTrial {
@@ -106,11 +115,14 @@ struct Batch {
   Json profile;
   // As describe_code() found it at submission, for nodes that cannot tell.
   Json code;
+  LaunchRules launch;
+  // Nothing if the sweep has no ranks.
+  std::optional<RankRules> ranks;
 
   bool closes_queue() const { return trials.empty(); }
 
   TRAWL_JSON(Batch, command, worker, builtin, cwd, staging, local_disk, mode, measure, trials, contest,
-             patterns, reporter, reporter_folder, data, cache, profile, code)
+             patterns, reporter, reporter_folder, data, cache, profile, code, launch, ranks)
 };
 
 // <cluster folder>/jobs/<job name>

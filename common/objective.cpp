@@ -24,6 +24,12 @@ std::optional<std::string> Figures::disqualification(const Objective& objective)
   return std::nullopt;
 }
 
+Cost cost_of(const Resources& resources, double workers) {
+  const int ranks = resources.ranks();
+  return {resources.cpus * ranks, resources.mem ? std::optional(*resources.mem * ranks) : std::nullopt,
+          workers, resources.gpus()};
+}
+
 double workers_in(const Json& params) {
   const Json workers = params.value(kNumWorkers, Json());
   return workers.is_number() ? workers.get<double>() : 0;

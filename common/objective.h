@@ -51,8 +51,20 @@ inline bool is_within_tolerance(double score, double best, double tolerance) {
   return score >= best - tolerance * std::abs(best);
 }
 
-// Among results that are equally good, the least of these wins: CPUs, then memory, then workers.
-using Cost = std::tuple<int, std::optional<std::int64_t>, double>;
+// Among results that are equally good, the least of these wins: GPUs, then CPUs, then memory, then workers.
+struct Cost {
+  int cpus = 0;
+  std::optional<std::int64_t> mem;
+  double workers = 0;
+  int gpus = 0;
+
+  bool operator==(const Cost&) const = default;
+  auto operator<=>(const Cost& other) const {
+    return std::tie(gpus, cpus, mem, workers) <=> std::tie(other.gpus, other.cpus, other.mem, other.workers);
+  }
+};
+// Of all ranks together.
+Cost cost_of(const Resources& resources, double workers);
 double workers_in(const Json& params);
 
 }  // namespace trawl

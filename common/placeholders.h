@@ -8,7 +8,8 @@
 namespace trawl {
 
 // Placeholders that every trial has, beside its parameters.
-inline const Strings kStandardPlaceholders = {"trial_dir", "trial_id", "mode", "gpu", "cpus"};
+inline const Strings kStandardPlaceholders = {"trial_dir", "trial_id",      "mode",           "gpu",  "cpus",
+                                              "nodes",     "gpus_per_node", "ranks_per_node", "ranks"};
 
 // Where the data is, for a workload that stages it.
 inline constexpr const char* kDataPlaceholder = "data_dir";

@@ -14,6 +14,7 @@ inline constexpr const char* kEventsVariable = "TRAWL_EVENTS";
 inline constexpr const char* kStopVariable = "TRAWL_STOP";
 inline constexpr const char* kDataDirVariable = "TRAWL_DATA_DIR";
 inline constexpr const char* kTrialDirVariable = "TRAWL_TRIAL_DIR";
+inline constexpr const char* kSharedDirVariable = "TRAWL_SHARED_DIR";
 inline constexpr const char* kProfileVariable = "TRAWL_PROFILE";
 inline constexpr const char* kReporterVariable = "TRAWL_REPORTER";
 

@@ -33,6 +33,18 @@ inline constexpr const char* kWarm = "warm";
 inline constexpr const char* kMixed = "mixed";
 }  // namespace cache_state
 
+// Flags of a trial that has ranks.
+namespace rank_flag {
+inline constexpr const char* kSharedGpu = "shared_gpu";
+inline constexpr const char* kIdleGpu = "idle_gpu";
+inline constexpr const char* kStraggler = "straggler";
+// Only rank 0 reported steps, and the others are taken to have done as much.
+inline constexpr const char* kRanksAssumed = "ranks_assumed";
+// Fewer ranks reported than were asked for, from a program that launches its own.
+inline constexpr const char* kFewerRanks = "fewer_ranks";
+inline constexpr const char* kBadMpiProfile = "bad_mpi_profile";
+}  // namespace rank_flag
+
 // Why a runner left.
 namespace departure {
 inline constexpr const char* kQueueClosed = "queue_closed";
@@ -110,9 +122,13 @@ struct TrialEnded {
   std::optional<Revision> revision;
   // The runner goes on to measure a trial again, so the stage must wait.
   bool more_to_come = false;
+  // Rows of the views of these names (docs/store.md), or null.
+  Json ranks;
+  Json collectives;
 
   TRAWL_JSON(TrialEnded, job, attempt, trial, log_end, state, cause, samples_per_s, ci_low, ci_high, flags,
-             measurements, provenance, cache, used, telemetry, profile, run, revision, more_to_come)
+             measurements, provenance, cache, used, telemetry, profile, run, revision, more_to_come, ranks,
+             collectives)
 };
 
 // An adaptive search ended with these trials to spare.

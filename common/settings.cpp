@@ -1,5 +1,8 @@
 #include "common/settings.h"
 
+#include <fmt/format.h>
+
+#include "common/protocol.h"
 #include "common/units.h"
 
 namespace trawl {
@@ -19,6 +22,33 @@ Settings with_prefix(const Json& values, std::string_view prefix) {
     if (!value.is_null()) settings[std::string(prefix) + name] = value;
   }
   return settings;
+}
+
+Resources resources_in(const Settings& settings, std::string_view gpu) {
+  Resources resources = section(settings, kResourcePrefix);
+  const int gpus = settings.value(kGpusPerNode, 1);
+  resources.gpus_per_node = gpu == protocol::kNoGpu ? 0 : gpus;
+  resources.ranks_per_node = settings.value(kRanksPerNode, gpus);
+  return resources;
+}
+
+Settings stated_settings(const Resources& resources) {
+  Settings settings = with_prefix(resources, kResourcePrefix);
+  if (resources.nodes == 1) settings.erase(kNodes);
+  if (resources.gpus_per_node <= 1) settings.erase(kGpusPerNode);
+  if (resources.ranks_per_node == std::max(1, resources.gpus_per_node)) settings.erase(kRanksPerNode);
+  return settings;
+}
+
+std::optional<std::string> share_global_batch(Json& params, int ranks) {
+  if (!params.contains(kGlobalBatchSize)) return std::nullopt;
+  const std::int64_t whole = params[kGlobalBatchSize];
+  if (whole % ranks != 0) {
+    params.erase(kBatchSize);
+    return fmt::format("a global_batch_size of {} does not divide among {} ranks", whole, ranks);
+  }
+  params[kBatchSize] = whole / ranks;
+  return std::nullopt;
 }
 
 std::string describe_setting(const std::string& name, const Json& value) {

@@ -8,8 +8,10 @@ gpus:
   pvc: {count: 6}
 cpu_on: pvc
 partitions:
-  - {name: debug, max_time: 1h, max_jobs: 1}
-  - {name: capacity, max_time: 168h, max_jobs: 5}
+  - {name: debug, max_nodes: 2, max_time: 1h, max_jobs: 1}
+  - {name: capacity, max_nodes: 16, max_time: 168h, max_jobs: 5}
+  - {name: debug-scaling, min_nodes: 2, max_nodes: 256, max_time: 1h, max_jobs: 1}
 setup:
   - module load frameworks
-  - export ZE_AFFINITY_MASK=0
+  # A trial gets the first of these.
+  - export ZE_AFFINITY_MASK=0,1,2,3,4,5

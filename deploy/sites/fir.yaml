@@ -3,7 +3,7 @@ extends: _drac
 name: fir
 detect: {env: {CC_CLUSTER: fir}}
 gpus:
-  h100: {memory: 80G, cpus: 12, mem: 280G}
+  h100: {memory: 80G, cpus: 12, mem: 280G, per_node: 4}
   # Fir knows its slices only by their long names.
   h100_1g.10gb: {gres: nvidia_h100_80gb_hbm3_1g.10gb, memory: 10G, cpus: 1, mem: 35G}
   h100_2g.20gb: {gres: nvidia_h100_80gb_hbm3_2g.20gb, memory: 20G, cpus: 3, mem: 70G}

@@ -4,5 +4,5 @@ name: killarney
 detect: {env: {CC_CLUSTER: killarney}}
 needs_account: aip-YOUR-PI
 gpus:
-  l40s: {memory: 48G, cpus: 16, mem: 128G}
-  h100: {memory: 80G, cpus: 6, mem: 256G}
+  l40s: {memory: 48G, cpus: 16, mem: 128G, per_node: 4}
+  h100: {memory: 80G, cpus: 6, mem: 256G, per_node: 8}

@@ -3,7 +3,7 @@ extends: _drac
 name: narval
 detect: {env: {CC_CLUSTER: narval}}
 gpus:
-  a100: {memory: 40G, cpus: 12, mem: 124G}
+  a100: {memory: 40G, cpus: 12, mem: 124G, per_node: 4}
   a100_1g.5gb: {memory: 5G, cpus: 1, mem: 15G}
   a100_2g.10gb: {memory: 10G, cpus: 3, mem: 31G}
   a100_3g.20gb: {memory: 20G, cpus: 6, mem: 62G}

@@ -5,7 +5,7 @@ detect: {env: {CC_CLUSTER: trillium}}
 # This is the GPU half, a Slurm cluster of its own: submit from trillium-gpu. A GPU comes with a fixed share.
 omit: [cpus, mem]
 gpus:
-  h100: {gres: "", memory: 80G, cpus: 24, mem: 188G}
+  h100: {gres: "", memory: 80G, cpus: 24, mem: 188G, sizes: [1, 4]}
 cpu_on: h100
 min_time: 15m
 max_time: 24h

@@ -4,4 +4,4 @@ name: vulcan
 detect: {env: {CC_CLUSTER: vulcan}}
 needs_account: aip-YOUR-PI
 gpus:
-  l40s: {memory: 48G, cpus: 16, mem: 128G}
+  l40s: {memory: 48G, cpus: 16, mem: 128G, per_node: 4}

@@ -97,6 +97,7 @@ Choice choose(const Arguments& arguments) {
 int run_logs(const Arguments& arguments) {
   const Choice choice = choose(arguments);
   const StoredSweep sweep = open_sweep(arguments, choice.sweep);
+  if (sweep.spec.imported_from) throw BadInput("trawl: that sweep was imported, and its logs were not");
   if (choice.trial) {
     const store::Row trial = sweep.trial(*choice.trial);
     if (site_of(sweep, trial).is_remote()) {

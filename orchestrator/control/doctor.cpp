@@ -134,7 +134,8 @@ class Doctor {
         const Resources needs = spec::largest_needs(cluster_, stage, gpu);
         const std::string what =
             fmt::format("{} with {}", gpu,
-                        describe_settings(with_prefix(Resources{needs.cpus, needs.mem}, kResourcePrefix)));
+                        describe_settings(stated_settings({needs.cpus, needs.mem, std::nullopt, needs.nodes,
+                                                           needs.gpus_per_node, needs.ranks_per_node})));
         if (!tried.insert(what).second) continue;
         check(what, fmt::format("lower the resources of stage '{}'", stage.name),
               [&] { return try_job(cluster_, scheduler::smallest_job(site_, gpu, kJobName, needs)); });

@@ -76,11 +76,13 @@ std::string fingerprint_of(const spec::Sweep& sweep, const spec::Cluster& cluste
   boost::crc_optimal<64, 0x42F0E1EBA9EA3693> sum;
   const auto add = [&](const std::string& text) { sum.process_bytes(text.data(), text.size() + 1); };
   add(dump(Json{workload, sweep.search_paths, sweep.reporter, cluster.site.setup, cluster.site.worker,
-                cluster.site.gpus}));
+                cluster.site.gpus, cluster.site.launcher, cluster.site.launcher_options}));
 
   std::set<fs::path> files = workload.is_builtin() ? std::set<fs::path>{} : source_files(folder);
-  for (const auto& word : workload.command)
-    files.insert({folder / word, folder / word.substr(word.find('=') + 1)});
+  Strings words = workload.command;
+  for (const Variant& variant : workload.launch.variants)
+    words.insert(words.end(), variant.command.begin(), variant.command.end());
+  for (const auto& word : words) files.insert({folder / word, folder / word.substr(word.find('=') + 1)});
   if (workload.is_builtin()) files.insert(plain_text(workload.builtin["model"]));
   for (const fs::path& path : files) {
     if (std::error_code not_a_path;

@@ -27,8 +27,16 @@ Strings costliest_gpus(const spec::Stage& stage, const spec::Site& site, Strings
   return gpus;
 }
 
-void add_cluster(const spec::Sweep& sweep, const spec::Cluster& cluster,
-                 std::vector<StageEstimate>& estimates) {
+// The largest is assumed to win.
+void hand_on_shape(const spec::Stage& stage, spec::Cluster& cluster) {
+  if (!stage.hands_on() || stage.hands_on_only_env()) return;
+  for (const auto& name : kShapeSettings) {
+    if (is_one_of(name, stage.space.names()))
+      cluster.settings[name] = std::ranges::max(spec::values_in_stage(stage, Settings::object(), name));
+  }
+}
+
+void add_cluster(const spec::Sweep& sweep, spec::Cluster cluster, std::vector<StageEstimate>& estimates) {
   Strings candidates = {protocol::kNoGpu};
   for (std::size_t i = 0; i < sweep.stages.size(); ++i) {
     const spec::Stage& stage = sweep.stages[i];
@@ -40,13 +48,21 @@ void add_cluster(const spec::Sweep& sweep, const spec::Cluster& cluster,
       const double seconds = static_cast<double>(trials + runs_to_remeasure(stage, trials)) *
                              std::min(stage.measure.max_time, trial_timeout(stage, settings));
       estimates[i].trials += trials;
-      estimates[i].jobs += std::min(
-          trials,
-          std::max<std::int64_t>(1, std::llround(std::ceil(seconds / settings.value(kTime, HUGE_VAL)))));
       estimates[i].seconds += seconds;
-      if (const auto* held = cluster.site.find_gpu(spec::allocated_gpu(cluster.site, gpu)))
-        estimates[i].gpu_seconds += seconds * held->count;
+      std::map<Resources, double> seconds_by_job;
+      const std::vector<Resources> shapes = spec::needs_by_shape(cluster, stage, gpu);
+      for (const Resources& shape : shapes) {
+        seconds_by_job[spec::job_shape(cluster.site, gpu, shape)] +=
+            seconds / static_cast<double>(shapes.size());
+      }
+      std::int64_t jobs = 0;
+      for (const auto& [shape, part] : seconds_by_job) {
+        jobs += std::max<std::int64_t>(1, std::llround(std::ceil(part / settings.value(kTime, HUGE_VAL))));
+        estimates[i].gpu_seconds += part * shape.gpus();
+      }
+      estimates[i].jobs += std::min(trials, jobs);
     }
+    hand_on_shape(stage, cluster);
     const Strings named = named_gpus(cluster.site, stage.gpus);
     if (!stage.hands_on() || named.empty()) continue;
     const bool keeps_earlier =

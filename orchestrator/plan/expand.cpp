@@ -28,7 +28,9 @@ const StageState* previous(const Context& context, const std::vector<StageState>
 }
 
 Strings recommended_gpus(const Context& context, const std::vector<StageState>& earlier) {
-  const auto compares = [](const StageState& stage) { return stage.gpus.size() > 1; };
+  const auto compares = [&](const StageState& stage) {
+    return stage.gpus.size() > 1 && !context.sweep.stages[&stage - earlier.data()].hands_on_only_env();
+  };
   if (const auto* comparison = latest(context, earlier, compares)) return comparison->decision->recommended;
   if (const auto* last = previous(context, earlier)) return last->gpus;
   return {protocol::kNoGpu};
@@ -60,7 +62,8 @@ std::optional<std::string> lack_of_gpu_memory(const Context& context, const std:
     if (!decision || !trains(i)) continue;
     for (const store::Winner& known : decision->winners) {
       if (known.gpu_memory <= static_cast<double>(*type->memory) || known.gpu == trial.gpu ||
-          known.env != trial.env || !needs_as_much(trial.params, known.params))
+          known.env != trial.env || known.resources.gpus() < trial.resources.gpus() ||
+          !needs_as_much(trial.params, known.params))
         continue;
       return fmt::format("{} has {} of memory, and this needed {} on {}", trial.gpu,
                          format_bytes(*type->memory),
@@ -96,7 +99,12 @@ Settings inherited_settings(const Context& context, const std::vector<StageState
   if (last == nullptr) return Settings::object();
   const auto& winners = last->decision->winners;
   const auto same_gpu = std::ranges::find(winners, gpu, &store::Winner::gpu);
-  return (same_gpu != winners.end() ? *same_gpu : winners.front()).chosen;
+  const Settings& chosen = (same_gpu != winners.end() ? *same_gpu : winners.front()).chosen;
+  const auto position = last - earlier.data();
+  if (!context.sweep.stages[position].hands_on_only_env()) return chosen;
+  Settings settings = inherited_settings(context, {earlier.begin(), earlier.begin() + position}, gpu);
+  settings.update(with_prefix(section(chosen, kEnvPrefix), kEnvPrefix));
+  return settings;
 }
 
 std::int64_t runs_to_remeasure(const spec::Stage& stage, std::int64_t trials) {
@@ -114,8 +122,13 @@ std::vector<store::TrialPlanned> expand_stage(const Context& context,
   std::vector<store::TrialPlanned> trials;
   for (const auto& gpu : stage_gpus(context, earlier)) {
     Settings settings = spec::starting_settings(context.cluster(), gpu);
-    settings.update(inherited_settings(context, earlier, gpu));
-    settings.update(stage.fixed);
+    const Settings inherited = inherited_settings(context, earlier, gpu);
+    const bool divides_cpus =
+        context.site().divides_cpus && !inherited.contains(kCpus) &&
+        spec::values_in_stage(stage, context.cluster().settings, kCpus).front().is_null();
+    spec::overlay_settings(settings, inherited);
+    spec::overlay_settings(settings, stage.fixed);
+    if (is_one_of(kBatchSize, stage.space.names())) settings.erase(kGlobalBatchSize);
     const Settings largest = stage.adaptive ? largest_swept_resources(stage, settings) : Settings();
     // An adaptive search gets as many trials as a random one would draw, but none of their values.
     spec::for_each_configuration(stage, gpu, Settings(settings), [&](const Settings& swept) {
@@ -125,11 +138,14 @@ std::vector<store::TrialPlanned> expand_stage(const Context& context,
                         .gpu = gpu,
                         .swept = stage.adaptive ? Settings::object() : swept,
                         .params = section(settings),
-                        .resources = section(settings, kResourcePrefix),
+                        .resources = resources_in(settings, gpu),
                         .env = section(settings, kEnvPrefix),
                         .timeout = trial_timeout(stage, settings),
                         .blank = stage.adaptive ? 1 : 0});
-      trials.back().skip = lack_of_gpu_memory(context, earlier, trials.back());
+      store::TrialPlanned& trial = trials.back();
+      if (divides_cpus) trial.resources.cpus = std::max(1, trial.resources.cpus / trial.resources.ranks());
+      trial.skip = share_global_batch(trial.params, trial.resources.ranks());
+      if (!trial.skip) trial.skip = lack_of_gpu_memory(context, earlier, trial);
     });
   }
   // Repeats go round by round, so that a slow spell of the machine does not fall on one configuration.

@@ -46,13 +46,19 @@ std::vector<Group> group_trials(const spec::Site& site, const Trials& trials, bo
     const std::string gpu = spec::allocated_gpu(site, trial->gpu);
     Resources kind = trial->resources;
     // The site's default memory cannot be compared with a stated amount.
-    if (!by_exact_size && !trial->strikes.contains(kRefusedTogether))
-      kind = {0, kind.mem ? std::optional<std::int64_t>(0) : std::nullopt, kind.time};
+    if (!by_exact_size && !trial->strikes.contains(kRefusedTogether)) {
+      kind = spec::job_shape(site, gpu, kind);
+      kind.cpus = 0;
+      if (trial->resources.mem) kind.mem = 0;
+      kind.time = trial->resources.time;
+    }
     const auto [place, is_new] = places.try_emplace({trial->stage, gpu, kind}, groups.size());
     Group& group =
         is_new ? groups.emplace_back(Group{trial->stage, gpu, trial->resources}) : groups[place->second];
     group.needs.cpus = std::max(group.needs.cpus, trial->resources.cpus);
     group.needs.mem = std::max(group.needs.mem, trial->resources.mem);
+    group.needs.gpus_per_node = std::max(group.needs.gpus_per_node, trial->resources.gpus_per_node);
+    group.needs.ranks_per_node = std::max(group.needs.ranks_per_node, trial->resources.ranks_per_node);
     group.trials.push_back(trial);
   }
   std::vector<Group> usable;
@@ -66,9 +72,9 @@ std::vector<Group> group_trials(const spec::Site& site, const Trials& trials, bo
   return usable;
 }
 
-bool holds(const store::JobPlanned& job, const std::string& gpu, const Resources& needs) {
-  const Resources& has = job.resources;
-  return job.gpu == gpu && has.cpus >= needs.cpus && has.mem >= needs.mem && has.time == needs.time;
+bool holds(const spec::Site& site, const store::JobPlanned& job, const std::string& gpu,
+           const Resources& needs) {
+  return job.gpu == gpu && job.resources.time == needs.time && spec::fits_in(site, gpu, needs, job.resources);
 }
 
 bool is_idle(const store::JobState& job) {
@@ -76,8 +82,8 @@ bool is_idle(const store::JobState& job) {
 }
 
 // One with no batch yet is from a controller that died between planning and filling it.
-bool can_take(const store::JobState& job, const Group& group) {
-  return (is_idle(job) || (job.batches == 0 && !job.left)) && holds(job.plan, group.gpu, group.needs) &&
+bool can_take(const spec::Site& site, const store::JobState& job, const Group& group) {
+  return (is_idle(job) || (job.batches == 0 && !job.left)) && holds(site, job.plan, group.gpu, group.needs) &&
          std::ranges::all_of(group.trials,
                              [&](const auto* trial) { return trial->after_job < job.plan.number; });
 }
@@ -103,8 +109,8 @@ class Packer {
 
  private:
   void place(const Group& group, std::ptrdiff_t groups_sharing_budget) {
-    const auto idle =
-        std::ranges::find_if(snapshot_.jobs, [&](const auto& job) { return can_take(job, group); });
+    const auto idle = std::ranges::find_if(
+        snapshot_.jobs, [&](const auto& job) { return can_take(context_.site(), job, group); });
     const bool reuses = idle != snapshot_.jobs.end();
     const std::size_t shares = count_shares(group, reuses);
     for (std::size_t share = 0; share < shares; ++share) {
@@ -217,7 +223,7 @@ store::Records assign_trials(const Context& context, const store::Snapshot& snap
 }
 
 bool can_stand_in(const Context& context, const store::JobState& idle, const store::JobState& waiting) {
-  if (!is_idle(idle) || !holds(idle.plan, waiting.plan.gpu, waiting.plan.resources) ||
+  if (!is_idle(idle) || !holds(context.site(), idle.plan, waiting.plan.gpu, waiting.plan.resources) ||
       waiting.after_job >= idle.plan.number)
     return false;
   if (!idle.plan.walltime || !waiting.plan.walltime) return true;

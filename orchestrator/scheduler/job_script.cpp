@@ -18,23 +18,33 @@ std::string escape_file_pattern(const std::string& path, const spec::Site& site)
                               : boost::replace_all_copy(path, "%", "%%");
 }
 
-void describe_gpu(const spec::Site& site, const spec::GpuType& gpu, int count,
+void describe_gpu(const spec::Site& site, const spec::GpuType& gpu, const Resources& resources,
                   spec::JobVariables& variables) {
   variables.gpu = gpu.name;
   variables.constraint = gpu.constraint;
   variables.device = gpu.device;
   if (is_one_of("gpus", site.omit)) return;
-  const std::string request = fmt::format("{}{}{}", gpu.gres, gpu.gres.empty() ? "" : ":", count);
+  const std::string request =
+      fmt::format("{}{}{}", gpu.gres, gpu.gres.empty() ? "" : ":", resources.gpus_per_node);
   variables.gres = "gpu:" + request;
-  variables.gpu_option =
-      fmt::format("--{}={}", site.gpu_request, site.gpu_request == "gres" ? variables.gres : request);
+  // A count for the job may be spread unevenly, and ranks that see only their own GPU break NCCL.
+  const bool is_by_node = resources.ranks() > 1 && site.gpu_request != "gres";
+  variables.gpu_option = fmt::format("--{}={}", is_by_node ? "gpus-per-node" : site.gpu_request,
+                                     site.gpu_request == "gres" ? variables.gres : request);
 }
 
-std::string select_statement(const spec::Site& site, const spec::GpuType* gpu, int gpu_count,
+std::string select_statement(const spec::Site& site, const spec::GpuType* gpu, const store::JobPlanned& job,
                              const spec::JobVariables& variables) {
-  Strings parts = {"1", site.select};
-  if (!variables.cpus.empty()) parts.push_back("ncpus=" + variables.cpus);
-  if (!variables.gres.empty()) parts.push_back(fmt::format("ngpus={}", gpu_count));
+  const Resources& resources = job.resources;
+  const bool counts_gpus = std::ranges::any_of(site.partitions, [&](const spec::Partition& rule) {
+    return rule.name == job.partition && rule.selects_gpus && job.gpu_count > 0;
+  });
+  Strings parts = {std::to_string(counts_gpus ? job.gpu_count : resources.nodes), site.select};
+  if (!variables.cpus.empty()) parts.push_back(fmt::format("ncpus={}", resources.cpus_per_node()));
+  // An MPI that asks PBS starts no more ranks on a node than this.
+  if (!variables.cpus.empty() && resources.ranks_per_node > 1)
+    parts.push_back("mpiprocs=" + variables.ranks_per_node);
+  if (!variables.gres.empty()) parts.push_back(fmt::format("ngpus={}", resources.gpus_per_node));
   if (!variables.mem_mb.empty()) parts.push_back(fmt::format("mem={}mb", variables.mem_mb));
   if (gpu != nullptr) parts.push_back(gpu->select);
   std::erase(parts, "");
@@ -65,14 +75,18 @@ std::string render_job_script(const spec::Sweep& sweep, const spec::Cluster& clu
   for (const auto& [name, value] : sweep.search_paths)
     variables.exports.push_back(fmt::format("{}={}", name, value));
 
+  variables.nodes = std::to_string(job.resources.nodes);
+  variables.ranks = std::to_string(job.resources.ranks());
+  variables.ranks_per_node = std::to_string(job.resources.ranks_per_node);
   if (!is_one_of("cpus", site.omit)) variables.cpus = std::to_string(job.resources.cpus);
-  if (job.resources.mem && !site.whole_node && !is_one_of("mem", site.omit)) {
-    variables.mem_mb = std::to_string((*job.resources.mem + kMebibyte - 1) / kMebibyte);
+  if (const auto mem = job.resources.mem_per_node();
+      mem && !site.whole_node && !is_one_of("mem", site.omit)) {
+    variables.mem_mb = std::to_string((*mem + kMebibyte - 1) / kMebibyte);
   }
   if (job.walltime) variables.time = format_clock(*job.walltime);
   const spec::GpuType* gpu = site.find_gpu(job.gpu);
-  if (gpu != nullptr) describe_gpu(site, *gpu, job.gpu_count, variables);
-  variables.select = select_statement(site, gpu, job.gpu_count, variables);
+  if (gpu != nullptr) describe_gpu(site, *gpu, job.resources, variables);
+  variables.select = select_statement(site, gpu, job, variables);
   return spec::render_job_template(site.job_template, variables);
 }
 

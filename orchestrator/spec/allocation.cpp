@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <set>
 
 #include "common/error.h"
 #include "common/protocol.h"
@@ -10,6 +11,9 @@
 
 namespace trawl::spec {
 namespace {
+
+// A sampled stage can be of any size. What is not looked at now is checked when its trials are planned.
+constexpr std::size_t kMostCombinations = 10'000;
 
 template <typename T>
 std::optional<T> lesser(const std::optional<T>& one, const std::optional<T>& other) {
@@ -20,19 +24,19 @@ std::optional<T> lesser(const std::optional<T>& one, const std::optional<T>& oth
 Resources granted(const Site& site, const GpuType* type, Resources needs) {
   if (type == nullptr) return needs;
   if (type->cpus && (site.whole_node || is_one_of("cpus", site.omit))) {
-    const int cpus = *type->cpus * type->count;
-    if (needs.cpus > cpus)
-      throw BadInput(
-          fmt::format("a job with {} has {} CPUs on {}, not {}", type->name, cpus, site.name, needs.cpus));
-    needs.cpus = cpus;
+    const int cpus = *type->cpus * needs.gpus_per_node;
+    if (needs.cpus_per_node() > cpus)
+      throw BadInput(fmt::format("a job with {} has {} CPUs on {}, not {}", type->name, cpus, site.name,
+                                 needs.cpus_per_node()));
+    needs.cpus = cpus / needs.ranks_per_node;
   }
   if (type->mem && (site.whole_node || is_one_of("mem", site.omit))) {
-    const std::int64_t mem = *type->mem * type->count;
-    if (needs.mem > mem) {
+    const std::int64_t mem = *type->mem * needs.gpus_per_node;
+    if (needs.mem_per_node() > mem) {
       throw BadInput(fmt::format("a job with {} has {} on {}, not {}", type->name, format_bytes(mem),
-                                 site.name, format_bytes(*needs.mem)));
+                                 site.name, format_bytes(needs.mem_per_node().value_or(0))));
     }
-    needs.mem = mem;
+    needs.mem = mem / needs.ranks_per_node;
   }
   return needs;
 }
@@ -40,11 +44,50 @@ Resources granted(const Site& site, const GpuType* type, Resources needs) {
 std::optional<std::string> objection(const Partition& rule, const Allocation& job) {
   const Resources& resources = job.resources;
   if (!rule.gpus.empty() && !is_one_of(job.gpu, rule.gpus)) return "is not for " + job.gpu;
-  if (rule.max_cpus && resources.cpus > *rule.max_cpus) return fmt::format("allows {} CPUs", *rule.max_cpus);
-  if (rule.max_mem && resources.mem > rule.max_mem) return "allows " + format_bytes(*rule.max_mem);
+  if (rule.max_nodes && resources.nodes > *rule.max_nodes)
+    return "allows " + counted(*rule.max_nodes, "node");
+  if (rule.min_nodes && resources.nodes < *rule.min_nodes) return "needs " + counted(*rule.min_nodes, "node");
+  if (rule.max_gpus && job.gpu_count > *rule.max_gpus) return "allows " + counted(*rule.max_gpus, "GPU");
+  const Cost whole = cost_of(resources, 0);
+  if (rule.max_cpus && whole.cpus > *rule.max_cpus) return fmt::format("allows {} CPUs", *rule.max_cpus);
+  if (rule.max_mem && whole.mem > rule.max_mem) return "allows " + format_bytes(*rule.max_mem);
   if (resources.time && rule.min_time > resources.time)
     return "needs a time of " + format_duration(*rule.min_time);
   return std::nullopt;
+}
+
+std::optional<int> most_gpus_on_a_node(const Site& site, const GpuType& type) {
+  if (type.per_node) return type.per_node;
+  if (!type.sizes.empty()) return type.sizes.back();
+  if (!type.device.empty()) return static_cast<int>(split(type.device, ',').size());
+  return site.whole_node && type.count > 1 ? std::optional(type.count) : std::nullopt;
+}
+
+int held_gpus_per_node(const Site& site, const std::string& gpu, const Resources& needs) {
+  const GpuType* type = site.find_gpu(allocated_gpu(site, gpu));
+  if (type == nullptr) return 0;
+  const int least = std::max(type->count, needs.gpus_per_node);
+  const auto size = std::ranges::lower_bound(type->sizes, least);
+  if (size == type->sizes.end()) return least;
+  return needs.nodes > 1 ? type->sizes.back() : *size;
+}
+
+void check_shape(const Site& site, const GpuType* type, const Resources& needs) {
+  if (needs.ranks() > kMostRanks)
+    throw BadInput(fmt::format("it has {} ranks, above the limit of {}", needs.ranks(), kMostRanks));
+  if (site.is_local() && needs.nodes > 1) {
+    throw BadInput(
+        fmt::format("{} is one machine, not {} nodes; use ranks_per_node or gpus_per_node, or a cluster",
+                    site.name, needs.nodes));
+  }
+  if (site.max_nodes && needs.nodes > *site.max_nodes)
+    throw BadInput(
+        fmt::format("{} allows {}, not {}", site.name, counted(*site.max_nodes, "node"), needs.nodes));
+  if (const auto most = type == nullptr ? std::nullopt : most_gpus_on_a_node(site, *type);
+      most && needs.gpus_per_node > *most) {
+    throw BadInput(fmt::format("a node of {} has {} {}, not {}; lower gpus_per_node", site.name, *most,
+                               type->name, needs.gpus_per_node));
+  }
 }
 
 Partition choose_partition(const Site& site, const std::string& pinned, const Allocation& job,
@@ -87,7 +130,7 @@ Settings starting_settings(const Cluster& cluster, const std::string& gpu) {
     if (type->cpus && settings[kCpus] > *type->cpus) settings[kCpus] = *type->cpus;
     if (type->mem && settings.value(kMem, std::int64_t{0}) > *type->mem) settings[kMem] = *type->mem;
   }
-  settings.update(cluster.settings);
+  overlay_settings(settings, cluster.settings);
   return settings;
 }
 
@@ -103,13 +146,51 @@ std::vector<Json> values_in_stage(const Stage& stage, Settings settings, const s
   return {settings.value(name, Json())};
 }
 
+void overlay_settings(Settings& settings, const Settings& later) {
+  if (later.contains(kBatchSize)) settings.erase(kGlobalBatchSize);
+  settings.update(later);
+}
+
+std::vector<Settings> combinations_in_stage(const Cluster& cluster, const Stage& stage,
+                                            const std::string& gpu, const Strings& names) {
+  Settings fixed = starting_settings(cluster, gpu);
+  overlay_settings(fixed, stage.fixed);
+  fixed["gpu"] = gpu;
+  Space part = stage.space;
+  std::erase_if(part.axes, [&](const Axis& axis) {
+    return std::ranges::find_first_of(axis.names, names) == axis.names.end();
+  });
+  // An exclusion that names another axis leaves some of that axis's values standing.
+  for (const auto& name : stage.space.names()) {
+    if (!is_one_of(name, part.names())) overlay_settings(fixed, {{name, nullptr}});
+  }
+  std::vector<Settings> combinations;
+  Point point(part.axes.size());
+  do {
+    const Settings swept = part.settings_at(point);
+    if (!part.excludes(swept, fixed)) overlay_settings(combinations.emplace_back(fixed), swept);
+  } while (part.advance(point) && combinations.size() < kMostCombinations);
+  return combinations;
+}
+
+std::vector<Resources> needs_by_shape(const Cluster& cluster, const Stage& stage, const std::string& gpu) {
+  std::set<Resources> shapes;
+  for (Settings settings : combinations_in_stage(cluster, stage, gpu, kShapeSettings)) {
+    for (const auto& name : {kCpus, kMem, kTime}) {
+      if (!settings.contains(name) || !settings[name].is_null()) continue;
+      const std::vector<Json> values = values_in_stage(stage, Settings::object(), name);
+      settings[name] = name == kTime ? std::ranges::min(values) : std::ranges::max(values);
+    }
+    shapes.insert(resources_in(settings, gpu));
+  }
+  std::vector<Resources> needs(shapes.begin(), shapes.end());
+  std::ranges::stable_sort(needs, {}, [](const Resources& one) { return one.cpus * one.ranks(); });
+  return needs;
+}
+
 Resources largest_needs(const Cluster& cluster, const Stage& stage, const std::string& gpu) {
-  const auto values = [&](const std::string& name) {
-    return values_in_stage(stage, starting_settings(cluster, gpu), name);
-  };
-  return Json{{"cpus", std::ranges::max(values(kCpus))},
-              {"mem", std::ranges::max(values(kMem))},
-              {"time", std::ranges::min(values(kTime))}};
+  const std::vector<Resources> needs = needs_by_shape(cluster, stage, gpu);
+  return needs.empty() ? resources_in(starting_settings(cluster, gpu), gpu) : needs.back();
 }
 
 double shortest_job(const Site& site, const Allocation& allocation) {
@@ -122,11 +203,26 @@ std::string allocated_gpu(const Site& site, const std::string& gpu) {
   return site.find_gpu(gpu) == nullptr && !site.cpu_on.empty() ? site.cpu_on : gpu;
 }
 
+Resources job_shape(const Site& site, const std::string& gpu, const Resources& needs) {
+  return {.nodes = needs.nodes,
+          .gpus_per_node = held_gpus_per_node(site, gpu, needs),
+          .ranks_per_node = site.whole_node || site.is_local() ? 1 : needs.ranks_per_node};
+}
+
+bool fits_in(const Site& site, const std::string& gpu, const Resources& needs, const Resources& job) {
+  return job_shape(site, gpu, job) == job_shape(site, gpu, needs) &&
+         job.ranks_per_node >= needs.ranks_per_node && job.cpus_per_node() >= needs.cpus_per_node() &&
+         job.mem_per_node() >= needs.mem_per_node();
+}
+
 Allocation allocate(const Site& site, const std::string& gpu, const Resources& needs, double wanted_time) {
   Allocation job{allocated_gpu(site, gpu)};
   const GpuType* type = site.find_gpu(job.gpu);
-  job.gpu_count = type == nullptr ? 0 : type->count;
-  job.resources = granted(site, type, needs);
+  check_shape(site, type, needs);
+  job.resources = needs;
+  job.resources.gpus_per_node = held_gpus_per_node(site, gpu, needs);
+  job.resources = granted(site, type, job.resources);
+  job.gpu_count = job.resources.gpus();
   if (needs.time && site.min_time > needs.time) {
     throw BadInput(fmt::format("the shortest job on {} is {}; raise resources.time", site.name,
                                format_duration(*site.min_time)));

@@ -8,6 +8,7 @@ namespace trawl::spec {
 struct Allocation {
   // The type that the job holds, which for a trial with no GPU need not be "cpu".
   std::string gpu;
+  // On all of its nodes.
   int gpu_count = 0;
   Resources resources;
   std::string partition;
@@ -25,7 +26,15 @@ Settings starting_settings(const Cluster& cluster, const std::string& gpu);
 
 // Every value that the stage itself can give the setting.
 std::vector<Json> values_in_stage(const Stage& stage, Settings settings, const std::string& name);
-// The most CPUs and memory, and the least time, that the stage itself can ask for.
+// Lays later settings over earlier ones. Of batch_size and global_batch_size, the later stands.
+void overlay_settings(Settings& settings, const Settings& later);
+// Each combination of the named settings that the stage itself tries on that type, on top of its other
+// settings.
+std::vector<Settings> combinations_in_stage(const Cluster& cluster, const Stage& stage,
+                                            const std::string& gpu, const Strings& names);
+// For each count of nodes, GPUs and ranks: the most CPUs and memory, and the least time, that the stage
+// itself can ask for. The one with the most CPUs in all is last.
+std::vector<Resources> needs_by_shape(const Cluster& cluster, const Stage& stage, const std::string& gpu);
 Resources largest_needs(const Cluster& cluster, const Stage& stage, const std::string& gpu);
 
 // Slurm rounds a limit up to whole minutes.
@@ -34,6 +43,12 @@ double shortest_job(const Site& site, const Allocation& allocation);
 
 // The type that a job holds to run trials on `gpu`.
 std::string allocated_gpu(const Site& site, const std::string& gpu);
+
+// Equal for trials that can share a job, however many CPUs they need. It has the GPUs that the job holds,
+// which may be more than they use. A trial never runs in a job of more nodes or GPUs, whose wait would not be
+// its own.
+Resources job_shape(const Site& site, const std::string& gpu, const Resources& needs);
+bool fits_in(const Site& site, const std::string& gpu, const Resources& needs, const Resources& job);
 
 // In the first partition that suits the job and allows `wanted_time`, else in the one that allows the
 // longest. Throws BadInput, with the rule that stands in the way.

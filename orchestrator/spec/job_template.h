@@ -18,6 +18,9 @@ struct JobVariables {
   std::string account;
   std::string partition;
   std::string qos;
+  std::string nodes;
+  std::string ranks;
+  std::string ranks_per_node;
   std::string cpus;
   std::string mem_mb;
   std::string time;
@@ -36,9 +39,9 @@ struct JobVariables {
   Strings setup;
   std::string run;
 
-  TRAWL_JSON(JobVariables, job_name, job_dir, log, account, partition, qos, cpus, mem_mb, time, gpu, gres,
-             gpu_option, constraint, select, filesystems, slurm_cluster, whole_node, no_requeue, exports,
-             device, directives, setup, run)
+  TRAWL_JSON(JobVariables, job_name, job_dir, log, account, partition, qos, nodes, ranks, ranks_per_node,
+             cpus, mem_mb, time, gpu, gres, gpu_option, constraint, select, filesystems, slurm_cluster,
+             whole_node, no_requeue, exports, device, directives, setup, run)
 };
 
 // Both throw BadInput.

@@ -14,10 +14,18 @@ constexpr std::size_t kMostPatterns = 100;
 constexpr std::size_t kLongestPattern = 1000;
 const Strings kSignsOfPython = {"python", ".py", "torchrun", "accelerate", "deepspeed"};
 
+Strings words_of_commands(const Workload& workload) {
+  Strings words = workload.command;
+  for (const Variant& variant : workload.launch.variants)
+    words.insert(words.end(), variant.command.begin(), variant.command.end());
+  return words;
+}
+
 // The command itself, and the start of each file that it names.
 std::string program_text(const Workload& workload) {
-  std::string text = join(workload.command, " ");
-  for (const auto& argument : workload.command) {
+  const Strings words = words_of_commands(workload);
+  std::string text = join(words, " ");
+  for (const auto& argument : words) {
     const fs::path path = fs::path(workload.cwd) / argument;
     if (std::error_code not_a_path; !fs::is_regular_file(path, not_a_path)) continue;
     std::string start(kMebibyte, '\0');
@@ -89,7 +97,10 @@ void read_reporting(Fields& fields, Workload& workload, Problems& problems) {
 }
 
 Strings placeholders_of(const Cluster& cluster, const Stage& stage) {
-  Strings texts = cluster.workload.command;
+  Strings texts = words_of_commands(cluster.workload);
+  for (const Variant& variant : cluster.workload.launch.variants) {
+    for (const auto& [name, value] : variant.env) texts.push_back(value);
+  }
   for (const Settings* settings : {&cluster.settings, &stage.fixed}) {
     for (const Json& value : section(*settings, kEnvPrefix)) texts.push_back(value);
   }
@@ -99,6 +110,11 @@ Strings placeholders_of(const Cluster& cluster, const Stage& stage) {
 bool asks_for_parameter(const Cluster& cluster, const Stage& stage, const std::string& name) {
   if (cluster.workload.is_builtin() || is_one_of(name, placeholders_of(cluster, stage))) return true;
   if (name == kStorage && cluster.workload.staging.is_wanted()) return true;
+  const auto& variants = cluster.workload.launch.variants;
+  if (name == kLauncher || std::ranges::count(variants, name, &Variant::parameter) > 0) return true;
+  if (name == kGlobalBatchSize &&
+      (is_attached_to(cluster.workload) || asks_for_parameter(cluster, stage, kBatchSize)))
+    return true;
   const std::string text = program_text(cluster.workload);
   return contains(text, protocol::kParamsVariable) && contains(text, name);
 }

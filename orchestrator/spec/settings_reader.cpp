@@ -12,9 +12,12 @@
 namespace trawl::spec {
 namespace {
 
-const Strings kResourceNames = {"cpus", "mem", "time", "trial_timeout"};
-const Strings kDistributedResources = {"nodes", "gpus_per_node", "ranks_per_node"};
+const Strings kResourceNames = {"cpus",  "mem",           "time",          "trial_timeout",
+                                "nodes", "gpus_per_node", "ranks_per_node"};
+const Strings kBareResourceNames = {"cpus", "mem", "nodes", "gpus_per_node", "ranks_per_node"};
 constexpr int kMostCpus = 4096;
+constexpr int kMostOnANode = 256;
+constexpr std::int64_t kLargestGlobalBatch = 1 << 30;
 
 Node renamed(const Node& key, const std::string& prefix) {
   return scalar_node(prefix + key.scalar, key.origin);
@@ -24,19 +27,21 @@ void claim_name(const std::string& name, const Node& key, Layer& layer) {
   if (!layer.origins.emplace(name, key.origin).second) {
     key.fail(fmt::format("'{}' is already set or swept here; keep one", name));
   }
+  if ((name == kBatchSize || name == kGlobalBatchSize) && layer.origins.contains(kBatchSize) &&
+      layer.origins.contains(kGlobalBatchSize))
+    key.fail("'global_batch_size' sets each rank's 'batch_size'; keep one");
 }
 
 }  // namespace
 
 std::string SettingsReader::setting_name(const Node& key) const {
   const std::string& name = key.text();
-  if (name == "cpus" || name == "mem") return kResourcePrefix + name;
+  if (is_one_of(name, kBareResourceNames)) return kResourcePrefix + name;
+  if (name == kGlobalBatchSize || name == kLauncher) return name;
   if (name.starts_with(kResourcePrefix)) {
     const std::string resource = name.substr(kResourcePrefix.size());
-    if (is_one_of(resource, kDistributedResources))
-      key.fail(not_available(fmt::format("'{}' (distributed trials)", resource)));
     if (resource == "gpu" || resource == "gpus")
-      key.fail("GPU types belong to a stage, as in 'gpus: [a100]'");
+      key.fail("GPU types belong to a stage, as in 'gpus: [a100]'; their count is 'gpus_per_node'");
     if (resource == "memory") key.fail("unknown resource 'memory'; the closest is 'mem'");
     scalar_node(resource, key.origin).choice("resource", kResourceNames);
   } else if (name.starts_with(kEnvPrefix)) {
@@ -55,6 +60,10 @@ std::string SettingsReader::setting_name(const Node& key) const {
 
 Json SettingsReader::setting_value(const std::string& name, const Node& node) const {
   if (name == kCpus) return node.integer(1, kMostCpus);
+  if (name == kNodes) return node.integer(1, kMostRanks);
+  if (name == kGpusPerNode || name == kRanksPerNode) return node.integer(1, kMostOnANode);
+  if (name == kGlobalBatchSize) return node.integer(1, kLargestGlobalBatch);
+  if (name == kLauncher) return node.choice("launcher", launcher::kAll);
   if (name == kTime) return node.walltime();
   if (name == kMem) {
     if (node.bytes() < kMebibyte) node.fail("a trial needs at least 1M of memory");
@@ -138,8 +147,6 @@ void SettingsReader::read_fixed(Fields& fields, Layer& layer) const {
 
 void SettingsReader::read_resources(const Node& map, Layer& layer) const {
   read_entries(map, problems_, [&](const Node& key, const Node& value) {
-    // One of each is what every trial has.
-    if (is_one_of(key.scalar, kDistributedResources) && value.scalar == "1") return;
     if (value.is_list() || value.is_map()) {
       add_axis(renamed(key, kResourcePrefix), value, layer);
     } else {

@@ -25,7 +25,7 @@ class SettingsReader {
   // For levels that cannot sweep.
   void refuse_axes(const Layer& layer, std::string_view where) const;
 
-  // "cpus" and "mem" become "resources.cpus" and "resources.mem".
+  // "cpus" becomes "resources.cpus", and so on.
   std::string setting_name(const Node& key) const;
   Json setting_value(const std::string& name, const Node& node) const;
 

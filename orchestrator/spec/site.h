@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/json.h"
+#include "common/launch_rules.h"
 #include "common/settings.h"
 #include "common/subprocess.h"
 
@@ -26,7 +27,7 @@ struct GpuType {
   std::string constraint;
   std::string select;
   std::string partition;
-  // The CUDA_VISIBLE_DEVICES of a trial, where the scheduler does not set it.
+  // The CUDA_VISIBLE_DEVICES of a job, where the scheduler does not set it. A trial gets the first of them.
   std::string device;
   std::optional<std::int64_t> memory;
   // The node's share for each GPU.
@@ -36,8 +37,15 @@ struct GpuType {
   int count = 1;
   // Left out of `all`.
   bool restricted = false;
+  // The most that a node has.
+  std::optional<int> per_node;
+  // The only counts that a job on one node can have, in rising order. One on several has the last on each.
+  std::vector<int> sizes;
+  // The CPUs that are nearest to each device.
+  std::vector<std::vector<int>> cpu_map;
 
-  TRAWL_JSON(GpuType, name, gres, constraint, select, partition, device, memory, cpus, mem, count, restricted)
+  TRAWL_JSON(GpuType, name, gres, constraint, select, partition, device, memory, cpus, mem, count, restricted,
+             per_node, sizes, cpu_map)
 };
 
 // A partition or queue, and the jobs that it suits.
@@ -52,8 +60,14 @@ struct Partition {
   std::optional<int> max_cpus;
   std::optional<std::int64_t> max_mem;
   std::optional<int> max_jobs;
+  std::optional<int> min_nodes;
+  std::optional<int> max_nodes;
+  std::optional<int> max_gpus;
+  // PBS: its select statement counts GPUs, and not nodes.
+  bool selects_gpus = false;
 
-  TRAWL_JSON(Partition, name, qos, gpus, min_time, max_time, max_cpus, max_mem, max_jobs)
+  TRAWL_JSON(Partition, name, qos, gpus, min_time, max_time, max_cpus, max_mem, max_jobs, min_nodes,
+             max_nodes, max_gpus, selects_gpus)
 };
 
 struct Site {
@@ -82,17 +96,22 @@ struct Site {
   std::string job_template;
   // Variables for the scheduler's commands.
   Environment scheduler_env;
+  std::string launcher;
+  LauncherOptions launcher_options;
 
   std::vector<GpuType> gpus;
   std::vector<Partition> partitions;
   // Default resources.
   Settings settings = Settings::object();
+  // The default for `cpus` is all that the machine has, and so is divided among a trial's ranks.
+  bool divides_cpus = false;
   bool whole_node = false;
   // The GPU type whose nodes run trials with no GPU, where there are no others.
   std::string cpu_on;
   std::optional<double> min_time;
   std::optional<double> max_time;
   std::optional<int> max_jobs;
+  std::optional<int> max_nodes;
 
   // These may start with a variable, which is expanded where they are used.
   Strings writable;
@@ -127,7 +146,8 @@ struct Site {
              slurm_cluster, gpu_request, select, filesystems, directives, omit, setup, job_template,
              scheduler_env, gpus, partitions, settings, whole_node, cpu_on, min_time, max_time, max_jobs,
              writable, local_disk, datasets, worker, controller, jobs_can_submit, poll_interval,
-             min_poll_interval, submit_interval, settle_time)
+             min_poll_interval, submit_interval, settle_time, launcher, launcher_options, max_nodes,
+             divides_cpus)
 };
 
 }  // namespace trawl::spec

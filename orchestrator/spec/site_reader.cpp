@@ -9,6 +9,7 @@
 #include "common/units.h"
 #include "orchestrator/spec/embedded.h"
 #include "orchestrator/spec/job_template.h"
+#include "orchestrator/spec/launch_reader.h"
 #include "orchestrator/spec/settings_reader.h"
 #include "orchestrator/spec/site_files.h"
 #include "orchestrator/spec/this_machine.h"
@@ -78,7 +79,8 @@ class SiteReader {
     } else {
       site_.settings[kTime] = kHour;
     }
-    if (site_.is_local() && !site_.is_remote()) site_.settings[kCpus] = allowed_cpus().size();
+    site_.divides_cpus = site_.is_local() && !site_.is_remote();
+    if (site_.divides_cpus) site_.settings[kCpus] = allowed_cpus().size();
   }
 
   void read_request() {
@@ -106,6 +108,7 @@ class SiteReader {
       }
     });
     fields_.read("setup", [&](const Node& value) { site_.setup = value.texts(); });
+    read_launcher(fields_, site_.launcher, site_.launcher_options, problems_);
     fields_.read("template", [&](const Node& value) { read_template(value); });
     fields_.read("scheduler_env", [&](const Node& map) {
       read_entries(map, problems_, [&](const Node& key, const Node& value) {
@@ -138,6 +141,18 @@ class SiteReader {
     });
   }
 
+  static void read_node_layout(Fields& fields, GpuType& type) {
+    fields.read("per_node", [&](const Node& value) { type.per_node = small_count(value); });
+    fields.read("sizes", [&](const Node& list) {
+      for (const Node& value : list.list()) type.sizes.push_back(small_count(value));
+      std::ranges::sort(type.sizes);
+    });
+    fields.read("cpu_map", [&](const Node& list) {
+      if (!list.is_list()) list.fail(R"('cpu_map' lists the CPUs of each GPU, as in ["0-7", "8-15"])");
+      for (const Node& value : list.items) type.cpu_map.push_back(read_cpu_list(value));
+    });
+  }
+
   GpuType read_gpu_type(const Node& key, const Node& node) const {
     GpuType type{.name = lower_case(key.name()), .gres = key.scalar};
     if (is_one_of(type.name, Strings{protocol::kNoGpu, kAllGpus, kRecommendedGpus})) {
@@ -151,7 +166,8 @@ class SiteReader {
     read_directive(fields, "select", type.select);
     read_directive(fields, "partition", type.partition);
     fields.read("queue", [&](const Node& value) { type.partition = directive_value(value); });
-    fields.read("device", [&](const Node& value) { type.device = value.text(); });
+    fields.read("device", [&](const Node& value) { type.device = join(value.texts(), ","); });
+    read_node_layout(fields, type);
     fields.read("memory", [&](const Node& value) { type.memory = value.bytes(); });
     fields.read("cpus", [&](const Node& value) { type.cpus = small_count(value); });
     fields.read("mem", [&](const Node& value) { type.mem = value.bytes(); });
@@ -167,6 +183,7 @@ class SiteReader {
     fields.read("min_time", [&](const Node& value) { holder.min_time = value.walltime(); });
     fields.read("max_time", [&](const Node& value) { holder.max_time = value.walltime(); });
     fields.read("max_jobs", [&](const Node& value) { holder.max_jobs = small_count(value); });
+    fields.read("max_nodes", [&](const Node& value) { holder.max_nodes = small_count(value); });
   }
 
   Partition read_partition(const Node& node) const {
@@ -180,6 +197,9 @@ class SiteReader {
       for (const Node& value : list.list()) rule.gpus.push_back(value.choice("GPU type", types));
     });
     read_job_limits(fields, rule);
+    fields.read("min_nodes", [&](const Node& value) { rule.min_nodes = small_count(value); });
+    fields.read("max_gpus", [&](const Node& value) { rule.max_gpus = small_count(value); });
+    fields.read("selects_gpus", [&](const Node& value) { rule.selects_gpus = value.boolean(); });
     fields.read("max_cpus", [&](const Node& value) { rule.max_cpus = small_count(value); });
     fields.read("max_mem", [&](const Node& value) { rule.max_mem = value.bytes(); });
     fields.finish();
@@ -193,6 +213,7 @@ class SiteReader {
       settings.read_resources(map, layer);
       settings.refuse_axes(layer, "a site");
       site_.settings.update(layer.fixed);
+      if (layer.fixed.contains(kCpus)) site_.divides_cpus = false;
     });
     fields_.read("partitions", [&](const Node& list) {
       for (const Node& value : list.list())

@@ -108,7 +108,7 @@ void check_adaptive_search(const Node& search, const Stage& stage) {
   for (const Axis& axis : stage.space.axes) {
     for (std::size_t column = 0; column < axis.names.size(); ++column) {
       const std::string& name = axis.names[column];
-      if (name == kTime || name == kTrialTimeout)
+      if (name == kTime || name == kTrialTimeout || is_one_of(name, kShapeSettings))
         search.fail(fmt::format("an adaptive search runs within a job, so it cannot sweep '{}'", name));
       if (name == kBatchSize &&
           std::ranges::any_of(axis.rows, [&](const Json& row) { return row[column] == kLargestBatch; }))
@@ -170,9 +170,8 @@ StageSource read_stage(const Node& node, Stage defaults, const Layer& inherited,
   fields.read("name", [&](const Node& value) { stage.name = value.text(); });
   fields.read("baseline", [&](const Node& value) { stage.baseline = value.boolean(); });
   fields.read("mode", [&](const Node& value) {
-    if (value.text() == "allreduce") value.fail(not_available(fmt::format("mode '{}'", value.scalar)));
-    stage.mode = value.choice(
-        "mode", {protocol::kNoopMode, protocol::kSyntheticMode, protocol::kTrainMode, protocol::kInferMode});
+    stage.mode = value.choice("mode", {protocol::kNoopMode, protocol::kSyntheticMode, protocol::kTrainMode,
+                                       protocol::kInferMode, protocol::kAllreduceMode});
   });
   fields.read("gpus", [&](const Node& value) {
     if (value.is_list() && value.items.empty()) value.fail("the list is empty; write [cpu] for no GPU");

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "common/job_folder.h"
+#include "common/protocol.h"
 #include "orchestrator/spec/site.h"
 
 namespace trawl::spec {
 
 inline constexpr int kSweepFormat = 1;
 inline constexpr double kMostTrials = 1'000'000;
+// The runner follows the events of each.
+inline constexpr int kMostRanks = 2048;
 
 inline constexpr const char* kAllGpus = "all";
 inline constexpr const char* kRecommendedGpus = "recommended";
@@ -36,6 +39,8 @@ struct Stage {
   Json profile;
 
   bool hands_on() const { return !baseline && profile.is_null(); }
+  // Its parameters and sizes are those of a test of the network, and say nothing of training.
+  bool hands_on_only_env() const { return mode == protocol::kAllreduceMode; }
 
   TRAWL_JSON(Stage, name, mode, baseline, gpus, fixed, space, adaptive, draws, seed, repeats, objective,
              measure, tolerance, max_wait, remeasure, cache, profile)
@@ -56,10 +61,11 @@ struct Workload {
   Json reporter;
   // What trials read, for control of the page cache.
   Strings data;
+  LaunchRules launch;
 
   bool is_builtin() const { return command.empty(); }
 
-  TRAWL_JSON(Workload, command, builtin, cwd, staging, stage_time, patterns, reporter, data)
+  TRAWL_JSON(Workload, command, builtin, cwd, staging, stage_time, patterns, reporter, data, launch)
 };
 
 struct Cluster {

@@ -9,6 +9,7 @@
 #include "common/units.h"
 #include "orchestrator/spec/allocation.h"
 #include "orchestrator/spec/own_program.h"
+#include "orchestrator/spec/ranks.h"
 #include "orchestrator/spec/space.h"
 
 namespace trawl::spec {
@@ -70,6 +71,7 @@ void check_names(const Cluster& cluster, const StageSource& source, const String
     problems.attempt([&] { key.choice("setting in 'exclude':", known); });
 
   std::erase_if(known, [](const std::string& name) { return !is_parameter(name); });
+  if (is_one_of(kGlobalBatchSize, known)) known.emplace_back(kBatchSize);
   const auto& patterns = cluster.workload.patterns;
   if ((patterns.contains(kStepRateMetric) || patterns.contains(kStepTimeMetric)) &&
       !is_one_of(kBatchSize, known)) {
@@ -125,8 +127,7 @@ void check_means_of_measuring(const Workload& workload, const StageSource& sourc
 }
 
 void check_allocation(const Cluster& cluster, const StageSource& source, const std::string& gpu,
-                      Problems& problems) {
-  const Resources needs = largest_needs(cluster, source.stage, gpu);
+                      const Resources& needs, Problems& problems) {
   try {
     const Allocation allocation = allocate(cluster.site, gpu, needs, 0);
     const double least = allocation.gpu_count * shortest_job(cluster.site, allocation);
@@ -141,9 +142,9 @@ void check_allocation(const Cluster& cluster, const StageSource& source, const s
   }
   const GpuType* type = cluster.site.find_gpu(gpu);
   if (type != nullptr && type->count == 1 &&
-      ((type->cpus && needs.cpus > *type->cpus) || (type->mem && needs.mem > type->mem))) {
-    const Settings share =
-        with_prefix(Resources{type->cpus.value_or(needs.cpus), type->mem}, kResourcePrefix);
+      ((type->cpus && needs.cpus_per_node() > *type->cpus * needs.gpus_per_node) ||
+       (type->mem && needs.mem_per_node() > *type->mem * needs.gpus_per_node))) {
+    const Settings share = stated_settings({type->cpus.value_or(needs.cpus), type->mem});
     problems.warn(source.origin,
                   fmt::format("stage '{}' asks for more than the share of one {} on {} ({}), so it may wait "
                               "longer or cost more",
@@ -174,13 +175,20 @@ void check_sweep(const std::vector<Cluster>& clusters, const std::vector<StageSo
       check_names(cluster, source, swept_earlier, workload, problems);
       check_storage(cluster, source, problems);
       check_means_of_measuring(cluster.workload, source, problems);
-      for (const auto& gpu : named_gpus(cluster.site, gpus)) check_allocation(cluster, source, gpu, problems);
+      for (const auto& gpu : named_gpus(cluster.site, gpus)) {
+        for (const Resources& needs : needs_by_shape(cluster, stage, gpu))
+          check_allocation(cluster, source, gpu, needs, problems);
+        check_ranks(cluster, source, gpu, problems);
+      }
     }
     if (!stage.hands_on()) continue;
     follows_a_stage = true;
     gpus_so_far = gpus;
-    std::ranges::copy(stage.space.names(), std::back_inserter(swept_earlier));
+    std::ranges::copy_if(
+        stage.space.names(), std::back_inserter(swept_earlier),
+        [&](const std::string& name) { return !stage.hands_on_only_env() || name.starts_with(kEnvPrefix); });
   }
+  for (const Cluster& cluster : clusters) check_variants(cluster, stages, workload, problems);
 }
 
 }  // namespace trawl::spec

@@ -189,7 +189,7 @@ class SweepReader {
               [&] { stages_.push_back(read_stage(node, stage_defaults_, unswept, settings, problems_)); }))
         continue;
       const Strings swept = stages_.back().stage.space.names();
-      if (stages_.back().stage.hands_on())
+      if (stages_.back().stage.hands_on() && !stages_.back().stage.hands_on_only_env())
         std::erase_if(unswept.axes, [&](const Axis& axis) { return is_one_of(axis.names[0], swept); });
     }
   }

@@ -37,9 +37,11 @@ std::vector<GpuType> parse_gpu_listing(const std::string& listing,
   Strings models;
   for (const auto& line : lines_of(listing)) {
     const Strings fields = split(line, ',');
-    if (fields.size() != 4 || !is_visible(fields[0], trim(fields[1]), visible_devices) ||
-        is_one_of(fields[3], models))
+    if (fields.size() != 4 || !is_visible(fields[0], trim(fields[1]), visible_devices)) continue;
+    if (const auto known = std::ranges::find(models, fields[3]); known != models.end()) {
+      types[known - models.begin()].device += "," + trim(fields[1]);
       continue;
+    }
     models.push_back(fields[3]);
     GpuType type{.name = short_gpu_name(trim(fields[3])), .device = trim(fields[1])};
     if (const auto mebibytes = to_number(trim(fields[2])))

@@ -9,6 +9,7 @@
 #include "common/placeholders.h"
 #include "common/units.h"
 #include "orchestrator/spec/builtin.h"
+#include "orchestrator/spec/launch_reader.h"
 #include "orchestrator/spec/own_program.h"
 
 namespace trawl::spec {
@@ -26,13 +27,6 @@ Strings split_command(const Node& node) {
   Json unspaced = Json::object();
   for (const auto& name : placeholders_in(node.scalar)) unspaced[name] = "{{" + name + "}}";
   return boost::program_options::split_unix(fill_placeholders(node.scalar, unspaced), " \t\n");
-}
-
-Strings read_command(const Node& node) {
-  Strings command = node.is_list() ? node.texts() : split_command(node);
-  if (command.empty() || command[0].empty())
-    node.fail("the command is empty; write it like [python, train.py]");
-  return command;
 }
 
 // A path whose variable is not set here may be meant for another machine.
@@ -151,6 +145,13 @@ void look_for_program(const Workload& workload, const Origin& origin, std::vecto
 
 }  // namespace
 
+Strings read_command(const Node& node) {
+  Strings command = node.is_list() ? node.texts() : split_command(node);
+  if (command.empty() || command[0].empty())
+    node.fail("the command is empty; write it like [python, train.py]");
+  return command;
+}
+
 void fill_in_datasets(Node& workload, const Site& site, Problems& problems) {
   for (Node& item : workload.items) fill_in_datasets(item, site, problems);
   Json values = Json::object();
@@ -172,8 +173,9 @@ void fill_in_datasets(Node& workload, const Site& site, Problems& problems) {
 void report_absences(const Cluster& cluster, const std::vector<Absence>& absences, bool on_its_machine,
                      Problems& problems) {
   // Set-up lines can load modules and unpack data.
-  const bool certain =
-      on_its_machine && cluster.site.setup.empty() && !cluster.settings.contains(kEnvPrefix + "PATH");
+  const LaunchRules& launch = cluster.workload.launch;
+  const bool certain = on_its_machine && cluster.site.setup.empty() && launch.setup.empty() &&
+                       launch.variants.empty() && !cluster.settings.contains(kEnvPrefix + "PATH");
   for (const auto& [origin, message] : absences)
     (problems.*(certain ? &Problems::error : &Problems::warn))(origin, message);
 }
@@ -206,6 +208,10 @@ Workload read_workload(const Node& node, const fs::path& folder, Problems& probl
   });
   fields.read("dataset", [&](const Node& value) {
     workload.builtin["dataset"] = read_dataset(value, workload.staging.is_wanted(), problems, absences);
+  });
+  read_launch_rules(fields, workload, problems);
+  fields.read("mpitrace", [&](const Node& value) {
+    workload.launch.mpitrace = first_present(value, Place::kFile, absences);
   });
   read_reporting(fields, workload, problems);
   if (workload.builtin.contains("/dataset/path"_json_pointer))

@@ -11,6 +11,9 @@ struct Absence {
   std::string message;
 };
 
+// A list of arguments, or a line that needs no shell.
+Strings read_command(const Node& node);
+
 // Puts the site's paths in for {{datasets.NAME}}.
 void fill_in_datasets(Node& workload, const Site& site, Problems& problems);
 

@@ -144,7 +144,9 @@ void take_result(Database& database, const Json& record) {
   take_revision(database, record);
   database.execute("DELETE FROM measurements WHERE trial = :trial", record);
   database.execute(kAddMeasurements, record);
-  database.execute("INSERT OR REPLACE INTO recordings VALUES (:trial, :telemetry, :profile)", record);
+  database.execute(
+      "INSERT OR REPLACE INTO recordings VALUES (:trial, :telemetry, :profile, :ranks, :collectives)",
+      record);
 }
 
 }  // namespace

@@ -71,6 +71,9 @@ CREATE TABLE trials (
 CREATE INDEX trials_in_order ON trials (sweep_id, cluster, number);
 CREATE INDEX trials_by_state ON trials (sweep_id, cluster, stage, state, job);
 CREATE INDEX trials_by_job ON trials (job, state);
+-- So that `status` finds badly placed trials without reading the others.
+CREATE INDEX trials_badly_placed ON trials (sweep_id, cluster, stage)
+  WHERE flags GLOB '*_gpu"*' OR flags GLOB '*"straggler"*';
 
 -- Each time that a trial was started, interrupted runs included.
 CREATE TABLE runs (
@@ -83,7 +86,7 @@ CREATE TABLE measurements (
   trial TEXT NOT NULL, name TEXT NOT NULL, value REAL, PRIMARY KEY (trial, name)) WITHOUT ROWID;
 
 -- What is too large to be read with every trial.
-CREATE TABLE recordings (trial TEXT PRIMARY KEY, series TEXT, profile TEXT);
+CREATE TABLE recordings (trial TEXT PRIMARY KEY, series TEXT, profile TEXT, ranks TEXT, collectives TEXT);
 
 CREATE VIEW telemetry AS
 SELECT trial, json_extract(value, '$.seconds') AS seconds, json_extract(value, '$.cpu_cores') AS cpu_cores,
@@ -101,6 +104,26 @@ SELECT trial, key + 1 AS rank, json_extract(value, '$.name') AS name, json_extra
        json_extract(value, '$.self_cpu_s') AS self_cpu_s, json_extract(value, '$.cpu_s') AS cpu_s,
        json_extract(value, '$.self_device_s') AS self_device_s
 FROM recordings, json_each(profile, '$.operators');
+
+CREATE VIEW ranks AS
+SELECT t.id AS trial, json_extract(value, '$.rank') AS rank, json_extract(value, '$.node') AS node,
+       json_extract(value, '$.gpu_uuid') AS gpu_uuid, json_extract(value, '$.steps') AS steps,
+       json_extract(value, '$.samples_per_s') AS samples_per_s, json_extract(value, '$.step_s') AS step_s,
+       json_extract(value, '$.compute_s') AS compute_s, json_extract(value, '$.waiting_s') AS waiting_s,
+       json_extract(value, '$.data_wait_s') AS data_wait_s, json_extract(value, '$.communication_s') AS communication_s,
+       json_extract(value, '$.exposed_s') AS exposed_s, json_extract(value, '$.straggler') AS straggler,
+       json_extract(value, '$.cpus') AS cpus, json_extract(value, '$.cpu_cores') AS cpu_cores,
+       json_extract(value, '$.ram_peak') AS ram_peak, json_extract(value, '$.gpu_utilization') AS gpu_utilization,
+       json_extract(value, '$.gpu_memory_used') AS gpu_memory_used, json_extract(value, '$.mpi_s') AS mpi_s,
+       json_extract(value, '$.mpi_elapsed_s') AS mpi_elapsed_s
+FROM trials t JOIN recordings r ON r.trial = coalesce(t.reused_from, t.id), json_each(r.ranks);
+
+CREATE VIEW collectives AS
+SELECT t.id AS trial, json_extract(value, '$.rank') AS rank, json_extract(value, '$.source') AS source,
+       json_extract(value, '$.name') AS name, json_extract(value, '$.message_bytes') AS message_bytes,
+       json_extract(value, '$.calls') AS calls, json_extract(value, '$.bytes') AS bytes,
+       json_extract(value, '$.seconds') AS seconds, json_extract(value, '$.steps') AS steps
+FROM trials t JOIN recordings r ON r.trial = coalesce(t.reused_from, t.id), json_each(r.collectives);
 
 CREATE VIEW waits AS
 SELECT *, max(0, eligible - submitted) AS blocked_s, max(0, started - eligible) AS wait_s, ended - started AS run_s,

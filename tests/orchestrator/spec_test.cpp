@@ -154,13 +154,6 @@ TEST(SweepFile, AliasesCannotExpandWithoutBound) {
   EXPECT_THAT(mistakes_in(sweep), HasSubstr("aliases expanded"));
 }
 
-TEST(SweepFile, WhatThisVersionLacksIsRefusedByName) {
-  for (const char* stage : {"mode: allreduce", "resources: {nodes: 2}"}) {
-    EXPECT_THAT(mistakes_in(kAnyProgram + "stages:\n- " + stage), HasSubstr("not available in this version"))
-        << stage;
-  }
-}
-
 TEST(SweepFile, MistakesInHowToMeasureAreNamed) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"workload: {command: [sh], metrics: {loss: 'loss'}}", "does not say where its number is"},

@@ -21,7 +21,7 @@ double margin_of(const TrialEnded& result) {
 
 // The parameter in which `order` has the larger batch, if it needs no less memory in any other way.
 std::optional<std::string> larger_batch(const TrialOrder& order, const TrialOrder& other) {
-  if (order.env != other.env || order.cpus != other.cpus || order.mem != other.mem ||
+  if (order.env != other.env || order.resources() != other.resources() ||
       order.params.size() != other.params.size())
     return std::nullopt;
   std::optional<std::string> larger;
@@ -29,7 +29,7 @@ std::optional<std::string> larger_batch(const TrialOrder& order, const TrialOrde
     const Json others = other.params.value(name, Json());
     if (value == others) continue;
     if (!value.is_number() || !others.is_number() || value < others) return std::nullopt;
-    if (name == kBatchSize || name == kBatchScale) {
+    if (name == kBatchSize || name == kBatchScale || name == kGlobalBatchSize) {
       larger = name;
     } else if (name != kNumWorkers && name != kPrefetchFactor) {
       return std::nullopt;
@@ -41,7 +41,7 @@ std::optional<std::string> larger_batch(const TrialOrder& order, const TrialOrde
 Settings unswept_settings(const TrialOrder& order) {
   Settings settings = order.params;
   settings.update(with_prefix(order.env, kEnvPrefix));
-  settings.update(with_prefix(Resources{order.cpus, order.mem}, kResourcePrefix));
+  settings.update(with_prefix(order.resources(), kResourcePrefix));
   settings["gpu"] = order.gpu;
   return settings;
 }
@@ -52,6 +52,7 @@ TrialOrder with_settings(TrialOrder order, const Settings& swept) {
   order.blank = false;
   order.swept.update(swept);
   order.params.update(section(swept));
+  share_global_batch(order.params, order.ranks());
   for (const auto& [name, value] : section(swept, kEnvPrefix).get<Environment>()) order.env[name] = value;
   const int cpus = swept.value(kCpus, order.cpus);
   order.confined = order.confined || cpus < order.cpus;
