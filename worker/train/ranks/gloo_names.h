@@ -11,7 +11,7 @@ namespace gloo {
 
 class Context {
  public:
-  void setTimeout(std::chrono::milliseconds timeout);  // NOLINT(readability-identifier-naming)
+  void setTimeout(std::chrono::milliseconds timeout);
 };
 
 namespace transport {

@@ -12,7 +12,7 @@ namespace {
 
 // MPI has no floats of 16 bits, so they travel as integers, with a sum of our own.
 template <typename Half>
-void add_halves(void* from, void* to, int* count, MPI_Datatype* /*type*/) {  // NOLINT: MPI's signature.
+void add_halves(void* from, void* to, int* count, MPI_Datatype* /*type*/) {
   for (int i = 0; i < *count; ++i) static_cast<Half*>(to)[i] += static_cast<const Half*>(from)[i];
 }
 
@@ -37,10 +37,9 @@ class MpiWorld {
     check_mpi(MPI_Comm_size(MPI_COMM_WORLD, &ranks));
     // Under a launcher that it does not know, MPI makes each process a world of its own.
     if (ranks != placement.ranks) {
-      throw std::runtime_error("WORLD_SIZE is " + std::to_string(placement.ranks) + ", but MPI's is " +
-                               std::to_string(ranks) +
-                               "; launch with this MPI's mpiexec, set SLURM_MPI_TYPE for srun, or use the "
-                               "backend gloo");
+      throw std::runtime_error(
+          "WORLD_SIZE is " + std::to_string(placement.ranks) + ", but MPI's is " + std::to_string(ranks) +
+          "; give the workload 'launcher: mpiexec', set SLURM_MPI_TYPE for srun, or use the backend gloo");
     }
     check_mpi(MPI_Op_create(add_halves<at::Half>, /*commute=*/1, &add_float16_));
     check_mpi(MPI_Op_create(add_halves<at::BFloat16>, /*commute=*/1, &add_bfloat16_));
