@@ -1,40 +1,48 @@
 #include "orchestrator/analysis/waits.h"
 
-#include <boost/math/statistics/univariate_statistics.hpp>
-#include <cmath>
+#include "common/clock.h"
+#include "orchestrator/plan/waits.h"
 
 namespace trawl::analysis {
+namespace {
 
-std::vector<Json> summarise_waits(const store::Rows& waits) {
-  struct Group {
-    std::vector<double> seconds;
-    int never_started = 0;
-    Json at_least;
-  };
-  std::map<std::pair<std::string, std::string>, Group> groups;
-  for (const store::Row& wait : waits) {
-    Group& group = groups[{wait["cluster"], wait["gpu"]}];
-    if (!wait["wait_s"].is_null()) group.seconds.push_back(wait["wait_s"]);
-    if (wait["started"].is_null()) ++group.never_started;
-    group.at_least = std::max(group.at_least, wait["wait_at_least_s"]);
+Json summarise_wait_group(const store::Waits& waits) {
+  const store::Wait& first = waits.front();
+  Json summary = {{"cluster", first.cluster},
+                  {"partition", first.partition.empty() ? Json() : Json(first.partition)},
+                  {"gpu", first.gpu},
+                  {"size", plan::name_size_class(plan::size_class(first))},
+                  {"walltime", plan::name_walltime_class(plan::walltime_class(first))},
+                  {"source", first.source},
+                  {"count", std::ranges::count(waits, true, &store::Wait::started)},
+                  {"never_started", std::ranges::count(waits, false, &store::Wait::started)},
+                  {"first", std::ranges::min(waits, {}, &store::Wait::eligible).eligible},
+                  {"last", std::ranges::max(waits, {}, &store::Wait::eligible).eligible},
+                  {"max_s", nullptr},
+                  {"at_least_s", nullptr}};
+  for (const store::Wait& wait : waits) {
+    Json& longest = summary[wait.started ? "max_s" : "at_least_s"];
+    longest = std::max(longest, Json(wait.seconds));
   }
+  for (const auto& [name, share] : {std::pair("median_s", 0.5), std::pair("p90_s", 0.9)}) {
+    const plan::WaitQuantile quantile = plan::wait_quantile(waits, share);
+    summary[name] = quantile.at_least ? Json() : Json(quantile.seconds);
+  }
+  return summary;
+}
+
+}  // namespace
+
+store::Waits known_waits(const store::Database& database, const fs::path& store) {
+  return store::combine_waits(store::load_own_waits(database, std::nullopt, wall_time()),
+                              store::read_imported_waits(store, std::nullopt));
+}
+
+std::vector<Json> summarise_waits(const store::Waits& waits) {
+  std::map<plan::WaitGroup, store::Waits> groups;
+  for (const store::Wait& wait : waits) groups[plan::wait_group(wait)].push_back(wait);
   std::vector<Json> summaries;
-  for (auto& [key, group] : groups) {
-    auto& seconds = group.seconds;
-    Json& summary = summaries.emplace_back(Json{{"cluster", key.first},
-                                                {"gpu", key.second},
-                                                {"count", seconds.size()},
-                                                {"never_started", group.never_started},
-                                                {"at_least_s", group.at_least},
-                                                {"median_s", nullptr},
-                                                {"p90_s", nullptr},
-                                                {"max_s", nullptr}});
-    if (seconds.empty()) continue;
-    summary["median_s"] = boost::math::statistics::median(seconds);
-    std::ranges::sort(seconds);
-    summary["p90_s"] = seconds[(9 * seconds.size() + 9) / 10 - 1];
-    summary["max_s"] = seconds.back();
-  }
+  for (const auto& [key, group] : groups) summaries.push_back(summarise_wait_group(group));
   return summaries;
 }
 

@@ -1,12 +1,14 @@
 #pragma once
 
-#include "orchestrator/store/queries.h"
+#include "orchestrator/store/database.h"
+#include "orchestrator/store/waits.h"
 
 namespace trawl::analysis {
 
-// From rows of the `waits` view, one object for each cluster and GPU type: `count`, `median_s`, `p90_s` and
-// `max_s` of the waits that ended in a start, and `never_started` for the rest, with the longest of
-// those as `at_least_s`. An allocation counts once.
-std::vector<Json> summarise_waits(const store::Rows& waits);
+// The store's own jobs, and the accounting that was imported.
+store::Waits known_waits(const store::Database& database, const fs::path& store);
+
+// A row for each cluster, GPU type, size, class of walltime, partition and source.
+std::vector<Json> summarise_waits(const store::Waits& waits);
 
 }  // namespace trawl::analysis

@@ -5,6 +5,7 @@
 
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/control/doctor.h"
+#include "orchestrator/control/queue_questions.h"
 #include "orchestrator/control/submit.h"
 #include "orchestrator/control/unattended.h"
 #include "orchestrator/control/worker_build.h"
@@ -37,6 +38,8 @@ int run_errand(const Arguments& arguments) {
   const store::Store store = store::Store::locate(arguments.value("store"));
   if (kind == "adopt") control::adopt_sweep(store, details, folder / remote::kCopiedCode);
   if (kind == "examine") print_json(examine_here(store, details, folder / remote::kCopiedCode));
+  if (kind == "import-waits") print_json(control::import_waits(store, details["site"], details["since"]));
+  if (kind == "estimate") print_json(control::estimate_starts(details["site"], details["jobs"]));
   if (kind == "discover") fmt::print("{}", scheduler::discover_site());
   if (kind == "build-worker") fmt::print("{}\n", control::build_worker(store, details).string());
   return kSuccess;

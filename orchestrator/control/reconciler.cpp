@@ -41,6 +41,17 @@ plan::Context Reconciler::context() const {
   return {sweep_, position_, wall_time(), files_can_lag_, store::read_requests(folder_), &reusable_};
 }
 
+plan::Context Reconciler::context_for_deciding() {
+  plan::Context now = context();
+  try {
+    if (ledger_.snapshot().outcomes)
+      now.imported_waits = store::read_imported_waits(folder_.store(), site_.name);
+  } catch (const Failure& failure) {
+    notify(fmt::format("GPU types were ranked without the imported waits: {}", failure.what()));
+  }
+  return now;
+}
+
 scheduler::Job Reconciler::job_of(const store::JobState& state) const {
   return {state, folder_.job(site_.name, state.plan.job)};
 }
@@ -119,7 +130,7 @@ void Reconciler::survey() {
 }
 
 void Reconciler::decide() {
-  for (store::Records records; !(records = plan::decide(context(), ledger_.snapshot())).empty();)
+  for (store::Records records; !(records = plan::decide(context_for_deciding(), ledger_.snapshot())).empty();)
     ledger_.commit(records);
 }
 

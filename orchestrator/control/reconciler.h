@@ -17,6 +17,7 @@ class Reconciler {
 
  private:
   plan::Context context() const;
+  plan::Context context_for_deciding();
   scheduler::Job job_of(const store::JobState& state) const;
   void survey_if_due();
   void survey();

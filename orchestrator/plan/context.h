@@ -18,6 +18,8 @@ struct Context {
   bool files_can_lag = false;
   store::Requests requests;
   const Reusable* reusable = nullptr;
+  // Given when a stage is to be decided.
+  store::Waits imported_waits;
 
   const spec::Cluster& cluster() const { return sweep.clusters[position]; }
   const spec::Site& site() const { return cluster().site; }

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "common/protocol.h"
-#include "common/units.h"
 #include "orchestrator/plan/expand.h"
+#include "orchestrator/plan/forecast.h"
 
 namespace trawl::plan {
 namespace {
@@ -89,34 +89,26 @@ std::string explain_no_winner(const spec::Stage& stage, const std::vector<TrialO
   return fmt::format("{} of {}: {}", count, counted(static_cast<double>(outcomes.size()), "trial"), cause);
 }
 
-std::optional<double> samples_of_real_job(const spec::Work& work, const std::vector<Winner>& winners) {
-  if (!work.epochs) return work.samples;
-  const auto sized =
-      std::ranges::find_if(winners, [](const Winner& winner) { return winner.epoch_samples.has_value(); });
-  return sized == winners.end() ? std::nullopt
-                                : std::optional(*work.epochs * sized->epoch_samples.value_or(0));
-}
-
-// Puts the winners in order of queue wait plus the run time of the real job.
+// Puts the winners in the order in which they would finish the real job.
 void rank_by_time_to_finish(const Context& context, const store::Snapshot& snapshot,
-                            store::StageDecided& decision) {
+                            const std::vector<TrialOutcome>& outcomes, store::StageDecided& decision) {
   auto& winners = decision.winners;
-  const auto given = samples_of_real_job(context.sweep.work, winners);
-  const double samples =
-      given.value_or(kDay * std::ranges::max(winners, {}, &Winner::samples_per_s).samples_per_s.value_or(0));
+  const auto given = samples_of_work(context.sweep.work, winners);
+  const double samples = given.value_or(samples_of_a_day(winners));
   if (context.sweep.work.epochs && !given && winners.size() > 1) {
     decision.note =
         "the workload did not report epoch_samples, so GPU types were ranked for a day's work; give "
         "work.samples";
   }
-  const auto time_to_finish = [&](const Winner& winner) {
-    const auto found = snapshot.waits.find(winner.gpu);
-    // Local jobs wait only for each other.
-    std::vector<double> waits =
-        found == snapshot.waits.end() || context.site().is_local() ? std::vector{0.0} : found->second;
-    return boost::math::statistics::median(waits) +
-           (winner.samples_per_s ? samples / *winner.samples_per_s : HUGE_VAL);
-  };
+  const store::Waits waits = store::combine_waits(snapshot.waits, context.imported_waits);
+  std::map<std::string, double> totals;
+  for (const Winner& winner : winners) {
+    const Measurements& measurements =
+        std::ranges::find(outcomes, winner.trial, &TrialOutcome::id)->measurements;
+    totals[winner.gpu] =
+        Forecaster(context.sweep, context.site(), winner, measurements, waits).forecast(samples).total_s();
+  }
+  const auto time_to_finish = [&](const Winner& winner) { return totals.at(winner.gpu); };
   std::ranges::stable_sort(winners, {}, time_to_finish);
   decision.recommended = {winners[0].gpu};
   if (winners.size() > 1 && time_to_finish(winners[1]) <= (1 + kCloseRunnerUp) * time_to_finish(winners[0])) {
@@ -136,11 +128,11 @@ void keep_leanest_of_the_best(std::vector<Winner>& candidates, const spec::Stage
   std::erase_if(candidates, [&](const Winner& candidate) { return cost(candidate) != least; });
 }
 
-std::vector<Winner> choose_winners(const spec::Stage& stage, const std::vector<TrialOutcome>& outcomes) {
+std::vector<Winner> qualified_configurations(const spec::Stage& stage,
+                                             const std::vector<TrialOutcome>& outcomes) {
   std::map<std::int64_t, Repeats> configurations;
   for (const TrialOutcome& trial : outcomes) configurations[trial.configuration].push_back(&trial);
-
-  std::map<std::string, std::vector<Winner>> candidates;
+  std::vector<Winner> qualified;
   for (auto& [number, repeats] : configurations) {
     // A configuration that only sometimes fits is not one to recommend.
     const bool unfit = std::ranges::any_of(repeats, [&](const TrialOutcome* trial) {
@@ -148,9 +140,15 @@ std::vector<Winner> choose_winners(const spec::Stage& stage, const std::vector<T
              (trial->state == trial_state::kDone && trial->figures().disqualification(stage.objective));
     });
     std::erase_if(repeats, [](const TrialOutcome* trial) { return trial->state != trial_state::kDone; });
-    if (!unfit && !repeats.empty())
-      candidates[repeats[0]->gpu].push_back(summarise(repeats, stage.objective));
+    if (!unfit && !repeats.empty()) qualified.push_back(summarise(repeats, stage.objective));
   }
+  return qualified;
+}
+
+std::vector<Winner> choose_winners(const spec::Stage& stage, const std::vector<TrialOutcome>& outcomes) {
+  std::map<std::string, std::vector<Winner>> candidates;
+  for (Winner& candidate : qualified_configurations(stage, outcomes))
+    candidates[candidate.gpu].push_back(std::move(candidate));
 
   std::vector<Winner> winners;
   for (auto& [gpu, list] : candidates) {
@@ -196,7 +194,7 @@ store::StageDecided decide_stage(const Context& context, const store::Snapshot& 
     chosen.update(winner.chosen);
     winner.chosen = chosen;
   }
-  rank_by_time_to_finish(context, snapshot, decision);
+  rank_by_time_to_finish(context, snapshot, outcomes, decision);
   if (stage.objective.metric != kRateMetric) {
     std::ranges::stable_sort(decision.winners, std::greater(),
                              [&](const Winner& winner) { return stage.objective.score(winner.figure); });

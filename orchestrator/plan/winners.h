@@ -5,6 +5,10 @@
 
 namespace trawl::plan {
 
+// Each configuration that could win, with its repeats taken together.
+std::vector<store::Winner> qualified_configurations(const spec::Stage& stage,
+                                                    const std::vector<store::TrialOutcome>& outcomes);
+
 // One for each GPU type that has a result within the stage's constraints. `chosen` holds the swept values
 // only.
 std::vector<store::Winner> choose_winners(const spec::Stage& stage,

@@ -70,6 +70,9 @@ class Local : public Scheduler {
     return parsed.succeeded() ? std::nullopt : std::optional(parsed.complaint());
   }
 
+  double estimate_wait(const fs::path& /*script*/) override { throw Failure("there is no queue to ask"); }
+  store::Waits past_waits(double /*since*/) override { throw Failure("there is no queue to ask"); }
+
  private:
   void require_same_host() const {
     if (host_name() != host_)

@@ -28,7 +28,7 @@ std::string qsub_time(double time) {
 
 class Pbs : public Scheduler {
  public:
-  Pbs(const spec::Site& site, Environment environment) : environment_(std::move(environment)) {
+  Pbs(const spec::Site& site, Environment environment) : site_(site), environment_(std::move(environment)) {
     // This would make qsub pass over the script's directives.
     environment_.erase("PBS_DPREFIX");
     for (const auto& [name, value] : site.scheduler_env) environment_[name] = value;
@@ -88,21 +88,35 @@ class Pbs : public Scheduler {
     return std::nullopt;
   }
 
+  double estimate_wait(const fs::path& /*script*/) override {
+    throw Failure("PBS estimates the start only of a job that is in its queue");
+  }
+
+  store::Waits past_waits(double since) override {
+    Survey unused;
+    const CommandResult listing = ask_with_history("qstat", {"-f", "-F", "json"}, unused, kHistoryTimeLimit);
+    if (!listing.succeeded()) throw Failure("qstat: " + listing.complaint());
+    // Those that are still in the queue would be the slow ones alone.
+    if (!has_history_) throw Failure("PBS keeps no job history here");
+    return read_pbs_history(listing.output, site_, {since, wall_time()});
+  }
+
  private:
   // With history off, -x hides even the jobs that are there.
-  CommandResult ask_with_history(const std::string& program, const Strings& arguments, Survey& survey) {
+  CommandResult ask_with_history(const std::string& program, const Strings& arguments, Survey& survey,
+                                 double time_limit = kCommandTimeLimit) {
     Command command{{program}, environment_};
     if (has_history_) command.arguments.emplace_back("-x");
     command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
     // Times are printed in the reader's zone, with no name.
     command.environment["TZ"] = "UTC";
     command.environment["LC_ALL"] = "C";
-    CommandResult result = run_command(command, kCommandTimeLimit);
+    CommandResult result = run_command(command, time_limit);
     if (!has_history_ || !contains(result.errors, "not configured to maintain job history")) return result;
     has_history_ = false;
     survey.notices.emplace_back(
         "PBS keeps no job history, so some waits and outcomes come from the jobs' own records");
-    return ask_with_history(program, arguments, survey);
+    return ask_with_history(program, arguments, survey, time_limit);
   }
 
   Strings find_by_name(const std::string& name, Survey& survey) {
@@ -111,6 +125,7 @@ class Pbs : public Scheduler {
     return lines_of(found.output);
   }
 
+  spec::Site site_;
   Environment environment_;
   bool has_history_ = true;
 };

@@ -132,6 +132,27 @@ std::vector<Sighting> read_qstat(const std::string& output) {
   return sightings;
 }
 
+store::Waits read_pbs_history(const std::string& output, const spec::Site& site, Period period) {
+  std::vector<PastJob> jobs;
+  for (const auto& [id, job] : read_pbs_listing(output)) {
+    const store::AttemptObserved attempt = read_pbs_job(id, job).attempts.back();
+    // A rerun keeps its first attempt's times, and a held job those from before it was held.
+    if (count_in(attribute(job, "run_count").value_or("")) > 1 || attribute(job, "job_state") == "H")
+      continue;
+    std::optional<double> walltime;
+    for (const auto& part : split(attribute(job, "Resource_List.walltime").value_or(""), ':')) {
+      if (const auto count = to_number(part)) walltime = 60 * walltime.value_or(0) + *count;
+    }
+    jobs.push_back({.id = id,
+                    .attempt = attempt,
+                    .walltime = walltime,
+                    .nodes = count_in(attribute(job, "Resource_List.nodect").value_or("")),
+                    .gpu_count = count_in(attribute(job, "Resource_List.ngpus").value_or("")),
+                    .features = attribute(job, "Resource_List.select").value_or("")});
+  }
+  return waits_of(jobs, site, period);
+}
+
 void number_pbs_attempt(store::AttemptObserved& attempt, const std::vector<double>& runner_starts) {
   constexpr double kClockDifference = 5;
   const auto earlier = std::ranges::count_if(runner_starts, [&](double start) {

@@ -1,6 +1,7 @@
 // Reading what PBS's commands print.
 #pragma once
 
+#include "orchestrator/scheduler/past_jobs.h"
 #include "orchestrator/scheduler/scheduler.h"
 
 namespace trawl::scheduler {
@@ -15,6 +16,7 @@ std::map<std::string, PbsAttributes> read_pbs_listing(const std::string& output)
 Submission read_qsub(const CommandResult& result);
 // From `qstat -f -F json` under TZ=UTC.
 std::vector<Sighting> read_qstat(const std::string& output);
+store::Waits read_pbs_history(const std::string& output, const spec::Site& site, Period period);
 
 // PBS also counts launches that never reached the job script, and tells a job nothing of its count. So an
 // attempt is numbered as the runner does it: by how many times the runner started before.

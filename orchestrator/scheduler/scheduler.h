@@ -10,6 +10,7 @@
 namespace trawl::scheduler {
 
 inline constexpr double kCommandTimeLimit = 90;
+inline constexpr double kHistoryTimeLimit = 900;
 
 struct Job {
   const store::JobState& state;
@@ -74,6 +75,11 @@ class Scheduler {
   virtual void cancel(const std::vector<Sighting>& sightings) = 0;
   // Why the scheduler would refuse the script, if it would. Nothing runs.
   virtual std::optional<std::string> try_script(const fs::path& script) = 0;
+  // In how many seconds it expects that the script would start. Nothing runs. Throws Failure if it would
+  // refuse the script, or cannot say.
+  virtual double estimate_wait(const fs::path& script) = 0;
+  // Of every user's jobs that it will show, and that became eligible since then. Throws Failure.
+  virtual store::Waits past_waits(double since) = 0;
 };
 
 std::unique_ptr<Scheduler> make_scheduler(const spec::Sweep& sweep, const spec::Site& site);

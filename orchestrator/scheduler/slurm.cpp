@@ -57,7 +57,7 @@ bool lacks_history(const Job& job, const std::vector<Sighting>& queue) {
 class Slurm : public Scheduler {
  public:
   Slurm(const spec::Site& site, const Environment& environment)
-      : environment_(without_stray_options(environment, site)), usual_cluster_(site.slurm_cluster) {}
+      : site_(site), environment_(without_stray_options(environment, site)) {}
 
   void describe(JobOrder& order) const override {
     order.id_variable = "SLURM_JOB_ID";
@@ -78,7 +78,7 @@ class Slurm : public Scheduler {
   Survey survey(const std::vector<Job>& jobs) override {
     std::map<std::string, std::vector<Job>> by_cluster;
     for (const Job& job : jobs)
-      by_cluster[job.state.scheduler_cluster.empty() ? usual_cluster_ : job.state.scheduler_cluster]
+      by_cluster[job.state.scheduler_cluster.empty() ? site_.slurm_cluster : job.state.scheduler_cluster]
           .push_back(job);
     Survey survey;
     for (const auto& [cluster, its_jobs] : by_cluster) {
@@ -101,13 +101,32 @@ class Slurm : public Scheduler {
     return answer.succeeded() ? std::nullopt : std::optional(answer.complaint());
   }
 
+  double estimate_wait(const fs::path& script) override {
+    const CommandResult answer = ask("sbatch", "", {"--test-only", script});
+    const auto start = read_start_estimate(answer.errors + answer.output);
+    if (!start) throw Failure(answer.succeeded() ? "sbatch gave no start time" : answer.complaint());
+    return std::max(0.0, *start - std::floor(wall_time()));
+  }
+
+  store::Waits past_waits(double since) override {
+    const CommandResult history =
+        ask("sacct", site_.slurm_cluster,
+            {"--noheader", "--parsable2", "--allocations", "--duplicates", "--allusers",
+             fmt::format("--starttime=now-{:.0f}", wall_time() - since),
+             fmt::format("--format={}", kHistoryFormat)},
+            kHistoryTimeLimit);
+    if (!history.succeeded()) throw Failure("sacct: " + history.complaint());
+    return read_slurm_history(history.output, site_, {since, wall_time()});
+  }
+
  private:
-  CommandResult ask(const std::string& program, const std::string& cluster, Strings arguments) const {
+  CommandResult ask(const std::string& program, const std::string& cluster, Strings arguments,
+                    double time_limit = kCommandTimeLimit) const {
     if (!cluster.empty()) arguments.insert(arguments.begin(), "--clusters=" + cluster);
     arguments.insert(arguments.begin(), program);
     Command command{arguments, environment_};
     command.environment["SLURM_TIME_FORMAT"] = "%s";
-    return run_command(command, kCommandTimeLimit);
+    return run_command(command, time_limit);
   }
 
   // By name, which also finds a job whose id never reached us, and is no error when the job is gone.
@@ -146,8 +165,8 @@ class Slurm : public Scheduler {
     return sightings;
   }
 
+  spec::Site site_;
   Environment environment_;
-  std::string usual_cluster_;
   bool has_accounting_ = true;
 };
 

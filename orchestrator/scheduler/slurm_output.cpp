@@ -6,6 +6,8 @@
 
 #include <regex>
 
+#include "common/units.h"
+
 namespace trawl::scheduler {
 namespace {
 
@@ -86,7 +88,40 @@ std::vector<Strings> read_table(const std::string& output, std::size_t columns) 
   return rows;
 }
 
+// "cpu=4,gres/gpu:a100=1,gres/gpu=1,node=1". The type is there only if the site has accounting keep it.
+void read_requested_resources(const std::string& list, PastJob& job) {
+  const std::string typed_gpu = "gres/gpu:";
+  for (const auto& item : split(list, ',')) {
+    const Strings parts = split(item, '=');
+    if (parts.size() != 2) continue;
+    if (parts[0] == "node") job.nodes = count_in(parts[1]);
+    if (parts[0] == "gres/gpu" || parts[0].starts_with(typed_gpu)) job.gpu_count = count_in(parts[1]);
+    if (parts[0].starts_with(typed_gpu)) job.gres = parts[0].substr(typed_gpu.size());
+  }
+}
+
 }  // namespace
+
+std::optional<double> read_start_estimate(const std::string& output) {
+  static const std::regex estimate(R"(to start at (\d{1,18}) )");
+  std::smatch match;
+  return std::regex_search(output, match, estimate) ? to_number(match.str(1)) : std::nullopt;
+}
+
+store::Waits read_slurm_history(const std::string& output, const spec::Site& site, Period period) {
+  constexpr std::size_t kConstraints = 10;
+  std::vector<PastJob> jobs;
+  for (const auto& line : lines_of(output)) {
+    const Strings fields = split(line, '|');
+    if (fields.size() < kConstraints) continue;
+    PastJob& job = jobs.emplace_back(PastJob{.id = fields[0], .attempt = read_attempt(fields)});
+    if (fields[1] == "REQUEUED") job.attempt.state = job_state::kPreempted;
+    if (const auto minutes = to_number(fields[8])) job.walltime = *minutes * kMinute;
+    read_requested_resources(fields[9], job);
+    job.features = join(Strings(fields.begin() + kConstraints, fields.end()), "|");
+  }
+  return waits_of(jobs, site, period);
+}
 
 Submission read_sbatch(const CommandResult& result) {
   static const std::regex spelled_out(R"(.*Submitted batch job (\d+)(?: on cluster (\S+))?.*)");

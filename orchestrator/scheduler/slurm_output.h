@@ -1,6 +1,7 @@
 // Reading what Slurm's commands print.
 #pragma once
 
+#include "orchestrator/scheduler/past_jobs.h"
 #include "orchestrator/scheduler/scheduler.h"
 
 namespace trawl::scheduler {
@@ -12,10 +13,17 @@ inline constexpr const char* kSqueueFormat =
 inline constexpr const char* kSacctFormat =
     "JobIDRaw,State,Submit,Eligible,Start,End,NodeList,Partition,ExitCode,JobName";
 
+// It names no user, account or job. The constraints are last because they can hold the delimiter.
+inline constexpr const char* kHistoryFormat =
+    "JobID,State,Submit,Eligible,Start,End,NodeList,Partition,TimelimitRaw,ReqTRES,Constraints";
+
 Submission read_sbatch(const CommandResult& result);
 std::vector<Sighting> read_squeue(const std::string& output);
 // From `sacct --allocations --duplicates`, which has a row for each attempt.
 std::vector<Sighting> read_sacct(const std::string& output);
+// From `sbatch --test-only`.
+std::optional<double> read_start_estimate(const std::string& output);
+store::Waits read_slurm_history(const std::string& output, const spec::Site& site, Period period);
 
 // The queue is the authority on the present; accounting adds earlier attempts, and jobs that the queue
 // forgot.

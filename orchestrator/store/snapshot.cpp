@@ -130,8 +130,8 @@ Snapshot load_snapshot(const Database& database, const ClusterKey& key) {
   if (undecided != snapshot.stages.end() && snapshot.unassigned.empty() &&
       std::ranges::none_of(snapshot.jobs, &JobState::has_open_trials)) {
     snapshot.outcomes = load_outcomes(database, key, static_cast<int>(undecided - snapshot.stages.begin()));
-    database.each("SELECT gpu, wait_s FROM waits WHERE wait_s IS NOT NULL AND " + here, values,
-                  [&](const Row& row) { snapshot.waits[row["gpu"]].push_back(row["wait_s"]); });
+    // No job of this cluster is still waiting for its turn to measure, so the time does not matter.
+    snapshot.waits = load_own_waits(database, key.sweep, 0);
   }
   return snapshot;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orchestrator/store/records.h"
+#include "orchestrator/store/waits.h"
 
 namespace trawl::store {
 
@@ -94,8 +95,8 @@ struct Snapshot {
   std::vector<OpenTrial> unassigned;
   // Of the first undecided stage, once no trial is open.
   std::optional<std::vector<TrialOutcome>> outcomes;
-  // Seconds, by GPU type. Listed with `outcomes`.
-  std::map<std::string, std::vector<double>> waits;
+  // Listed with `outcomes`.
+  Waits waits;
   // By the jobs that have ended. One whose end is unknown counts for its whole walltime.
   double gpu_seconds_spent = 0;
   int retries = 0;

@@ -1,0 +1,57 @@
+// A sweep's results by configuration, as advice and scaling reason about them.
+#pragma once
+
+#include "orchestrator/plan/forecast.h"
+#include "orchestrator/store/database.h"
+
+namespace trawl::analysis {
+
+struct Measured {
+  const spec::Cluster* cluster = nullptr;
+  const spec::Stage* stage = nullptr;
+  // With its repeats taken together.
+  store::Winner result;
+  Strings trials;
+  // Of the trial that `result` names.
+  Measurements measurements;
+  Strings flags;
+
+  const std::string& gpu() const { return result.gpu; }
+  double rate() const { return result.samples_per_s.value_or(0); }
+  std::optional<double> figure(const std::string& name) const;
+  // Whether their intervals are apart.
+  bool differs_from(const Measured& other) const;
+};
+
+struct Findings {
+  const spec::Sweep& sweep;
+  const store::Database& database;
+  const store::Waits& waits;
+  // Those that have a rate, in the order of clusters and stages. None is from a profiled stage.
+  std::vector<Measured> measured;
+  // By cluster and GPU type: why a type that was to train has no result.
+  std::map<std::pair<std::string, std::string>, std::string> unmeasured;
+  // By flag: the trials that have it.
+  std::map<std::string, Strings> flagged;
+
+  const Measured* find(const std::string& trial) const;
+  plan::Forecaster forecaster(const Measured& one) const;
+  // "a100", and as much of " on narval" and " x 8 on 2 nodes" as is needed.
+  std::string name(const Measured& one) const;
+};
+
+Findings gather_findings(const store::Database& database, const spec::Sweep& sweep,
+                         const store::Waits& waits);
+
+// The user's real job.
+struct RealWork {
+  double samples = 0;
+  // "given", "epochs", or "default" for what the fastest does in a day.
+  std::string source;
+};
+RealWork real_work(const spec::Work& work, const std::vector<const Measured*>& among);
+
+// The names of the parameters and variables in which they differ.
+Strings differences(const Measured& one, const Measured& other);
+
+}  // namespace trawl::analysis

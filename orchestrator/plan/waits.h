@@ -1,0 +1,53 @@
+// What past waits say about the next one.
+#pragma once
+
+#include "common/text.h"
+#include "orchestrator/store/waits.h"
+
+namespace trawl::plan {
+
+struct WaitQuantile {
+  double seconds = 0;
+  // Too many jobs never started to say more than that it is no shorter.
+  bool at_least = false;
+};
+
+// By Kaplan-Meier: the shortest time by which that share of jobs has started. A job that never started counts
+// for as long as it was seen to wait.
+WaitQuantile wait_quantile(const store::Waits& waits, double share);
+
+// Jobs in one class are taken to wait alike. Both rise with the job.
+int size_class(const store::Wait& job);
+int walltime_class(const store::Wait& job);
+// "1 GPU", "3-4 nodes".
+std::string name_size_class(int size);
+// "up to 3h".
+std::string name_walltime_class(int walltime);
+
+// Jobs are told apart by this, in listings and in what is kept of a history.
+using WaitGroup = std::tuple<std::string, std::string, int, int, std::string, std::string>;
+// Cluster, GPU type, size, walltime, partition and source.
+WaitGroup wait_group(const store::Wait& wait);
+
+// Fewer waits than this cannot bound their median.
+inline constexpr std::size_t kEnoughWaits = 5;
+
+struct ExpectedWait {
+  WaitQuantile median;
+  WaitQuantile p90;
+  // With none, nothing is known, and the wait is taken to be 0.
+  std::size_t count = 0;
+  Strings sources;
+  // Whether the jobs behind it all had the job's size, and its class of walltime.
+  bool same_size = false;
+  bool same_walltime = false;
+};
+
+// From the jobs on its cluster and GPU type that are most like it, or from the scheduler's estimate where
+// those are too few.
+ExpectedWait expect_wait(const store::Waits& waits, const store::Wait& job);
+
+// For each second of running in the job's partition. 0 until enough have been seen to give a rate.
+double preemption_rate(const store::Waits& waits, const store::Wait& job);
+
+}  // namespace trawl::plan
