@@ -6,10 +6,13 @@ workload:
   model: resnet18
   dataset: {kind: image_folder, path: $IMAGES}
 
-params: {batch_size: 32, image_size: 224}
+params: {batch_size: 32, image_size: 224, num_workers: 2}
 measure: {max_time: 20s}
 
 stages:
+  - name: start
+    baseline: true
+    gpus: all  # Better, the type that you use now.
   - name: data
     mode: noop
     sweep:
@@ -19,3 +22,7 @@ stages:
     gpus: [cpu, all]
   - name: tune
     sweep: {batch_size: [16, 32, 64]}
+  - name: model
+    mode: synthetic
+  - name: cpus
+    sweep: {resources.cpus: [1, 2, 4, 8]}

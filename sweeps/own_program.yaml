@@ -4,10 +4,13 @@ name: own-program
 workload:
   command: [python3, own_program.py, "--workers={{num_workers}}", "--batch-size={{batch_size}}"]
 
-params: {batch_size: 16}
+params: {batch_size: 16, num_workers: 1}
 measure: {min_time: 1s, max_time: 3s}
 
 stages:
+  - name: start
+    baseline: true
+    gpus: all  # Better, the type that you use now.
   - name: data
     mode: noop
     sweep: {num_workers: [1, 2, 4]}
@@ -15,3 +18,7 @@ stages:
     gpus: all
   - name: tune
     sweep: {batch_size: [8, 16, 64]}
+  - name: model
+    mode: synthetic
+  - name: cpus
+    sweep: {resources.cpus: [1, 2]}

@@ -8,10 +8,13 @@ workload:
     # The first that exists. deploy/run provides one.
     path: [/usr/share/datasets/fashion-mnist, ~/.cache/trawl/fashion-mnist]
 
-params: {batch_size: 64}
+params: {batch_size: 64, num_workers: 1}
 measure: {within: 2%, max_time: 8s}
 
 stages:
+  - name: start
+    baseline: true
+    gpus: [cpu, all]
   - name: data
     mode: noop
     sweep: {num_workers: [1, 2, 4]}
@@ -20,3 +23,7 @@ stages:
   - name: tune
     gpus: recommended
     sweep: {batch_size: [32, 64, 128, 256]}
+  - name: model
+    mode: synthetic
+  - name: cpus
+    sweep: {resources.cpus: [1, 2]}

@@ -17,6 +17,9 @@ measure: {within: 2%, max_time: 10s}
 
 # Each stage starts from the previous stage's winner.
 stages:
+  - name: start
+    baseline: true                # what gains are measured against
+    gpus: all                     # better, the type that you use now
   - name: data
     mode: noop                    # load data, and train nothing
     sweep: {num_workers: [1, 2, 4]}
@@ -25,3 +28,7 @@ stages:
   - name: tune
     gpus: recommended
     sweep: {batch_size: {from: 32, to: 256, times: 2}}
+  - name: model
+    mode: synthetic               # train, and load nothing
+  - name: cpus                    # the fewest that keep up win
+    sweep: {resources.cpus: [1, 2]}

@@ -155,8 +155,7 @@ std::optional<std::string> slow_data_phase(const Findings& findings, const Suppl
   if (auto phase = phase_by_cache(findings, loader, evidence)) return phase;
   const auto cores = loader.figure("cpu_cores");
   if (!cores) return std::nullopt;
-  const double usable = loader.result.resources.ranks() *
-                        std::clamp<double>(loader.result.workers, 1, loader.result.resources.cpus);
+  const double usable = std::clamp<double>(loader.result.workers, 1, loader.result.resources.cpus);
   evidence.push_back(
       fmt::format("Loading alone keeps {} of {:.0f} cores busy.", format_figure(*cores), usable));
   if (*cores >= kBusy * usable) return "decoding";

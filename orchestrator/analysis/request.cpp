@@ -25,10 +25,10 @@ Strings directives_for(const spec::Sweep& sweep, spec::Cluster cluster, store::J
   return lines;
 }
 
-// On the same cluster if it has one, and of several the one that is hardest to beat.
+// On the same cluster and GPU type if there is one, and otherwise the one that is hardest to beat.
 const Measured* baseline_for(const Findings& findings, const Measured& chosen) {
   const auto preference = [&](const Measured& one) {
-    return std::pair(one.cluster == chosen.cluster, one.rate());
+    return std::tuple(one.cluster == chosen.cluster, one.gpu() == chosen.gpu(), one.rate());
   };
   const Measured* found = nullptr;
   for (const Measured& one : findings.measured) {

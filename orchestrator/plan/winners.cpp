@@ -58,9 +58,7 @@ Winner summarise(Repeats repeats, const Objective& objective) {
   return candidate;
 }
 
-Cost cost(const Winner& candidate) {
-  return {candidate.resources.cpus, candidate.resources.mem, candidate.workers};
-}
+Cost cost(const Winner& candidate) { return cost_of(candidate.resources, candidate.workers); }
 
 // Within the tolerance of the best, or with an interval that meets the winner's.
 void name_ties(Winner& winner, std::vector<Winner> rivals, const spec::Stage& stage) {

@@ -19,6 +19,9 @@ workload:
 params: {data: "", images: 1024, model: resnet18, image_size: 224, batch_size: 32, num_workers: 2, precision: 32-true}
 
 stages:
+  - name: start
+    baseline: true
+    gpus: all  # Better, the type that you use now.
   - name: data
     mode: noop
     sweep: {num_workers: [1, 2, 4, 8]}
@@ -26,3 +29,7 @@ stages:
     gpus: [cpu, all]
   - name: tune
     sweep: {batch_size: [32, 64, 128]}
+  - name: model
+    mode: synthetic
+  - name: cpus
+    sweep: {resources.cpus: [1, 2, 4, 8]}

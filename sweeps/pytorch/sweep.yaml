@@ -18,6 +18,9 @@ workload:
 params: {data: "", images: 1024, model: resnet18, image_size: 224, batch_size: 32, precision: fp32, compile: false}
 
 stages:
+  - name: start
+    baseline: true
+    gpus: all  # Better, the type that you use now.
   - name: data
     mode: noop
     # The command has no placeholder for these, so they are set on the program's DataLoader.
@@ -30,3 +33,7 @@ stages:
     sweep:
       batch_size: [32, 64, 128]
       compile: [false, true]
+  - name: model
+    mode: synthetic
+  - name: cpus
+    sweep: {resources.cpus: [1, 2, 4, 8]}

@@ -29,7 +29,12 @@ def test_every_command_is_listed_and_has_help(project, command):
         (["plan", "."], "cannot read ."),
         (["status"], "there are no sweeps"),
         (["export", "--format", "xls"], "csv, md, json, latex"),
-        (["advise"], "not available in this version"),
+        (["advise"], "there are no sweeps"),
+        (["advise", "--samples", "lots"], "takes a number above 0"),
+        (["advise", "--samples", "1e6", "--epochs", "2"], "either --samples or --epochs"),
+        (["waits", "--import", "--cluster", "local"], "wait in no queue"),
+        (["waits", "--since", "soon"], "--since"),
+        (["waits", "--nodes", "2"], "describes a job for --estimate"),
         (["run", "sweep.yaml", "--cluster", "nowhere"], "unknown cluster 'nowhere'"),
         (["run", "sweep.yaml", "--set", "workload.command=[no-such-program]"], "not on the PATH"),
         (["run", "sweep.yaml", "--set", "stages.onyl.repeats=2"], "the closest is 'only'"),
@@ -49,9 +54,12 @@ def test_init_never_overwrites_and_its_files_plan(project):
     plan = project.json("plan", "sweep.yaml", "--cluster", "site.yaml")
     assert plan["name"] == "mine"
     assert [(stage["name"], stage["trials"]) for stage in plan["stages"]] == [
+        ("start", 1),
         ("data", 3),
         ("gpus", 1),
         ("tune", 4),
+        ("model", 1),
+        ("cpus", 2),
     ]
 
 

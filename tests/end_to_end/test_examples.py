@@ -40,10 +40,15 @@ def test_the_example_program_runs(project):
 def test_the_quick_start_trains_on_real_data(project):
     best = project.json("run", *on_fashion_mnist(), "--cluster", "local")[0]
     assert set(project.states()) == {"done"}
-    assert {row["stage"] for row in project.rows()} == {"data", "gpus", "tune"}
+    assert {row["stage"] for row in project.rows()} == {"start", "data", "gpus", "tune", "model", "cpus"}
     assert best["measurements"]["epoch_samples"] == 60000
     assert best["measurements"]["phase.backward"] > 0
     assert best["provenance"]["libtorch"]
+    advice = project.json("advise", "--epochs", 3)
+    assert advice["work"]["samples"] == 180000
+    assert advice["request"]["gain"]["baseline_samples_per_s"] == project.rows()[0]["samples_per_s"]
+    assert advice["answers"][0]["verdict"] != "unknown"
+    assert "headroom" in advice["answers"][0]["evidence"][-1]
 
 
 @needs_worker
@@ -62,7 +67,7 @@ def test_on_slurm_a_gpu_that_is_only_a_token_never_gets_a_cpu_figure(project, sl
     best = project.json("run", *on_fashion_mnist(), "--cluster", project.write("site.yaml", site))
     assert [(row["cluster"], row["gpu"]) for row in best] == [("alpha", "cpu")]
     on_gpus = [row for row in project.rows() if row["gpu"] != "cpu"]
-    assert len(on_gpus) == 3
+    assert len(on_gpus) == 6
     assert all(row["state"] == "failed" and "CUDA" in row["cause"] for row in on_gpus)
 
 

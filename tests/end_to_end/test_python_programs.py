@@ -46,7 +46,7 @@ def test_each_example_plans_without_a_warning_and_never_mentions_trawl(project, 
 
 
 @pytest.mark.parametrize("example", ["pytorch", "lightning"])
-def test_an_example_runs_all_three_stages_on_slurm_and_leaves_its_folder_as_it_was(
+def test_an_example_runs_all_its_stages_on_slurm_and_leaves_its_folder_as_it_was(
     project, slurm, pytorch, example
 ):
     folder = shutil.copytree(ROOT / "sweeps" / example, project.folder / example)
@@ -58,10 +58,11 @@ def test_an_example_runs_all_three_stages_on_slurm_and_leaves_its_folder_as_it_w
         params__model="shufflenet_v2_x0_5",
         measure={"max_time": "0.3s"},
         remeasure=0,
-        stages__data__sweep={"num_workers": [0, 1]},
-        stages__gpus__gpus=["cpu", "a100l"],
-        stages__tune__gpus="a100l",
+        stages__start__gpus="cpu",
+        stages__data__sweep={"num_workers": [1]},
+        stages__gpus__gpus=["a100l"],
         stages__tune__sweep={"batch_size": [8]},
+        stages__cpus__sweep={"resources.cpus": [1]},
     )
     project.trawl(
         "run",
@@ -72,12 +73,15 @@ def test_an_example_runs_all_three_stages_on_slurm_and_leaves_its_folder_as_it_w
     )
     rows = project.rows()
     assert [(row["stage"], row["state"]) for row in rows] == [
-        (stage, "done") for stage in ["data", "data", "gpus", "gpus", "tune"]
+        (stage, "done") for stage in ["start", "data", "gpus", "tune", "model", "cpus"]
     ]
     assert all("unconfirmed" not in row["flags"] and "phase.data_wait" in row["measurements"] for row in rows)
     assert rows[-1]["params"]["batch_size"] == 8 and rows[-1]["provenance"]["torch"]
     # The test cluster's GPUs are only tokens.
-    assert ["gpu_unused" in row["flags"] for row in rows] == [False, False, False, True, True]
+    assert ["gpu_unused" in row["flags"] for row in rows] == [False, False, True, True, True, True]
+    advice = project.json("advise")
+    assert advice["answers"][0]["verdict"] != "unknown"
+    assert "trained on the CPU" in advice["warnings"][0]
     assert files_in(folder) == before
 
 

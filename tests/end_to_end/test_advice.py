@@ -1,0 +1,198 @@
+"""What `trawl advise` concludes from sweeps whose true answers are known."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from project import PROGRAMS, acts, wait_until
+
+PIPELINE = {
+    "command": [
+        sys.executable,
+        "-S",
+        str(Path(__file__).with_name("pipeline.py")),
+        "--workers={{num_workers}}",
+    ]
+}
+TWO_CARDS = {"scheduler": "local", "gpus": {"rtx8000": {"device": "0"}, "a100l": {"device": "0"}}}
+NOOP = {"name": "data", "mode": "noop"}
+TRAIN = {"name": "gpus", "gpus": "a100l"}
+SYNTHETIC = {"name": "model", "mode": "synthetic"}
+
+
+def sweep(project, stages, site=TWO_CARDS, **params):
+    project.sweep(stages, site, workload=PIPELINE, params={"num_workers": 1} | params, resources={"cpus": 2})
+
+
+def answers(project, *options):
+    advice = project.json("advise", *options)
+    return {answer["topic"]: answer for answer in advice["answers"]} | advice
+
+
+def test_the_staged_protocol_ends_in_a_request_and_a_measured_gain(project):
+    stages = [
+        {"name": "start", "baseline": True, "gpus": "rtx8000"},
+        NOOP | {"sweep": {"num_workers": [1, 2]}},
+        {"name": "gpus", "gpus": ["cpu", "all"]},
+        SYNTHETIC,
+        {"name": "cpus", "sweep": {"resources.cpus": [1, 2], "env.NOTE": ["it's $HOME"]}},
+    ]
+    sweep(project, stages)
+    project.trawl("run", "sweep.yaml")
+    advice = answers(project, "--samples", "1e6")
+
+    bottleneck = advice["bottleneck"]
+    assert (bottleneck["verdict"], bottleneck["figures"]["phase"]) == ("model", "compute")
+    assert bottleneck["figures"]["noop_samples_per_s"] == pytest.approx(600)
+    feeding = {row["gpu"]: (row["cpus"], row["workers"]) for row in bottleneck["figures"]["feeding"]}
+    assert feeding == {"a100l": (2, 2), "rtx8000": (2, 2)}
+    assert "own loader" in bottleneck["evidence"][-1]
+    assert (advice["gpu_needed"]["verdict"], advice["gpu_needed"]["figures"]["ratio"]) == (
+        "gpu",
+        pytest.approx(40),
+    )
+    first = advice["which_gpu"]["figures"]["candidates"][0]
+    assert (first["gpu"], first["run_s"]) == ("a100l", pytest.approx(2000))
+    assert advice["gpu_use"]["verdict"] == "unknown"
+
+    request = advice["request"]
+    assert request["gain"]["ratio"] == pytest.approx(500 / 300) and request["gain"]["beyond_noise"]
+    assert (request["params"], request["resources"]["cpus"]) == ({"num_workers": 2}, 2)
+    assert request["command"].endswith("--workers=2")
+    pasted = subprocess.run(
+        ["bash", "-c", "\n".join([*request["overrides"], "printenv NOTE"])], capture_output=True
+    )
+    assert pasted.stdout == b"it's $HOME\n"
+    assert "1.67\u00d7 the rate where you began" in " ".join(project.trawl("advise").stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("stages", "params", "verdict", "phase", "loss"),
+    [
+        ([TRAIN, SYNTHETIC], {}, "data", None, 0.4),
+        ([TRAIN], {"timers": True}, "data", "decoding", 0.4),
+        ([TRAIN], {"timers": True, "reading": 0.9}, "data", "storage", 0.4),
+        ([TRAIN], {"timers": True, "num_workers": 2}, "model", "compute", 0),
+        ([NOOP, {"gpus": "cpu"}], {}, "model", "compute", None),
+        # The loader is ahead, but not by enough to rule it out.
+        ([NOOP, {"gpus": "rtx8000"}], {"num_workers": 2}, "unknown", None, None),
+        ([NOOP, TRAIN, SYNTHETIC], {"unconfirmed": True}, "unknown", None, None),
+    ],
+)
+def test_the_bottleneck_follows_from_the_evidence_there_is(project, stages, params, verdict, phase, loss):
+    sweep(project, stages, **params)
+    project.trawl("run", "sweep.yaml")
+    answer = answers(project)["bottleneck"]
+    assert (answer["verdict"], answer["figures"]["phase"]) == (verdict, phase)
+    assert answer["figures"]["lost_share"] == pytest.approx(loss)
+    assert answer["next_step"] or verdict == "model"
+
+
+def test_a_cpu_is_compared_with_the_slowest_gpu_before_either_was_tuned(project):
+    stages = [{"gpus": ["cpu", "rtx8000"]}, {"gpus": "rtx8000", "sweep": {"num_workers": [2]}}]
+    sweep(project, stages, cpu_speed=160)
+    project.trawl("run", "sweep.yaml")
+    answer = answers(project)["gpu_needed"]
+    assert (answer["verdict"], answer["figures"]["ratio"]) == ("consider_cpu", pytest.approx(300 / 160))
+
+
+@pytest.mark.skipif(not (PROGRAMS / "portable").exists(), reason="this toolchain has no static archives")
+@pytest.mark.parametrize(("busy", "verdict"), [(95, "well_used"), (40, "underused")])
+def test_the_use_and_energy_of_the_card_are_judged(project, busy, verdict):
+    project.shadow(
+        "nvidia-smi",
+        f"""case $* in
+          *--id=GPU-a*) echo "{busy}, 1024, 360, 0x0000000000000000" ;;
+          *uuid*) echo "GPU-a, A100, 81920, 550.54" ;;
+        esac""",
+    )
+    project.program = PROGRAMS / "portable/trawl"
+    project.sweep([TRAIN], TWO_CARDS, params={"sleep": 1})
+    project.trawl("run", "sweep.yaml")
+    advice = answers(project, "--samples", 800 * 3600)
+    assert advice["gpu_use"]["verdict"] == verdict
+    assert ("batch_size" in (advice["gpu_use"]["next_step"] or "")) == (verdict == "underused")
+    # 360 W for an hour.
+    assert advice["which_gpu"]["figures"]["candidates"][0]["energy_kwh"] == pytest.approx(0.36)
+
+
+def test_unfinished_and_failed_sweeps_say_that_the_data_cannot_tell(project):
+    project.sweep(acts("gate"))
+    project.trawl("submit", "sweep.yaml")
+    project.wait_at_gate()
+    unfinished = project.json("advise")
+    assert "has not finished" in unfinished["warnings"][0]
+    project.trawl("cancel")
+    project.sweep(acts("crash"))
+    project.trawl("run", "sweep.yaml", status=1)
+    failed = project.json("advise")
+    assert "the crash that was asked for" in failed["warnings"][0]
+    for advice in unfinished, failed:
+        assert advice["request"] is None
+        assert [answer["verdict"] for answer in advice["answers"]] == ["unknown"] * 4
+    assert project.trawl("advise").stdout.count("cannot tell") == 4
+
+
+def test_on_slurm_a_busy_fast_card_loses_a_short_job_and_wins_a_long_one(project, slurm):
+    blocker = slurm.occupy("--gres=gpu:a100l:1", "--time=30")
+    stages = [{"name": "gpus", "gpus": ["rtx8000", "a100l"]}, {"name": "tune", "gpus": "recommended"}]
+    sweep(project, stages, slurm.site(max_time="2d"), num_workers=2)
+    project.trawl("submit", "sweep.yaml", "--set", "work.samples=100")
+
+    def has_been_kept_waiting():
+        jobs = {job["gpu"]: job for job in project.jobs()}
+        return jobs["rtx8000"]["started"] and time.time() > jobs["rtx8000"]["started"] + 6
+
+    wait_until(has_been_kept_waiting)
+    slurm.ask("scancel", blocker)
+    project.trawl("resume")
+    assert [row["gpu"] for row in project.rows() if row["stage"] == "tune"] == ["rtx8000"]
+
+    # From Slurm's own accounting: the time before each type does its first sample.
+    delay = {}
+    for row in project.json("best"):
+        jobs = [job for job in project.jobs() if job["gpu"] == row["gpu"] and job["started"]]
+        waits = sorted(
+            int(b) - int(a) for job in jobs for a, b in slurm.accounting(job["job_id"], "Eligible", "Start")
+        )
+        delay[row["gpu"]] = waits[(len(waits) - 1) // 2] + row["measurements"]["startup_s"]
+    flip = (delay["a100l"] - delay["rtx8000"]) / (1 / 400 - 1 / 500)
+    for samples, gpu, side in [(flip * 0.9, "rtx8000", "above"), (flip * 1.1, "a100l", "below")]:
+        advice = answers(project, "--samples", samples)
+        assert advice["request"]["gpu"] == gpu
+        (found,) = advice["which_gpu"]["figures"]["flips"]
+        assert (found["side"], found["samples"]) == (side, pytest.approx(flip, rel=1e-6))
+
+    # Five days of training, in allocations of two.
+    advice = answers(project, "--samples", 500 * 86400 * 5)
+    first = advice["which_gpu"]["figures"]["candidates"][0]
+    assert (first["allocations"], first["total_s"]) == (
+        3,
+        pytest.approx(5 * 86400 + 3 * delay["a100l"], rel=1e-9),
+    )
+    assert "waits --import" in advice["which_gpu"]["next_step"]
+    lines = advice["request"]["directives"]
+    assert {"#SBATCH --gres=gpu:a100l:1", "#SBATCH --time=48:00:00", "#SBATCH --cpus-per-task=2"} <= set(
+        lines
+    )
+    assert "trawl" not in " ".join(lines)
+    slurm.ask("sbatch", "--test-only", project.write("job.sh", "\n".join(["#!/bin/bash", *lines, "true\n"])))
+
+    slurm.occupy("--gres=gpu:a100l:1", "--time=600")
+    first, second = answers(project, "--samples", 500 * 3600, "--estimate")["which_gpu"]["figures"][
+        "candidates"
+    ]
+    assert (first["gpu"], second["wait_sources"]) == ("rtx8000", ["estimate"])
+    assert 9 * 3600 < second["wait_s"] < 11 * 3600
+
+
+def test_pbs_takes_the_lines_that_are_advised(project, pbs):
+    sweep(project, [TRAIN], pbs.site(), num_workers=2)
+    project.trawl("run", "sweep.yaml")
+    advice = answers(project, "--samples", 500 * 3600, "--estimate")
+    assert "PBS estimates the start only" in advice["warnings"][0]
+    lines = advice["request"]["directives"]
+    assert "#PBS -l walltime=01:07:00" in lines and any("ngpus=1" in line for line in lines)
+    assert pbs.job(pbs.submit("\n".join(lines), "-h"))["Resource_List"]["walltime"] == "01:07:00"
