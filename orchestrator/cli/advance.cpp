@@ -28,13 +28,13 @@ Strings sweeps_to_advance(const store::Store& store, const std::optional<std::st
 int run_advance(const Arguments& arguments) {
   const store::Store store = store::Store::locate(arguments.value("store"));
   if (arguments.has("from-job")) {
-    advance_from_job(store.sweep(arguments.first().value_or("")));
+    advance_from_job(store.own_sweep(arguments.first().value_or("")));
     return kSuccess;
   }
   int status = kSuccess;
   for (const auto& id : sweeps_to_advance(store, arguments.first())) {
     try {
-      control::advance(store.sweep(id), control::Reach::kAllClusters);
+      control::advance(store.own_sweep(id), control::Reach::kAllClusters);
     } catch (const Failure& failure) {
       fmt::print(stderr, "trawl: sweep {}: {}\n", id, failure.what());
       status = kFailure;

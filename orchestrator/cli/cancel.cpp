@@ -12,7 +12,7 @@ namespace {
 constexpr double kPatience = 90;
 
 int run_cancel(const Arguments& arguments) {
-  StoredSweep sweep = watch_sweep(open_sweep(arguments, arguments.first()).folder);
+  StoredSweep sweep = watch_sweep(open_own_sweep(arguments, arguments.first()).folder);
   const std::string name = fmt::format("Sweep {} ({})", output::one_line(sweep.spec.name), sweep.spec.id);
   if (const std::string state = sweep.status()["state"];
       state != store::sweep_state::kRunning && state != store::sweep_state::kPaused) {

@@ -13,7 +13,7 @@ CommandSpec controller_command() {
           {},
           [](const Arguments& arguments) {
             control::control_to_the_end(
-                store::Store::locate(arguments.value("store")).sweep(arguments.positional()[0]));
+                store::Store::locate(arguments.value("store")).own_sweep(arguments.positional()[0]));
             return kSuccess;
           }};
 }

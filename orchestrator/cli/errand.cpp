@@ -47,7 +47,7 @@ int run_errand(const Arguments& arguments) {
 
 int run_mirror(const Arguments& arguments) {
   const store::SweepFolder folder =
-      store::Store::locate(arguments.value("store")).sweep(arguments.positional()[0]);
+      store::Store::locate(arguments.value("store")).own_sweep(arguments.positional()[0]);
   const Json question = Json::parse(std::cin);
   store::write_requests(folder, question.at("requests"));
   // This starts the sweep in the first place, and again whenever its controller has been killed.

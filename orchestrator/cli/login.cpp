@@ -6,7 +6,7 @@ namespace trawl::cli {
 namespace {
 
 int run_login(const Arguments& arguments) {
-  const StoredSweep sweep = open_sweep(arguments, arguments.first());
+  const StoredSweep sweep = open_own_sweep(arguments, arguments.first());
   int status = kSuccess;
   for (const auto& cluster : sweep.spec.clusters) {
     if (!cluster.site.is_remote() || store::is_finished(sweep.database, sweep.folder, cluster.site.name))

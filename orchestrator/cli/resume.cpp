@@ -7,7 +7,7 @@ namespace {
 
 int run_resume(const Arguments& arguments) {
   const store::SweepFolder folder = [&] {
-    const StoredSweep sweep = open_sweep(arguments, arguments.first());
+    const StoredSweep sweep = open_own_sweep(arguments, arguments.first());
     const Json clusters = sweep.status()["clusters"];
     if (!store::read_requests(sweep.folder).cancel && std::ranges::any_of(clusters, [](const Json& cluster) {
           return cluster["state"] == store::sweep_state::kPaused;

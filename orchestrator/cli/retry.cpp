@@ -6,7 +6,7 @@ namespace trawl::cli {
 namespace {
 
 int run_retry(const Arguments& arguments) {
-  const StoredSweep sweep = open_sweep(arguments, arguments.first());
+  const StoredSweep sweep = open_own_sweep(arguments, arguments.first());
   if (store::read_requests(sweep.folder).cancel)
     throw BadInput("trawl: that sweep was cancelled, and stays so; submit it again");
   const bool with_cancelled = arguments.has("cancelled");

@@ -192,7 +192,7 @@ def test_pbs_takes_the_lines_that_are_advised(project, pbs):
     sweep(project, [TRAIN], pbs.site(), num_workers=2)
     project.trawl("run", "sweep.yaml")
     advice = answers(project, "--samples", 500 * 3600, "--estimate")
-    assert "PBS estimates the start only" in advice["warnings"][0]
+    assert "PBS estimates the start only" in advice["warnings"][-1]
     lines = advice["request"]["directives"]
     assert "#PBS -l walltime=01:07:00" in lines and any("ngpus=1" in line for line in lines)
     assert pbs.job(pbs.submit("\n".join(lines), "-h"))["Resource_List"]["walltime"] == "01:07:00"

@@ -111,7 +111,7 @@ def test_real_accounting_is_imported_once_and_names_nobody(project, slurm):
     )
     assert (free["gpu"], free["source"]) == ("cpu", "estimate") and busy["walltime_s"] == 3600
     refused = project.trawl("waits", "--estimate", "--cluster", "site.yaml", "--gpus-per-node=64", status=1)
-    assert "not available" in refused.stdout
+    assert "allocation failure" in refused.stdout
 
     (project.store / "waits/alpha.json").write_text(kept[:-9])
     assert "is damaged" in project.trawl("waits", status=1).stderr
