@@ -1,7 +1,7 @@
 """Lightning and Hugging Face's Trainer."""
 
 import pytest
-from harness import LIGHTNING, TORCH, TRANSFORMERS, rendezvous, snapshot
+from harness import LIGHTNING, PRELUDE, TORCH, TRANSFORMERS, rendezvous, snapshot
 
 LIGHTNING_PROGRAM = """
 import {package} as lightning
@@ -80,6 +80,24 @@ def test_lightning_starts_its_own_ranks_and_the_script_ends_with_them(sweep):
     assert trial.each("epoch") == [0] * 4 + [1] * 4 + [2] * 2
     assert trial.said("finished") == []
     assert [path.name for path in sweep.project.iterdir()] == ["train.py"]
+
+
+def test_lightning_joins_the_ranks_that_were_started_for_it_whatever_size_it_asks_for(sweep):
+    sweep.write(
+        "fit.py", PRELUDE + LIGHTNING_PROGRAM.format(package="lightning.pytorch", options="devices=1,")
+    )
+    program = """
+    import runpy
+    def work(rank):
+        os.environ.update(RANK=str(rank), GROUP_RANK=str(rank))
+        runpy.run_path("fit.py")
+    torch.multiprocessing.start_processes(work, nprocs=2, start_method="fork")
+    """
+    place = {"RANK": 0, "GROUP_RANK": 0, "LOCAL_RANK": 0, "WORLD_SIZE": 2, "LOCAL_WORLD_SIZE": 1}
+    helper_of_mpiexec = {"SLURM_NTASKS": 1, "SLURM_PROCID": 0, "SLURM_STEP_ID": 0, "SLURM_JOB_NAME": "sweep"}
+    trial = sweep.torch(program, preload=LIGHTNING, stop=5, env=rendezvous() | place | helper_of_mpiexec)
+    assert (trial.samples_by_rank(), trial.each("epoch")) == ([[4] * 5] * 2, [0, 0, 1, 1, 2])
+    assert trial.start["provenance"]["ranks_joined"] == 2
 
 
 TRAINER_PROGRAM = """

@@ -1,10 +1,9 @@
 """Programs with several ranks, under the real torch.distributed, Horovod and MPI."""
 
-import sys
 import textwrap
 
 import pytest
-from harness import PRELUDE, python_with, rendezvous
+from harness import PRELUDE, python_with
 
 # The ranks are numbered only by the call that joins them; no variable is set.
 DDP = """
@@ -212,19 +211,9 @@ def test_a_rank_on_another_node_makes_its_own_scratch_folder(sweep):
     assert sweep.python(program, scratch=str(scratch)).said("made")[0].startswith(str(scratch))
 
 
-def test_torchrun_adds_nothing_to_what_its_ranks_report(sweep):
-    program = """
-    torch.distributed.init_process_group("gloo")
-    model = torch.nn.parallel.DistributedDataParallel(model)
-    for (inputs,) in DataLoader(rows(12), 4):
-        train(inputs)
-    del model
-    torch.distributed.destroy_process_group()
-    """
-    script = sweep.write("train.py", PRELUDE + textwrap.dedent(program))
-    port = rendezvous()["MASTER_PORT"]
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", f"--master-port={port}"]
-    assert sweep.run([*torchrun, script]).samples_by_rank() == [[4] * 3] * 2
+def test_a_copy_that_trains_alone_says_so(sweep):
+    trial = sweep.torch("for (inputs,) in DataLoader(rows(8), 4): train(inputs)", env={"WORLD_SIZE": 2})
+    assert trial.start["provenance"]["ranks_joined"] == 1
 
 
 HOROVOD = """

@@ -86,7 +86,7 @@ class Feed:
         if record.explicit or (self.finder.name and record.with_gradients):
             return True
         # A rank that missed the note would go on to a backward pass, and wait there for those that read it.
-        return not ranks.may_wait_for_peers() and self._notes.confirms(record.signature)
+        return ranks.count_joined() == 1 and self._notes.confirms(record.signature)
 
     def comes_from_another_rank(self) -> bool:
         live = (record for record in self._open_passes if record.with_gradients and record.live_iterator())

@@ -8,7 +8,7 @@ import sys
 import warnings
 from typing import Any
 
-from trawl import clocks, process
+from trawl import clocks, process, ranks
 
 _MOST_PACKAGES = 300
 _LONGEST_VERSION = 64
@@ -52,6 +52,7 @@ def _describe_torch(torch: Any) -> dict[str, Any]:
         "nccl": None,
         "device": "cpu",
         "torch_threads": torch.get_num_threads(),
+        "ranks_joined": ranks.count_joined(),
     }
     cuda = clocks.cuda_in_use()
     if cuda is None:

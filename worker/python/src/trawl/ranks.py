@@ -60,8 +60,10 @@ def own_rank() -> int:
     return next((int(value) for value in values if value.isdecimal()), 0)
 
 
-def may_wait_for_peers() -> bool:
-    return _place_in_library() is not None
+def count_joined() -> int:
+    """How many ranks can wait for each other. 1 for copies of a program that each train alone."""
+    place = _place_in_library()
+    return place[1] if place else 1
 
 
 def close_libraries() -> None:

@@ -9,6 +9,8 @@ from typing import Any
 from trawl.patching import when_imported, wrap_when_imported
 from trawl.trial import Trial
 
+_TORCHRUN_VARIABLES = ("RANK", "LOCAL_RANK", "GROUP_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE")
+
 
 def watch(trial: Trial) -> None:
     # Both plan the epoch from the loader's length before they iterate it, so its batch size is set first.
@@ -23,6 +25,28 @@ def watch(trial: Trial) -> None:
     wrap_when_imported("transformers.trainer", "Trainer.get_train_dataloader", tune_result)
     for package in ("lightning.fabric", "lightning_fabric"):
         when_imported(f"{package}.plugins.environments.slurm", _mend_slurm_detection)
+    if all(os.environ.get(name, "").isdecimal() for name in _TORCHRUN_VARIABLES):
+        _fit_lightning_to_ranks(int(os.environ["WORLD_SIZE"]), int(os.environ["LOCAL_WORLD_SIZE"]))
+
+
+def _fit_lightning_to_ranks(ranks: int, on_node: int) -> None:
+    """The ranks have been started already, and the program's own `devices` and `num_nodes` would not fit."""
+    if ranks < 2 or not on_node or ranks % on_node:
+        return
+
+    def set_size(connect: Callable[..., None], /, *arguments: Any, **keywords: Any) -> None:
+        connect(*arguments, **{**keywords, "devices": on_node, "num_nodes": ranks // on_node})
+
+    # Otherwise it goes by Slurm's variables, which under mpiexec count nodes.
+    def trust_variables(module: Any) -> None:
+        module.TorchElasticEnvironment.detect = staticmethod(lambda: True)
+
+    for package in ("lightning.pytorch", "pytorch_lightning"):
+        module = f"{package}.trainer.connectors.accelerator_connector"
+        wrap_when_imported(module, "_AcceleratorConnector.__init__", set_size)
+    for package in ("lightning.fabric", "lightning_fabric"):
+        wrap_when_imported(f"{package}.connector", "_Connector.__init__", set_size)
+        when_imported(f"{package}.plugins.environments.torchelastic", trust_variables)
 
 
 def _mend_slurm_detection(slurm: Any) -> None:
