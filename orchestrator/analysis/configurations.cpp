@@ -52,6 +52,13 @@ Json folded_row(Json row, const RepeatTally& tally) {
   return row;
 }
 
+Settings with_params_and_env(Settings resources, const Json& row) {
+  resources.erase(kTime);
+  resources.update(with_prefix(row["params"], ""));
+  resources.update(with_prefix(row["env"], kEnvPrefix));
+  return resources;
+}
+
 }  // namespace
 
 RowSource configurations_of(RowSource trials) {
@@ -95,11 +102,11 @@ bool is_faster(const Json& row, const Json& other) {
 }
 
 Json settings_of_row(const Json& row) {
-  Settings settings = with_prefix(row["params"], "");
-  settings.update(with_prefix(row["env"], kEnvPrefix));
-  settings.update(with_prefix(row["resources"], kResourcePrefix));
-  settings.erase(kTime);
-  return settings;
+  return with_params_and_env(with_prefix(row["resources"], kResourcePrefix), row);
+}
+
+Json stated_settings_of_row(const Json& row) {
+  return with_params_and_env(stated_settings(row["resources"]), row);
 }
 
 }  // namespace trawl::analysis

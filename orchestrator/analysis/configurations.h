@@ -19,5 +19,7 @@ bool is_faster(const Json& row, const Json& other);
 
 // Parameters, variables, and the resources that can change a rate, as Settings.
 Json settings_of_row(const Json& row);
+// The same for people to read, without the counts that go without saying.
+Json stated_settings_of_row(const Json& row);
 
 }  // namespace trawl::analysis

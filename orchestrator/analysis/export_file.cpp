@@ -17,6 +17,7 @@ namespace {
 
 constexpr std::int64_t kLargestExport = 256 * kMebibyte;
 constexpr int kDeepestExport = 100;
+constexpr int kLargestExportedCount = 40'000;
 constexpr const char* kHowToExport =
     "write one with 'trawl export --format json', without --columns or --pivot";
 
@@ -150,8 +151,12 @@ Json checked_result(Json row) {
     if (!value.is_null() && !is_amount(value))
       throw BadInput(fmt::format("resource '{}' must be a number, not {:.60}", name, dump(value)));
   }
-  Json resources = Resources{};
-  resources.update(with_prefix(row["resources"], ""));
+  const Resources resources =
+      resources_in(with_prefix(row["resources"], kResourcePrefix), row["gpu"].get<std::string>());
+  const auto [fewest, most] = std::minmax({resources.cpus, resources.nodes, resources.ranks_per_node});
+  if (fewest < 1 || std::max(most, resources.gpus_per_node) > kLargestExportedCount)
+    throw BadInput(
+        fmt::format("its counts of CPUs, nodes and ranks must be from 1 to {}", kLargestExportedCount));
   row["resources"] = resources;
   const std::string id = row["trial_id"];
   if (row["sweep_id"].is_null()) row["sweep_id"] = id.substr(0, id.rfind('-'));

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <memory>
 #include <set>
 
@@ -15,6 +16,11 @@ using FieldPlace = Json::json_pointer;
 
 Field field_at(const std::string& name, FieldKind kind = FieldKind::kPlain, const std::string& place = "") {
   return {name, place.empty() ? FieldPlace() / name : FieldPlace(place), kind};
+}
+
+std::array<Field, 2> interval_ends() {
+  return {field_at("ci95_low", FieldKind::kFigure, "/ci95/0"),
+          field_at("ci95_high", FieldKind::kFigure, "/ci95/1")};
 }
 
 // By name within one section of the trials' rows.
@@ -73,9 +79,8 @@ Fields Fields::of_trials(const RowSource& trials) {
   std::vector<Field> middle = {field_at("cpus", FieldKind::kPlain, "/resources/cpus"),
                                field_at("mem", FieldKind::kBytes, "/resources/mem")};
   for (const auto& name : telling_resources) middle.push_back({name, sections["resources"][name]});
-  middle.insert(middle.end(), {field_at("state"), field_at("samples_per_s", FieldKind::kFigure),
-                               field_at("ci95_low", FieldKind::kFigure, "/ci95/0"),
-                               field_at("ci95_high", FieldKind::kFigure, "/ci95/1"),
+  const auto [low, high] = interval_ends();
+  middle.insert(middle.end(), {field_at("state"), field_at("samples_per_s", FieldKind::kFigure), low, high,
                                field_at("wait_s", FieldKind::kFigure)});
   const std::vector<Field> last = {field_at("job_id"), field_at("repeat"), field_at("cache"),
                                    field_at("flags", FieldKind::kWords), field_at("cause")};
@@ -125,8 +130,16 @@ Fields Fields::of_flat_rows(const RowSource& rows, const Strings& leading) {
     if (!is_one_of(entry.first, leading)) names.push_back(entry.first);
   }
   Fields fields;
-  for (const auto& name : names)
-    fields.show(field_at(name, has_fractions[name] ? FieldKind::kFigure : FieldKind::kPlain), Shown::kAlways);
+  for (const auto& name : names) {
+    if (name == "ci95") {
+      for (const Field& end : interval_ends()) fields.show(end, Shown::kAlways);
+    } else {
+      fields.show(field_at(name, name == kSpeedup      ? FieldKind::kRatio
+                                 : has_fractions[name] ? FieldKind::kFigure
+                                                       : FieldKind::kPlain),
+                  Shown::kAlways);
+    }
+  }
   return fields;
 }
 

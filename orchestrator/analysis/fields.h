@@ -39,7 +39,7 @@ class Fields {
   // Of public results. A parameter, resource, measurement or fact of provenance has its full name
   // (params.batch_size), and its short one too where that is free.
   static Fields of_trials(const RowSource& trials);
-  // Of rows with no objects inside. Those named in `leading` come first.
+  // Of rows with no objects inside, and no list but `ci95`. Those named in `leading` come first.
   static Fields of_flat_rows(const RowSource& rows, const Strings& leading);
 
   // Throws BadInput, which names the option and suggests a name.

@@ -27,13 +27,9 @@ Json hardware_of(const Json& trial) {
 }
 
 // GPUs, or without them ranks.
-std::int64_t devices_of(const Json& trial) {
-  const auto count = [&](const char* place) {
-    const Json& value = value_in(trial, place);
-    return value.is_number() ? value.get<std::int64_t>() : 1;
-  };
-  return count("/resources/nodes") *
-         count(trial["gpu"] == protocol::kNoGpu ? "/resources/ranks_per_node" : "/resources/gpus_per_node");
+int devices_of(const Json& trial) {
+  const Resources resources = trial["resources"];
+  return trial["gpu"] == protocol::kNoGpu ? resources.ranks() : resources.gpus();
 }
 
 // What a row of the history is about.
@@ -51,11 +47,8 @@ Json subject_of(const Json& trial) {
 }
 
 Json history_row(Json row, const Json& best) {
-  Settings settings = settings_of_row(best);
+  Settings settings = stated_settings_of_row(best);
   settings.erase("model");
-  for (const char* name : {"nodes", "gpus_per_node", "ranks_per_node"}) {
-    if (settings.value(kResourcePrefix + name, 0) == 1) settings.erase(kResourcePrefix + name);
-  }
   const Json& ended = best["ended"];
   row.update(
       {{"date", ended.is_null() ? Json() : Json(fmt::format("{:%F}", fmt::gmtime(ended.get<std::time_t>())))},

@@ -42,7 +42,7 @@ ClusterWinners load_winners(const store::Database& database, const spec::Sweep& 
       cluster.stages.push_back({&sweep.stages[i], decision->winners, false});
     }
     if (decision && stages[i].gpus.size() > 1 && sweep.stages[i].hands_on() &&
-        !decision->recommended.empty()) {
+        sweep.stages[i].mode != protocol::kAllreduceMode && !decision->recommended.empty()) {
       cluster.recommended = decision->recommended[0];
     }
   }
@@ -50,7 +50,8 @@ ClusterWinners load_winners(const store::Database& database, const spec::Sweep& 
 }
 
 std::string mode_to_rank(const std::vector<ClusterWinners>& clusters) {
-  for (const char* mode : {protocol::kTrainMode, protocol::kInferMode, protocol::kSyntheticMode}) {
+  for (const char* mode :
+       {protocol::kTrainMode, protocol::kInferMode, protocol::kSyntheticMode, protocol::kNoopMode}) {
     for (const auto& cluster : clusters) {
       if (std::ranges::any_of(cluster.stages, [&](const auto& one) {
             return one.stage->mode == mode && !one.winners.empty();
@@ -58,7 +59,7 @@ std::string mode_to_rank(const std::vector<ClusterWinners>& clusters) {
         return mode;
     }
   }
-  return protocol::kNoopMode;
+  return protocol::kAllreduceMode;
 }
 
 std::vector<ClusterWinners> load_all_winners(const store::Database& database, const spec::Sweep& sweep) {
@@ -137,6 +138,24 @@ RowSource trials_of(const store::Database& database, const spec::Sweep& sweep) {
       visit(result);
     });
   };
+}
+
+RowSource details_of(const store::Database& database, const spec::Sweep& sweep, const std::string& view) {
+  return [&database, id = sweep.id, view](const RowVisitor& visit) {
+    store::each_detail(database, view, id, [&](store::Row row) {
+      row.update({{"trial_id", row["trial"]}, {"configuration", describe_settings(row["swept"])}});
+      if (row.contains("straggler")) row["straggler"] = row["straggler"] == 1;
+      for (const char* internal : {"trial", "swept"}) row.erase(internal);
+      visit(row);
+    });
+  };
+}
+
+Strings detail_columns(const store::Database& database, const std::string& view) {
+  Strings names = store::list_columns(database, view);
+  std::erase(names, "trial");
+  names.insert(names.begin(), {"trial_id", "stage", "mode", "cluster", "gpu", "configuration"});
+  return names;
 }
 
 std::vector<Json> best_results(const store::Database& database, const spec::Sweep& sweep,

@@ -11,6 +11,10 @@ namespace trawl::analysis {
 Json public_result(store::Row row);
 // Each of them, with `builtin_model` too. The database must outlive this.
 RowSource trials_of(const store::Database& database, const spec::Sweep& sweep);
+// Flat rows of the view `ranks` or `collectives`, after the `trial_id`, `stage`, `mode`, `cluster`, `gpu` and
+// `configuration` of their trial.
+RowSource details_of(const store::Database& database, const spec::Sweep& sweep, const std::string& view);
+Strings detail_columns(const store::Database& database, const std::string& view);
 
 // The best configuration for each cluster and GPU type, in one mode: `train` if there is any. Each row also
 // has `chosen` (the swept values), `repeats`, `ties`, `objective`, `untried`, `retried`, `recommended` and

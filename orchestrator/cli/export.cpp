@@ -4,6 +4,8 @@
 #include "orchestrator/analysis/configurations.h"
 #include "orchestrator/analysis/pivot.h"
 #include "orchestrator/analysis/results.h"
+#include "orchestrator/analysis/scaling.h"
+#include "orchestrator/analysis/waits.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/table_output.h"
 #include "orchestrator/output/formats.h"
@@ -90,14 +92,41 @@ void export_trials(const Arguments& arguments, const analysis::RowSource& trials
   });
 }
 
+std::string table_to_export(const Arguments& arguments) {
+  const Strings tables = {"trials", "ranks", "collectives", "scaling"};
+  std::string table = arguments.value("table").value_or(tables[0]);
+  if (!is_one_of(table, tables))
+    throw BadInput(fmt::format("trawl: unknown table '{}'; {}", table, suggest(table, tables)));
+  if (table != tables[0] && (arguments.has("pivot") || arguments.has("baseline")))
+    throw BadInput(
+        fmt::format("trawl: --pivot and --baseline are for the table of trials, not of {}", table));
+  return table;
+}
+
+void export_other_table(const Arguments& arguments, const StoredSweep& sweep, const std::string& table,
+                        const std::string& format) {
+  if (table != "scaling") {
+    return write_flat_table(arguments, analysis::details_of(sweep.database, sweep.spec, table),
+                            analysis::detail_columns(sweep.database, table), format);
+  }
+  const auto waits = analysis::known_waits(sweep.database, sweep.folder.store());
+  write_flat_table(arguments, analysis::rows_of(analysis::scaling(sweep.database, sweep.spec, waits)),
+                   {"series", "cluster", "gpu", "stage", "mode", "kind", "nodes", "ranks", "samples_per_s",
+                    "ci95", "speedup", "efficiency", "wait_s", "total_s", "gpu_hours", "pays", "trial_id"},
+                   format);
+}
+
 int run_export(const Arguments& arguments) {
+  const std::string table = table_to_export(arguments);
   const std::string format = table_format(arguments, "csv");
   const StoredSweep sweep = open_sweep(arguments, arguments.first());
   const analysis::RowSource trials = analysis::trials_of(sweep.database, sweep.spec);
   const bool names_fields =
       std::ranges::any_of(Strings{"columns", "where", "sort", "pivot", "baseline"},
                           [&](const std::string& option) { return arguments.has(option); });
-  if (format == "json" && !names_fields) {
+  if (table != "trials") {
+    export_other_table(arguments, sweep, table, format);
+  } else if (format == "json" && !names_fields) {
     // Finding the fields would take a pass of its own.
     write_output(arguments, [&](std::ostream& out) { output::write_json_rows(trials, out); });
   } else {
@@ -118,6 +147,7 @@ CommandSpec export_command() {
       "against each other.",
       {{"format", "FORMAT", "csv, md, json or latex; by default from the file's name, else csv"},
        kTableFileOption,
+       {"table", "NAME", "trials (the default), ranks, collectives or scaling"},
        kColumnsOption,
        kWhereOption,
        kSortOption,

@@ -61,7 +61,7 @@ std::string describe_jobs(const Json& jobs, double now) {
                  ? ""
                  : format_duration(std::max(0.0, end.get<double>() - start.get<double>()));
     };
-    Settings resources = with_prefix(job["resources"], kResourcePrefix);
+    Settings resources = stated_settings(job["resources"]);
     if (!job["walltime_s"].is_null()) resources[kTime] = job["walltime_s"];
     const std::string attempt =
         job["attempt"] > 1 ? fmt::format(" (attempt {})", text_cell(job["attempt"])) : "";

@@ -41,7 +41,9 @@ std::string describe_best_of_mode(const std::vector<Json>& results, const Json& 
   for (const Json& result : results) {
     if (result["mode"] != mode) continue;
     Settings shown = result["params"];
-    shown[kCpus] = result["resources"]["cpus"];
+    shown.update(stated_settings(result["resources"]));
+    shown.erase(kMem);
+    shown.erase(kTime);
     const Settings all = analysis::settings_of_row(result);
     for (const auto& [name, value] : result["chosen"].items()) {
       if (all.contains(name)) shown[name] = all[name];
@@ -97,20 +99,6 @@ std::string describe_profile(const Json& profile) {
   }
   return fmt::format("{}\nThe profile is on {}, in {}\n", table.render(), text_cell(profile["cluster"]),
                      text_cell(profile["file"]));
-}
-
-std::string describe_waits(const std::vector<Json>& summaries) {
-  if (summaries.empty()) return "No job has been queued yet.\n";
-  Table table(
-      {"cluster", "gpu", ">allocations", ">median", ">p90", ">longest", ">not started", "which waited"});
-  for (const Json& summary : summaries) {
-    table.add({summary["cluster"], summary["gpu"], text_cell(summary["count"]),
-               duration_cell(summary["median_s"]), duration_cell(summary["p90_s"]),
-               duration_cell(summary["max_s"]),
-               summary["never_started"] == 0 ? "" : text_cell(summary["never_started"]),
-               summary["at_least_s"].is_null() ? "" : "at least " + duration_cell(summary["at_least_s"])});
-  }
-  return table.render();
 }
 
 }  // namespace trawl::output

@@ -8,6 +8,5 @@ namespace trawl::output {
 std::string describe_best(const std::vector<Json>& results, const std::vector<analysis::Field>& by = {});
 std::string describe_import(const Json& reports, const std::string& store);
 std::string describe_profile(const Json& profile);
-std::string describe_waits(const std::vector<Json>& summaries);
 
 }  // namespace trawl::output

@@ -67,6 +67,23 @@ void each_result(const Database& database, const std::string& sweep,
   }
 }
 
+void each_detail(const Database& database, const std::string& view, const std::string& sweep,
+                 const std::function<void(const Row&)>& visit) {
+  const std::string sql = fmt::format(R"(
+      SELECT s.name AS stage, s.mode, t.cluster, t.gpu, t.swept, v.*
+      FROM trials t CROSS JOIN stages s USING (sweep_id, cluster, stage) CROSS JOIN {} v ON v.trial = t.id
+      WHERE t.sweep_id = :sweep_id AND t.cluster = :cluster ORDER BY t.number)",
+                                      view);
+  for (const Row& cluster : list_clusters(database, sweep)) database.each(sql, cluster, visit);
+}
+
+Strings list_columns(const Database& database, const std::string& view) {
+  Strings names;
+  database.each("SELECT name FROM pragma_table_info(:view)", {{"view", view}},
+                [&](const Row& row) { names.push_back(row["name"]); });
+  return names;
+}
+
 Row find_result(const Database& database, const std::string& trial) {
   return database.one(kResults + "WHERE r.trial_id = :trial", {{"trial", trial}});
 }

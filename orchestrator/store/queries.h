@@ -27,6 +27,11 @@ void each_reusable(const Database& database, const ClusterKey& key,
 // `planned_params`.
 void each_result(const Database& database, const std::string& sweep,
                  const std::function<void(const Row&)>& visit);
+// Rows of `ranks` or `collectives`, each with its trial's `stage`, `mode`, `cluster`, `gpu` and `swept`
+// values.
+void each_detail(const Database& database, const std::string& view, const std::string& sweep,
+                 const std::function<void(const Row&)>& visit);
+Strings list_columns(const Database& database, const std::string& view);
 Row find_result(const Database& database, const std::string& trial);
 
 // With no request still to be taken up.

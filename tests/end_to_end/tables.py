@@ -2,8 +2,10 @@
 
 import csv
 import io
+import json
 import re
 import subprocess
+import zlib
 from xml.etree import ElementTree
 
 AWKWARD = ["=1+1", "<script>", "a|b", "50%_&"]
@@ -52,6 +54,11 @@ def assert_stays_text(project, python, arguments, texts):
         cells_of_latex(written["latex"]),
     ):
         assert [text for text in texts if not any(text in cell for cell in cells)] == []
+
+
+def journal_line(record):
+    text = json.dumps(record)
+    return f"{zlib.crc32(text.encode()):08x} {text}\n"
 
 
 def exported_row(sweep_id, number, rate, margin=0.005, **fields):

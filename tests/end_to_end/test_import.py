@@ -3,11 +3,10 @@
 import json
 import shutil
 import sqlite3
-import zlib
 
 import pytest
-from project import Project, acts
-from tables import exported_row
+from project import Project, acts, is_alive, wait_until
+from tables import exported_row, journal_line
 
 STAGES = [
     {"name": "data", "mode": "noop", "sweep": {"num_workers": [2, 4]}},
@@ -25,8 +24,9 @@ def colleague(tmp_path_factory):
     project.wait_at_gate()
     project.trawl("export", "-o", "early.json")
     copy_sweep(project, project.folder / "early")
+    controller = project.json("status")["controller"]["pid"]
     project.open_gate()
-    project.trawl("resume")
+    wait_until(lambda: not is_alive(controller))
     project.trawl("export", "-o", "late.json")
     shutil.copy(project.store / "trawl.db", project.folder / "alone.db")
     project.late = [comparable(row) for row in project.rows()]
@@ -93,6 +93,15 @@ def test_a_later_copy_adds_what_is_new_and_an_earlier_one_takes_nothing_away(
     assert project.json("status", "net")["state"] == "done"
 
 
+@pytest.mark.parametrize("source", ["early", "late.json"])
+def test_the_other_commands_read_an_imported_sweep(project, colleague, source):
+    project.trawl("import", colleague.folder / source)
+    project.trawl("report", "net", "-o", "report.html")
+    assert "the crash that was asked for" in (project.folder / "report.html").read_text()
+    assert "samples/s" in project.trawl("advise", "net").stdout
+    assert "local" in project.trawl("waits").stdout
+
+
 def test_what_was_imported_can_be_passed_on(project, colleague):
     project.trawl("import", colleague.folder / "late.json", "--store", "between")
     assert outcome(project, "between") == ("added", 7)
@@ -128,20 +137,15 @@ def test_nothing_of_an_imported_sweep_is_run_or_contacted(project, colleague):
         project.shadow(program, 'touch "$TMPDIR/ran"')
     project.trawl("import", "theirs")
     stored = contents(project.store)
-    for command in ("resume", "cancel", "retry", "login", "advance", "controller", "mirror"):
+    for command in ("resume", "cancel", "retry", "login", "logs", "advance", "controller", "mirror"):
         assert "was imported" in project.trawl(command, colleague.id, status=2).stderr
     assert "was imported" in project.trawl("profile", f"{colleague.id}-a1", status=2).stderr
     project.trawl("advance")
-    project.start("logs", "net").communicate()
+    assert "was imported" in project.trawl("advise", "net", "--estimate", status=2).stderr
     assert "can only be read" in project.trawl("status", "net").stdout
     assert contents(project.store) == stored and not list(project.scratch.iterdir())
     kept = (project.store / "sweeps" / colleague.id / "sweep.json").read_text()
     assert not [word for word in ("their-login", "touch ran", "SECRET_HOOK") if word in kept]
-
-
-def journal_line(record):
-    text = json.dumps(record)
-    return f"{zlib.crc32(text.encode()):08x} {text}\n"
 
 
 def damage(kind, sweep):

@@ -1,11 +1,12 @@
 """Choosing, filtering, sorting and pivoting the table of trials, and `best --by`."""
 
 import json
+import shutil
 
 import pytest
 from project import Project
 from pytest import approx
-from tables import AWKWARD, assert_stays_text, read_csv
+from tables import AWKWARD, assert_stays_text, exported_row, journal_line, read_csv
 
 GPUS = {"rtx8000": {"device": "0"}, "a100l": {"device": "1"}}
 STAGES = [
@@ -137,6 +138,9 @@ def test_a_pivot_by_a_parameter_says_why_a_cell_has_no_rate(swept):
         (["export", "--where", "batch_size"], "is not a condition"),
         (["export", "--where", "batch_size>big"], "needs a number"),
         (["export", "--columns", ","], "needs a name"),
+        (["export", "--table", "rank"], "the closest is 'ranks'"),
+        (["export", "--table", "ranks", "--sort", "nod"], "the closest is 'node'"),
+        (["export", "--table", "scaling", "--pivot", "gpu"], "for the table of trials"),
         (["best", "--by", "num_worker"], "in --by; the closest is 'num_workers'"),
         (["best", "--mode", "nop"], "the closest is 'noop'"),
     ],
@@ -175,3 +179,58 @@ def test_best_by_gives_the_best_for_each_value_within_one_mode(swept):
 )
 def test_users_text_stays_text(swept, trackers, arguments):
     assert_stays_text(swept, trackers, ["export", "awkward", *arguments], AWKWARD)
+
+
+def test_the_tables_of_ranks_and_collectives(project, swept, trackers):
+    """The figures are put into a journal, since no real run gives these names and times."""
+    shutil.copytree(
+        swept.store / "sweeps", project.store / "sweeps", ignore=shutil.ignore_patterns("trawl", "leases")
+    )
+    ranks = [
+        {"rank": 0, "node": "n1", "step_s": 0.25},
+        {"rank": 1, "node": "n2", "step_s": 0.5, "straggler": True},
+    ]
+    collectives = [{"rank": 0, "name": name, "calls": 3, "bytes": 2**40, "seconds": 1.5} for name in AWKWARD]
+    for journal in project.store.glob("sweeps/*/clusters/local/journals/trawl-*.journal"):
+        records = [json.loads(line[9:]) for line in journal.read_text().splitlines()]
+        journal.write_text(
+            "".join(journal_line(one | {"ranks": ranks, "collectives": collectives}) for one in records)
+        )
+
+    arguments = ["awkward", "--table", "ranks", "--where", "configuration=label=a|b", "--sort", "-step_s"]
+    assert values(project, *arguments, "--columns", "stage,rank,node,step_s,straggler") == [
+        *[["a|b", 1, "n2", 0.5, True]] * 2,
+        *[["a|b", 0, "n1", 0.25, False]] * 2,
+    ]
+    table = read_csv(project.trawl("export", "awkward", "--table", "collectives").stdout)
+    assert len(table) == 8 * 4 and table[1].items() >= {"name": "<script>", "bytes": str(2**40)}.items()
+    assert list(table[0])[:7] == ["trial_id", "stage", "mode", "cluster", "gpu", "configuration", "rank"]
+    for name in ("ranks", "collectives"):
+        assert_stays_text(project, trackers, ["export", "awkward", "--table", name], AWKWARD)
+    assert swept.json("export", "--table", "collectives") == []
+
+
+def test_the_table_of_scaling(project, trackers):
+    rows = [
+        exported_row(
+            "s",
+            10 * i + nodes,
+            rate,
+            stage=stage,
+            resources={"nodes": nodes},
+            swept={"resources.nodes": nodes},
+        )
+        for i, stage in enumerate(AWKWARD)
+        for nodes, rate in [(1, 100), (2, 180), (4, 200)]
+    ]
+    project.trawl("import", project.write("rows.json", rows))
+    arguments = ["s", "--table", "scaling"]
+    assert values(
+        project, *arguments, "--where", "stage=a|b", "--columns", "nodes,speedup,efficiency,ci95_high"
+    ) == [
+        [1, 1, 1, 100.5],
+        [2, 1.8, 0.9, 180.9],
+        [4, 2, 0.5, 201],
+    ]
+    assert_stays_text(project, trackers, ["export", *arguments], AWKWARD)
+    assert [row["devices"] for row in project.json("history")] == [1, 2, 4]
