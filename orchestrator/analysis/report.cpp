@@ -1,8 +1,10 @@
 #include "orchestrator/analysis/report.h"
 
 #include "common/clock.h"
+#include "orchestrator/analysis/advice.h"
 #include "orchestrator/analysis/report_trials.h"
 #include "orchestrator/analysis/results.h"
+#include "orchestrator/analysis/scaling.h"
 #include "orchestrator/store/report_queries.h"
 
 namespace trawl::analysis {
@@ -10,6 +12,7 @@ namespace {
 
 constexpr std::size_t kMostFailuresInReport = 10;
 constexpr std::size_t kMostAllocationsInReport = 500;
+constexpr std::size_t kMostSeriesInReport = 8;
 
 Json only_fields(const Json& object, const Strings& names) {
   Json kept = Json::object();
@@ -62,6 +65,17 @@ Json winners_for_report(const store::Database& database, const spec::Sweep& swee
   return winners;
 }
 
+// The rows of the series that reach the highest rates, and the `count` of all series.
+Json scaling_for_report(const Json& rows) {
+  std::vector<Json> by_rate = rows;
+  std::ranges::stable_sort(by_rate, std::greater(),
+                           [](const Json& row) { return row["samples_per_s"].get<double>(); });
+  std::map<std::string, std::size_t> places;
+  for (const Json& row : by_rate) places.emplace(row["series"], places.size());
+  std::erase_if(by_rate, [&](const Json& row) { return places.at(row["series"]) >= kMostSeriesInReport; });
+  return {{"count", places.size()}, {"rows", by_rate}};
+}
+
 Json allocations_for_report(const store::Database& database, const spec::Sweep& sweep, double now) {
   store::Rows allocations = store::list_allocations(database, sweep.id);
   const std::size_t count = allocations.size();
@@ -80,7 +94,7 @@ Json allocations_for_report(const store::Database& database, const spec::Sweep& 
 }  // namespace
 
 Json report_data(const store::Database& database, const spec::Sweep& sweep, const Json& status,
-                 const Json& advice) {
+                 const store::Waits& waits) {
   const double now = wall_time();
   Json best = Json::array();
   for (const Json& result : best_results(database, sweep)) {
@@ -88,9 +102,9 @@ Json report_data(const store::Database& database, const spec::Sweep& sweep, cons
                                         "ci95", "wait_s", "repeats", "ties", "objective", "provisional"}));
   }
   const Json winners = winners_for_report(database, sweep);
-  const Json scaled = Json::array();
+  const Json scaled = scaling_for_report(scaling(database, sweep, waits));
   Strings featured;
-  for (const Json* results : std::initializer_list<const Json*>{&best, &winners, &scaled}) {
+  for (const Json* results : std::initializer_list<const Json*>{&best, &winners, &scaled["rows"]}) {
     for (const Json& result : *results) featured.push_back(result["trial_id"]);
   }
   Json about = only_fields(status, {"id", "name", "file", "submitted", "state"});
@@ -99,7 +113,7 @@ Json report_data(const store::Database& database, const spec::Sweep& sweep, cons
   return {{"sweep", about},
           {"stages", stages_for_report(sweep)},
           {"clusters", clusters_for_report(sweep, status)},
-          {"advice", advice},
+          {"advice", advise(database, sweep, waits)},
           {"best", best},
           {"winners", winners},
           {"scaling", scaled},

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "orchestrator/spec/sweep.h"
-#include "orchestrator/store/database.h"
+#include "orchestrator/store/waits.h"
 
 namespace trawl::analysis {
 
-// From the results of sweep_status() and advise().
+// `status` is from sweep_status(), and `waits` from known_waits().
 Json report_data(const store::Database& database, const spec::Sweep& sweep, const Json& status,
-                 const Json& advice);
+                 const store::Waits& waits);
 
 }  // namespace trawl::analysis

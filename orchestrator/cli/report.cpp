@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
+#include "orchestrator/analysis/waits.h"
 #include "orchestrator/cli/stored_sweep.h"
+#include "orchestrator/cli/work_options.h"
 #include "orchestrator/output/report_page.h"
 
 namespace trawl::cli {
@@ -19,12 +21,14 @@ void check_report_path(const fs::path& path) {
 }
 
 int run_report(const Arguments& arguments) {
-  const StoredSweep sweep = open_sweep(arguments, arguments.first());
+  const auto work = given_work(arguments);
+  StoredSweep sweep = open_sweep(arguments, arguments.first());
+  if (work) sweep.spec.work = *work;
   const std::string path = arguments.value("output").value_or(fmt::format("trawl-{}.html", sweep.spec.id));
   if (path != "-") check_report_path(path);
-  const Json advice;
+  const store::Waits waits = analysis::known_waits(sweep.database, sweep.folder.store());
   const std::string page =
-      output::report_page(analysis::report_data(sweep.database, sweep.spec, sweep.status(), advice));
+      output::report_page(analysis::report_data(sweep.database, sweep.spec, sweep.status(), waits));
   if (path == "-") {
     fmt::print("{}", page);
   } else {
@@ -46,7 +50,9 @@ CommandSpec report_command() {
           "[SWEEP]",
           "write one page with the advice, charts and every trial",
           "Writes one HTML file that opens offline. An unfinished sweep is shown as it stands.",
-          {{"output,o", "FILE", "write there instead of to trawl-ID.html; - is standard output"}},
+          {{"output,o", "FILE", "write there instead of to trawl-ID.html; - is standard output"},
+           kSamplesOption,
+           kEpochsOption},
           run_report};
 }
 

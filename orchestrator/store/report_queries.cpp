@@ -36,7 +36,7 @@ Rows list_usage_points(const Database& database, const std::string& trial) {
 Rows list_allocations(const Database& database, const std::string& sweep) {
   return rows_for_report(database, R"(
       SELECT j.job, j.cluster, j.gpu, j.scheduler_id AS job_id, coalesce(w.attempt, 1) AS attempt, w.node, w.partition,
-             j.gpu_count * coalesce(w.nodes, 1) AS gpu_count, coalesce(w.submitted, w.eligible, w.started, j.sent) AS submitted,
+             j.gpu_count, coalesce(w.nodes, 1) AS nodes, coalesce(w.submitted, w.eligible, w.started, j.sent) AS submitted,
              w.eligible, w.started, coalesce(w.ended, j.left_queue) AS ended, w.wait_s, w.staging_s,
              CASE WHEN EXISTS (SELECT 1 FROM attempts WHERE job = j.job AND attempt > w.attempt) THEN 'requeued'
                   ELSE coalesce(j.outcome, CASE WHEN w.started IS NULL THEN 'queued' ELSE 'running' END) END AS state

@@ -11,11 +11,14 @@ function snippet(title, lines) {
   return element("div.snippet", element("div.card-head", element("span.small", title), element("button", {onclick: copy}, "Copy")), text);
 }
 
-function requestCard({text, directives, overrides}) {
+function requestCard({cluster, gpu, resources, text, directives, overrides, command}) {
+  const {nodes, gpus_per_node: gpus, cpus, ranks_per_node: ranks} = resources;
+  const cards = gpu === "cpu" ? "no GPU" : `${nodes * gpus} × ${gpu}`;
+  const size = `${counted(nodes * ranks * cpus, "CPU")}${nodes > 1 ? ` on ${counted(nodes, "node")}` : ""}`;
   return element("div.card.request",
-    element("span.eyebrow", "What to request"),
-    element("p.summary", text),
-    panels(snippet("Job script", directives), snippet("Parameters", overrides)));
+    element("div", element("p.summary", `Ask ${cluster} for ${size} and ${cards}`), element("p", text)),
+    panels(snippet("Job script", directives), snippet("Settings", overrides)),
+    command && snippet("Command", [command]));
 }
 
 function answerCard({question, verdict, summary, evidence, next_step: nextStep}) {
@@ -27,11 +30,11 @@ function answerCard({question, verdict, summary, evidence, next_step: nextStep})
 }
 
 function adviceSection({advice}) {
-  if (!advice) return {};
   return {
     body: [
       advice.request && requestCard(advice.request),
-      advice.warnings.map((text) => element("p.notice", text)),
+      // How the sweep itself stands is said at the top of the page.
+      advice.warnings.filter((text) => !/^The sweep (has not finished|did not succeed) on /.test(text)).map((text) => element("p.notice", text)),
       panels(advice.answers.map(answerCard)),
     ],
   };

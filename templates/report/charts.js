@@ -34,29 +34,32 @@ const whiskers = {
   },
 };
 
-// Points with a `caption` have it written beside them, unless it would cover another.
+// A `caption` is written after its bar, or beside its point wherever it covers nothing.
 const captions = {
   id: "captions",
   afterDatasetsDraw(chart) {
     const {ctx, scales} = chart;
-    const written = [];
+    const marks = chart.getSortedVisibleDatasetMetas()
+      .flatMap((meta) => meta.data.map(({x, y}, i) => ({...chart.data.datasets[meta.index].data[i], x, y})))
+      .filter((mark) => mark.caption);
+    const isBar = chart.config.type === "bar";
+    const taken = isBar ? [] : marks.map(({x, y}) => ({left: x - 6, y, width: 12}));
     ctx.save();
     ctx.font = `600 12px ${Chart.defaults.font.family}`;
     ctx.fillStyle = colour("text");
     ctx.textBaseline = "middle";
-    for (const meta of chart.getSortedVisibleDatasetMetas()) {
-      chart.data.datasets[meta.index].data.forEach((point, i) => {
-        if (!point.caption) return;
-        const {x, y} = meta.data[i];
-        const width = ctx.measureText(point.caption).width;
-        const end = meta.type === "bar" && isKnown(point.high) ? Math.max(x, scales.x.getPixelForValue(point.high)) : x;
-        const gap = meta.type === "bar" ? 6 : 11;
-        const left = end + gap + width > chart.width ? x - gap - width : end + gap;
-        const covers = (other) => Math.abs(other.y - y) < 12 && left < other.left + other.width && other.left < left + width;
-        if (written.some(covers)) return;
-        written.push({left, y, width});
-        ctx.fillText(point.caption, left, y);
-      });
+    for (const {x, y, high, caption} of marks) {
+      const {width} = ctx.measureText(caption);
+      const centred = Math.min(x - width / 2, chart.width - width);
+      const places = isBar
+        ? [[Math.max(x, scales.x.getPixelForValue(high ?? 0)) + 6, y]]
+        : [[x + 11, y], [x - 11 - width, y], [centred, y - 16], [centred, y + 16]];
+      const isFree = ([left, middle]) => left >= chart.chartArea.left && (isBar || left + width <= chart.width) &&
+        !taken.some((box) => Math.abs(box.y - middle) < 13 && left < box.left + box.width && box.left < left + width);
+      const place = places.find(isFree);
+      if (!place) continue;
+      taken.push({left: place[0], y: place[1], width});
+      ctx.fillText(caption, ...place);
     }
     ctx.restore();
   },
@@ -85,7 +88,7 @@ const shareAxis = (title, more) => valueAxis(title, (share) => `${Math.round(100
 // A label may be a list of lines. Points name theirs by its index.
 function labelAxis(labels, title, more = {}) {
   const callback = function (index) {
-    const most = this.chart.width < 420 ? 16 : 34;
+    const most = this.chart.width < 420 ? 18 : 42;
     const label = labels[index];
     return Array.isArray(label) ? label.map((line) => shortened(line, most)) : shortened(label, most);
   };

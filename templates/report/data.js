@@ -58,11 +58,11 @@ class Report {
   }
 
   answer(topic) {
-    return this.advice?.answers.find((answer) => answer.topic === topic);
+    return this.advice.answers.find((answer) => answer.topic === topic);
   }
 
-  place({gpu, cluster}) {
-    return this.clusters.length > 1 ? `${gpu} on ${cluster}` : gpu;
+  place({gpu, cluster, ranks = 1}) {
+    return `${ranks > 1 ? `${ranks} × ` : ""}${gpu}${this.clusters.length > 1 ? ` on ${cluster}` : ""}`;
   }
 
   // A GPU type keeps its colour throughout the page.
@@ -97,6 +97,11 @@ function configurations(trials, names, figureName = "samples_per_s") {
       high: highs.length > 0 ? largest(highs) : null,
     };
   });
+}
+
+// Of the configurations that have a value. Undefined if none has.
+function bestOf(rivals, score = (one) => one.value) {
+  return rivals.filter((one) => isKnown(one.value)).reduce((a, b) => (a && score(a) >= score(b) ? a : b), undefined);
 }
 
 function describeRate({value, low, high, runs = 1}) {

@@ -71,12 +71,14 @@ function gpusSection(report) {
 }
 
 function waitScatter(report, candidates, source) {
+  const wait = (row) =>
+    `${row.wait_is_at_least ? "at least " : ""}${duration(row.wait_s)}${row.wait_count > 0 ? `, from ${counted(row.wait_count, "job")}` : ""}`;
   const point = (row) => ({
     ...rateOf(row),
     x: row.wait_s,
     y: row.samples_per_s,
     caption: shortened(report.place(row), 28),
-    tip: [report.place(row), ...describeRate(rateOf(row)), `wait: ${duration(row.wait_s)}`],
+    tip: [report.place(row), ...describeRate(rateOf(row)), `wait: ${wait(row)}`],
   });
   const style = (row) => POINT_STYLES[report.clusters.findIndex(({name}) => name === row.cluster) % POINT_STYLES.length];
   return chartCard({
@@ -98,7 +100,7 @@ function waitScatter(report, candidates, source) {
     columns: [
       textColumn("GPU", (row) => report.place(row)),
       numberColumn("samples/s", (row) => figure(row.samples_per_s)),
-      numberColumn("Wait", (row) => duration(row.wait_s)),
+      numberColumn("Wait", wait),
     ],
     rows: candidates,
   });
@@ -110,8 +112,8 @@ function timeToFinish(report, candidates) {
   const isNear = (row) => row.total_s <= 10 * soonest;
   const rows = [...candidates].sort((a, b) => a.total_s - b.total_s);
   const [near, far] = [rows.filter(isNear), rows.filter((row) => !isNear(row))];
-  const running = (row) => report.advice.work.samples / row.samples_per_s;
-  const waiting = (row) => Math.max(0, row.total_s - running(row));
+  const running = (row) => row.run_s;
+  const waiting = (row) => row.total_s - row.run_s;
   const bars = (seconds, caption) => near.map((row, index) => ({
     x: seconds(row),
     y: String(index),
@@ -147,12 +149,13 @@ function timeToFinish(report, candidates) {
 
 function waitsSection(report) {
   const advised = rated(report.answer("which_gpu")?.figures.candidates ?? []);
-  const candidates = (advised.length > 0 ? advised : rated(report.best)).filter((row) => isKnown(row.wait_s));
-  if (candidates.length === 0) return {absent: "No result has a known wait."};
-  const timed = advised.filter((row) => isKnown(row.total_s));
-  const source = advised.length > 0 ? "The waits are those that the advice uses." : "Each wait is that of the job that measured it.";
+  const [expected, seen] = [advised, rated(report.best)].map((rows) => rows.filter((row) => isKnown(row.wait_s)));
+  if (advised.length + seen.length === 0) return {absent: "No result has a known wait."};
+  const scatter = expected.length > 0
+    ? waitScatter(report, expected, "Each wait is the median that the advice uses.")
+    : seen.length > 0 && waitScatter(report, seen, "Each wait is that of the job that measured it.");
   return {
     lead: "A faster GPU pays only if the job is long enough to make up for its queue.",
-    body: panels(waitScatter(report, candidates, source), timed.length > 0 && timeToFinish(report, timed)),
+    body: panels(scatter, advised.length > 0 && timeToFinish(report, advised)),
   };
 }

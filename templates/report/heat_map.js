@@ -15,14 +15,14 @@ function heatAxis(title, all, valueOf, format) {
 function heatCell(report, members, {figureName, score, low, high, top}) {
   if (members.length === 0) return element("td");
   const {title, format} = measure(figureName);
-  const measured = members.filter((one) => isKnown(one.value));
+  const best = bestOf(members, score);
   const tooLarge = members.filter(({trial}) => trial.state === "oom");
-  const shown = measured.length > 0 ? measured.reduce((a, b) => (score(b) > score(a) ? b : a)) : tooLarge[0] ?? members[0];
+  const shown = best ?? tooLarge[0] ?? members[0];
   const {trial} = shown;
   const open = () => showTrial(report, trial);
   const cell = element("td", {tabindex: 0, onclick: open, onkeyup: (event) => event.key === "Enter" && open()});
   const lines = [report.describe(trial)];
-  if (measured.length > 0) {
+  if (best) {
     const share = high > low ? (shown.value - low) / (high - low) : 1;
     cell.style.backgroundColor = `color-mix(in srgb, var(--heat-high) ${Math.round(100 * share)}%, var(--heat-low))`;
     cell.style.color = share < 0.7 ? "var(--text)" : "var(--card)";
@@ -56,14 +56,16 @@ function heatTable(report, title, members, down, across, scale) {
 
 function heatMaps(report, trials, {stage, across, down, figureName}) {
   const all = configurations(trials, stage.swept, figureName);
-  const values = all.map((one) => one.value).filter(isKnown);
   const isObjective = figureName === stage.objective.metric;
   const score = (one) => (isObjective && !stage.objective.maximize ? -one.value : one.value);
-  const top = isObjective && all.filter((one) => isKnown(one.value)).sort((a, b) => score(b) - score(a))[0];
-  const scale = {figureName, score, top, low: smallest(values), high: largest(values)};
   const axis = (name) => heatAxis(settingName(name), all, ({trial}) => trial.settings.get(name), (value) => settingValue(name, value));
   const place = ({trial}) => report.place(trial);
   const [columns, rows] = [axis(across), down ? axis(down) : heatAxis("GPU", all, place, String)];
+  const cells = groups(all, (one) => [place(one), rows.indexOf(one), columns.indexOf(one)]);
+  const shown = cells.map((members) => bestOf(members, score)).filter(Boolean);
+  const values = shown.map((one) => one.value);
+  const top = isObjective && bestOf(shown, score);
+  const scale = {figureName, score, top, low: smallest(values), high: largest(values)};
   const {title, format} = measure(figureName);
   const tables = down
     ? groups(all, place).map((members) => heatTable(report, place(members[0]), members, rows, columns, scale))
@@ -74,7 +76,7 @@ function heatMaps(report, trials, {stage, across, down, figureName}) {
       values.length > 0 && element("span", format(scale.low), element("span.swatch.scale"), `${format(scale.high)} ${title}`),
       Boolean(top) && element("span", element("span.swatch.best"), stage.objective.maximize ? "highest" : "lowest"),
       element("span", element("span.swatch.oom"), "out of memory"),
-      groups(all, (one) => [place(one), rows.indexOf(one), columns.indexOf(one)]).length < all.length && element("span",
+      cells.length < all.length && element("span",
         `A cell shows the ${isObjective ? "best" : "highest"} of its configurations, with a red corner if others ran out of memory.`)),
   ];
 }

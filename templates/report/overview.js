@@ -23,10 +23,7 @@ function notices(report) {
 function tiles(report) {
   const tile = (title, value, note) => element("div.card.tile", element("span.small", title), element("strong", value), element("span.small", note));
   const [best] = report.best;
-  const baseline = best && report.winners.find((winner) => {
-    const stage = report.stage(winner.stage);
-    return stage.baseline && stage.mode === best.mode && winner.cluster === best.cluster && winner.samples_per_s > 0;
-  });
+  const gain = report.advice.request?.gain;
   const setbacks = [["oom", "out of memory"], ["failed", "failed"], ["timeout", "timed out"], ["pruned", "stopped early"],
     ["skipped", "skipped"], ["cancelled", "cancelled"], ["running", "running"], ["pending", "pending"]]
     .filter(([state]) => report.count(state) > 0)
@@ -36,8 +33,8 @@ function tiles(report) {
     best
       ? tile(`Fastest${best.mode === "train" ? "" : ` in mode ${best.mode}`}`, figure(best.samples_per_s), `samples/s with ${report.place(best)}`)
       : tile("Fastest", UNKNOWN, "no result to rank"),
-    baseline && tile("Fastest over baseline", times(best.samples_per_s / baseline.samples_per_s),
-      `from ${figure(baseline.samples_per_s)} samples/s with ${baseline.gpu}`),
+    gain && tile("Advised over baseline", times(gain.ratio),
+      gain.beyond_noise ? `from ${figure(gain.baseline_samples_per_s)} to ${figure(gain.samples_per_s)} samples/s` : "which is within noise"),
     tile("Trials done", `${figure(report.count("done"))} of ${figure(report.total)}`, setbacks.join(", ") || counted(report.stages.length, "stage")),
     gpuSeconds > 0 ? tile("GPU time spent", duration(gpuSeconds), `in ${counted(count, "allocation")}`) : tile("Allocations", figure(count), "no GPU time spent"));
 }

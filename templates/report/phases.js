@@ -3,7 +3,7 @@
 const MOST_PHASE_BARS = 8;
 // The built-in worker's loader does these on threads of its own, beside the step.
 const LOADER_PHASES = ["read", "decode", "transform", "collate"];
-const STEP_PHASES = ["data_wait", "copy", "forward", "backward", "optimizer"];
+const STEP_PHASES = ["data_wait", "copy", "forward", "backward", "communication", "optimizer"];
 const REST_OF_STEP = "the rest";
 
 function phasesOf(report, trial) {
@@ -23,10 +23,13 @@ function phaseChart(report, rows, part, {title, note, order, palette, length, ax
   const rank = (name) => (name === REST_OF_STEP ? Infinity : order.includes(name) ? order.indexOf(name) : order.length);
   const names = distinct(rows.flatMap((row) => [...row[part].keys()])).sort((a, b) => rank(a) - rank(b));
   const unusual = names.filter((name) => !order.includes(name));
+  const inUse = names.map((name) => palette[order.indexOf(name)]);
+  const spare = [...Array(SERIES_COLOURS).keys()].filter((index) => !inUse.includes(index));
   const shade = (name) => name === REST_OF_STEP
     ? faded(colour("neutral"))
-    : seriesColour(palette[order.indexOf(name)] ?? palette.length + unusual.indexOf(name));
-  const label = ({trial}) => [`${trial.stage} · ${report.place(trial)}`, describeSettings(trial, report.stage(trial.stage).swept)].filter(Boolean);
+    : seriesColour(palette[order.indexOf(name)] ?? spare[unusual.indexOf(name) % spare.length]);
+  const label = ({trial}) =>
+    [report.place(trial), [trial.stage, describeSettings(trial, report.stage(trial.stage).swept)].filter(Boolean).join(": ")];
   const bars = (name) => rows.map((row, index) => {
     const seconds = row[part].get(name) ?? 0;
     const share = part === "within" ? `, ${percent(seconds / row.step)} of the step` : "";
@@ -81,7 +84,7 @@ function phasesSection(report) {
         title: "Share of a step",
         note: `A step's whole time is at the end of its bar.${overlaps ? " A bar past 100% has phases that overlap." : ""}`,
         order: STEP_PHASES,
-        palette: [1, 3, 0, 4, 2],
+        palette: [1, 3, 0, 4, 6, 2],
         length: (row, seconds) => seconds / row.step,
         axis: () => shareAxis("share of the step", overlaps ? {} : {max: 1}),
         caption: (row) => stepTime(row.step),

@@ -32,10 +32,11 @@ function scalingChart(series, {title, field, format, axis, ideal}) {
 }
 
 function scalingSection(report) {
-  if (report.scaling.length === 0) return {};
-  const series = groups(report.scaling, (row) => row.series).map((rows) => rows.sort((a, b) => a.ranks - b.ranks));
+  if (report.scaling.count === 0) return {};
+  const series = groups(report.scaling.rows, (row) => row.series).map((rows) => rows.sort((a, b) => a.ranks - b.ranks));
   return {
-    lead: "Weak scaling keeps each rank's batch, and strong scaling the global batch. Both are measured against the smallest size.",
+    lead: "Weak scaling keeps each rank's batch, and strong scaling the global batch. A size pays if it finishes the real job sooner " +
+      `than all smaller ones, queue included.${series.length < report.scaling.count ? ` These are the fastest ${series.length} of ${figure(report.scaling.count)} series.` : ""}`,
     body: [
       panels(
         scalingChart(series, {title: "Speed-up", field: "speedup", format: times, ideal: (ratio) => ratio, axis: () => valueAxis("speed-up", times)}),

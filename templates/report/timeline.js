@@ -31,7 +31,7 @@ function timelineChart(report, jobs) {
       datasets: layers.map(({label, shade, data}) => ({label, data, backgroundColor: shade(), grouped: false, barThickness: 18})),
       scales: {
         x: timeAxis("since the sweep was submitted", largest(jobs.map(end)) - origin),
-        y: labelAxis(jobs.map((job) => [report.place(job), `${name(job)} · ${job.state}`])),
+        y: labelAxis(jobs.map((job) => [report.place({...job, ranks: job.gpu_count || job.nodes}), job.state === "completed" ? name(job) : `${name(job)} · ${job.state}`])),
       },
     }),
     columns: [

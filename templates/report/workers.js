@@ -13,7 +13,7 @@ function workerLines(report, stage, trials) {
   const isCrowded = others.length > 0 && groups(measured, key).length > MOST_LINES_OF_A_STAGE;
   return groups(measured, isCrowded ? ({trial}) => trial.gpu : key).map((members) => {
     const [gpu, settings] = key(members[0]);
-    const points = groups(members, workersOf).map((rivals) => rivals.reduce((a, b) => (b.value > a.value ? b : a)));
+    const points = groups(members, workersOf).map((rivals) => bestOf(rivals));
     return {
       label: [`${stage.name} (${stage.mode})`, gpu, isCrowded ? "best of the other settings" : settings].filter(Boolean).join(" · "),
       points: points.sort((a, b) => compareValues(workersOf(a), workersOf(b))),

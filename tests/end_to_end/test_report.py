@@ -89,11 +89,35 @@ def test_the_page_loads_nothing_and_draws_every_section(page, finished):
     file = finished.folder / "report.html"
     assert page.requests() == [file.as_uri()]
     sections = page.run("return [...document.querySelectorAll('section')].map(section => section.id)")
-    assert sections == "gpus waits workers parameters phases usage stages jobs trials provenance".split()
+    assert (
+        sections == "advice gpus waits workers parameters phases usage stages jobs trials provenance".split()
+    )
     assert page.texts(".tile strong")[:3] == ["1,500", "15×", "16 of 17"]
     assert page.run("return [...document.querySelectorAll('canvas')].every(canvas => Chart.getChart(canvas))")
     assert "Chart.js Contributors\n * Released under the MIT License" in file.read_text()
     assert "not-for-the-page" not in file.read_text()
+
+
+def test_the_advice_is_that_of_the_command_and_follows_the_size_of_the_job(page, finished):
+    advice = finished.json("advise")
+    assert page.texts(".answer .summary") == [answer["summary"] for answer in advice["answers"]]
+    assert page.texts(".answer li") == [line for answer in advice["answers"] for line in answer["evidence"]]
+    assert page.text(".request .summary") == "Ask birch for 1 CPU and 1 × fast"
+    assert "batch_size=256\nnum_workers=4\nprecision=bf16" in page.texts(".request pre")
+    assert page.chart("#waits", 1).drawn("x", lengths=True)["training"][0] == approx(
+        3_000_000 / 1500, rel=0.02
+    )
+
+    finished.trawl("report", "--samples", "9e6", "-o", "longer.html")
+    page.open(finished.folder / "longer.html")
+    assert page.texts("#waits h3")[1] == "Time to finish 9,000,000 samples"
+
+
+def test_throughput_is_drawn_against_wait(page, finished):
+    best = {f"{row['gpu']} on {row['cluster']}": row for row in finished.json("best")}
+    chart = page.chart("#waits")
+    assert chart.drawn("y") == {name: approx([row["samples_per_s"]]) for name, row in best.items()}
+    assert chart.drawn("x") == {name: approx([row["wait_s"]], abs=1e-3) for name, row in best.items()}
 
 
 def test_throughput_against_workers_is_drawn_for_each_cluster_and_hovering_gives_the_value(page):
@@ -276,6 +300,8 @@ def test_a_sweep_in_which_every_trial_failed_says_why(browser, project):
     project.trawl("run", "sweep.yaml", status=1)
     page = browser.open(report(project))
     assert "did not succeed on local" in page.text(".notice.bad")
+    assert page.text("main").count("did not succeed on local") == 1
+    assert set(page.texts(".answer .badge")) == {"cannot tell"} and not page.texts(".request")
     assert "the crash that was asked for" in page.text("#stages")
     assert page.cells("#parameters .heat")[2] == ["cpu", "failed", "OOM"]
     assert "No trial has a rate" in page.text("#absent")
