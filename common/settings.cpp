@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/builtin_workload.h"
 #include "common/protocol.h"
 #include "common/units.h"
 
@@ -52,6 +53,9 @@ std::optional<std::string> share_global_batch(Json& params, int ranks) {
 }
 
 std::string describe_setting(const std::string& name, const Json& value) {
+  if (builtin::is_size(name) && value.is_number_integer() && value > 0 &&
+      value.get<std::int64_t>() % 1024 == 0)
+    return name + "=" + format_bytes(value);
   if (!name.starts_with(kResourcePrefix)) return name + "=" + plain_text(value);
   const std::string label = name.substr(kResourcePrefix.size()) + "=";
   if (name == kMem) return label + format_bytes(value);

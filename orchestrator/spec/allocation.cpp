@@ -168,7 +168,8 @@ std::vector<Settings> combinations_in_stage(const Cluster& cluster, const Stage&
   Point point(part.axes.size());
   do {
     const Settings swept = part.settings_at(point);
-    if (!part.excludes(swept, fixed)) overlay_settings(combinations.emplace_back(fixed), swept);
+    if (!part.excludes(swept, fixed))
+      overlay_settings(combinations.emplace_back(with_prefix(fixed, "")), swept);
   } while (part.advance(point) && combinations.size() < kMostCombinations);
   return combinations;
 }
@@ -177,7 +178,7 @@ std::vector<Resources> needs_by_shape(const Cluster& cluster, const Stage& stage
   std::set<Resources> shapes;
   for (Settings settings : combinations_in_stage(cluster, stage, gpu, kShapeSettings)) {
     for (const auto& name : {kCpus, kMem, kTime}) {
-      if (!settings.contains(name) || !settings[name].is_null()) continue;
+      if (settings.contains(name) || !is_one_of(name, stage.space.names())) continue;
       const std::vector<Json> values = values_in_stage(stage, Settings::object(), name);
       settings[name] = name == kTime ? std::ranges::min(values) : std::ranges::max(values);
     }

@@ -7,6 +7,7 @@
 
 #include "common/placeholders.h"
 #include "orchestrator/spec/job_template.h"
+#include "orchestrator/spec/settings_reader.h"
 #include "orchestrator/spec/workload_reader.h"
 
 namespace trawl::spec {
@@ -32,8 +33,7 @@ Variant read_variant(const Node& parameter, const Node& value, const Node& node,
               [&](const Node& name) { variant.launcher = name.choice("launcher", launcher::kAll); });
   fields.read("env", [&](const Node& map) {
     read_entries(map, problems, [&](const Node& name, const Node& text) {
-      if (!is_variable_name(name.text()))
-        name.fail(fmt::format("'{}' cannot be a variable's name; use letters, digits and '_'", name.scalar));
+      SettingsReader(problems, builtin).setting_name(scalar_node(kEnvPrefix + name.text(), name.origin));
       variant.env[name.scalar] = text.text();
     });
   });

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "common/builtin_workload.h"
 #include "common/settings.h"
 
 namespace trawl::spec {
@@ -25,8 +26,9 @@ struct Unit {
   const char* suffix;
 };
 
-Unit unit_of(const std::string& setting) {
-  if (setting == kMem) return {[](const Node& node) { return static_cast<double>(node.bytes()); }, "B"};
+Unit unit_of(const std::string& setting, bool builtin) {
+  if (setting == kMem || (builtin && builtin::is_size(setting)))
+    return {[](const Node& node) { return static_cast<double>(node.bytes()); }, "B"};
   if (setting == kTime || setting == kTrialTimeout) return {&Node::seconds, "s"};
   return {&Node::number, ""};
 }
@@ -85,8 +87,9 @@ std::vector<double> points_of(const Range& range, const Node& node) {
 
 }  // namespace
 
-std::vector<Node> expand_range(const Node& node, const std::string& setting, Problems& problems) {
-  const Unit unit = unit_of(setting);
+std::vector<Node> expand_range(const Node& node, const std::string& setting, bool builtin,
+                               Problems& problems) {
+  const Unit unit = unit_of(setting, builtin);
   const Range range = read_range(node, unit, problems);
   if (!range.from || !range.to) return {};
   std::vector<Node> values;

@@ -15,6 +15,7 @@ namespace {
 const Strings kResourceNames = {"cpus",  "mem",           "time",          "trial_timeout",
                                 "nodes", "gpus_per_node", "ranks_per_node"};
 const Strings kBareResourceNames = {"cpus", "mem", "nodes", "gpus_per_node", "ranks_per_node"};
+const Strings kSecretVariables = {"WANDB_API_KEY", "MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_PASSWORD"};
 constexpr int kMostCpus = 4096;
 constexpr int kMostOnANode = 256;
 constexpr std::int64_t kLargestGlobalBatch = 1 << 30;
@@ -48,6 +49,9 @@ std::string SettingsReader::setting_name(const Node& key) const {
     const std::string variable = name.substr(kEnvPrefix.size());
     if (!is_variable_name(variable))
       key.fail(fmt::format("'{}' cannot be a variable's name; use letters, digits and '_'", variable));
+    if (is_one_of(variable, kSecretVariables))
+      key.fail(fmt::format("a sweep's 'env' is stored, and {} is a secret; export it in your shell instead",
+                           variable));
   } else if (builtin_) {
     key.choice("parameter of the built-in worker", builtin_parameter_names());
   } else if (!is_parameter_name(name)) {
@@ -102,8 +106,9 @@ void SettingsReader::add_axis(const Node& key, const Node& values, Layer& layer)
     values.fail(fmt::format("'{}' has no values to try", key.scalar));
 
   std::set<Json> seen;
-  for (const Node& item :
-       values.is_map() && !paired ? expand_range(values, axis.names[0], problems_) : values.list()) {
+  for (const Node& item : values.is_map() && !paired
+                              ? expand_range(values, axis.names[0], builtin_, problems_)
+                              : values.list()) {
     problems_.attempt([&] {
       if (paired && (!item.is_list() || item.items.size() != axis.names.size())) {
         item.fail(

@@ -1,9 +1,14 @@
 // Stands in for libnvidia-ml and libcuda on a node with a P100 and then an A100 on its bus. CUDA shows only
 // the A100, as its device 0. The A100 is throttled, and cannot tell its power.
+//
+// If $FAKE_NVIDIA_PROCESSES is set, CUDA shows both, and that file has a line "CARD PID BYTES" for each
+// process on one.
 #include <array>
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
+#include <fstream>
 
 namespace {
 
@@ -14,11 +19,19 @@ struct Card {
   std::uint64_t memory;
 };
 
+struct Process {
+  unsigned pid;
+  std::uint64_t memory;
+  std::array<unsigned, 2> instances;
+};
+
 constexpr int kNotSupported = 3;
 constexpr int kNotFound = 6;
 constexpr std::array<Card, 2> kCards = {
     {{"GPU-11111111-1111-1111-1111-111111111111", "Tesla P100", 5, 16ULL << 30},
      {"GPU-aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa", "NVIDIA A100", 90, 80ULL << 30}}};
+
+const char* process_list() { return std::getenv("FAKE_NVIDIA_PROCESSES"); }
 
 int copy_text(char* to, unsigned size, const char* text) {
   return std::snprintf(to, size, "%s", text) < 0 ? 1 : 0;
@@ -65,12 +78,22 @@ int nvmlDeviceGetTotalEnergyConsumption(const Card* /*card*/, std::uint64_t* mil
 int nvmlDeviceGetCurrentClocksThrottleReasons(const Card* /*card*/, std::uint64_t* bits) {
   return give(bits, std::uint64_t{0x20});
 }
+int nvmlDeviceGetComputeRunningProcesses_v2(const Card* card, unsigned* count, Process* processes) {
+  if (process_list() == nullptr) return kNotSupported;
+  std::ifstream list(process_list());
+  unsigned found = 0;
+  Process process{};
+  for (std::size_t index = 0; found < *count && list >> index >> process.pid >> process.memory;) {
+    if (&kCards.at(index) == card) processes[found++] = process;
+  }
+  return give(count, found);
+}
 
 int cuInit(unsigned /*flags*/) { return 0; }
-int cuDeviceGetCount(int* count) { return give(count, 1); }
+int cuDeviceGetCount(int* count) { return give(count, process_list() == nullptr ? 1 : 2); }
 int cuDeviceGet(int* device, int ordinal) { return give(device, ordinal); }
-int cuDeviceGetUuid(std::array<unsigned char, 16>* uuid, int /*device*/) {
-  uuid->fill(0xaa);
+int cuDeviceGetUuid(std::array<unsigned char, 16>* uuid, int device) {
+  uuid->fill(process_list() != nullptr && device == 0 ? 0x11 : 0xaa);
   return 0;
 }
 }

@@ -3,6 +3,8 @@
 #include <csignal>
 
 #include "tests/support.h"
+#include "worker/runner/file_tail.h"
+#include "worker/runner/ranks/job_events.h"
 
 namespace trawl::runner {
 namespace {
@@ -20,9 +22,10 @@ TrialEnded verdict_on(const std::string& events, const Ending& ending = {},
   const TemporaryFolder folder;
   write_file(folder.path() / "events", events);
   Reported reported;
-  EventReader reader(folder.path() / "events", reported);
-  while (reader.read_more()) {
-  }
+  JobEvents job(1, false, true, reported);
+  FileTail tail(folder.path() / "events");
+  for (std::string lines; !(lines = tail.read()).empty();) job.take(0, lines);
+  job.merge(true);
   return judge({.mode = mode}, reported, ending);
 }
 

@@ -1,8 +1,8 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(trawl_runner STATIC ${sources})
 target_link_libraries(trawl_runner PUBLIC trawl_common PRIVATE ${CMAKE_DL_LIBS})
-trawl_compile_by_folder(trawl_runner)
+trawl_compile_by_folder(trawl_runner AS_ONE_UNIT)
 
 add_executable(trawl-runner main.cpp)
 target_link_libraries(trawl-runner PRIVATE trawl_runner)

@@ -6,17 +6,14 @@
 #include "common/code_version.h"
 #include "common/error.h"
 #include "common/placeholders.h"
-#include "common/processes.h"
 #include "common/protocol.h"
 #include "worker/runner/largest_batch.h"
 #include "worker/runner/provenance.h"
+#include "worker/runner/ranks/chores.h"
 #include "worker/runner/signals.h"
 
 namespace trawl::runner {
 namespace {
-
-// The rest is left for the system, and for the machine's other users.
-constexpr double kShareOfFreeMemory = 0.8;
 
 constexpr double kFullBatch = 0.9;
 
@@ -28,18 +25,17 @@ double samples_per_step(const TrialEnded& result) {
          (steady != result.measurements.end() ? steady->second : result.samples_per_s.value_or(0));
 }
 
-std::int64_t memory_for(const TrialOrder& trial) {
-  const auto available =
-      static_cast<double>(1024 * proc_figure("/proc/meminfo", "MemAvailable:").value_or(0));
-  return trial.mem.value_or(static_cast<std::int64_t>(kShareOfFreeMemory * available));
+// With placeholders.
+Strings data_paths(const TrialSetting& setting) {
+  return setting.batch.data.empty() && !setting.data_folders.empty()
+             ? Strings{fmt::format("{{{{{}}}}}", kDataPlaceholder)}
+             : setting.batch.data;
 }
 
-Strings data_paths(const Batch& batch, const fs::path& data_folder) {
-  if (batch.data.empty() && !data_folder.empty()) return {data_folder};
-  Strings paths;
-  for (const auto& path : batch.data)
-    paths.push_back(fill_placeholders(path, {{kDataPlaceholder, data_folder.string()}}));
-  return paths;
+// Nothing if this is the job's only node.
+std::optional<Spread> every_node(const Batch& batch, const TrialOrder& trial) {
+  if (trial.nodes == 1) return std::nullopt;
+  return spread_of(batch, trial, {.environment = current_environment()});
 }
 
 bool reads_staged_copy(const Batch& batch, const TrialOrder& trial) {
@@ -59,7 +55,7 @@ std::optional<double> Bench::stage_data(const Batch& batch, const TrialOrder& tr
   if (data_ || !reads_staged_copy(batch, trial)) return std::nullopt;
   const double started = steady_time();
   print_heading("staging the data");
-  data_.emplace(batch, files_.node_log(), [this] { return may_go_on(); });
+  data_.emplace(batch, every_node(batch, trial), files_.node_log(), [this] { return may_go_on(); });
   return steady_time() - started;
 }
 
@@ -72,6 +68,7 @@ const Json& Bench::code_in(const Batch& batch) {
 TrialSetting Bench::setting_for(const Batch& batch, const TrialOrder& trial) {
   TrialSetting setting{.batch = batch,
                        .trial = trial,
+                       .program = programs_.choose(batch, trial),
                        .measure = batch.measure,
                        .log = files_.node_log(),
                        .trial_folder = folder_.trial_folder(trial.id),
@@ -79,27 +76,43 @@ TrialSetting Bench::setting_for(const Batch& batch, const TrialOrder& trial) {
                        .scratch = files_.scratch(),
                        .job_deadline = deadline_,
                        .tick = [this] { files_.tick(); }};
-  if (!batch.staging.sources.empty()) setting.data_folder = batch.staging.sources[0];
+  if (!batch.staging.sources.empty()) setting.data_folders = {batch.staging.sources[0]};
   if (!reads_staged_copy(batch, trial) || !data_) return setting;
   if (const auto& fault = data_->fault()) throw Failure(*fault);
-  setting.data_folder = data_->folder();
+  setting.data_folders = data_->folders();
   return setting;
+}
+
+void Bench::set_up_cache(TrialSetting& setting) {
+  const std::string& state = setting.batch.cache.value();
+  const auto room = setting.trial.resources().mem_per_node();
+  const auto paths_on = [&](int node) {
+    return with_data_folder(data_paths(setting), setting.data_folder(node));
+  };
+  const auto keep_going = [this] { return may_go_on(); };
+  const Strings paths = paths_on(0);
+  // Unless it is emptied again, only the first epoch is cold.
+  const bool is_cold = state == cache_state::kCold;
+  if (const auto nodes = every_node(setting.batch, setting.trial)) {
+    if (is_cold) setting.evicted = data_paths(setting);
+    if (!is_cold && warm_on_nodes_ == paths) return;
+    const auto chore = [&](int node) {
+      return Chore{.cache = state, .cached = paths_on(node), .room = room};
+    };
+    run_on_every_node(*nodes, chore, setting.log, keep_going);
+    warm_on_nodes_ = is_cold ? Strings{} : paths;
+    return;
+  }
+  PageCache& cache = caches_.try_emplace(paths, paths, keep_going).first->second;
+  cache.bring_to(state, room.value_or(spare_memory()));
+  if (is_cold) setting.on_new_epoch = [&cache] { cache.evict(); };
 }
 
 std::optional<TrialEnded> Bench::measure_once(const Batch& batch, const Run& run) {
   TrialSetting setting = setting_for(batch, run.order);
   setting.race = run.race;
-  const Strings paths = data_paths(batch, setting.data_folder);
-  if (batch.cache) {
-    PageCache& cache = caches_.try_emplace(paths, paths, [this] { return may_go_on(); }).first->second;
-    if (batch.cache == cache_state::kWarm) {
-      cache.fill(memory_for(run.order));
-    } else {
-      cache.evict();
-      // Otherwise only the first epoch would be cold.
-      setting.on_new_epoch = [&cache] { cache.evict(); };
-    }
-  }
+  const Strings paths = with_data_folder(data_paths(setting), setting.data_folder());
+  if (batch.cache) set_up_cache(setting);
   const Json& code = code_in(batch);
   auto result = run_trial(setting);
   if (!result) return result;
@@ -125,7 +138,7 @@ std::optional<TrialEnded> Bench::measure_largest_batch(const Batch& batch, Run& 
     print_heading(fmt::format("{} batch_size={}", briefly ? "trying" : "measuring", size));
     // With no limit, the search would take all of the machine's memory.
     Run limited = run;
-    limited.order.mem = memory_for(asked.order);
+    limited.order.mem = asked.order.mem.value_or(spare_memory() / asked.order.ranks_per_node);
     if (!briefly) return measure_once(batch, limited);
     TrialSetting setting = setting_for(batch, limited.order);
     setting.measure = {.min_time = 0, .max_time = 0};
@@ -139,7 +152,8 @@ std::optional<TrialEnded> Bench::measure_largest_batch(const Batch& batch, Run& 
     auto result = try_size(size, trying.has_value());
     if (!result) return result;
     // A data set gives no batch larger than itself, whatever is asked for.
-    const bool is_full = samples_per_step(*result) >= kFullBatch * static_cast<double>(size);
+    const bool is_full =
+        samples_per_step(*result) >= kFullBatch * static_cast<double>(size * run.order.ranks());
     const bool fits = result->state == trial_state::kDone && (is_full || !counts_batches || !trying);
     counts_batches = counts_batches || is_full;
     // Past a size that worked, any failure is taken for a limit of the program or its data.
@@ -166,6 +180,7 @@ std::optional<TrialEnded> Bench::measure(const Batch& batch, Run& run) {
     run.chosen = true;
     return result;
   } catch (const Failure& failure) {
+    if (termination_requested()) return std::nullopt;
     return TrialEnded{.state = trial_state::kFailed, .cause = failure.what()};
   }
 }

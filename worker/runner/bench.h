@@ -1,4 +1,4 @@
-// Sets the node up for each trial, with its data staged and the page cache as asked, and measures it there.
+// Sets the nodes up for each trial, with its data staged and the page cache as asked, and measures it.
 #pragma once
 
 #include "worker/runner/agenda.h"
@@ -13,7 +13,10 @@ class Bench {
  public:
   // `deadline` is on the steady clock.
   Bench(const JobFolder& folder, SharedFiles& files, double deadline)
-      : folder_(folder), files_(files), deadline_(deadline) {}
+      : folder_(folder),
+        files_(files),
+        deadline_(deadline),
+        programs_(files.node_log(), [this] { return may_go_on(); }) {}
 
   void print_heading(const std::string& text);
   // Returns how long it took, if this trial is the first to need it.
@@ -24,6 +27,7 @@ class Bench {
  private:
   bool may_go_on() const;
   TrialSetting setting_for(const Batch& batch, const TrialOrder& trial);
+  void set_up_cache(TrialSetting& setting);
   std::optional<TrialEnded> measure_once(const Batch& batch, const Run& run);
   std::optional<TrialEnded> measure_largest_batch(const Batch& batch, Run& run);
   const Json& code_in(const Batch& batch);
@@ -31,9 +35,12 @@ class Bench {
   const JobFolder& folder_;
   SharedFiles& files_;
   double deadline_;
+  Programs programs_;
   std::optional<StagedData> data_;
   // By the paths that they hold.
   std::map<Strings, PageCache> caches_;
+  // What every node of the job last read into its cache.
+  Strings warm_on_nodes_;
   std::map<std::string, Json> file_systems_;
   std::optional<Json> code_;
   std::int64_t batch_guess_ = 32;

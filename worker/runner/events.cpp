@@ -1,6 +1,5 @@
 #include "worker/runner/events.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <boost/algorithm/string/replace.hpp>
@@ -13,12 +12,12 @@
 namespace trawl::runner {
 namespace {
 
-constexpr std::int64_t kLongestLine = 1 << 20;
 constexpr int kDeepestNesting = 32;
 constexpr std::size_t kMostPhases = 32;
 constexpr std::size_t kMostMetrics = 1000;
 constexpr std::size_t kLongestMessage = 500;
 constexpr std::size_t kMostOperators = 100;
+constexpr std::size_t kMostKindsOfMessage = 64;
 constexpr std::size_t kLongestName = 200;
 constexpr std::size_t kMostFactBytes = 64 << 10;
 constexpr double kLargestAmount = 1e15;
@@ -94,6 +93,40 @@ Json read_profile(const Json& event) {
   return profile;
 }
 
+// The first of them that are objects.
+std::vector<Json> objects_in(const Json& event, const char* name) {
+  std::vector<Json> objects;
+  for (const Json& entry : event.value(name, Json::array())) {
+    if (entry.is_object() && objects.size() < kMostKindsOfMessage) objects.push_back(entry);
+  }
+  return objects;
+}
+
+Communication read_communication(const Json& event) {
+  Communication profile{text_field(event, "source", kLongestName).value_or("workload"),
+                        number_field(event, "steps"), number_field(event, "seconds"),
+                        number_field(event, "exposed_s")};
+  const auto figure = [](const Json& entry, const char* name) {
+    return number_field(entry, name).value_or(0);
+  };
+  for (const Json& entry : objects_in(event, "collectives")) {
+    const auto name = text_field(entry, "name", kLongestName);
+    if (!name) throw BadInput("a collective needs a \"name\"");
+    Collective rest{*name, std::nullopt, figure(entry, "calls"), figure(entry, "bytes"),
+                    figure(entry, "seconds")};
+    for (const Json& size : objects_in(entry, "sizes")) {
+      const Collective& part = profile.collectives.emplace_back(
+          Collective{*name, figure(size, "bytes"), figure(size, "calls"),
+                     figure(size, "bytes") * figure(size, "calls"), figure(size, "seconds")});
+      rest.calls -= part.calls;
+      rest.bytes = std::max(0.0, rest.bytes - part.bytes);
+      rest.seconds = std::max(0.0, rest.seconds - part.seconds);
+    }
+    if (rest.calls > 0) profile.collectives.push_back(rest);
+  }
+  return profile;
+}
+
 const char* state_after_error(const std::optional<std::string>& kind) {
   return kind == "oom"           ? trial_state::kOutOfMemory
          : kind == "unsupported" ? trial_state::kSkipped
@@ -112,23 +145,15 @@ void Reported::fail(Fault found) {
   if (is_measuring && !fault) fault = std::move(found);
 }
 
-EventReader::EventReader(const fs::path& path, Reported& reported, bool measures_steps)
-    : file_(path, O_RDONLY | O_CREAT), reported_(reported), measures_steps_(measures_steps) {}
-
-bool EventReader::read_more() {
-  const std::string chunk = file_.read(offset_, kLongestLine);
-  std::string_view rest = chunk;
-  for (auto end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
+void EventReader::take(std::string_view lines) {
+  for (auto end = lines.find('\n'); end != std::string_view::npos; end = lines.find('\n')) {
     ++line_number_;
-    take_line(rest.substr(0, end));
-    rest.remove_prefix(end + 1);
+    take_line(lines.substr(0, end));
+    lines.remove_prefix(end + 1);
   }
-  if (std::ssize(rest) == kLongestLine) {
-    ++line_number_;
-    reject_line("it is longer than the limit of 1M");
-  }
-  offset_ += std::ssize(chunk) - std::ssize(rest);
-  return rest.size() < chunk.size();
+  if (lines.empty()) return;
+  ++line_number_;
+  reject_line("it is longer than the limit of 1M");
 }
 
 void EventReader::take_line(std::string_view line) {
@@ -144,47 +169,55 @@ void EventReader::take_event(const Json& event) {
   const auto kind = text_field(event, "event");
   if (kind == "step") {
     ++step_events_;
-    if (!reported_.is_measuring || !measures_steps_) return;
+    if (!reported.is_measuring || !measures_steps_) return;
     // Either a flag, or a count that stands still while gradients are accumulated.
     const Json optimizer = event.value("optimizer_step", Json());
     const bool ends_cycle =
         optimizer.is_number() ? step_events_ > 1 && optimizer != last_optimizer_step_ : optimizer != false;
     last_optimizer_step_ = optimizer;
-    reported_.add_step(
-        {read_step(event, reported_.steps.after_first()), number_field(event, "epoch"), ends_cycle});
+    steps.push_back({read_step(event, phases_seen_), number_field(event, "epoch"), ends_cycle});
+    if (step_events_ > 1) phases_seen_ += steps.back().span;
   } else if (kind == "metric") {
     const auto name = text_field(event, "name", kLongestName);
     if (!name) throw BadInput("a metric needs a \"name\"");
     // A value that is not a number, such as NaN, must not leave an earlier one standing.
-    reported_.metrics.erase(*name);
+    reported.metrics.erase(*name);
     if (const Json value = event.value("value", Json()); value.is_number()) take_metric(*name, value);
   } else if (kind == "start") {
     take_start(event);
   } else if (kind == "profile") {
-    reported_.profile = read_profile(event);
+    reported.profile = read_profile(event);
+  } else if (kind == "communication") {
+    reported.communication = read_communication(event);
   } else if (kind == "error") {
-    reported_.fail({state_after_error(text_field(event, "kind")),
-                    text_field(event, "message").value_or("the workload reported an error")});
+    const auto cause = text_field(event, "kind");
+    reported.fail({state_after_error(cause),
+                   text_field(event, "message").value_or("the workload reported an error"),
+                   cause == "peer_lost"});
   }
 }
 
 void EventReader::take_start(const Json& event) {
-  if (const auto mode = text_field(event, "mode")) reported_.mode = mode;
+  if (const auto mode = text_field(event, "mode")) reported.mode = mode;
   if (const auto samples = number_field(event, "epoch_samples")) {
     take_metric("epoch_samples", *samples);
-    reported_.steps.set_epoch_samples(*samples);
+    reported.epoch_samples = samples;
   }
-  if (const auto batches = number_field(event, "prefetch")) reported_.steps.set_prefetch(*batches);
-  add_facts(event, "provenance", reported_.provenance);
-  add_facts(event, "params", reported_.used_params);
+  if (const auto batches = number_field(event, "prefetch")) reported.prefetch = batches;
+  if (const auto uuid = text_field(event, "gpu_uuid", kLongestName); uuid && !uuid->empty()) {
+    // PyTorch leaves out the prefix that the driver gives.
+    reported.gpu_uuid = uuid->starts_with("GPU-") || uuid->starts_with("MIG-") ? *uuid : "GPU-" + *uuid;
+  }
+  add_facts(event, "provenance", reported.provenance);
+  add_facts(event, "params", reported.used_params);
 }
 
 void EventReader::take_metric(const std::string& name, double value) {
-  if (reported_.metrics.size() < kMostMetrics) reported_.metrics[name] = value;
+  if (reported.metrics.size() < kMostMetrics) reported.metrics[name] = value;
 }
 
 void EventReader::reject_line(std::string_view reason) {
-  reported_.fail(
+  reported.fail(
       {trial_state::kFailed, fmt::format("line {} of $TRAWL_EVENTS is wrong: {}", line_number_, reason)});
 }
 

@@ -1,15 +1,19 @@
-// Follows the events file of one trial (docs/protocol.md).
+// Reads the events of one rank of a trial (docs/protocol.md).
 #pragma once
 
-#include "common/files.h"
+#include <deque>
+
 #include "common/objective.h"
 #include "common/step_log.h"
+#include "worker/runner/ranks/communication.h"
 
 namespace trawl::runner {
 
 struct Fault {
   std::string state;
   std::string cause;
+  // It follows from the failure of another rank.
+  bool is_secondary = false;
 };
 
 struct Reported {
@@ -26,6 +30,10 @@ struct Reported {
   Json provenance = Json::object();
   Json used_params = Json::object();
   Json profile;
+  std::optional<double> epoch_samples;
+  std::optional<double> prefetch;
+  std::optional<std::string> gpu_uuid;
+  std::optional<Communication> communication;
   // The first error event, or the first line that broke the protocol.
   std::optional<Fault> fault;
 
@@ -36,11 +44,17 @@ struct Reported {
 class EventReader {
  public:
   // Step events are only counted if the steps that are measured come from elsewhere.
-  EventReader(const fs::path& path, Reported& reported, bool measures_steps = true);
+  explicit EventReader(bool measures_steps) : measures_steps_(measures_steps) {}
 
-  // Takes in the next whole lines. False when there was nothing new.
-  bool read_more();
+  // As FileTail gives them.
+  void take(std::string_view lines);
+  bool has_heard_anything() const { return line_number_ > 0; }
   std::int64_t step_events() const { return step_events_; }
+
+  // All but the steps.
+  Reported reported;
+  // For the caller to take away.
+  std::deque<Step> steps;
 
  private:
   void take_line(std::string_view line);
@@ -49,10 +63,9 @@ class EventReader {
   void take_metric(const std::string& name, double value);
   void reject_line(std::string_view reason);
 
-  File file_;
-  Reported& reported_;
   bool measures_steps_;
-  std::int64_t offset_ = 0;
+  // The names of the phases that are kept.
+  Span phases_seen_;
   std::int64_t line_number_ = 0;
   std::int64_t step_events_ = 0;
   Json last_optimizer_step_;

@@ -53,6 +53,16 @@ std::optional<double> GpuReading::throttled() const {
   return (*clock_limits & kThrottlingBits) != 0 ? 1 : 0;
 }
 
+std::vector<GpuProcess> processes_on(const std::vector<Gpu>& gpus) {
+  std::vector<GpuProcess> processes;
+  for (const Gpu& gpu : gpus) {
+    const auto listed = processes_by_nvml(gpu.uuid);
+    if (!listed) return processes_by_nvidia_smi();
+    processes.insert(processes.end(), listed->begin(), listed->end());
+  }
+  return processes;
+}
+
 const std::vector<Gpu>& gpus_seen_with(const Environment& environment) {
   static std::map<Environment, std::vector<Gpu>> found;
   Environment choice = environment;

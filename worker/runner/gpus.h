@@ -38,6 +38,17 @@ std::vector<Gpu> gpus_by_nvidia_smi();
 // Also finds a MIG slice.
 std::optional<Gpu> gpu_by_nvml(const std::string& uuid);
 
+struct GpuProcess {
+  pid_t pid = 0;
+  std::string uuid;
+  double memory = 0;
+};
+
+// Those that compute on these cards, whoever they belong to.
+std::vector<GpuProcess> processes_on(const std::vector<Gpu>& gpus);
+std::optional<std::vector<GpuProcess>> processes_by_nvml(const std::string& uuid);
+std::vector<GpuProcess> processes_by_nvidia_smi();
+
 // For the runner's own option kCudaDevicesOption: prints the UUID of each device that CUDA shows.
 inline constexpr const char* kCudaDevicesOption = "--cuda-devices";
 void print_cuda_devices();

@@ -5,20 +5,19 @@
 
 #include <csignal>
 
+#include "common/error.h"
 #include "common/placeholders.h"
-#include "common/processes.h"
 #include "common/protocol.h"
 
 namespace trawl::runner {
 namespace {
 
-Json builtin_workload(const TrialSetting& setting) {
-  Json workload = setting.batch.builtin;
+Json builtin_workload(const Batch& batch, const std::string& data_folder) {
+  Json workload = batch.builtin;
   Json& dataset = workload["dataset"];
-  if (!setting.data_folder.empty() && dataset.contains("path")) {
-    dataset["path"] = fill_placeholders(dataset["path"].get<std::string>(),
-                                        {{kDataPlaceholder, setting.data_folder.string()}});
-  }
+  if (!data_folder.empty() && dataset.contains("path"))
+    dataset["path"] =
+        fill_placeholders(dataset["path"].get<std::string>(), {{kDataPlaceholder, data_folder}});
   return workload;
 }
 
@@ -32,81 +31,133 @@ void restrain_child(const std::vector<int>& cpus) {
   ::sched_setaffinity(0, sizeof mask, &mask);
 }
 
-// Empty if the trial may use all that the job has.
-std::vector<int> confinement_of(const TrialOrder& trial) {
-  std::vector<int> cpus = trial.confined ? allowed_cpus() : std::vector<int>{};
-  cpus.resize(std::min<std::size_t>(cpus.size(), trial.cpus));
-  return cpus;
-}
-
-void add_reporter(const TrialSetting& setting, const ProtocolFiles& files, Environment& environment) {
-  const auto& [batch, trial] = std::tie(setting.batch, setting.trial);
-  Json options = batch.reporter;
-  options.update({{"notes", setting.notes_folder.string()}, {"scratch", files.diverted().string()}});
-  Strings texts = batch.command;
+Json reporter_options(const TrialSetting& setting) {
+  const Json& params = setting.trial.params;
+  Json options = setting.batch.reporter;
+  options["notes"] = setting.notes_folder.string();
+  Strings texts = setting.program.command;
   options["kept_env"] = Json::array();
-  for (const auto& [name, value] : trial.env) {
+  for (const auto& [name, value] : setting.program.env) {
     texts.push_back(value);
     options["kept_env"].push_back(name);
   }
-  const Strings passed = placeholders_in(join(texts, "\n"));
+  Strings passed = placeholders_in(join(texts, "\n"));
+  // A program that is told the global batch divides it by itself.
+  if (is_one_of(kGlobalBatchSize, passed)) passed.emplace_back(kBatchSize);
   options["knobs"] = Json::object();
   for (const auto& name : kLoaderKnobs) {
-    if (trial.params.contains(name) && !is_one_of(name, passed) && options.value("attach", true))
-      options["knobs"][name] = trial.params[name];
+    if (params.contains(name) && !is_one_of(name, passed) && options.value("attach", true))
+      options["knobs"][name] = params[name];
   }
-  fs::create_directories(files.diverted());
-  environment[protocol::kReporterVariable] = dump(options);
-  std::string& path = environment["PYTHONPATH"];
-  path = batch.reporter_folder + (path.empty() ? "" : ":" + path);
+  return options;
+}
+
+void put_first(Environment& environment, const char* list, const std::string& item) {
+  std::string& items = environment[list];
+  items = item + (items.empty() ? "" : ":" + items);
+}
+
+// The job may hold more GPUs than the trial is to use.
+void choose_devices(Environment& environment, int gpus) {
+  if (gpus == 0) environment["CUDA_VISIBLE_DEVICES"] = "";
+  for (const char* name : {"CUDA_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"}) {
+    if (!environment.contains(name)) continue;
+    Strings devices = split(environment[name], ',');
+    devices.resize(std::min<std::size_t>(devices.size(), std::max(1, gpus)));
+    environment[name] = join(devices, ",");
+  }
+}
+
+// Through links with short, plain names: the loader splits its list at spaces, and mpitrace has room for a
+// path of 240 bytes.
+void preload_mpitrace(const Launch& launch, const ProtocolFiles& files, Environment& environment) {
+  if (!fs::exists(launch.mpitrace))
+    throw Failure("there is no library " + launch.mpitrace + " for 'mpitrace'");
+  fs::create_symlink(launch.mpitrace, files.folder / "mpitrace.so");
+  fs::create_directory_symlink(launch.protocol.at(protocol::kTrialDirVariable), files.folder / "mpi");
+  const bool is_plain = files.folder.string().find_first_of(" :") == std::string::npos;
+  put_first(environment, "LD_PRELOAD", is_plain ? (files.folder / "mpitrace.so").string() : launch.mpitrace);
+  environment["TRACE_DIR"] = files.folder / "mpi";
+  environment["SAVE_ALL_TASKS"] = "yes";
 }
 
 }  // namespace
 
-Command prepare_launch(const TrialSetting& setting, const ProtocolFiles& files) {
-  const auto& [batch, trial] = std::tie(setting.batch, setting.trial);
-  Json params = trial.params;
-  if (batch.command.empty()) params.erase(kStorage);
-  write_file(files.params(), dump(params));
+Strings with_data_folder(Strings paths, const std::string& folder) {
+  for (auto& path : paths) path = fill_placeholders(path, {{kDataPlaceholder, folder}});
+  return paths;
+}
 
+Launch describe_launch(const TrialSetting& setting, int node) {
+  const auto& [batch, trial] = std::tie(setting.batch, setting.trial);
+  Launch launch{.folder = batch.cwd,
+                .params = trial.params,
+                .reporter_folder = batch.reporter_folder,
+                .mpitrace = batch.launch.mpitrace,
+                .gpus = trial.gpu == protocol::kNoGpu ? 0 : std::max(1, trial.gpus_per_node),
+                .cpus = trial.cpus,
+                .mem = trial.mem,
+                .has_ranks = batch.ranks.has_value()};
+  if (const auto reason = share_global_batch(launch.params, trial.ranks())) throw Failure(*reason);
+  if (batch.command.empty()) {
+    for (const char* name : {kStorage, kLauncher, kGlobalBatchSize}) launch.params.erase(name);
+  }
+  const std::string data_folder = setting.data_folder(node);
   Json values = {{"trial_dir", setting.trial_folder.string()},
                  {"trial_id", trial.id},
                  {"mode", batch.mode},
                  {"gpu", trial.gpu},
-                 {"cpus", trial.cpus}};
-  values[kDataPlaceholder] = setting.data_folder;
+                 {"cpus", trial.cpus},
+                 {"nodes", trial.nodes},
+                 {"gpus_per_node", trial.gpus_per_node},
+                 {"ranks_per_node", trial.ranks_per_node},
+                 {"ranks", trial.ranks()},
+                 {kDataPlaceholder, data_folder}};
   values.update(trial.params);
-  Command command{.folder = batch.cwd,
-                  .before_exec = [cpus = confinement_of(trial)] { restrain_child(cpus); }};
-  for (const auto& argument : batch.command) command.arguments.push_back(fill_placeholders(argument, values));
-  if (batch.command.empty()) command.arguments = {batch.worker, "run", dump(builtin_workload(setting))};
+  for (const auto& argument : setting.program.command)
+    launch.arguments.push_back(fill_placeholders(argument, values));
+  if (batch.command.empty())
+    launch.arguments = {batch.worker, "run", dump(builtin_workload(batch, data_folder))};
+  for (const auto& [name, value] : setting.program.env) launch.env[name] = fill_placeholders(value, values);
+  if (!batch.reporter.is_null()) launch.reporter = reporter_options(setting);
 
-  Environment& environment = command.environment;
-  // The job may hold a whole node's GPUs, and a trial gets one or none.
-  if (trial.gpu == protocol::kNoGpu) environment["CUDA_VISIBLE_DEVICES"] = "";
-  if (const auto devices = environment.find("CUDA_VISIBLE_DEVICES"); devices != environment.end())
-    devices->second = split(devices->second, ',')[0];
-  if (!setting.data_folder.empty()) environment[protocol::kDataDirVariable] = setting.data_folder;
-  if (trial.confined && environment.contains("SRUN_CPUS_PER_TASK"))
-    environment["SRUN_CPUS_PER_TASK"] = std::to_string(trial.cpus);
-  environment["PWD"] = batch.cwd;
-  // Otherwise Python's last lines are lost when it is killed.
-  environment["PYTHONUNBUFFERED"] = "1";
-  // A benchmark is not one of the user's experiments.
-  environment["WANDB_MODE"] = "disabled";
-  for (const auto& [name, value] : trial.env) environment[name] = fill_placeholders(value, values);
-  if (!batch.reporter.is_null()) add_reporter(setting, files, environment);
+  launch.defaults = {{"PWD", batch.cwd},
+                     // Otherwise Python's last lines are lost when it is killed.
+                     {"PYTHONUNBUFFERED", "1"},
+                     // A benchmark is not one of the user's experiments.
+                     {"WANDB_MODE", "disabled"}};
+  if (!data_folder.empty()) launch.defaults[protocol::kDataDirVariable] = data_folder;
+  if (trial.confined && setting.program.environment.contains("SRUN_CPUS_PER_TASK"))
+    launch.defaults["SRUN_CPUS_PER_TASK"] = std::to_string(trial.cpus);
+  launch.protocol = {{protocol::kVersionVariable, protocol::kVersion},
+                     {protocol::kModeVariable, batch.mode},
+                     {protocol::kGpuVariable, trial.gpu},
+                     {protocol::kCpusVariable, std::to_string(trial.cpus)},
+                     {protocol::kTrialDirVariable, setting.trial_folder}};
+  if (!batch.profile.is_null()) launch.protocol[protocol::kProfileVariable] = dump(batch.profile);
+  return launch;
+}
+
+Command prepare_launch(const Launch& launch, Environment environment, const ProtocolFiles& files,
+                       const std::vector<int>& cpus) {
+  write_file(files.params(), dump(launch.params));
+  choose_devices(environment, launch.gpus);
+  for (const auto& [name, value] : launch.defaults) environment[name] = value;
+  for (const auto& [name, value] : launch.env) environment[name] = value;
   environment.erase(protocol::kProfileVariable);
-  if (!batch.profile.is_null()) environment[protocol::kProfileVariable] = dump(batch.profile);
-  environment[protocol::kVersionVariable] = protocol::kVersion;
+  for (const auto& [name, value] : launch.protocol) environment[name] = value;
   environment[protocol::kParamsVariable] = files.params();
-  environment[protocol::kModeVariable] = batch.mode;
-  environment[protocol::kGpuVariable] = trial.gpu;
-  environment[protocol::kCpusVariable] = std::to_string(trial.cpus);
   environment[protocol::kEventsVariable] = files.events();
   environment[protocol::kStopVariable] = files.stop();
-  environment[protocol::kTrialDirVariable] = setting.trial_folder;
-  return command;
+  if (!launch.reporter.is_null()) {
+    Json options = launch.reporter;
+    options["scratch"] = files.diverted().string();
+    fs::create_directories(files.diverted());
+    environment[protocol::kReporterVariable] = dump(options);
+    put_first(environment, "PYTHONPATH", launch.reporter_folder);
+  }
+  if (!launch.mpitrace.empty()) preload_mpitrace(launch, files, environment);
+  return {launch.arguments, environment, launch.folder, [cpus] { restrain_child(cpus); }};
 }
 
 }  // namespace trawl::runner

@@ -1,22 +1,58 @@
-// The command and environment that a trial is started with (docs/protocol.md).
+// The command and environment that a trial's process is started with (docs/protocol.md).
 #pragma once
 
 #include "worker/runner/trial.h"
 
 namespace trawl::runner {
 
-// On the node, and gone with the trial.
+// Gone with the trial.
 struct ProtocolFiles {
-  TemporaryFolder folder;
+  fs::path folder;
+  // On the node's own disk, which `folder` is too unless ranks on other nodes must reach it.
+  fs::path scratch = folder;
 
-  fs::path events() const { return folder.path() / "events"; }
-  fs::path params() const { return folder.path() / "params.json"; }
-  fs::path stop() const { return folder.path() / "stop"; }
+  fs::path events(int rank = 0) const {
+    return folder / (rank == 0 ? "events" : "events." + std::to_string(rank));
+  }
+  fs::path params() const { return folder / "params.json"; }
+  fs::path stop() const { return folder / "stop"; }
   // For what the Python reporter keeps a program from writing to the user's own files.
-  fs::path diverted() const { return folder.path() / "diverted"; }
+  fs::path diverted() const { return scratch / "diverted"; }
 };
 
-// Also writes the files that the command is to find. Throws Failure.
-Command prepare_launch(const TrialSetting& setting, const ProtocolFiles& files);
+// All that is the same for the ranks of one node.
+struct Launch {
+  Strings arguments;
+  std::string folder;
+  // What the sweep itself sets.
+  Environment env;
+  // What trawl sets, unless the sweep does.
+  Environment defaults;
+  Environment protocol;
+  Json params;
+  // The Python reporter's options and folder, or null.
+  Json reporter;
+  std::string reporter_folder;
+  std::string mpitrace;
+  int gpus = 0;
+  // The number of CPUs that the trial has for it.
+  int cpus = 1;
+  std::optional<std::int64_t> mem;
+  // It is part of a sweep that has ranks.
+  bool has_ranks = false;
+
+  TRAWL_JSON(Launch, arguments, folder, env, defaults, protocol, params, reporter, reporter_folder, mpitrace,
+             gpus, cpus, mem, has_ranks)
+};
+
+// Those paths, with that folder for {{data_dir}}.
+Strings with_data_folder(Strings paths, const std::string& folder);
+
+// Throws Failure.
+Launch describe_launch(const TrialSetting& setting, int node = 0);
+
+// Also writes the files that the command is to find. With no `cpus`, it may use all.
+Command prepare_launch(const Launch& launch, Environment environment, const ProtocolFiles& files,
+                       const std::vector<int>& cpus);
 
 }  // namespace trawl::runner

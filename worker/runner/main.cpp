@@ -4,6 +4,8 @@
 
 #include "worker/runner/attempt.h"
 #include "worker/runner/gpus.h"
+#include "worker/runner/ranks/agent.h"
+#include "worker/runner/ranks/launchers.h"
 
 namespace {
 
@@ -20,6 +22,9 @@ int run(const trawl::Strings& arguments) {
     trawl::runner::print_cuda_devices();
     return 0;
   }
+  if (arguments == trawl::Strings{trawl::runner::kAgentOption}) return trawl::runner::run_agent();
+  if (arguments.size() > 1 && arguments[0] == trawl::runner::kTorchrunOption)
+    trawl::runner::become_torchrun({arguments.begin() + 1, arguments.end()});
   const bool wants_help = arguments == trawl::Strings{"--help"};
   const auto elapsed = arguments.size() == 2 ? trawl::to_number(arguments[1]) : 0.0;
   if (arguments.empty() || arguments.size() > 2 || arguments[0].starts_with('-') || !elapsed) {

@@ -8,9 +8,11 @@ namespace {
 constexpr double kSmiTimeLimit = 10;
 constexpr double kSmiInterval = 2;
 
-// A row for each GPU. What a card cannot tell is a word in brackets.
-std::vector<Strings> ask_smi(const Strings& fields, const Strings& options = {}) {
-  Strings arguments = {"nvidia-smi", "--query-gpu=" + join(fields, ","), "--format=csv,noheader,nounits"};
+// A row for each GPU or process. What a card cannot tell is a word in brackets.
+std::vector<Strings> ask_smi(const Strings& fields, const Strings& options = {},
+                             const std::string& subject = "gpu") {
+  Strings arguments = {"nvidia-smi", "--query-" + subject + "=" + join(fields, ","),
+                       "--format=csv,noheader,nounits"};
   arguments.insert(arguments.end(), options.begin(), options.end());
   const CommandResult result = run_command({arguments}, kSmiTimeLimit);
   std::vector<Strings> rows;
@@ -38,6 +40,15 @@ GpuReading read_by_smi(const std::string& uuid) {
 }
 
 }  // namespace
+
+std::vector<GpuProcess> processes_by_nvidia_smi() {
+  std::vector<GpuProcess> processes;
+  for (const Strings& cells : ask_smi({"pid", "gpu_uuid", "used_gpu_memory"}, {}, "compute-apps")) {
+    processes.push_back({static_cast<pid_t>(to_number(cells[0]).value_or(0)), cells[1],
+                         scaled(cells[2], kMebibyte).value_or(0)});
+  }
+  return processes;
+}
 
 std::vector<Gpu> gpus_by_nvidia_smi() {
   std::vector<Gpu> gpus;

@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 
 #include <array>
+#include <span>
 
 #include "worker/runner/gpus.h"
 
@@ -22,6 +23,13 @@ struct NvmlMemory {
   std::uint64_t total;
   std::uint64_t free;
   std::uint64_t used;
+};
+
+struct NvmlProcess {
+  unsigned pid;
+  std::uint64_t memory;
+  unsigned gpu_instance;
+  unsigned compute_instance;
 };
 
 class DriverLibrary {
@@ -101,6 +109,22 @@ std::vector<Gpu> gpus_by_nvml() {
 std::optional<Gpu> gpu_by_nvml(const std::string& uuid) {
   const auto device = nvml().get<Device>("nvmlDeviceGetHandleByUUID", uuid.c_str());
   return device ? std::optional(describe_device(*device)) : std::nullopt;
+}
+
+std::optional<std::vector<GpuProcess>> processes_by_nvml(const std::string& uuid) {
+  const auto device = nvml().get<Device>("nvmlDeviceGetHandleByUUID", uuid.c_str());
+  std::array<NvmlProcess, 256> listed{};
+  unsigned count = listed.size();
+  // Not version 3, whose entries some drivers made larger.
+  if (!device || !nvml().call("nvmlDeviceGetComputeRunningProcesses_v2", *device, &count, listed.data()))
+    return std::nullopt;
+  std::vector<GpuProcess> processes;
+  for (const NvmlProcess& process : std::span(listed).first(count)) {
+    const bool is_known = process.memory != std::numeric_limits<std::uint64_t>::max();
+    processes.push_back(
+        {static_cast<pid_t>(process.pid), uuid, is_known ? static_cast<double>(process.memory) : 0});
+  }
+  return processes;
 }
 
 void print_cuda_devices() {

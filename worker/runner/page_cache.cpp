@@ -5,12 +5,15 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/processes.h"
 #include "common/runner_records.h"
 #include "common/units.h"
 
 namespace trawl::runner {
 namespace {
 
+// The rest is left for the system, and for the machine's other users.
+constexpr double kShareOfFreeMemory = 0.8;
 // Links that lead in a circle end here.
 constexpr int kDeepestFolder = 16;
 constexpr double kMostlyFromStorage = 0.5;
@@ -80,6 +83,16 @@ void PageCache::fill(std::int64_t room) {
     while (::read(descriptor, buffer.data(), buffer.size()) > 0 && keep_going_()) {
     }
   });
+}
+
+void PageCache::bring_to(const std::string& state, std::int64_t room) {
+  return state == cache_state::kWarm ? fill(room) : evict();
+}
+
+std::int64_t spare_memory() {
+  const auto available =
+      static_cast<double>(1024 * proc_figure("/proc/meminfo", "MemAvailable:").value_or(0));
+  return static_cast<std::int64_t>(kShareOfFreeMemory * available);
 }
 
 std::optional<std::string> cache_state_of(const Measurements& figures, bool storage_is_counted,

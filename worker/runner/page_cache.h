@@ -14,10 +14,11 @@ class PageCache {
   PageCache(const Strings& paths, std::function<bool()> keep_going);
 
   void evict();
-  // Reads it all, unless it did so last. Throws Failure if that is more than `room` bytes.
-  void fill(std::int64_t room);
+  // For "warm" it reads it all, unless it did so last, and throws Failure if that is more than `room` bytes.
+  void bring_to(const std::string& state, std::int64_t room);
 
  private:
+  void fill(std::int64_t room);
   void for_each_file(const std::function<void(int descriptor)>& action) const;
 
   std::function<bool()> keep_going_;
@@ -26,6 +27,9 @@ class PageCache {
   bool is_filled_ = false;
   bool is_synced_ = false;
 };
+
+// What a trial with no limit of its own may take of this node's memory.
+std::int64_t spare_memory();
 
 // By the share of a trial's reading that reached storage. Where the kernel does not count that, as on some
 // network file systems, it is the state that was set up, if any.

@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/units.h"
+#include "worker/runner/ranks/muster.h"
 
 namespace trawl::runner {
 namespace {
@@ -29,6 +30,7 @@ PrintedFigures::PrintedFigures(const Batch& batch, const TrialOrder& trial, cons
       offset_(log.size()),
       last_rate_seen_(steady_time()) {
   if (const Json size = trial.params.value(kBatchSize, Json()); size.is_number()) batch_size_ = size;
+  batch_size_ *= trial.ranks();
 }
 
 bool PrintedFigures::gives_steps() const {
@@ -36,6 +38,7 @@ bool PrintedFigures::gives_steps() const {
 }
 
 void PrintedFigures::take_line(std::string line, Reported& reported, std::vector<double>& rates) {
+  if (line.starts_with(kRankMark)) return;
   remove_terminal_controls(line);
   for (const auto& [name, pattern] : patterns_) {
     std::optional<double> figure;

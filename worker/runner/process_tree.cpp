@@ -7,9 +7,11 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 
 #include "common/clock.h"
 #include "common/processes.h"
+#include "common/text.h"
 
 namespace trawl::runner {
 namespace {
@@ -19,11 +21,6 @@ constexpr double kLongestKill = 10;
 
 // The exact figure for memory may take one part in so many of the time.
 constexpr double kExactLookDuty = 500;
-
-std::vector<ProcessEntry> trial_processes() {
-  static Descendants descendants(::getpid());
-  return descendants.list();
-}
 
 void add_to(std::optional<double>& sum, const std::optional<double>& part, double sign = 1) {
   sum = sum && part ? std::optional(*sum + sign * *part) : std::nullopt;
@@ -67,6 +64,19 @@ std::int64_t own_share_of_memory(pid_t pid) {
 }  // namespace
 
 void adopt_orphans() { ::prctl(PR_SET_CHILD_SUBREAPER, 1); }
+
+std::vector<ProcessEntry> trial_processes() {
+  static Descendants descendants(::getpid());
+  return descendants.list();
+}
+
+bool has_frozen_process() {
+  return std::ranges::any_of(trial_processes(), [](const ProcessEntry& process) {
+    std::string status;
+    std::getline(std::ifstream(fmt::format("/proc/{}/status", process.pid)), status, '\0');
+    return contains(lower_case(status), "\nstate:\tt ");
+  });
+}
 
 void kill_descendants() {
   const double deadline = steady_time() + kLongestKill;

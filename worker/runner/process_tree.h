@@ -9,6 +9,9 @@ namespace trawl::runner {
 
 // Orphans become the runner's children, so a process that leaves its group or session is still found.
 void adopt_orphans();
+std::vector<ProcessEntry> trial_processes();
+// Whether one of them is stopped by a signal or a debugger.
+bool has_frozen_process();
 // Kills what a trial left behind, which would otherwise slow the next one or hold its GPU.
 void kill_descendants();
 

@@ -2,14 +2,19 @@
 
 #include <fmt/format.h>
 
+#include "common/clock.h"
 #include "common/error.h"
 #include "common/paths.h"
 #include "common/placeholders.h"
 #include "common/protocol.h"
 #include "worker/runner/process_tree.h"
+#include "worker/runner/ranks/chores.h"
+#include "worker/runner/signals.h"
 
 namespace trawl::runner {
 namespace {
+
+constexpr double kRemovalPatience = 600;
 
 class Stager {
  public:
@@ -76,22 +81,55 @@ class Stager {
 
 }  // namespace
 
-StagedData::StagedData(const Batch& batch, const File& log, const std::function<bool()>& keep_going) {
+fs::path local_disk_at(const std::string& typed) {
+  return typed.empty() ? fs::temp_directory_path() : TypedPath(typed).expand();
+}
+
+void stage_into(const fs::path& folder, const Staging& staging, const fs::path& cwd, const File& log,
+                const std::function<bool()>& keep_going) {
+  const Stager stager(folder, log, keep_going);
+  for (const auto& source : staging.sources) stager.bring(source);
+  if (staging.prepare.empty()) return;
+  Command prepare{.folder = cwd};
+  for (const auto& word : staging.prepare)
+    prepare.arguments.push_back(fill_placeholders(word, {{kDataPlaceholder, folder.string()}}));
+  prepare.environment[protocol::kDataDirVariable] = folder;
+  stager.run(prepare);
+}
+
+StagedData::StagedData(const Batch& batch, std::optional<Spread> nodes, File& log,
+                       const std::function<bool()>& keep_going)
+    : nodes_(std::move(nodes)),
+      chore_{.staging = batch.staging,
+             .local_disk = batch.local_disk,
+             .folder_name = "trawl-" + random_name(10),
+             .cwd = batch.cwd},
+      log_(log) {
   try {
-    const fs::path disk =
-        batch.local_disk.empty() ? fs::temp_directory_path() : TypedPath(batch.local_disk).expand();
-    const fs::path& data = folder_.emplace(disk).path();
-    const Stager stager(data, log, keep_going);
-    for (const auto& source : batch.staging.sources) stager.bring(source);
-    if (batch.staging.prepare.empty()) return;
-    Command prepare{.folder = batch.cwd};
-    for (const auto& word : batch.staging.prepare)
-      prepare.arguments.push_back(fill_placeholders(word, {{kDataPlaceholder, data.string()}}));
-    prepare.environment[protocol::kDataDirVariable] = data;
-    stager.run(prepare);
+    if (nodes_) {
+      folders_ = run_on_every_node(
+          *nodes_, [&](int) { return chore_; }, log, keep_going);
+    } else {
+      folders_ = {own_folder_.emplace(local_disk_at(batch.local_disk)).path()};
+      stage_into(folders_[0], batch.staging, batch.cwd, log, keep_going);
+    }
   } catch (const std::exception& error) {
     fault_ = fmt::format("its data could not be staged: {}", error.what());
-    folder_.reset();
+    own_folder_.reset();
+  }
+}
+
+StagedData::~StagedData() {
+  // A job that is being ended gets no further step.
+  if (!nodes_ || termination_requested()) return;
+  chore_.removes_folder = true;
+  const double deadline = steady_time() + kRemovalPatience;
+  try {
+    run_on_every_node(
+        *nodes_, [&](int) { return chore_; }, log_,
+        [&] { return !termination_requested() && steady_time() < deadline; });
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "trawl-runner: the staged data was not removed: %s\n", error.what());
   }
 }
 

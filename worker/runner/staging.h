@@ -1,21 +1,36 @@
-// Brings a data set to the node's own disk, once for all the trials of a job.
+// Brings a data set to each node's own disk, once for all the trials of a job.
 #pragma once
 
-#include "common/job_folder.h"
+#include "worker/runner/ranks/launchers.h"
 
 namespace trawl::runner {
 
+// As a site's `local_disk` names it.
+fs::path local_disk_at(const std::string& typed);
+// `keep_going` is asked several times a second. Programs print to `log`. Throws.
+void stage_into(const fs::path& folder, const Staging& staging, const fs::path& cwd, const File& log,
+                const std::function<bool()>& keep_going);
+
 class StagedData {
  public:
-  // `keep_going` is asked several times a second. Programs print to `log`.
-  StagedData(const Batch& batch, const File& log, const std::function<bool()>& keep_going);
+  // With no `nodes`, on this one alone.
+  StagedData(const Batch& batch, std::optional<Spread> nodes, File& log,
+             const std::function<bool()>& keep_going);
+  StagedData(const StagedData&) = delete;
+  StagedData& operator=(const StagedData&) = delete;
+  ~StagedData();
 
-  fs::path folder() const { return folder_ ? folder_->path() : fs::path(); }
+  // For each node.
+  const Strings& folders() const { return folders_; }
   // Why there is no data, if there is none.
   const std::optional<std::string>& fault() const { return fault_; }
 
  private:
-  std::optional<TemporaryFolder> folder_;
+  std::optional<TemporaryFolder> own_folder_;
+  std::optional<Spread> nodes_;
+  Chore chore_;
+  File& log_;
+  Strings folders_;
   std::optional<std::string> fault_;
 };
 

@@ -22,6 +22,8 @@ class Telemetry {
 
   void sample();
   void sample_if_due();
+  // For the runner's own helpers.
+  void leave_out(const std::function<void()>& action) { meter_.leave_out(action); }
   // Once every process of the trial has been waited for.
   void finish();
 

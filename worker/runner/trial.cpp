@@ -10,12 +10,14 @@
 #include "common/processes.h"
 #include "common/protocol.h"
 #include "common/units.h"
-#include "worker/runner/launch.h"
+#include "worker/runner/local_process.h"
 #include "worker/runner/printed_figures.h"
-#include "worker/runner/provenance.h"
+#include "worker/runner/ranks/blame.h"
+#include "worker/runner/ranks/job_usage.h"
+#include "worker/runner/ranks/rank_crew.h"
+#include "worker/runner/ranks/rank_report.h"
 #include "worker/runner/shared_files.h"
 #include "worker/runner/signals.h"
-#include "worker/runner/telemetry.h"
 #include "worker/runner/verdict.h"
 
 namespace trawl::runner {
@@ -28,20 +30,29 @@ constexpr double kPollShare = 0.1;
 constexpr double kTickInterval = 0.5;
 // The stop is named this far ahead, so that every rank sees it before reaching it.
 constexpr double kStopLead = 0.4;
+// Between several ranks, the steps and the stop have further to go.
+constexpr double kStopLeadOfRanks = 1;
 constexpr std::int64_t kFewestStepsAhead = 2;
 constexpr double kProfilePatience = 3;
 constexpr double kStopGrace = 3;
+// Ranks take their leave of each other, and mpitrace writes only then.
+constexpr double kStopGraceOfRanks = 20;
+// After one rank has failed, for the others to say what they know.
+constexpr double kFailureGrace = 0.5;
+// Ranks hang when no step has come for the longer of a time, and so many steps' time.
+constexpr double kLongestStall = 2 * kMinute;
+constexpr double kStepsInAStall = 20;
 constexpr double kTerminateGrace = 3;
 constexpr std::int64_t kLargestLog = 256 * kMebibyte;
-constexpr std::int64_t kQuotedLogBytes = 8192;
 
 class TrialRun {
  public:
   explicit TrialRun(const TrialSetting& setting)
       : setting_(setting),
-        files_{TemporaryFolder(setting.scratch)},
+        has_agents_(setting.batch.ranks && setting.program.launcher != launcher::kNone),
+        scratch_(setting.scratch),
         printed_(setting.batch, setting.trial, setting.log),
-        events_(files_.events(), reported_, !printed_.gives_steps()),
+        events_(setting.trial.ranks(), has_agents_, !printed_.gives_steps(), reported_),
         stop_rule_(setting.measure, setting.race) {}
 
   std::optional<TrialEnded> run() {
@@ -49,25 +60,49 @@ class TrialRun {
       fs::remove_all(setting_.trial_folder);
       fs::create_directories(setting_.trial_folder);
       if (!setting_.batch.reporter.is_null()) fs::create_directories(setting_.notes_folder);
+      if (setting_.batch.ranks) shared_.emplace(setting_.trial_folder.parent_path());
     });
-    const Command command = prepare_launch(setting_, files_);
-    if (setting_.trial.gpu != protocol::kNoGpu) gpus_ = gpus_seen_with(command.environment);
-    Telemetry telemetry(gpus_);
-    ending_.started = steady_time();
     try {
-      child_.emplace(command, setting_.log, setting_.log);
+      start();
+      ending_.started = steady_time();
+      watch();
     } catch (const Failure& failure) {
+      if (crew_) crew_->terminate(0);
       ending_.fault = {trial_state::kFailed, failure.what()};
+      interrupted_ = has_agents_ && job_is_ending();
     }
-    if (child_) watch(telemetry);
-    telemetry.finish();
+    TrialEnded ended = result();
     std::error_code kept_unless_empty;
     fs::remove(setting_.trial_folder, kept_unless_empty);
-    if (interrupted_) return std::nullopt;
-    return result(telemetry);
+    return interrupted_ ? std::nullopt : std::optional(std::move(ended));
   }
 
  private:
+  bool has_several_ranks() const { return setting_.trial.ranks() > 1 || events_.ranks().size() > 1; }
+
+  void start() {
+    if (has_agents_) {
+      crew_ = std::make_unique<RankCrew>(setting_, shared_.value().path());
+      return;
+    }
+    // The one process has what all ranks of its node are to have.
+    const TrialOrder& trial = setting_.trial;
+    Launch launch = describe_launch(setting_);
+    launch.cpus = trial.resources().cpus_per_node();
+    launch.mem = trial.resources().mem_per_node();
+    ProtocolFiles files{scratch_.path()};
+    if (shared_) {
+      launch.protocol[protocol::kSharedDirVariable] = shared_->path();
+      launch.defaults["MASTER_ADDR"] = trial.nodes > 1 ? host_name() : "127.0.0.1";
+      launch.defaults["MASTER_PORT"] = std::to_string(Listener(true).port());
+      if (trial.nodes > 1) files.folder = shared_->path();
+    }
+    std::vector<int> cpus = trial.confined ? allowed_cpus() : std::vector<int>{};
+    cpus.resize(std::min<std::size_t>(cpus.size(), launch.cpus));
+    crew_ = std::make_unique<LocalProcess>(launch, setting_.program.environment, files, Placement{cpus},
+                                           setting_.log);
+  }
+
   // A profiled trial ends by itself, unless it takes no notice of the request.
   bool awaits_profile() const {
     const Json& asked = setting_.batch.profile;
@@ -87,8 +122,13 @@ class TrialRun {
            std::ranges::any_of(objective.constraints, is_missing, &Constraint::metric);
   }
 
+  bool has_failed_rank() const {
+    return std::ranges::any_of(crew_->exits(), [](const Exit& exit) { return !exit.status().succeeded(); });
+  }
+
   Stop verdict_so_far() {
-    if (ending_.stop != Stop::kNotYet || reported_.fault || awaits_profile() || awaits_printed_figure())
+    if (ending_.stop != Stop::kNotYet || reported_.fault || has_failed_rank() || awaits_profile() ||
+        awaits_printed_figure())
       return Stop::kNotYet;
     // Rates may be printed too seldom for the rule to see enough of them.
     if (reported_.last_printed_rate && reported_.steps.reported_steps() > 1 &&
@@ -98,57 +138,67 @@ class TrialRun {
   }
 
   double poll_interval() const {
-    if (reported_.steps.reported_steps() == 0 || setting_.on_new_epoch) return kShortestPoll;
+    if (reported_.steps.reported_steps() == 0 || setting_.on_new_epoch || !setting_.evicted.empty())
+      return kShortestPoll;
     return std::clamp(kPollShare * (steady_time() - reported_.first_step_seen), kShortestPoll, kLongestPoll);
   }
 
-  void watch(Telemetry& telemetry) {
-    std::optional<ExitStatus> status;
+  void watch() {
     bool backlog = false;
-    while (!(status = child_->wait_for(backlog ? 0 : poll_interval()))) {
+    while (!crew_->wait_for(backlog ? 0 : poll_interval())) {
       const std::int64_t turns = reported_.steps.turns();
-      events_.read_more();
-      backlog = events_.read_more();
+      backlog = crew_->pass_events(events_);
+      events_.merge();
       printed_.read_more(reported_);
-      if (setting_.on_new_epoch && reported_.steps.turns() > turns) setting_.on_new_epoch();
-      if (const Stop stop = verdict_so_far(); stop != Stop::kNotYet) {
-        telemetry.sample();
-        ask_to_stop(stop);
+      if (reported_.steps.turns() > turns) {
+        if (setting_.on_new_epoch) setting_.on_new_epoch();
+        crew_->note_new_epoch();
       }
-      telemetry.sample_if_due();
+      if (const Stop stop = verdict_so_far(); stop != Stop::kNotYet) ask_to_stop(stop);
       if (must_end()) {
-        status = terminate();
+        crew_->terminate(
+            ending_.fault && ending_.fault->state == trial_state::kOutOfMemory ? 0 : kTerminateGrace);
         break;
       }
     }
-    ending_.status = *status;
-    kill_descendants();
-    while (events_.read_more()) {
-    }
+    while (crew_->pass_events(events_)) events_.merge();
+    events_.merge(true);
     printed_.read_more(reported_, true);
+    if (ending_.fault && ending_.fault->state == trial_state::kTimeout && has_several_ranks()) {
+      if (const std::string culprit = who_held_up(*crew_, events_, setting_.trial.ranks()); !culprit.empty())
+        ending_.fault->cause += "; " + culprit;
+    }
+    blame_rank(*crew_, events_, reported_, ending_);
     if (ending_.stop == Stop::kNotYet && !ending_.fault && job_is_ending()) interrupted_ = true;
+  }
+
+  double step_time() const {
+    return std::max(1e-7,
+                    reported_.steps.after_first().seconds /
+                        static_cast<double>(std::max<std::int64_t>(1, reported_.steps.reported_steps() - 1)));
   }
 
   void ask_to_stop(Stop stop) {
     ending_.stop = stop;
     stopped_at_ = steady_time();
-    reported_.is_measuring = false;
+    events_.stop_measuring();
     const std::int64_t steps = events_.step_events();
     // A program that only prints does not know of the stop file.
     if (steps == 0) {
+      crew_->ask_to_stop(0);
       leave_by_ = stopped_at_;
       return;
     }
-    const double step_time = std::max(1e-7, reported_.steps.after_first().seconds /
-                                                static_cast<double>(std::max<std::int64_t>(1, steps - 1)));
-    const auto ahead = std::max<std::int64_t>(kFewestStepsAhead, std::llround(kStopLead / step_time));
-    const fs::path draft = files_.folder.path() / "stop.draft";
-    write_file(draft, fmt::format("{}\n", steps + ahead));
-    fs::rename(draft, files_.stop());
+    const double step =
+        printed_.gives_steps() ? (*stopped_at_ - ending_.started) / static_cast<double>(steps) : step_time();
+    const auto ahead = std::max<std::int64_t>(
+        kFewestStepsAhead, std::llround((has_several_ranks() ? kStopLeadOfRanks : kStopLead) / step));
+    crew_->ask_to_stop(steps + ahead);
     // A workload's own clock may run faster than ours, so the wait for its last steps is bounded by ours.
     const double wall_step_time = (steady_time() - ending_.started) / static_cast<double>(steps);
-    leave_by_ =
-        steady_time() + kStopGrace + 2 * static_cast<double>(ahead) * std::min(step_time, wall_step_time);
+    const bool needs_longer = has_several_ranks() || !setting_.batch.launch.mpitrace.empty();
+    leave_by_ = steady_time() + (needs_longer ? kStopGraceOfRanks : kStopGrace) +
+                2 * static_cast<double>(ahead) * std::min(step, wall_step_time);
   }
 
   bool must_end() {
@@ -158,6 +208,8 @@ class TrialRun {
       return true;
     }
     if (reported_.fault && !leave_by_) leave_by_ = now + kStopGrace;
+    if (has_failed_rank())
+      leave_by_ = std::min(leave_by_.value_or(HUGE_VAL), now + (stopped_at_ ? kStopGrace : kFailureGrace));
     if (leave_by_) return now >= *leave_by_;
     if (now - ending_.started >= setting_.trial.timeout) {
       ending_.fault = {trial_state::kTimeout,
@@ -177,43 +229,44 @@ class TrialRun {
       return Fault{trial_state::kFailed,
                    fmt::format("it printed more than the limit of {}", format_bytes(kLargestLog))};
     }
-    const auto& limit = setting_.trial.mem;
-    if (const auto used = limit ? memory_above(*limit) : std::nullopt) {
-      return Fault{trial_state::kOutOfMemory,
-                   fmt::format("it used {} of memory, more than resources.mem ({})", format_bytes(*used),
-                               format_bytes(*limit))};
+    if (const auto since = events_.waiting_since(); since && !awaits_printed_figure()) {
+      const double limit =
+          std::max({kLongestStall, kStepsInAStall * step_time(), 2 * reported_.steps.first().seconds});
+      if (steady_time() > *since + limit)
+        return Fault{trial_state::kTimeout,
+                     fmt::format("its ranks hung, with no step for {}", format_duration(limit))};
     }
-    return std::nullopt;
-  }
-
-  ExitStatus terminate() {
-    const bool out_of_memory = ending_.fault && ending_.fault->state == trial_state::kOutOfMemory;
-    child_->signal_group(SIGTERM);
-    const auto status = child_->wait_for(out_of_memory ? 0 : kTerminateGrace);
-    child_->signal_group(SIGKILL);
-    return status.value_or(ExitStatus{.signal = SIGKILL});
+    return crew_->check_memory();
   }
 
   // A scheduler signals every process of a job, in no set order, and some programs answer by exiting 0.
   // So an exit that may have had that cause waits a moment for the runner's own signal.
   bool job_is_ending() const {
     const ExitStatus& status = ending_.status;
-    if (take_termination_warning() || status.signal == SIGTERM || status.code == 128 + SIGTERM) {
+    if (take_termination_warning() || status.signal == SIGTERM || status.code == 128 + SIGTERM ||
+        ending_.was_lost) {
       const double patience = steady_time() + 1;
       while (!termination_requested() && steady_time() < patience) sleep_for(0.01);
     }
     return termination_requested();
   }
 
-  TrialEnded result(const Telemetry& telemetry) {
-    ending_.kernel_ran_out_of_memory = !ending_.status.succeeded() && kernel_oom_kills() > earlier_oom_kills_;
-    ending_.end_of_log = setting_.log.read(std::max(log_begin_, setting_.log.size() - kQuotedLogBytes));
+  TrialEnded result() {
     TrialEnded result = judge(setting_.batch, reported_, ending_);
+    if (!crew_) return result;
     const Window measured{measuring_began(reported_, result), stopped_at_.value_or(reported_.last_step_seen)};
-    add_usage(result, telemetry.summary(measured, setting_.trial.cpus));
-    result.telemetry = telemetry.series();
-    result.provenance.update(describe_gpus(gpus_));
-    if (std::ssize(allowed_cpus()) < setting_.trial.cpus) result.flags.emplace_back("fewer_cpus");
+    const std::vector<Usage> usages = crew_->dismiss(measured);
+    // A sum over some of the ranks would mislead.
+    if (!has_agents_ || std::ssize(usages) == setting_.trial.ranks()) {
+      Usage usage = combine_usage(usages);
+      if (!has_agents_) share_among_own_ranks(usage, setting_.trial);
+      add_usage(result, usage.figures, std::max({1, usage.gpus, setting_.trial.resources().gpus()}));
+      result.telemetry = usage.series;
+      result.provenance.update(usage.gpu_facts);
+      if (usage.has_fewer_cpus) result.flags.emplace_back("fewer_cpus");
+    }
+    if (setting_.batch.ranks || has_several_ranks())
+      add_rank_report(result, setting_, *crew_, events_, reported_, usages);
     if (setting_.trial.gpu != protocol::kNoGpu && setting_.batch.mode != protocol::kNoopMode &&
         result.provenance.value("device", Json()) == protocol::kNoGpu)
       result.flags.emplace_back("gpu_unused");
@@ -221,18 +274,19 @@ class TrialRun {
   }
 
   const TrialSetting& setting_;
-  ProtocolFiles files_;
+  const bool has_agents_;
+  TemporaryFolder scratch_;
+  // For ranks on any node.
+  std::optional<TemporaryFolder> shared_;
   Reported reported_;
   PrintedFigures printed_;
-  EventReader events_;
+  JobEvents events_;
   StopRule stop_rule_;
-  std::vector<Gpu> gpus_;
   const std::int64_t log_begin_ = setting_.log.size();
-  const std::int64_t earlier_oom_kills_ = kernel_oom_kills();
   double next_tick_ = steady_time() + kTickInterval;
   std::optional<double> stopped_at_;
   std::optional<double> leave_by_;
-  std::optional<Child> child_;
+  std::unique_ptr<Crew> crew_;
   Ending ending_;
   bool interrupted_ = false;
 };

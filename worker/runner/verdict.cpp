@@ -28,20 +28,26 @@ std::string last_words(const Strings& log) {
 
 Fault explain_exit(const Ending& ending) {
   const Strings log = lines_of(ending.end_of_log);
+  const std::string subject = ending.rank.empty() ? "it" : ending.rank;
+  if (ending.was_lost)
+    return {trial_state::kFailed,
+            subject + " was lost: its launcher ended it, or its node no longer answers"};
   for (auto line = log.rbegin(); line != log.rend(); ++line) {
     const std::string lowered = lower_case(*line);
     if (std::ranges::any_of(kOutOfMemoryPhrases,
                             [&](const char* phrase) { return contains(lowered, phrase); })) {
-      return {trial_state::kOutOfMemory, line->substr(0, kLongestQuote)};
+      return {trial_state::kOutOfMemory,
+              (ending.rank.empty() ? "" : ending.rank + ": ") + line->substr(0, kLongestQuote)};
     }
   }
   // The victim may be the program, a program under a shell, or one of its loader processes.
   const bool killed = ending.status.signal == SIGKILL || ending.status.code == 128 + SIGKILL ||
                       contains(ending.end_of_log, "Killed");
   if (killed && ending.kernel_ran_out_of_memory) {
-    return {trial_state::kOutOfMemory, "the kernel killed it for lack of memory; raise resources.mem"};
+    return {trial_state::kOutOfMemory,
+            "the kernel killed " + subject + " for lack of memory; raise resources.mem"};
   }
-  return {trial_state::kFailed, "it " + ending.status.describe() + last_words(log)};
+  return {trial_state::kFailed, subject + " " + ending.status.describe() + last_words(log)};
 }
 
 std::string explain_silence(const Batch& batch) {
@@ -173,11 +179,11 @@ double measuring_began(const Reported& reported, const TrialEnded& result) {
   return std::lerp(reported.first_step_seen, reported.last_step_seen, share);
 }
 
-void add_usage(TrialEnded& result, Measurements usage) {
+void add_usage(TrialEnded& result, Measurements usage, int gpus) {
   // What the workload says of its own allocator is exact, where samples of the card can miss a peak.
   if (usage.contains("gpu_memory_used")) usage[kGpuMemoryMetric] = usage["gpu_memory_used"];
   if (usage.contains("gpu_power_w") && result.samples_per_s)
-    usage["gpu_joules_per_sample"] = usage["gpu_power_w"] / *result.samples_per_s;
+    usage["gpu_joules_per_sample"] = usage["gpu_power_w"] * gpus / *result.samples_per_s;
   if (usage.contains("gpu_throttled_share") && usage["gpu_throttled_share"] > kMaterialThrottling)
     result.flags.emplace_back("throttled");
   result.measurements.merge(usage);

@@ -13,6 +13,9 @@ struct Ending {
   // Set if the runner killed it, or could not start it.
   std::optional<Fault> fault;
   ExitStatus status;
+  // Whose exit that is, if there are several.
+  std::string rank;
+  bool was_lost = false;
   bool kernel_ran_out_of_memory = false;
   std::string end_of_log;
   // On the steady clock.
@@ -23,6 +26,6 @@ TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& end
 // When warm-up ended, on the steady clock.
 double measuring_began(const Reported& reported, const TrialEnded& result);
 // Adds a summary of telemetry, and the figures that follow from it.
-void add_usage(TrialEnded& result, Measurements usage);
+void add_usage(TrialEnded& result, Measurements usage, int gpus = 1);
 
 }  // namespace trawl::runner

@@ -1,0 +1,60 @@
+// One process on this node, in a group of its own, with whatever it starts.
+#pragma once
+
+#include "worker/runner/crew.h"
+#include "worker/runner/file_tail.h"
+#include "worker/runner/launch.h"
+
+namespace trawl::runner {
+
+// Slurm's name for this node, or else the host's.
+std::string node_name();
+
+struct Placement {
+  // Empty if it may use all.
+  std::vector<int> cpus;
+  // It answers for the GPUs of these ranks of the node's.
+  int local_rank = 0;
+  int local_ranks = 1;
+};
+
+class LocalProcess : public Crew {
+ public:
+  // Throws Failure.
+  LocalProcess(const Launch& launch, const Environment& environment, ProtocolFiles files, Placement placement,
+               const File& log);
+
+  bool wait_for(double seconds) override;
+  bool pass_events(JobEvents& events) override;
+  bool pass_events(const std::function<void(int rank, const std::string& lines)>& take);
+  void ask_to_stop(std::int64_t step) override;
+  std::optional<Fault> check_memory() override;
+  void terminate(double grace) override;
+  const std::vector<Exit>& exits() const override { return exits_; }
+  std::vector<Usage> dismiss(const Window& measured) override;
+  std::string node_of(int /*rank*/) const override {
+    return files_.folder == files_.scratch ? node_name() : "";
+  }
+
+ private:
+  void look_at_cards();
+  void conclude(Exit exit, const ExitStatus& status);
+
+  const Launch launch_;
+  const ProtocolFiles files_;
+  const Placement placement_;
+  const File& log_;
+  const std::int64_t log_begin_ = log_.size();
+  const std::int64_t earlier_oom_kills_ = kernel_oom_kills();
+  std::vector<Gpu> gpus_;
+  int own_gpus_ = 0;
+  std::optional<Telemetry> telemetry_;
+  std::optional<Child> child_;
+  std::map<int, FileTail> tails_;
+  // By rank and card: the most memory seen.
+  std::map<std::pair<int, std::string>, double> cards_;
+  double next_look_at_cards_ = 0;
+  std::vector<Exit> exits_;
+};
+
+}  // namespace trawl::runner

@@ -1,0 +1,12 @@
+// What a result says of each rank: its pace, its GPU and its communication, and the flags that follow.
+#pragma once
+
+#include "worker/runner/crew.h"
+#include "worker/runner/trial.h"
+
+namespace trawl::runner {
+
+void add_rank_report(TrialEnded& result, const TrialSetting& setting, const Crew& crew,
+                     const JobEvents& events, const Reported& job, const std::vector<Usage>& usages);
+
+}  // namespace trawl::runner
