@@ -85,6 +85,7 @@ ensure_toolchain() {
       tests)
         debian+=(libgtest-dev libgmock-dev librapidcheck-dev python3-pytest shellcheck git curl unzip openssh-client openssh-server)
         conda+=(gtest gmock rapidcheck pytest shellcheck git curl unzip openssh)
+        debian+=(python3-jsonschema python3-ruamel.yaml zsh) conda+=(jsonschema ruamel.yaml zsh)
         optional+=(chromium chromium-driver python3-selenium)
         ;;
     esac
