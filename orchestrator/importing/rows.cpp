@@ -169,6 +169,12 @@ spec::Sweep sweep_of_rows(const std::vector<Json>& rows) {
     cluster.site.scheduler = kUnknownScheduler;
     if (!row["builtin_model"].is_null()) cluster.workload.builtin["model"] = row["builtin_model"];
   }
+  const bool used_worker = std::ranges::any_of(rows, [](const Json& row) {
+    return !row["builtin_model"].is_null() || row["provenance"].contains("libtorch");
+  });
+  // With no command it would be taken for the built-in worker.
+  for (spec::Cluster& cluster : sweep.clusters)
+    cluster.workload.command = used_worker ? Strings{} : Strings{"PROGRAM"};
   sweep.submitted = first_end.value_or(0);
   return sweep;
 }

@@ -98,7 +98,8 @@ def test_the_other_commands_read_an_imported_sweep(project, colleague, source):
     project.trawl("import", colleague.folder / source)
     project.trawl("report", "net", "-o", "report.html")
     assert "the crash that was asked for" in (project.folder / "report.html").read_text()
-    assert "samples/s" in project.trawl("advise", "net").stdout
+    advice = project.trawl("advise", "net").stdout
+    assert "samples/s" in advice and "built-in" not in advice
     assert "local" in project.trawl("waits").stdout
 
 

@@ -234,3 +234,11 @@ def test_the_table_of_scaling(project, trackers):
     ]
     assert_stays_text(project, trackers, ["export", *arguments], AWKWARD)
     assert [row["devices"] for row in project.json("history")] == [1, 2, 4]
+
+
+def test_all_reduce_is_ranked_only_where_there_is_nothing_else(project):
+    links = [exported_row("s", x, 1000 * x, params={"x": x}, stage="links", mode="allreduce") for x in (1, 2)]
+    project.trawl("import", project.write("rows.json", links))
+    assert [row["trial_id"] for row in project.json("best", "s")] == ["s-a2"]
+    project.trawl("import", project.write("rows.json", [exported_row("s", 3, 10)]))
+    assert [row["trial_id"] for row in project.json("best", "s")] == ["s-a3"]

@@ -57,6 +57,7 @@ def test_a_terminal_is_redrawn_in_place_and_a_pipe_gets_plain_text(project):
     wait_until(lambda: len(wide.frames()) > 1 and len(small.frames()) > 1)
     assert re.search(r"1/2 +\[#####\.\.\.\.\.\].*\n  Measuring a2 \(cpu act=gate\)", "\n".join(wide.lines()))
     assert len(small.lines()) == 5 and "more lines" in small.lines()[-1]
+    assert "has not finished" in project.trawl("compare", "sweep", "--fail-below", "5%", status=1).stderr
 
     project.open_gate()
     text = pipe.stdout.read()
