@@ -72,7 +72,7 @@ def test_a_queued_job_shows_why_and_when_the_scheduler_expects_it_to_start(proje
     blocker = slurm.occupy("--gres=gpu:a100l:1", "--time=30")
     project.sweep([{"gpus": "a100l"}], slurm.site())
     project.trawl("submit", "sweep.yaml")
-    (job,) = wait_until(lambda: [job for job in project.jobs() if job["expected_start"]])
+    (job,) = wait_until(lambda: [job for job in project.jobs() if job["expected_start"] and job["reason"]])
     assert job["expected_start"] == int(slurm.ask("squeue", "--noheader", "--format=%e", f"--jobs={blocker}"))
     clock = time.strftime("%a %H:%M", time.localtime(job["expected_start"]))
     assert re.search(rf"queued .* in \d+m\w* \({clock}\) +.*Resources", project.trawl("status").stdout)
