@@ -23,7 +23,8 @@ def on_fashion_mnist():
 @pytest.mark.parametrize("sweep", sorted(ROOT.glob("sweeps/*.yaml")), ids=lambda path: path.name)
 def test_every_example_plans_without_a_warning(project, sweep):
     project.environment["IMAGES"] = str(project.folder)
-    plan = project.json("plan", sweep, "--cluster", "local")
+    cluster = "narval" if "nodes:" in sweep.read_text() else "local"
+    plan = project.json("plan", sweep, "--cluster", cluster)
     assert len(plan["stages"]) >= 3
     assert plan["warnings"] == []
 
