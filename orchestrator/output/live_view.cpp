@@ -44,23 +44,26 @@ bool LiveView::is_possible() {
 
 void LiveView::draw(const std::string& text, bool is_last) {
   const auto window = window_size();
-  Strings lines = wrap_lines(text, window.second - 1);
-  if (!is_last && lines.size() >= window.first) {
-    const std::size_t left_out = lines.size() - (window.first - 2);
-    lines.resize(window.first - 2);
-    lines.push_back(fmt::format("({} more lines; 'trawl status' shows them)", left_out));
-  }
   // A terminal may move its lines about when it is resized.
   std::string frame = lines_drawn_ == 0         ? ""
                       : window == window_drawn_ ? fmt::format("\r\x1b[{}A", lines_drawn_)
                                                 : "\x1b[H";
-  // With the terminal's own wrapping off, letters of double width cannot add a line.
-  frame += "\x1b[?7l";
-  for (const auto& line : lines) frame += line + "\x1b[K\n";
-  fmt::print("{}\x1b[J\x1b[?7h", frame);
+  if (is_last) {
+    frame += "\x1b[J" + text;
+  } else {
+    Strings lines = wrap_lines(text, window.second - 1);
+    if (lines.size() >= window.first) {
+      const std::size_t left_out = lines.size() - (window.first - 2);
+      lines.resize(window.first - 2);
+      lines.push_back(fmt::format("({} more lines; 'trawl status' shows them)", left_out));
+    }
+    // With the terminal's own wrapping off, letters of double width cannot add a line.
+    frame += fmt::format("\x1b[?7l{}\x1b[K\n\x1b[J\x1b[?7h", join(lines, "\x1b[K\n"));
+    lines_drawn_ = lines.size();
+    window_drawn_ = window;
+  }
+  fmt::print("{}", frame);
   std::fflush(stdout);
-  lines_drawn_ = lines.size();
-  window_drawn_ = window;
 }
 
 }  // namespace trawl::output

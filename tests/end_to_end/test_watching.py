@@ -35,7 +35,8 @@ class Terminal:
         with contextlib.suppress(OSError):
             while chunk := os.read(self.reader, 1 << 16):
                 self.output += chunk
-        return self.output.decode(errors="replace").split("\x1b[J")[:-1]
+        frames = self.output.decode(errors="replace").split("\x1b[?7h")
+        return frames if self.process.returncode is not None else frames[:-1]
 
     def lines(self):
         """With what has scrolled off the top, where the cursor cannot go."""
@@ -57,6 +58,7 @@ def test_a_terminal_is_redrawn_in_place_and_a_pipe_gets_plain_text(project):
     wait_until(lambda: len(wide.frames()) > 1 and len(small.frames()) > 1)
     assert re.search(r"1/2 +\[#####\.\.\.\.\.\].*\n  Measuring a2 \(cpu act=gate\)", "\n".join(wide.lines()))
     assert len(small.lines()) == 5 and "more lines" in small.lines()[-1]
+    assert max(map(len, small.lines()[:-1])) < 30
     assert "has not finished" in project.trawl("compare", "sweep", "--fail-below", "5%", status=1).stderr
 
     project.open_gate()
@@ -65,7 +67,6 @@ def test_a_terminal_is_redrawn_in_place_and_a_pipe_gets_plain_text(project):
     assert "\x1b" not in text and "1/2" in text and "2/2" in text
     assert wide.lines()[1:] == project.trawl("status").stdout.splitlines()[1:]
     assert "".join(small.lines()).count("Sweep") == 1 and "2/2" in "".join(small.lines())
-    assert max(map(len, small.lines())) < 30
 
 
 def test_a_queued_job_shows_why_and_when_the_scheduler_expects_it_to_start(project, slurm):
