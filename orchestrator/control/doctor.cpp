@@ -13,6 +13,7 @@
 #include "orchestrator/scheduler/scheduler.h"
 #include "orchestrator/spec/allocation.h"
 #include "orchestrator/spec/job_template.h"
+#include "orchestrator/spec/ranks.h"
 
 namespace trawl::control {
 namespace {
@@ -93,9 +94,11 @@ class Doctor {
     return "compare the site file with what 'trawl site discover' writes";
   }
 
-  bool check_request(const std::string& what, const spec::Cluster& cluster, const std::string& gpu) {
-    if (check(what, "",
-              [&] { return try_job(cluster, scheduler::smallest_job(cluster.site, gpu, kJobName)); }))
+  bool check_request(const std::string& what, const spec::Cluster& cluster, const std::string& gpu,
+                     int nodes = 1) {
+    if (check(what, "", [&] {
+          return try_job(cluster, scheduler::smallest_job(cluster.site, gpu, kJobName, {.nodes = nodes}));
+        }))
       return true;
     findings_.back().remedy = remedy_for(findings_.back().problem);
     return false;
@@ -122,7 +125,8 @@ class Doctor {
       if (rule.name.empty()) continue;
       spec::Cluster pinned = cluster_;
       pinned.site.partitions = {rule};
-      check_request("partition " + rule.name, pinned, rule.gpus.empty() ? protocol::kNoGpu : rule.gpus[0]);
+      check_request("partition " + rule.name, pinned, rule.gpus.empty() ? protocol::kNoGpu : rule.gpus[0],
+                    rule.min_nodes.value_or(1));
     }
   }
 
@@ -132,6 +136,7 @@ class Doctor {
       for (const auto& gpu :
            spec::named_gpus(site_, stage.gpus.empty() ? Strings{protocol::kNoGpu} : stage.gpus)) {
         const Resources needs = spec::largest_needs(cluster_, stage, gpu);
+        if (spec::too_many_gpus(site_, gpu, needs)) continue;
         const std::string what =
             fmt::format("{} with {}", gpu,
                         describe_settings(stated_settings({needs.cpus, needs.mem, std::nullopt, needs.nodes,
@@ -152,23 +157,41 @@ class Doctor {
     return result.succeeded() ? std::nullopt : Problem(result.complaint());
   }
 
+  // `where` tells apart the same program after different set-up lines.
+  void check_program(const Strings& command, const std::string& setup = "", const std::string& where = "") {
+    if (command.empty() || command[0].empty() || command[0] == launcher::kNone ||
+        !placeholders_in(command[0]).empty())
+      return;
+    check("program " + command[0] + where, "load it in the site's 'setup', or give its path", [&] {
+      return after_setup(setup + fmt::format("command -v {} || {{ echo it is not on the PATH >&2; false; }}",
+                                             spec::shell_quote(command[0])));
+    });
+  }
+
+  void check_own_setup(const Variant& variant) {
+    const spec::Workload& workload = cluster_.workload;
+    const std::string setup = workload.launch.setup + variant.setup;
+    const std::string where =
+        variant.parameter.empty() ? "" : fmt::format(" for {}={}", variant.parameter, variant.value);
+    if (!setup.empty() && !check("the workload's setup lines" + where, "correct 'setup' in the sweep",
+                                 [&] { return after_setup(setup + "true"); }))
+      return;
+    check_program(variant.command.empty() ? workload.command : variant.command, setup, where);
+    const auto site = spec::rank_rules(sweep_, cluster_, "");
+    if (!site) return;
+    const std::string& own = variant.launcher.empty() ? workload.launch.launcher : variant.launcher;
+    check_program({own.empty() ? site->launcher : own}, setup, where);
+  }
+
   void check_programs() {
     if (!site_.setup.empty() &&
         !check("the setup lines", "correct 'setup' in the site file", [&] { return after_setup("true"); }))
       return;
     const spec::Workload& workload = cluster_.workload;
-    Strings programs;
-    for (const Strings* command : {&workload.command, &workload.staging.prepare}) {
-      if (!command->empty() && placeholders_in(command->front()).empty())
-        programs.push_back(command->front());
-    }
-    if (!sweep_.notify.empty()) programs.emplace_back("curl");
-    for (const auto& program : programs) {
-      check("program " + program, "load it in the site's 'setup', or give its path", [&] {
-        return after_setup(fmt::format("command -v {} || {{ echo it is not on the PATH >&2; false; }}",
-                                       spec::shell_quote(program)));
-      });
-    }
+    if (workload.launch.variants.empty()) check_own_setup({});
+    for (const Variant& variant : workload.launch.variants) check_own_setup(variant);
+    check_program(workload.staging.prepare);
+    if (!sweep_.notify.empty()) check_program({"curl"});
     if (workload.builtin.is_null()) return;
     check("trawl-worker", "build it for this cluster with 'trawl build-worker --cluster SITE'",
           [&] { return after_setup(spec::shell_quote(find_worker(site_, store_).string()) + " --version"); });
@@ -178,6 +201,7 @@ class Doctor {
     const spec::Workload& workload = cluster_.workload;
     Strings paths = workload.staging.sources;
     if (!workload.cwd.empty()) paths.push_back(workload.cwd);
+    if (!workload.launch.mpitrace.empty()) paths.push_back(workload.launch.mpitrace);
     const Json::json_pointer dataset("/dataset/path");
     if (!workload.staging.is_wanted() && workload.builtin.contains(dataset))
       paths.push_back(workload.builtin[dataset]);

@@ -7,6 +7,7 @@
 #include "common/units.h"
 #include "orchestrator/plan/expand.h"
 #include "orchestrator/spec/allocation.h"
+#include "orchestrator/spec/ranks.h"
 #include "orchestrator/spec/space.h"
 
 namespace trawl::plan {
@@ -52,6 +53,7 @@ void add_cluster(const spec::Sweep& sweep, spec::Cluster cluster, std::vector<St
       std::map<Resources, double> seconds_by_job;
       const std::vector<Resources> shapes = spec::needs_by_shape(cluster, stage, gpu);
       for (const Resources& shape : shapes) {
+        if (spec::too_many_gpus(cluster.site, gpu, shape)) continue;
         seconds_by_job[spec::job_shape(cluster.site, gpu, shape)] +=
             seconds / static_cast<double>(shapes.size());
       }

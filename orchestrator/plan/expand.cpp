@@ -3,6 +3,7 @@
 #include "common/protocol.h"
 #include "common/units.h"
 #include "orchestrator/spec/allocation.h"
+#include "orchestrator/spec/ranks.h"
 #include "orchestrator/spec/space.h"
 
 namespace trawl::plan {
@@ -145,6 +146,7 @@ std::vector<store::TrialPlanned> expand_stage(const Context& context,
       store::TrialPlanned& trial = trials.back();
       if (divides_cpus) trial.resources.cpus = std::max(1, trial.resources.cpus / trial.resources.ranks());
       trial.skip = share_global_batch(trial.params, trial.resources.ranks());
+      if (!trial.skip) trial.skip = spec::too_many_gpus(context.site(), gpu, trial.resources);
       if (!trial.skip) trial.skip = lack_of_gpu_memory(context, earlier, trial);
     });
   }

@@ -8,6 +8,7 @@
 #include "common/error.h"
 #include "common/protocol.h"
 #include "common/units.h"
+#include "orchestrator/spec/ranks.h"
 
 namespace trawl::spec {
 namespace {
@@ -56,13 +57,6 @@ std::optional<std::string> objection(const Partition& rule, const Allocation& jo
   return std::nullopt;
 }
 
-std::optional<int> most_gpus_on_a_node(const Site& site, const GpuType& type) {
-  if (type.per_node) return type.per_node;
-  if (!type.sizes.empty()) return type.sizes.back();
-  if (!type.device.empty()) return static_cast<int>(split(type.device, ',').size());
-  return site.whole_node && type.count > 1 ? std::optional(type.count) : std::nullopt;
-}
-
 int held_gpus_per_node(const Site& site, const std::string& gpu, const Resources& needs) {
   const GpuType* type = site.find_gpu(allocated_gpu(site, gpu));
   if (type == nullptr) return 0;
@@ -72,7 +66,7 @@ int held_gpus_per_node(const Site& site, const std::string& gpu, const Resources
   return needs.nodes > 1 ? type->sizes.back() : *size;
 }
 
-void check_shape(const Site& site, const GpuType* type, const Resources& needs) {
+void check_shape(const Site& site, const std::string& gpu, const Resources& needs) {
   if (needs.ranks() > kMostRanks)
     throw BadInput(fmt::format("it has {} ranks, above the limit of {}", needs.ranks(), kMostRanks));
   if (site.is_local() && needs.nodes > 1) {
@@ -83,11 +77,7 @@ void check_shape(const Site& site, const GpuType* type, const Resources& needs) 
   if (site.max_nodes && needs.nodes > *site.max_nodes)
     throw BadInput(
         fmt::format("{} allows {}, not {}", site.name, counted(*site.max_nodes, "node"), needs.nodes));
-  if (const auto most = type == nullptr ? std::nullopt : most_gpus_on_a_node(site, *type);
-      most && needs.gpus_per_node > *most) {
-    throw BadInput(fmt::format("a node of {} has {} {}, not {}; lower gpus_per_node", site.name, *most,
-                               type->name, needs.gpus_per_node));
-  }
+  if (const auto reason = too_many_gpus(site, gpu, needs)) throw BadInput(*reason);
 }
 
 Partition choose_partition(const Site& site, const std::string& pinned, const Allocation& job,
@@ -219,7 +209,7 @@ bool fits_in(const Site& site, const std::string& gpu, const Resources& needs, c
 Allocation allocate(const Site& site, const std::string& gpu, const Resources& needs, double wanted_time) {
   Allocation job{allocated_gpu(site, gpu)};
   const GpuType* type = site.find_gpu(job.gpu);
-  check_shape(site, type, needs);
+  check_shape(site, gpu, needs);
   job.resources = needs;
   job.resources.gpus_per_node = held_gpus_per_node(site, gpu, needs);
   job.resources = granted(site, type, job.resources);

@@ -128,6 +128,11 @@ void check_means_of_measuring(const Workload& workload, const StageSource& sourc
 
 void check_allocation(const Cluster& cluster, const StageSource& source, const std::string& gpu,
                       const Resources& needs, Problems& problems) {
+  // A type that the stage does not name is only one of several.
+  if (const auto reason = too_many_gpus(cluster.site, gpu, needs);
+      reason && !is_one_of(gpu, source.stage.gpus))
+    return problems.warn(source.origin,
+                         fmt::format("{}; stage '{}' skips such trials", *reason, source.stage.name));
   try {
     const Allocation allocation = allocate(cluster.site, gpu, needs, 0);
     const double least = allocation.gpu_count * shortest_job(cluster.site, allocation);

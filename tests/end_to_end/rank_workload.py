@@ -119,6 +119,9 @@ match act, rank:
                 exposed_s=0.5,
                 collectives=[totals],
             )
+    case "gate", _:
+        while not Path("gate").exists():
+            time.sleep(0.02)
     case "alone", _:
         emit(event="start", provenance={"ranks_joined": 1})
     case "crash", 1:

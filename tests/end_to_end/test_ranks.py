@@ -104,9 +104,14 @@ def test_a_rank_that_fails_is_named_and_all_are_stopped(swept, act, state, cause
 
 
 def test_a_rank_that_hangs_is_named_and_the_next_trial_runs(project):
-    stages = [{"baseline": True, "params": {"act": "freeze"}, "trial_timeout": "4s"}, {}]
-    run_ranks(project, stages, status=1)
-    hung, fine = project.rows()
+    # On a busy machine, the shorter time may pass before the rank has come to hang.
+    for timeout in ["2s", "30s"]:
+        run_ranks(
+            project, [{"baseline": True, "params": {"act": "freeze"}, "trial_timeout": timeout}, {}], status=1
+        )
+        hung, fine = project.rows()
+        if "was frozen" in hung["cause"]:
+            break
     assert (hung["state"], fine["state"]) == ("timeout", "done")
     assert "; rank 1 on " in hung["cause"] and "was frozen" in hung["cause"]
     assert not survivors(project) and not list(project.scratch.glob("*/log"))

@@ -53,15 +53,17 @@ def test_each_launcher_spreads_ranks_with_their_environment_and_data_over_the_no
 
 
 def test_a_killed_rank_leaves_no_process_on_any_node(project, slurm):
-    pairs = [["wait_to_be_killed", "srun"], ["wait_to_be_killed", "mpiexec"], ["fine", "srun"]]
+    pairs = [["wait_to_be_killed", "srun"], ["wait_to_be_killed", "mpiexec"], ["gate", "srun"]]
     run_ranks(
         project, [{"sweep": {"act, launcher": pairs}}], slurm.site(), resources=TWO_NODES, start="submit"
     )
-    for trial in range(2):
-        runs = wait_until(lambda first=4 * trial: len(runs := project.runs()[first:]) == 4 and runs)
-        # Before the job's end, at which Slurm would clear up anyway.
-        assert set(survivors(project)) == {pid for run in runs for pid in [run["pid"], run["daemon"]]}
-        os.kill(next(run["pid"] for run in runs if run["rank"] == 3), signal.SIGKILL)
+    for first in [0, 4, 8]:
+        runs = wait_until(lambda first=first: len(runs := project.runs()[first:]) == 4 and runs)
+        # Only this trial's, and before the job's end, at which Slurm would clear up anyway.
+        assert set(survivors(project)) == {pid for run in runs for pid in [run["pid"], run["daemon"]] if pid}
+        if runs[0]["params"]["act"] == "wait_to_be_killed":
+            os.kill(next(run["pid"] for run in runs if run["rank"] == 3), signal.SIGKILL)
+    project.open_gate()
     project.wait_for_the_end()
     *killed, fine = project.rows()
     for row in killed:

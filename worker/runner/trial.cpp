@@ -168,8 +168,9 @@ class TrialRun {
       if (const std::string culprit = who_held_up(*crew_, events_, setting_.trial.ranks()); !culprit.empty())
         ending_.fault->cause += "; " + culprit;
     }
+    const bool ended_by_itself = ending_.stop == Stop::kNotYet && !ending_.fault;
     blame_rank(*crew_, events_, reported_, ending_);
-    if (ending_.stop == Stop::kNotYet && !ending_.fault && job_is_ending()) interrupted_ = true;
+    if (ended_by_itself && job_is_ending()) interrupted_ = true;
   }
 
   double step_time() const {
