@@ -175,7 +175,8 @@ Rows list_jobs(const Database& database, const ClusterKey& key) {
              j.sent AS submitted, w.eligible, w.started, w.ended, w.wait_s, w.node
       FROM jobs j
       LEFT JOIN attempts a ON a.job = j.job AND a.attempt = (SELECT max(attempt) FROM attempts WHERE job = j.job)
-      LEFT JOIN waits w ON w.job = a.job AND w.attempt = a.attempt
+      LEFT JOIN (SELECT * FROM waits WHERE sweep_id = :sweep AND cluster = :cluster) w
+        ON w.job = a.job AND w.attempt = a.attempt
       WHERE j.sweep_id = :sweep AND j.cluster = :cluster ORDER BY j.number)",
              key);
 }
