@@ -85,16 +85,18 @@ void Muster::admit() {
   }
   for (Link& link : std::exchange(strangers_, {})) {
     const std::vector<Json> said = link.receive(kLongestHello);
-    if (said.empty() && !link.is_closed()) strangers_.push_back(std::move(link));
+    if (said.empty()) {
+      if (!link.is_closed()) strangers_.push_back(std::move(link));
+      continue;
+    }
     const auto secret = "/hello/secret"_json_pointer;
-    if (said.empty() || !said[0].contains(secret) || said[0][secret] != secret_) continue;
+    if (!said[0].contains(secret) || said[0][secret] != secret_) continue;
     const Hello hello = said[0]["hello"];
     if (hello.rank < 0 || hello.rank >= std::ssize(agents_) || agents_[hello.rank].hello) {
       throw Failure(fmt::format("{} started a rank {} that was not asked for; check launcher_options",
                                 launcher_, hello.rank));
     }
-    agents_[hello.rank] = {hello, std::move(link),
-                           steady_time()};  // NOLINT(bugprone-use-after-move): only if nothing was said
+    agents_[hello.rank] = {hello, std::move(link), steady_time()};
   }
   if (std::ranges::all_of(agents_, [](const Agent& agent) { return agent.hello.has_value(); })) {
     listener_.reset();
