@@ -65,6 +65,14 @@ Json winners_for_report(const store::Database& database, const spec::Sweep& swee
   return winners;
 }
 
+// Looking for series reads every trial once more, which most sweeps can be spared.
+bool sweeps_job_sizes(const spec::Sweep& sweep) {
+  return std::ranges::any_of(sweep.stages, [](const spec::Stage& stage) {
+    const Strings names = stage.space.names();
+    return is_one_of(kNodes, names) || is_one_of(kGpusPerNode, names) || is_one_of(kRanksPerNode, names);
+  });
+}
+
 // The rows of the series that reach the highest rates, and the `count` of all series.
 Json scaling_for_report(const Json& rows) {
   std::vector<Json> by_rate = rows;
@@ -102,7 +110,8 @@ Json report_data(const store::Database& database, const spec::Sweep& sweep, cons
                                         "ci95", "wait_s", "repeats", "ties", "objective", "provisional"}));
   }
   const Json winners = winners_for_report(database, sweep);
-  const Json scaled = scaling_for_report(scaling(database, sweep, waits));
+  const Json scaled =
+      scaling_for_report(sweeps_job_sizes(sweep) ? scaling(database, sweep, waits) : Json::array());
   Strings featured;
   for (const Json* results : std::initializer_list<const Json*>{&best, &winners, &scaled["rows"]}) {
     for (const Json& result : *results) featured.push_back(result["trial_id"]);

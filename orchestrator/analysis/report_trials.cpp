@@ -17,15 +17,18 @@ constexpr std::size_t kRoomForFacts = 150'000;
 constexpr std::size_t kLongestLabel = 200;
 constexpr std::size_t kLongestDetail = 2'000;
 constexpr std::size_t kMostValuesOfAFact = 8;
+constexpr int kMostRanksOfATrial = 32;
 
 const Strings kResultFigures = {kRateMetric, "ci_low", "ci_high", "wait_s"};
-const Strings kMeasuredFigures = {"step_s",          "cpu_cores",      "ram_peak",
-                                  "gpu_utilization", kGpuMemoryMetric, "gpu_power_w"};
+const Strings kMeasuredFigures = {"step_s",         "cpu_cores",   "ram_peak",     "gpu_utilization",
+                                  kGpuMemoryMetric, "gpu_power_w", "tokens_per_s", "bus_bytes_per_s"};
 
-// Seventeen digits of noise would double the page.
-Json with_six_digits(const Json& value) {
+// Seventeen digits of noise would double the page. Six are kept, and all before the point.
+Json page_figure(const Json& value) {
   if (!value.is_number_float()) return value;
-  const double rounded = to_number(fmt::format("{:.6g}", value.get<double>())).value_or(0);
+  const double exact = value;
+  const double rounded =
+      std::abs(exact) < 1e6 ? to_number(fmt::format("{:.6g}", exact)).value_or(0) : std::round(exact);
   const bool is_whole = rounded == std::floor(rounded) && std::abs(rounded) < 1e15;
   return is_whole ? Json(static_cast<std::int64_t>(rounded)) : Json(rounded);
 }
@@ -63,8 +66,8 @@ class TrialPacker {
     const std::string short_id = id.substr(sweep_.id.size() + 1);
     Json row = {short_id, trial["number"], labels_of(trial)};
     for (const std::string& name : figures_) {
-      row.push_back(with_six_digits(
-          is_one_of(name, kResultFigures) ? trial[name] : trial["measurements"].value(name, Json())));
+      row.push_back(page_figure(is_one_of(name, kResultFigures) ? trial[name]
+                                                                : trial["measurements"].value(name, Json())));
     }
     row_bytes_ += size_in_page(row);
     rows_.push_back(std::move(row));
@@ -125,17 +128,18 @@ class TrialPacker {
   Json details_of(const store::Row& trial) const {
     Json params = Json::object(), measurements = Json::object(), usage = Json::object();
     for (const auto& [name, value] : trial["params"].items()) params[name] = page_value(value, kLongestLabel);
-    for (const auto& [name, value] : trial["measurements"].items())
-      measurements[name] = with_six_digits(value);
+    for (const auto& [name, value] : trial["measurements"].items()) measurements[name] = page_figure(value);
     const store::Rows points = store::list_usage_points(database_, trial["trial_id"]);
     for (const store::Row& point : points) {
-      for (const auto& [name, value] : point.items()) usage[name].push_back(with_six_digits(value));
+      for (const auto& [name, value] : point.items()) usage[name].push_back(page_figure(value));
     }
     for (auto series = usage.begin(); series != usage.end();)
       series = std::ranges::all_of(*series, &Json::is_null) ? usage.erase(series) : std::next(series);
     return {{"params", params},
             {"measurements", measurements},
             {"usage", usage},
+            {"ranks", store::list_slowest_ranks(database_, trial["trial_id"], kMostRanksOfATrial)},
+            {"collectives", store::list_collective_totals(database_, trial["trial_id"])},
             {"cause", page_value(trial["cause"], kLongestDetail)}};
   }
 

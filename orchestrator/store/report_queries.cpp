@@ -33,6 +33,22 @@ Rows list_usage_points(const Database& database, const std::string& trial) {
                          {{"trial", trial}});
 }
 
+Rows list_slowest_ranks(const Database& database, const std::string& trial, int most) {
+  return rows_for_report(database, R"(
+      SELECT rank, node, samples_per_s, step_s, compute_s, waiting_s, data_wait_s, communication_s, mpi_s, straggler
+      FROM ranks WHERE trial = :trial ORDER BY straggler DESC, compute_s DESC, rank LIMIT :most)",
+                         {{"trial", trial}, {"most", most}});
+}
+
+Rows list_collective_totals(const Database& database, const std::string& trial) {
+  return rows_for_report(database, R"(
+      SELECT source, name, min(message_bytes) AS smallest, max(message_bytes) AS largest, max(steps) AS steps,
+             total(calls) / count(DISTINCT rank) AS calls, total(bytes) / count(DISTINCT rank) AS bytes,
+             total(seconds) / count(DISTINCT rank) AS seconds
+      FROM collectives WHERE trial = :trial GROUP BY source, name ORDER BY 8 DESC)",
+                         {{"trial", trial}});
+}
+
 Rows list_allocations(const Database& database, const std::string& sweep) {
   return rows_for_report(database, R"(
       SELECT j.job, j.cluster, j.gpu, j.scheduler_id AS job_id, coalesce(w.attempt, 1) AS attempt, w.node, w.partition,

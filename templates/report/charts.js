@@ -20,11 +20,16 @@ const whiskers = {
     ctx.beginPath();
     dataset.data.forEach((point, i) => {
       if (!isKnown(point.low)) return;
-      const at = (value, aside) => isAcross
-        ? [scales.x.getPixelForValue(value), meta.data[i].y + aside]
-        : [meta.data[i].x + aside, scales.y.getPixelForValue(value)];
+      const at = (value, aside) =>
+        isAcross
+          ? [scales.x.getPixelForValue(value), meta.data[i].y + aside]
+          : [meta.data[i].x + aside, scales.y.getPixelForValue(value)];
       const {low, high} = point;
-      for (const [from, to] of [[at(low, 0), at(high, 0)], [at(low, -4), at(low, 4)], [at(high, -4), at(high, 4)]]) {
+      for (const [from, to] of [
+        [at(low, 0), at(high, 0)],
+        [at(low, -4), at(low, 4)],
+        [at(high, -4), at(high, 4)],
+      ]) {
         ctx.moveTo(...from);
         ctx.lineTo(...to);
       }
@@ -39,7 +44,8 @@ const captions = {
   id: "captions",
   afterDatasetsDraw(chart) {
     const {ctx, scales} = chart;
-    const marks = chart.getSortedVisibleDatasetMetas()
+    const marks = chart
+      .getSortedVisibleDatasetMetas()
       .flatMap((meta) => meta.data.map(({x, y}, i) => ({...chart.data.datasets[meta.index].data[i], x, y})))
       .filter((mark) => mark.caption);
     const isBar = chart.config.type === "bar";
@@ -53,9 +59,18 @@ const captions = {
       const centred = Math.min(x - width / 2, chart.width - width);
       const places = isBar
         ? [[Math.max(x, scales.x.getPixelForValue(high ?? 0)) + 6, y]]
-        : [[x + 11, y], [x - 11 - width, y], [centred, y - 16], [centred, y + 16]];
-      const isFree = ([left, middle]) => left >= chart.chartArea.left && (isBar || left + width <= chart.width) &&
-        !taken.some((box) => Math.abs(box.y - middle) < 13 && left < box.left + box.width && box.left < left + width);
+        : [
+            [x + 11, y],
+            [x - 11 - width, y],
+            [centred, y - 16],
+            [centred, y + 16],
+          ];
+      const isFree = ([left, middle]) =>
+        left >= chart.chartArea.left &&
+        (isBar || left + width <= chart.width) &&
+        !taken.some(
+          (box) => Math.abs(box.y - middle) < 13 && left < box.left + box.width && box.left < left + width,
+        );
       const place = places.find(isFree);
       if (!place) continue;
       taken.push({left: place[0], y: place[1], width});
@@ -80,7 +95,11 @@ function valueAxis(title, format = figure, more = {}) {
 function timeAxis(title, longest, more = {}) {
   const steps = [0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 10800, 21600, 43200];
   const stepSize = steps.find((step) => longest / step <= 6) ?? 86400 * Math.ceil(longest / 6 / 86400);
-  return valueAxis(title, duration, {max: Math.max(1, 1.04 * longest), ticks: {stepSize, maxTicksLimit: 9, includeBounds: false}, ...more});
+  return valueAxis(title, duration, {
+    max: Math.max(1, 1.04 * longest),
+    ticks: {stepSize, maxTicksLimit: 9, includeBounds: false},
+    ...more,
+  });
 }
 
 const shareAxis = (title, more) => valueAxis(title, (share) => `${Math.round(100 * share)}%`, more);
@@ -104,15 +123,34 @@ function labelAxis(labels, title, more = {}) {
 }
 
 function lineStyle(hex, more = {}) {
-  return {borderColor: hex, backgroundColor: hex, borderWidth: 2, pointRadius: 3.5, pointHoverRadius: 6, ...more};
+  return {
+    borderColor: hex,
+    backgroundColor: hex,
+    borderWidth: 2,
+    pointRadius: 3.5,
+    pointHoverRadius: 6,
+    ...more,
+  };
 }
 
 const seriesStyle = (index, points) =>
-  lineStyle(seriesColour(index), {pointStyle: POINT_STYLES[index % POINT_STYLES.length], pointRadius: points > 30 ? 0 : 4, clip: false});
-const guideStyle = () => lineStyle(colour("muted"), {borderWidth: 1.25, borderDash: [5, 4], pointRadius: 0, pointStyle: "line"});
+  lineStyle(seriesColour(index), {
+    pointStyle: POINT_STYLES[index % POINT_STYLES.length],
+    pointRadius: points > 30 ? 0 : 4,
+    clip: false,
+  });
+const guideStyle = () =>
+  lineStyle(colour("muted"), {borderWidth: 1.25, borderDash: [5, 4], pointRadius: 0, pointStyle: "line"});
 
 // Each point's `tip` is the lines to show on hover, of which the first is the title.
-function chartConfiguration({type, datasets, scales, across = false, legend = datasets.length > 1, room = 0}) {
+function chartConfiguration({
+  type,
+  datasets,
+  scales,
+  across = false,
+  legend = datasets.length > 1,
+  room = 0,
+}) {
   const tooltip = {
     backgroundColor: colour("text"),
     titleColor: colour("card"),
@@ -122,7 +160,11 @@ function chartConfiguration({type, datasets, scales, across = false, legend = da
     callbacks: {title: ([item]) => item?.raw.tip[0], label: (item) => item.raw.tip.slice(1)},
     filter: (item, index) => index === 0,
   };
-  const labels = {usePointStyle: type !== "bar", boxWidth: type === "bar" ? 12 : 8, boxHeight: type === "bar" ? 12 : 8};
+  const labels = {
+    usePointStyle: type !== "bar",
+    boxWidth: type === "bar" ? 12 : 8,
+    boxHeight: type === "bar" ? 12 : 8,
+  };
   return {
     type,
     data: {datasets},
@@ -166,7 +208,11 @@ function plot({title, height = 280, describe, columns, rows}) {
 }
 
 function chartCard({note, ...chart}) {
-  return element("figure.card", element("figcaption", element("h3", chart.title), note && element("p.small", note)), plot(chart));
+  return element(
+    "figure.card",
+    element("figcaption", element("h3", chart.title), note && element("p.small", note)),
+    plot(chart),
+  );
 }
 
 const heightOfBars = (count, each = 34) => 96 + each * count;

@@ -27,6 +27,9 @@ function unpackTrials({labels, figures, rows, details}) {
   });
 }
 
+const ranksOf = (trial) =>
+  trial ? trial.settings.get("resources.nodes") * trial.settings.get("resources.ranks_per_node") : 1;
+
 class Report {
   constructor(data) {
     Object.assign(this, data);
@@ -39,7 +42,8 @@ class Report {
     this.gpus = distinct([...data.best, ...this.trials].map((row) => row.gpu)).filter((gpu) => gpu !== "cpu");
     this.counts = new Map();
     for (const stage of data.clusters.flatMap((cluster) => cluster.stages)) {
-      for (const [state, count] of Object.entries(stage.trial_states)) this.counts.set(state, this.count(state) + count);
+      for (const [state, count] of Object.entries(stage.trial_states))
+        this.counts.set(state, this.count(state) + count);
     }
     this.total = sum([...this.counts.values()]);
   }
@@ -61,7 +65,9 @@ class Report {
     return this.advice.answers.find((answer) => answer.topic === topic);
   }
 
-  place({gpu, cluster, ranks = 1}) {
+  // "4 × a100 on narval". A trial's size is among its settings, and so is not said here.
+  place(row) {
+    const {gpu, cluster, ranks = ranksOf(this.trialOf(row))} = row;
     return `${ranks > 1 ? `${ranks} × ` : ""}${gpu}${this.clusters.length > 1 ? ` on ${cluster}` : ""}`;
   }
 
@@ -71,7 +77,9 @@ class Report {
   }
 
   describe(trial) {
-    return [`${trial.id}: ${trial.stage}`, this.place(trial), describeSettings(trial, this.swept)].filter(Boolean).join(" · ");
+    return [`${trial.id}: ${trial.stage}`, this.place(trial), describeSettings(trial, this.swept)]
+      .filter(Boolean)
+      .join(" · ");
   }
 
   // The best of each GPU type, then the other winners of stages.
@@ -82,7 +90,12 @@ class Report {
 
 // The repeats of each configuration as one: their mean `value` of a figure, and the span of their rates' intervals.
 function configurations(trials, names, figureName = "samples_per_s") {
-  const key = (trial) => [trial.cluster, trial.stage, trial.gpu, names.map((name) => trial.settings.get(name))];
+  const key = (trial) => [
+    trial.cluster,
+    trial.stage,
+    trial.gpu,
+    names.map((name) => trial.settings.get(name)),
+  ];
   return groups(trials, key).map((runs) => {
     const finished = runs.filter((run) => run.state === "done");
     const counting = finished.length > 0 ? finished : runs.filter((run) => run.state === "pruned");
@@ -101,7 +114,9 @@ function configurations(trials, names, figureName = "samples_per_s") {
 
 // Of the configurations that have a value. Undefined if none has.
 function bestOf(rivals, score = (one) => one.value) {
-  return rivals.filter((one) => isKnown(one.value)).reduce((a, b) => (a && score(a) >= score(b) ? a : b), undefined);
+  return rivals
+    .filter((one) => isKnown(one.value))
+    .reduce((a, b) => (a && score(a) >= score(b) ? a : b), undefined);
 }
 
 function describeRate({value, low, high, runs = 1}) {

@@ -29,9 +29,23 @@ const panels = (...cards) => element("div.panels", cards);
 // Each column has a `title` and `cell(row)`, and may have a `kind`: "number" or "prose".
 function table(columns, rows, heading = (column) => element(`th.${column.kind ?? ""}`, column.title)) {
   const cells = (row) => columns.map((column) => element(`td.${column.kind ?? ""}`, column.cell(row)));
-  return element("div.scroll", element("table",
-    element("thead", element("tr", columns.map((column) => heading(column)))),
-    element("tbody", rows.map((row) => element("tr", cells(row))))));
+  return element(
+    "div.scroll",
+    element(
+      "table",
+      element(
+        "thead",
+        element(
+          "tr",
+          columns.map((column) => heading(column)),
+        ),
+      ),
+      element(
+        "tbody",
+        rows.map((row) => element("tr", cells(row))),
+      ),
+    ),
+  );
 }
 
 const textColumn = (title, cell) => ({title, cell});
@@ -40,8 +54,11 @@ const numberColumn = (title, cell) => ({title, cell, kind: "number"});
 
 // `options` are pairs of a text and a value.
 function choice(label, options, onChange, chosen = options[0][1]) {
-  const select = element("select", {name: label, onchange: () => onChange(options[select.selectedIndex][1])},
-    options.map(([text, value]) => element("option", {selected: value === chosen}, shortened(text, 90))));
+  const select = element(
+    "select",
+    {name: label, onchange: () => onChange(options[select.selectedIndex][1])},
+    options.map(([text, value]) => element("option", {selected: value === chosen}, shortened(text, 90))),
+  );
   return element("label", {hidden: options.length < 2}, label, select);
 }
 
@@ -56,8 +73,16 @@ function paged(items, size, noun, draw) {
       element("button", {disabled: to === page || to < 0 || to > last, onclick: () => show(to)}, text);
     const range = last > 0 ? `${figure(page * size + 1)} to ${figure(page * size + part.length)} of ` : "";
     fill(view, draw(part));
-    fill(pager, element("span", {role: "status"}, range + counted(items.length, noun)),
-      last > 0 && [button("First", 0), button("Previous", page - 1), button("Next", page + 1), button("Last", last)]);
+    fill(
+      pager,
+      element("span", {role: "status"}, range + counted(items.length, noun)),
+      last > 0 && [
+        button("First", 0),
+        button("Previous", page - 1),
+        button("Next", page + 1),
+        button("Last", last),
+      ],
+    );
     pager.children[focused]?.focus();
   };
   show(0);

@@ -7,21 +7,32 @@ const orUnknown = (format) => (value) => (isKnown(value) ? format(value) : UNKNO
 const wholeNumbers = new Intl.NumberFormat("en-US", {maximumFractionDigits: 0});
 
 const figure = orUnknown((value) =>
-  Math.abs(value) < 999.5 ? String(Number(value.toPrecision(3))) : wholeNumbers.format(value));
+  Math.abs(value) < 999.5 ? String(Number(value.toPrecision(3))) : wholeNumbers.format(value),
+);
 const percent = orUnknown((share) => `${(100 * share).toFixed(Math.abs(share) < 0.0995 ? 1 : 0)}%`);
 const times = orUnknown((ratio) => `${figure(ratio)}×`);
-const stepTime = orUnknown((seconds) => (seconds < 1 ? `${figure(1000 * seconds)} ms` : `${figure(seconds)} s`));
-const moment = orUnknown((seconds) => `${new Date(1000 * seconds).toISOString().slice(0, 16).replace("T", " ")} UTC`);
+const stepTime = orUnknown((seconds) =>
+  seconds < 1 ? `${figure(1000 * seconds)} ms` : `${figure(seconds)} s`,
+);
+const moment = orUnknown(
+  (seconds) => `${new Date(1000 * seconds).toISOString().slice(0, 16).replace("T", " ")} UTC`,
+);
 const counted = (count, noun) => `${wholeNumbers.format(count)} ${noun}${count === 1 ? "" : "s"}`;
 const interval = (low, high) => (isKnown(low) ? `${figure(low)} to ${figure(high)}` : UNKNOWN);
-const shortened = (text, most) => ([...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text);
+const shortened = (text, most) =>
+  [...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text;
 
 const bytes = orUnknown((amount) => {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(1, amount)) / 10));
   return `${figure(amount / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 });
 
-const TIME_UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
+const TIME_UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["m", 60],
+  ["s", 1],
+];
 
 const duration = orUnknown((seconds) => {
   if (seconds < 10) return `${Number(seconds.toFixed(1))}s`;
@@ -34,6 +45,8 @@ const duration = orUnknown((seconds) => {
 
 const MEASURES = new Map([
   ["samples_per_s", {title: "samples/s", format: figure}],
+  ["tokens_per_s", {title: "tokens/s", format: figure}],
+  ["bus_bytes_per_s", {title: "bus bandwidth", format: orUnknown((rate) => `${bytes(rate)}/s`)}],
   ["wait_s", {title: "wait", format: duration}],
   ["step_s", {title: "step", format: stepTime}],
   ["cpu_cores", {title: "busy cores", format: figure}],

@@ -12,9 +12,15 @@ const rated = (results) => results.filter((result) => isKnown(result.samples_per
 function beforeTuning(report, best) {
   const first = rated(report.winners).find((winner) => {
     const stage = report.stage(winner.stage);
-    return winner.cluster === best.cluster && winner.gpu === best.gpu && stage.mode === best.mode && !stage.baseline && !stage.profiled;
+    return (
+      winner.cluster === best.cluster &&
+      winner.gpu === best.gpu &&
+      stage.mode === best.mode &&
+      !stage.baseline &&
+      !stage.profiled
+    );
   });
-  return first?.stage === best.stage ? undefined : first;
+  return first?.stage === best.stage || report.stage(best.stage).baseline ? undefined : first;
 }
 
 function gpusSection(report) {
@@ -29,24 +35,35 @@ function gpusSection(report) {
     x: result.samples_per_s,
     y: String(index),
     caption: figure(result.samples_per_s),
-    tip: [`${report.place(result)}, stage ${result.stage}`, ...describeRate(rateOf(result)), settings(result), flags(result)].filter(Boolean),
+    tip: [
+      `${report.place(result)}, stage ${result.stage}`,
+      ...describeRate(rateOf(result)),
+      settings(result),
+      flags(result),
+    ].filter(Boolean),
   });
   const hasUntuned = rows.length > best.length;
   const chart = chartCard({
     title: `Samples per second in mode ${best[0].mode}`,
-    note: hasUntuned && "A pale bar is the same type in an earlier stage. Compare bars of one stage to compare the hardware alone.",
+    note:
+      hasUntuned &&
+      "A pale bar is the same type in an earlier stage. Compare bars of one stage to compare the hardware alone.",
     height: heightOfBars(rows.length, 38) - 30,
     describe: () => ({
       type: "bar",
       across: true,
       room: 52,
-      datasets: [{
-        label: "samples/s",
-        data: rows.map(bar),
-        backgroundColor: rows.map((row) => (best.includes(row) ? report.colourOf(row.gpu) : faded(report.colourOf(row.gpu)))),
-        borderRadius: 3,
-        maxBarThickness: 24,
-      }],
+      datasets: [
+        {
+          label: "samples/s",
+          data: rows.map(bar),
+          backgroundColor: rows.map((row) =>
+            best.includes(row) ? report.colourOf(row.gpu) : faded(report.colourOf(row.gpu)),
+          ),
+          borderRadius: 3,
+          maxBarThickness: 24,
+        },
+      ],
       scales: {
         x: valueAxis("samples/s", figure, {suggestedMax: largest(rows.map((row) => rateOf(row).high ?? 0))}),
         y: labelAxis(rows.map((row) => [report.place(row), `stage ${row.stage}`])),
@@ -80,7 +97,8 @@ function waitScatter(report, candidates, source) {
     caption: shortened(report.place(row), 28),
     tip: [report.place(row), ...describeRate(rateOf(row)), `wait: ${wait(row)}`],
   });
-  const style = (row) => POINT_STYLES[report.clusters.findIndex(({name}) => name === row.cluster) % POINT_STYLES.length];
+  const style = (row) =>
+    POINT_STYLES[report.clusters.findIndex(({name}) => name === row.cluster) % POINT_STYLES.length];
   return chartCard({
     title: "Speed and queue wait",
     note: `Up and to the left is better. ${source}`,
@@ -90,7 +108,12 @@ function waitScatter(report, candidates, source) {
       datasets: candidates.map((row) => ({
         label: report.place(row),
         data: [point(row)],
-        ...lineStyle(report.colourOf(row.gpu), {pointRadius: 6, pointHoverRadius: 8, pointStyle: style(row), clip: false}),
+        ...lineStyle(report.colourOf(row.gpu), {
+          pointRadius: 6,
+          pointHoverRadius: 8,
+          pointStyle: style(row),
+          clip: false,
+        }),
       })),
       scales: {
         x: timeAxis("wait in the queue", largest(candidates.map((row) => row.wait_s))),
@@ -114,27 +137,48 @@ function timeToFinish(report, candidates) {
   const [near, far] = [rows.filter(isNear), rows.filter((row) => !isNear(row))];
   const running = (row) => row.run_s;
   const waiting = (row) => row.total_s - row.run_s;
-  const bars = (seconds, caption) => near.map((row, index) => ({
-    x: seconds(row),
-    y: String(index),
-    caption: caption && duration(row.total_s),
-    tip: [report.place(row), `done in ${duration(row.total_s)}`, `training: ${duration(running(row))}`, `queue and set-up: ${duration(waiting(row))}`],
-  }));
+  const bars = (seconds, caption) =>
+    near.map((row, index) => ({
+      x: seconds(row),
+      y: String(index),
+      caption: caption && duration(row.total_s),
+      tip: [
+        report.place(row),
+        `done in ${duration(row.total_s)}`,
+        `training: ${duration(running(row))}`,
+        `queue and set-up: ${duration(waiting(row))}`,
+      ],
+    }));
   return chartCard({
     title: `Time to finish ${figure(report.advice.work.samples)} samples`,
-    note: far.length > 0 ? `Off the scale: ${far.map((row) => `${report.place(row)} (${duration(row.total_s)})`).join(", ")}.` : "The shortest bar finishes first.",
+    note: `The pale part is queue and set-up.${far.length > 0 ? ` Left out as far slower: ${far.map((row) => report.place(row)).join(", ")}.` : ""}`,
     height: Math.max(280, heightOfBars(near.length, 30)),
     describe: () => ({
       type: "bar",
       across: true,
+      legend: false,
       room: 56,
       datasets: [
-        {label: "queue and set-up", data: bars(waiting, false), backgroundColor: faded(colour("neutral")), maxBarThickness: 24},
-        {label: "training", data: bars(running, true), backgroundColor: near.map((row) => report.colourOf(row.gpu)), maxBarThickness: 24},
+        {
+          label: "queue and set-up",
+          data: bars(waiting, false),
+          backgroundColor: faded(colour("neutral")),
+          maxBarThickness: 24,
+        },
+        {
+          label: "training",
+          data: bars(running, true),
+          backgroundColor: near.map((row) => report.colourOf(row.gpu)),
+          maxBarThickness: 24,
+        },
       ],
       scales: {
         x: timeAxis("from submission", near.at(-1).total_s, {stacked: true}),
-        y: labelAxis(near.map((row) => report.place(row)), null, {stacked: true}),
+        y: labelAxis(
+          near.map((row) => report.place(row)),
+          null,
+          {stacked: true},
+        ),
       },
     }),
     columns: [
@@ -149,11 +193,14 @@ function timeToFinish(report, candidates) {
 
 function waitsSection(report) {
   const advised = rated(report.answer("which_gpu")?.figures.candidates ?? []);
-  const [expected, seen] = [advised, rated(report.best)].map((rows) => rows.filter((row) => isKnown(row.wait_s)));
+  const [expected, seen] = [advised, rated(report.best)].map((rows) =>
+    rows.filter((row) => isKnown(row.wait_s)),
+  );
   if (advised.length + seen.length === 0) return {absent: "No result has a known wait."};
-  const scatter = expected.length > 0
-    ? waitScatter(report, expected, "Each wait is the median that the advice uses.")
-    : seen.length > 0 && waitScatter(report, seen, "Each wait is that of the job that measured it.");
+  const scatter =
+    expected.length > 0
+      ? waitScatter(report, expected, "Each wait is the median that the advice uses.")
+      : seen.length > 0 && waitScatter(report, seen, "Each wait is that of the job that measured it.");
   return {
     lead: "A faster GPU pays only if the job is long enough to make up for its queue.",
     body: panels(scatter, advised.length > 0 && timeToFinish(report, advised)),

@@ -9,6 +9,7 @@ function listSections() {
     ["workers", "Workers", "Throughput against workers", workersSection],
     ["parameters", "Parameters", "Parameters", heatMapSection],
     ["scaling", "Scaling", "Scaling", scalingSection],
+    ["ranks", "Ranks", "Ranks and communication", ranksSection],
     ["phases", "Phases", "Time per phase", phasesSection],
     ["usage", "Utilisation", "Utilisation and memory over time", usageSection],
     ["stages", "Stages", "Stages", stagesSection],
@@ -30,14 +31,17 @@ function themeButton() {
   const choose = (dark) => apply((isDark = dark));
   button.onclick = () => choose(!isDark);
   system.onchange = () => matchMedia("print").matches || choose(system.matches);
-  addEventListener("beforeprint", () => apply(false));
+  addEventListener("beforeprint", () => {
+    for (const evidence of document.querySelectorAll(".evidence")) evidence.open = true;
+    apply(false);
+  });
   addEventListener("afterprint", () => apply(isDark));
   choose(system.matches);
   return button;
 }
 
 function describeWorkload({command, builtin}) {
-  if (command.length > 0) return command.join(" ");
+  if (command.length > 0) return command.filter((word) => !/\{\{\w/.test(word)).join(" ");
   const model = builtin.model?.kind ?? builtin.model;
   return `the built-in worker${typeof model === "string" ? ` (${model})` : ""}`;
 }
@@ -49,10 +53,12 @@ function heading(report, button) {
     `on ${clusters.map((cluster) => cluster.name).join(", ")}`,
     `submitted ${moment(sweep.submitted)}`,
   ];
-  return element("header",
+  return element(
+    "header",
     element("div.masthead", element("span.eyebrow", "Training speed report"), button),
     element("div.title", element("h1", sweep.name), badge(sweep.state)),
-    element("p.muted", facts.join(" · ")));
+    element("p.muted", facts.join(" · ")),
+  );
 }
 
 function showReport(data) {
@@ -64,13 +70,34 @@ function showReport(data) {
   document.title = `${report.sweep.name}: trawl report`;
   document.body.append(
     heading(report, button),
-    element("nav", element("div", shown.map(({id, link}) => element("a", {href: `#${id}`}, link)))),
-    element("main",
+    element(
+      "nav",
+      element(
+        "div",
+        shown.map(({id, link}) => element("a", {href: `#${id}`}, link)),
+      ),
+    ),
+    element(
+      "main",
       element("div.opening", notices(report), tiles(report)),
       shown.map(({id, title, lead, body}) =>
-        element("section", {id}, element("h2", title), lead && element("p.lead", lead), body)),
-      absent.length > 0 && element("section", {id: "absent"}, element("h2", "Not in this report"),
-        element("div.card", absent.map(({title, absent: reason}) => element("p.small", element("b", `${title}. `), reason))))),
-    element("footer", `Written by trawl ${report.sweep.written_by} on ${moment(report.sweep.written)}.`,
-      HAS_CHARTS && ` Charts by Chart.js ${Chart.version}, © Chart.js Contributors, under the MIT License.`));
+        element("section", {id}, element("h2", title), lead && element("p.lead", lead), body),
+      ),
+      absent.length > 0 &&
+        element(
+          "section",
+          {id: "absent"},
+          element("h2", "Not in this report"),
+          element(
+            "div.card",
+            absent.map(({title, absent: reason}) => element("p.small", element("b", `${title}. `), reason)),
+          ),
+        ),
+    ),
+    element(
+      "footer",
+      `Written by trawl ${report.sweep.written_by} on ${moment(report.sweep.written)}.`,
+      HAS_CHARTS && ` Charts by Chart.js ${Chart.version}, © Chart.js Contributors, under the MIT License.`,
+    ),
+  );
 }

@@ -20,26 +20,31 @@ function phasesOf(report, trial) {
 
 // `part` is "within" or "beside". `length` gives a bar's length from a row and its seconds.
 function phaseChart(report, rows, part, {title, note, order, palette, length, axis, caption}) {
-  const rank = (name) => (name === REST_OF_STEP ? Infinity : order.includes(name) ? order.indexOf(name) : order.length);
+  const rank = (name) =>
+    name === REST_OF_STEP ? Infinity : order.includes(name) ? order.indexOf(name) : order.length;
   const names = distinct(rows.flatMap((row) => [...row[part].keys()])).sort((a, b) => rank(a) - rank(b));
   const unusual = names.filter((name) => !order.includes(name));
   const inUse = names.map((name) => palette[order.indexOf(name)]);
   const spare = [...Array(SERIES_COLOURS).keys()].filter((index) => !inUse.includes(index));
-  const shade = (name) => name === REST_OF_STEP
-    ? faded(colour("neutral"))
-    : seriesColour(palette[order.indexOf(name)] ?? spare[unusual.indexOf(name) % spare.length]);
-  const label = ({trial}) =>
-    [report.place(trial), [trial.stage, describeSettings(trial, report.stage(trial.stage).swept)].filter(Boolean).join(": ")];
-  const bars = (name) => rows.map((row, index) => {
-    const seconds = row[part].get(name) ?? 0;
-    const share = part === "within" ? `, ${percent(seconds / row.step)} of the step` : "";
-    return {
-      x: length(row, seconds),
-      y: String(index),
-      caption: name === names.at(-1) && caption(row),
-      tip: [report.describe(row.trial), `${name}: ${stepTime(seconds)}${share}`],
-    };
-  });
+  const shade = (name) =>
+    name === REST_OF_STEP
+      ? faded(colour("neutral"))
+      : seriesColour(palette[order.indexOf(name)] ?? spare[unusual.indexOf(name) % spare.length]);
+  const label = ({trial}) => [
+    report.place(trial),
+    [trial.stage, describeSettings(trial, report.stage(trial.stage).swept)].filter(Boolean).join(": "),
+  ];
+  const bars = (name) =>
+    rows.map((row, index) => {
+      const seconds = row[part].get(name) ?? 0;
+      const share = part === "within" ? `, ${percent(seconds / row.step)} of the step` : "";
+      return {
+        x: length(row, seconds),
+        y: String(index),
+        caption: name === names.at(-1) && caption(row),
+        tip: [report.describe(row.trial), `${name}: ${stepTime(seconds)}${share}`],
+      };
+    });
   return chartCard({
     title,
     note,
@@ -49,7 +54,12 @@ function phaseChart(report, rows, part, {title, note, order, palette, length, ax
       across: true,
       legend: true,
       room: 62,
-      datasets: names.map((name) => ({label: name, data: bars(name), backgroundColor: shade(name), maxBarThickness: 24})),
+      datasets: names.map((name) => ({
+        label: name,
+        data: bars(name),
+        backgroundColor: shade(name),
+        maxBarThickness: 24,
+      })),
       scales: {x: {...axis(), stacked: true}, y: labelAxis(rows.map(label), null, {stacked: true})},
     }),
     columns: [
@@ -80,24 +90,26 @@ function phasesSection(report) {
   return {
     lead: `For ${areFew ? "the winners of each stage" : "the baseline and the best on each GPU type"}. In data_wait, the model stands idle for want of a batch.`,
     body: [
-      stepped.length > 0 && phaseChart(report, stepped, "within", {
-        title: "Share of a step",
-        note: `A step's whole time is at the end of its bar.${overlaps ? " A bar past 100% has phases that overlap." : ""}`,
-        order: STEP_PHASES,
-        palette: [1, 3, 0, 4, 6, 2],
-        length: (row, seconds) => seconds / row.step,
-        axis: () => shareAxis("share of the step", overlaps ? {} : {max: 1}),
-        caption: (row) => stepTime(row.step),
-      }),
-      loaded.length > 0 && phaseChart(report, loaded, "beside", {
-        title: "The loader's work on a batch",
-        note: "Summed over its threads. They work beside the step, so this is no part of the time above.",
-        order: LOADER_PHASES,
-        palette: [5, 6, 7, 3],
-        length: (row, seconds) => seconds,
-        axis: () => valueAxis("thread time for each batch", stepTime),
-        caption: (row) => stepTime(sum([...row.beside.values()])),
-      }),
+      stepped.length > 0 &&
+        phaseChart(report, stepped, "within", {
+          title: "Share of a step",
+          note: `A step's whole time is at the end of its bar.${overlaps ? " A bar past 100% has phases that overlap." : ""}`,
+          order: STEP_PHASES,
+          palette: [1, 3, 0, 4, 6, 2],
+          length: (row, seconds) => seconds / row.step,
+          axis: () => shareAxis("share of the step", overlaps ? {} : {max: 1}),
+          caption: (row) => stepTime(row.step),
+        }),
+      loaded.length > 0 &&
+        phaseChart(report, loaded, "beside", {
+          title: "The loader's work on a batch",
+          note: "Summed over its threads. They work beside the step, so this is no part of the time above.",
+          order: LOADER_PHASES,
+          palette: [5, 6, 7, 3],
+          length: (row, seconds) => seconds,
+          axis: () => valueAxis("thread time for each batch", stepTime),
+          caption: (row) => stepTime(sum([...row.beside.values()])),
+        }),
     ],
   };
 }

@@ -6,7 +6,10 @@ function usageChart(trial, {title, note, lines, format, axis}) {
   const known = lines.filter((line) => usage[line.field]);
   if (known.length === 0) return null;
   const value = ({field, scale = 1}, i) => (isKnown(usage[field][i]) ? usage[field][i] * scale : null);
-  const tipAt = (i) => [`${duration(usage.seconds[i])} after launch`, ...known.map((line) => `${line.label}: ${format(value(line, i))}`)];
+  const tipAt = (i) => [
+    `${duration(usage.seconds[i])} after launch`,
+    ...known.map((line) => `${line.label}: ${format(value(line, i))}`),
+  ];
   return chartCard({
     title,
     note,
@@ -16,8 +19,13 @@ function usageChart(trial, {title, note, lines, format, axis}) {
       legend: true,
       datasets: known.map((line) => ({
         label: line.label,
-        data: usage.seconds.map((x, i) => ({x, y: value(line, i), tip: tipAt(i)})).filter((point) => isKnown(point.y)),
-        ...lineStyle(seriesColour(line.index), {pointRadius: usage.seconds.length > 12 ? 0 : 2.5, clip: false}),
+        data: usage.seconds
+          .map((x, i) => ({x, y: value(line, i), tip: tipAt(i)}))
+          .filter((point) => isKnown(point.y)),
+        ...lineStyle(seriesColour(line.index), {
+          pointRadius: usage.seconds.length > 12 ? 0 : 2.5,
+          clip: false,
+        }),
       })),
       scales: {x: timeAxis("since launch", usage.seconds.at(-1)), y: axis()},
     }),
@@ -34,7 +42,10 @@ function usageCharts(trial) {
   const cpus = trial.settings.get("resources.cpus");
   const peak = largest([...(usage.ram ?? []), ...(usage.gpu_memory ?? [])]);
   const [unit, size] = peak >= GIBIBYTE ? ["GiB", GIBIBYTE] : ["MiB", 2 ** 20];
-  const startup = measurements.startup_s >= 0.1 ? `The first step began after ${duration(measurements.startup_s)}.` : "The share of the time spent working.";
+  const startup =
+    measurements.startup_s >= 0.1
+      ? `The first step began after ${duration(measurements.startup_s)}.`
+      : "The share of the time spent working.";
   const isActive = (field) => usage[field]?.some((value) => value > 0);
   return [
     usageChart(trial, {
@@ -57,29 +68,31 @@ function usageCharts(trial) {
       format: orUnknown((amount) => bytes(amount * size)),
       axis: () => valueAxis(unit),
     }),
-    isActive("gpu_power_w") && usageChart(trial, {
-      title: "GPU power",
-      lines: [{label: "power", field: "gpu_power_w", index: 2}],
-      format: orUnknown((watts) => `${figure(watts)} W`),
-      axis: () => valueAxis("watts"),
-    }),
-    measurements.storage_bytes_per_s > 0 && usageChart(trial, {
-      title: "Reads from storage",
-      lines: [{label: "reads", field: "storage_bytes_per_s", scale: 2 ** -20, index: 1}],
-      format: orUnknown((rate) => `${figure(rate)} MiB/s`),
-      axis: () => valueAxis("MiB/s"),
-    }),
+    isActive("gpu_power_w") &&
+      usageChart(trial, {
+        title: "GPU power",
+        lines: [{label: "power", field: "gpu_power_w", index: 2}],
+        format: orUnknown((watts) => `${figure(watts)} W`),
+        axis: () => valueAxis("watts"),
+      }),
+    measurements.storage_bytes_per_s > 0 &&
+      usageChart(trial, {
+        title: "Reads from storage",
+        lines: [{label: "reads", field: "storage_bytes_per_s", scale: 2 ** -20, index: 1}],
+        format: orUnknown((rate) => `${figure(rate)} MiB/s`),
+        axis: () => valueAxis("MiB/s"),
+      }),
   ];
 }
 
 function usageSection(report) {
-  const trials = distinct([...report.leaders, ...report.trials]).filter((trial) => trial.details?.usage.seconds);
+  const trials = distinct([...report.leaders, ...report.trials]).filter(
+    (trial) => trial.details?.usage.seconds,
+  );
   if (trials.length === 0) return {absent: "No trial ran for long enough to be sampled."};
-  const view = panels(usageCharts(trials[0]));
-  const options = trials.map((trial) => [report.describe(trial), trial]);
   const isPartial = report.trials.some((trial) => isKnown(trial.figures.get("step_s")) && !trial.details);
   return {
     lead: `Sampled by the runner while a trial ran.${isPartial ? ` To stay small, the page keeps this for ${counted(trials.length, "trial")}, the leaders first.` : ""}`,
-    body: [element("div.controls", choice("Trial", options, (trial) => fill(view, usageCharts(trial)))), view],
+    body: oneTrialAtATime(report, trials, "div.panels", usageCharts),
   };
 }

@@ -8,14 +8,18 @@ const workersOf = ({trial}) => trial.settings.get(WORKERS);
 // A line for each GPU type and combination of the other settings. Where those are too many, the best at each count.
 function workerLines(report, stage, trials) {
   const others = stage.swept.filter((name) => name !== WORKERS);
-  const measured = configurations(trials, stage.swept).filter((one) => isKnown(one.value) && isKnown(workersOf(one)));
+  const measured = configurations(trials, stage.swept).filter(
+    (one) => isKnown(one.value) && isKnown(workersOf(one)),
+  );
   const key = ({trial}) => [trial.gpu, describeSettings(trial, others)];
   const isCrowded = others.length > 0 && groups(measured, key).length > MOST_LINES_OF_A_STAGE;
   return groups(measured, isCrowded ? ({trial}) => trial.gpu : key).map((members) => {
     const [gpu, settings] = key(members[0]);
     const points = groups(members, workersOf).map((rivals) => bestOf(rivals));
     return {
-      label: [`${stage.name} (${stage.mode})`, gpu, isCrowded ? "best of the other settings" : settings].filter(Boolean).join(" · "),
+      label: [`${stage.name} (${stage.mode})`, gpu, isCrowded ? "best of the other settings" : settings]
+        .filter(Boolean)
+        .join(" · "),
       points: points.sort((a, b) => compareValues(workersOf(a), workersOf(b))),
     };
   });
@@ -35,7 +39,11 @@ function workersChart(report, {cluster, lines}, top, labels) {
   const best = rated(report.best).find((result) => result.cluster === cluster && result.mode !== "noop");
   const guide = () => ({
     label: `fastest in mode ${best.mode} (${best.gpu})`,
-    data: counts.map((count) => ({x: places.get(count), y: best.samples_per_s, tip: [report.place(best), ...describeRate(rateOf(best))]})),
+    data: counts.map((count) => ({
+      x: places.get(count),
+      y: best.samples_per_s,
+      tip: [report.place(best), ...describeRate(rateOf(best))],
+    })),
     ...guideStyle(),
   });
   return chartCard({
@@ -45,7 +53,11 @@ function workersChart(report, {cluster, lines}, top, labels) {
       type: "line",
       legend: true,
       datasets: [
-        ...lines.map(({label, points}) => ({label, data: points.map(point), ...seriesStyle(labels.indexOf(label), points.length)})),
+        ...lines.map(({label, points}) => ({
+          label,
+          data: points.map(point),
+          ...seriesStyle(labels.indexOf(label), points.length),
+        })),
         ...(best ? [guide()] : []),
       ],
       scales: {
@@ -66,10 +78,18 @@ function workersChart(report, {cluster, lines}, top, labels) {
 function workersSection(report) {
   const stages = report.stages.filter((stage) => stage.swept.includes(WORKERS));
   if (stages.length === 0) return {absent: `No stage sweeps ${WORKERS}.`};
-  const clusters = groups(report.trials, (trial) => trial.cluster).map((trials) => ({
-    cluster: trials[0].cluster,
-    lines: stages.flatMap((stage) => workerLines(report, stage, trials.filter((trial) => trial.stage === stage.name))),
-  })).filter(({lines}) => lines.length > 0);
+  const clusters = groups(report.trials, (trial) => trial.cluster)
+    .map((trials) => ({
+      cluster: trials[0].cluster,
+      lines: stages.flatMap((stage) =>
+        workerLines(
+          report,
+          stage,
+          trials.filter((trial) => trial.stage === stage.name),
+        ),
+      ),
+    }))
+    .filter(({lines}) => lines.length > 0);
   if (clusters.length === 0) return {absent: `No trial that varies ${WORKERS} has a rate.`};
   const lines = clusters.flatMap((cluster) => cluster.lines);
   const top = largest(lines.flatMap((line) => line.points.map((one) => one.high ?? one.value)));

@@ -9,9 +9,11 @@ from pathlib import Path
 params = json.loads(Path(os.environ["TRAWL_PARAMS"]).read_text())
 mode, gpu = os.environ["TRAWL_MODE"], os.environ["TRAWL_GPU"]
 
+rank, ranks = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+
 
 def emit(**event):
-    with open(os.environ["TRAWL_EVENTS"], "a") as events:
+    with open(os.environ["TRAWL_EVENTS"] + (f".{rank}" if rank else ""), "a") as events:
         events.write(json.dumps(event) + "\n")
 
 
@@ -31,6 +33,19 @@ for step in range(41):
     # Slower and faster spells give the interval a width.
     seconds = batch / rate * (1.1 if step // 10 % 2 else 0.9) if params.get("noise") else batch / rate
     shares = {"data_wait": 0.25, "forward": 0.5} | ({text: 0.125} if text else {})
-    emit(event="step", samples=batch, seconds=seconds, phases={k: v * seconds for k, v in shares.items()})
+    phases = {name: share * seconds for name, share in shares.items()}
+    if ranks > 1:
+        phases["communication"] = 0.25
+    emit(event="step", samples=batch, seconds=seconds + phases.get("communication", 0), phases=phases)
+if ranks > 1:
+    totals = {"name": "allreduce", "calls": 41, "bytes": 41 * 1024, "seconds": 41 * 0.4}
+    emit(
+        event="communication",
+        source="test",
+        steps=41,
+        seconds=41 * 0.4,
+        exposed_s=41 * 0.25,
+        collectives=[totals],
+    )
 if text:
-    emit(event="metric", name=text, value=7)
+    emit(event="metric", name=text, value=1_281_167)

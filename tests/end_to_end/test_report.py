@@ -102,7 +102,7 @@ def test_the_advice_is_that_of_the_command_and_follows_the_size_of_the_job(page,
     advice = finished.json("advise")
     assert page.texts(".answer .summary") == [answer["summary"] for answer in advice["answers"]]
     assert page.texts(".answer li") == [line for answer in advice["answers"] for line in answer["evidence"]]
-    assert page.text(".request .summary") == "Ask birch for 1 CPU and 1 × fast"
+    assert page.text(".request .summary") == "Ask birch for 1 × fast and 1 CPU"
     assert "batch_size=256\nnum_workers=4\nprecision=bf16" in page.texts(".request pre")
     assert page.chart("#waits", 1).drawn("x", lengths=True)["training"][0] == approx(
         3_000_000 / 1500, rel=0.02
@@ -183,6 +183,33 @@ def test_the_built_in_loaders_phases_are_not_stacked_with_the_step(browser, proj
     step, loader = page.chart("#phases", 0).drawn("x"), page.chart("#phases", 1).drawn("x")
     assert {"data_wait", "forward", "backward"} <= set(step) and not set(step) & set(loader)
     assert loader and set(loader) <= {"read", "decode", "transform", "collate"}
+
+
+def test_scaling_is_drawn_with_each_ranks_step_and_its_collectives(browser, project):
+    stages = [{"gpus": "cpu", "sweep": {"ranks_per_node": [1, 2, 4]}}]
+    project.sweep(stages, workload=WORKLOAD, params=PARAMS | {"batch_size": 10}, resources={"cpus": 1})
+    project.trawl("run", "sweep.yaml")
+    page = browser.open(report(project))
+    speedup, efficiency = (list(page.chart("#scaling", i).drawn("y").values()) for i in range(2))
+    assert speedup == [approx([1, 1.6, 3.2]), approx([1, 2, 4])]
+    assert efficiency[0] == approx([1, 0.8, 0.8])
+    last = page.rows("#scaling table")[-1]
+    assert [last[name] for name in ["Ranks", "Communication a step", "Not hidden"]] == [
+        "4",
+        "400 ms",
+        "250 ms",
+    ]
+    assert page.chart("#gpus").labels("y")[0][0] == "4 × cpu"
+
+    step = page.chart("#ranks").drawn("x", lengths=True)
+    assert step["waiting for other ranks"] == approx([0.25] * 4, abs=0.01)
+    (collective,) = page.rows("#collectives table")
+    assert [collective[name] for name in ["Operation", "Calls", "Bytes", "Time"]] == [
+        "allreduce",
+        "41",
+        "41 KiB",
+        "16.4 s",
+    ]
 
 
 def test_utilisation_and_memory_are_those_of_the_chosen_trial(page, finished):
@@ -266,7 +293,7 @@ def test_names_and_values_stay_text(browser, project):
     for number, text in enumerate(HOSTILE):
         assert text in page.texts("#provenance dt") and text in page.text("#stages")
         page.click("#trials td button", f"a{number + 1}")
-        assert {text, f"phase.{text}"} <= set(page.texts("dialog[open] td"))
+        assert {text, f"phase.{text}", "1,281,167"} <= set(page.texts("dialog[open] td"))
         page.click("dialog[open] button", "Close")
     assert page.run("return [window.ran, document.scripts.length, document.images.length]") == [None, 3, 0]
     assert page.errors() == []
@@ -301,7 +328,7 @@ def test_a_sweep_in_which_every_trial_failed_says_why(browser, project):
     page = browser.open(report(project))
     assert "did not succeed on local" in page.text(".notice.bad")
     assert page.text("main").count("did not succeed on local") == 1
-    assert set(page.texts(".answer .badge")) == {"cannot tell"} and not page.texts(".request")
+    assert len(page.texts(".answer.unknown")) == 4 and not page.texts(".request")
     assert "the crash that was asked for" in page.text("#stages")
     assert page.cells("#parameters .heat")[2] == ["cpu", "failed", "OOM"]
     assert "No trial has a rate" in page.text("#absent")
@@ -364,8 +391,8 @@ def test_ten_thousand_trials_fit_in_five_megabytes_and_can_all_be_found(browser,
 
 
 def test_what_does_not_fit_is_left_out_and_the_page_says_so(browser, finished, tmp_path):
-    page = browser.open(grown(finished, tmp_path, 4000, cause="<" * 150))
-    held = re.search(r"holds ([\d,]+) of the 4,000 trials", page.text(".notice"))[1]
+    page = browser.open(grown(finished, tmp_path, 2800, cause="<" * 200))
+    held = re.search(r"holds ([\d,]+) of the 2,800 trials", page.text(".notice"))[1]
     assert page.text("#trials [role=status]") == f"1 to 25 of {held} trials"
     page.choose("#trials", "Stage", "data")
     assert len(column(page, "trial")) == 8
