@@ -15,11 +15,8 @@ namespace options = boost::program_options;
 constexpr unsigned kHelpWidth = 100;
 
 options::options_description describe_options(const CommandSpec& command) {
-  std::vector<Option> all = command.options;
-  all.push_back({"store", "DIR", "the store; by default $TRAWL_STORE, or the nearest .trawl folder"});
-  all.push_back({"help,h", nullptr, "print this help"});
   options::options_description description("Options", kHelpWidth);
-  for (const Option& option : all) {
+  for (const Option& option : options_of(command)) {
     if (option.value == nullptr) {
       description.add_options()(option.name, option.help);
     } else {
@@ -57,6 +54,32 @@ Arguments parse(const options::options_description& description, Strings words, 
 
 }  // namespace
 
+std::vector<CommandSpec> all_commands() {
+  return {init_command(),       plan_command(),    submit_command(),     run_command(),
+          status_command(),     resume_command(),  cancel_command(),     logs_command(),
+          best_command(),       advise_command(),  waits_command(),      export_command(),
+          report_command(),     compare_command(), history_command(),    import_command(),
+          publish_command(),    profile_command(), retry_command(),      login_command(),
+          advance_command(),    doctor_command(),  site_command(),       build_worker_command(),
+          rebuild_command(),    schema_command(),  completion_command(), complete_command(),
+          controller_command(), errand_command(),  mirror_command()};
+}
+
+std::vector<Option> options_of(const CommandSpec& command) {
+  std::vector<Option> all = command.options;
+  all.push_back({"store", "DIR", "the store; by default $TRAWL_STORE, or the nearest .trawl folder"});
+  all.push_back({"help,h", nullptr, "print this help"});
+  return all;
+}
+
+Strings with_command_first(Strings words) {
+  if (words.empty()) return words;
+  const std::ptrdiff_t leading = words[0] == "--store" ? 2 : words[0].starts_with("--store=") ? 1 : 0;
+  if (leading < std::ssize(words))
+    std::rotate(words.begin(), words.begin() + leading, words.begin() + leading + 1);
+  return words;
+}
+
 int invoke(const CommandSpec& command, const Strings& words) {
   const auto description = describe_options(command);
   const Arguments arguments = parse(description, words, command.takes_program);
@@ -73,6 +96,12 @@ int invoke(const CommandSpec& command, const Strings& words) {
       std::ranges::count_if(expected, [](const std::string& word) { return !word.starts_with('['); });
   if (std::ssize(arguments.positional()) < required || arguments.positional().size() > expected.size()) {
     throw BadInput(fmt::format("trawl: wrong number of arguments; usage: {}", usage));
+  }
+  if (const auto word = arguments.first(); word && contains(expected[0], "|")) {
+    const Strings choices = split(expected[0], '|');
+    if (!is_one_of(*word, choices))
+      throw BadInput(
+          fmt::format("trawl: there is no 'trawl {} {}'; {}", command.name, *word, suggest(*word, choices)));
   }
   return command.run(arguments);
 }

@@ -49,7 +49,7 @@ class Arguments {
 
 struct CommandSpec {
   const char* name;
-  // Optional ones are in brackets: "[SWEEP] [TRIAL]".
+  // Optional ones are in brackets: "[SWEEP] [TRIAL]". "a|b" is a choice of words, which is checked.
   const char* positional;
   // A command with none is left out of the list.
   const char* summary;
@@ -61,6 +61,13 @@ struct CommandSpec {
 };
 
 inline const Option kJsonOption = {"json", nullptr, "print JSON"};
+
+// In the order of the help.
+std::vector<CommandSpec> all_commands();
+// Its own, and those that every command takes.
+std::vector<Option> options_of(const CommandSpec& command);
+// --store may come before the command's name.
+Strings with_command_first(Strings words);
 
 // Parses the words after the command's name, then runs it or prints its help.
 int invoke(const CommandSpec& command, const Strings& words);
@@ -90,6 +97,9 @@ CommandSpec doctor_command();
 CommandSpec site_command();
 CommandSpec build_worker_command();
 CommandSpec rebuild_command();
+CommandSpec schema_command();
+CommandSpec completion_command();
+CommandSpec complete_command();
 CommandSpec controller_command();
 CommandSpec errand_command();
 CommandSpec mirror_command();

@@ -1,39 +1,84 @@
 #include <fmt/format.h>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "common/error.h"
 #include "common/files.h"
+#include "common/processes.h"
 #include "orchestrator/cli/command.h"
+#include "orchestrator/control/submit.h"
 #include "orchestrator/spec/embedded.h"
 
 namespace trawl::cli {
 namespace {
 
+// As templates/init/example.yaml names it.
+constexpr const char* kExampleProgram = "trawl_example.py";
+
+std::string starting_text(const std::string& name) {
+  return spec::embedded_file(fmt::format("templates/init/{}.yaml", name));
+}
+
+// For editors. An installed trawl lies in bin or in libexec/trawl; one that was only copied has no schemas.
+std::string schema_comment(const std::string& kind) {
+  for (const char* prefix : {"..", "../.."}) {
+    const fs::path schema = this_program().parent_path() / prefix / "share/trawl" / (kind + ".schema.json");
+    if (std::error_code unreadable; fs::exists(schema, unreadable))
+      return fmt::format("# yaml-language-server: $schema={}\n", schema.lexically_normal().string());
+  }
+  return "";
+}
+
+bool has_builtin_worker(const Arguments& arguments) {
+  try {
+    control::find_worker({}, store::Store::locate(arguments.value("store")));
+    return true;
+  } catch (const Failure&) {
+    return false;
+  }
+}
+
+// Returns its path as it is best shown.
+fs::path write_starting_file(const Arguments& arguments, const std::string& kind, const std::string& text) {
+  fs::path path = fs::absolute(arguments.first().value_or("."));
+  if (fs::is_directory(path)) path /= kind + ".yaml";
+  fs::path shown = fs::proximate(path);
+  if (!create_once(path, schema_comment(kind) + text)) {
+    throw BadInput(
+        fmt::format("trawl: {} exists already, and was left as it is; give another name", shown.string()));
+  }
+  return shown;
+}
+
 int run_init(const Arguments& arguments) {
-  const bool is_site = arguments.has("site");
-  const char* name = is_site ? "site.yaml" : "sweep.yaml";
-  fs::path path = fs::absolute(arguments.first().value_or(name));
-  if (fs::is_directory(path)) path /= name;
-  const std::string shown = fs::proximate(path);
-  if (!create_once(path, spec::embedded_file(fmt::format("templates/{}", name)))) {
-    throw BadInput(fmt::format("trawl: {} exists already, and was left as it is; give another name", shown));
+  if (arguments.has("site")) {
+    fmt::print("Wrote {0}. Fill it in, then: trawl plan sweep.yaml --cluster {0}\n",
+               write_starting_file(arguments, "site", starting_text("site")).string());
+    return kSuccess;
   }
-  if (is_site) {
-    fmt::print("Wrote {0}. Fill it in, then: trawl plan sweep.yaml --cluster {0}\n", shown);
-  } else {
-    fmt::print("Wrote {0}. Check it with 'trawl plan {0}'; run it with 'trawl run {0}'.\n", shown);
-  }
+  const bool is_builtin = has_builtin_worker(arguments);
+  const std::string workload = starting_text(is_builtin ? "builtin" : "example");
+  const fs::path sweep = write_starting_file(
+      arguments, "sweep", boost::replace_first_copy(starting_text("sweep"), "WORKLOAD\n", workload));
+  const fs::path example = sweep.parent_path() / kExampleProgram;
+  if (!is_builtin && create_once(fs::absolute(example), spec::embedded_file("sweeps/own_program.py")))
+    fmt::print("Wrote {}, a small program to measure until you name your own.\n", example.string());
+  fmt::print("Wrote {0}. Check it with 'trawl plan {0}'; run it with 'trawl run {0}'.\n", sweep.string());
   return kSuccess;
 }
 
 }  // namespace
 
 CommandSpec init_command() {
-  return {"init",
-          "[FILE]",
-          "write a sweep file, or a site file, to start from",
-          "Writes a commented sweep that runs as it is (sweep.yaml by default). It never overwrites a file.",
-          {{"site", nullptr, "write a site file for a Slurm cluster instead (site.yaml by default)"}},
-          run_init};
+  return {
+      "init",
+      "[FILE]",
+      "write a sweep file, or a site file, to start from",
+      "Writes a commented sweep that runs as it is (sweep.yaml by default). It measures the built-in worker\n"
+      "if that is installed, and otherwise a small Python program that is written beside it. It never\n"
+      "overwrites a file.",
+      {{"site", nullptr, "write a site file for a Slurm cluster instead (site.yaml by default)"}},
+      run_init};
 }
 
 }  // namespace trawl::cli

@@ -22,20 +22,7 @@ void print_help(std::FILE* stream, const std::vector<CommandSpec>& commands) {
 }
 
 int dispatch(Strings words) {
-  const std::vector<CommandSpec> commands = {
-      init_command(),       plan_command(),    submit_command(),  run_command(),          status_command(),
-      resume_command(),     cancel_command(),  logs_command(),    best_command(),         advise_command(),
-      waits_command(),      export_command(),  report_command(),  compare_command(),      history_command(),
-      import_command(),     publish_command(), profile_command(), retry_command(),        login_command(),
-      advance_command(),    doctor_command(),  site_command(),    build_worker_command(), rebuild_command(),
-      controller_command(), errand_command(),  mirror_command()};
-  // --store may come before the command's name.
-  const std::ptrdiff_t leading = words.empty()                      ? 0
-                                 : words[0] == "--store"            ? 2
-                                 : words[0].starts_with("--store=") ? 1
-                                                                    : 0;
-  if (leading < std::ssize(words))
-    std::rotate(words.begin(), words.begin() + leading, words.begin() + leading + 1);
+  const std::vector<CommandSpec> commands = all_commands();
   if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
 
   if (words.empty() || is_one_of(words[0], Strings{"help", "--help", "-h"})) {
@@ -59,7 +46,7 @@ int dispatch(Strings words) {
 
 int main(int argc, char** argv) {
   try {
-    const int status = trawl::cli::dispatch({argv + 1, argv + argc});
+    const int status = trawl::cli::dispatch(trawl::cli::with_command_first({argv + 1, argv + argc}));
     if (!std::cout.flush() || std::fflush(stdout) != 0) trawl::throw_system_error("write", "the output");
     return status;
   } catch (const trawl::BadInput& error) {

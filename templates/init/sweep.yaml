@@ -3,15 +3,7 @@
 # Without this line it runs on this machine. 'trawl init --site' writes a site file.
 # clusters: [site.yaml]
 
-workload:
-  model: mlp                      # or resnet50, vit, gpt, lstm, a TorchScript file and more
-  dataset: {kind: synthetic}      # or {kind: image_folder, path: /data/imagenet/train}
-  # For your own program, replace the two lines above. A PyTorch program needs no change:
-  # command: [python, train.py, "--batch-size={{batch_size}}"]
-  # For any other, say where it prints its rate:
-  # metrics: {samples_per_s: "{} examples/sec"}
-
-params: {batch_size: 64, image_size: 32}
+WORKLOAD
 # resources: {cpus: 8, mem: 32G, time: 30m}
 measure: {within: 2%, max_time: 10s}
 
