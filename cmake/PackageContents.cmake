@@ -1,0 +1,10 @@
+# Read by cpack once for each kind of package: which components of Install.cmake and Package.cmake it holds.
+if(CPACK_GENERATOR STREQUAL DEB)
+  set(components portable shared debian)
+else()
+  set(components portable shared anywhere)
+endif()
+set(CPACK_INSTALL_CMAKE_PROJECTS "")
+foreach(component IN LISTS components)
+  list(APPEND CPACK_INSTALL_CMAKE_PROJECTS "${CPACK_TRAWL_BUILD}" trawl ${component} /)
+endforeach()

@@ -1,0 +1,158 @@
+"""cmake --install and the packages, made from the programs that are already built."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from manual import broken_links
+from project import PROGRAMS, acts
+
+BUILD = PROGRAMS.parent
+needs_portable = pytest.mark.skipif(
+    not (PROGRAMS / "portable").exists(), reason="this toolchain has no static archives"
+)
+SCRIPT = "import time, trawl\nfor batch in trawl.measure(range(10**9), samples=4):\n    time.sleep(0.002)\n"
+BRIEFLY = ["--cluster=local", "--set=measure.max_time=0.1s", "--set=remeasure=0"]
+
+
+def output_of(*command, **keys):
+    result = subprocess.run(command, text=True, capture_output=True, **keys)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """Moved after it was installed."""
+    home = tmp_path_factory.mktemp("home")
+    output_of("cmake", "--install", BUILD, "--prefix", home / "first")
+    return (home / "first").rename(home / "my programs")
+
+
+@pytest.fixture(scope="module")
+def packages(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("packages")
+    output_of("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def from_archive(packages):
+    (archive,) = packages.glob("*.tar.gz")
+    output_of("sha256sum", "--check", f"{archive}.sha256", cwd=packages)
+    output_of("tar", "-xf", archive, "-C", packages)
+    return packages / archive.name.removesuffix(".tar.gz")
+
+
+@pytest.fixture(scope="module")
+def from_deb(packages):
+    (deb,) = packages.glob("*.deb")
+    assert output_of("dpkg-deb", "--field", deb, "Depends").strip() == ""
+    output_of("dpkg-deb", "--extract", deb, packages / "root")
+    return packages / "root/usr"
+
+
+@pytest.fixture(
+    params=[
+        "installed",
+        pytest.param("from_archive", marks=needs_portable),
+        pytest.param("from_deb", marks=needs_portable),
+    ]
+)
+def prefix(request, project):
+    folder = request.getfixturevalue(request.param)
+    project.program = folder / "bin/trawl"
+    return folder
+
+
+def test_it_finds_its_schemas_profiles_templates_and_reporter(project, prefix):
+    project.trawl("init")
+    schema = re.match(r"# yaml-language-server: \$schema=(.*)", (project.folder / "sweep.yaml").read_text())[
+        1
+    ]
+    assert Path(schema).is_relative_to(prefix)
+    assert json.loads(Path(schema).read_text()) == project.json("schema", "sweep")
+    scripts = project.json("plan", "sweep.yaml", "--cluster", "mila", "--scripts", "scripts")["scripts"]
+    assert "#SBATCH" in (project.folder / scripts[0]).read_text()
+
+    project.write("train.py", SCRIPT)
+    project.sweep([{}], workload={"command": ["python3", "train.py"]})
+    (best,) = project.json("run", "sweep.yaml", *BRIEFLY)
+    assert 0 < best["samples_per_s"] <= 2000
+
+
+def test_it_has_the_manual_and_the_completions(prefix):
+    pages = list((prefix / "share/doc/trawl").glob("**/*.md"))
+    assert {"README.md", "NOTICES.md", "tutorial.md"} <= {page.name for page in pages}
+    assert broken_links(prefix / "share/doc/trawl/docs/install.md") == []
+    assert (prefix / "share/doc/trawl/sweeps/pytorch/train_classifier.py").exists()
+    for shell, place in [("bash", "bash-completion/completions/trawl"), ("zsh", "zsh/*/_trawl")]:
+        (script,) = prefix.glob(f"share/{place}")
+        assert script.read_text() == output_of(prefix / "bin/trawl", "completion", shell)
+
+
+@needs_portable
+def test_a_package_has_no_worker_and_init_then_run_works_all_the_same(project, from_archive):
+    assert sorted(path.name for path in (from_archive / "bin").iterdir()) == ["trawl", "trawl-runner"]
+    project.program = from_archive / "bin/trawl"
+    assert "trawl_example.py" in project.trawl("init").stdout
+    smaller = ["--set=params.batch_size=2", "--set=stages.tune.sweep.batch_size=[2]"]
+    project.trawl("run", "sweep.yaml", *BRIEFLY, *smaller)
+    assert project.states() == ["done"] * 9
+    project.sweep([{}], workload={"model": "mlp", "dataset": "synthetic"})
+    assert "trawl build-worker" in project.trawl("run", "sweep.yaml", status=1).stderr
+
+
+@needs_portable
+def test_the_packages_hold_the_static_programs_and_their_licences(from_archive, from_deb):
+    for prefix in [from_archive, from_deb]:
+        for program in ["trawl", "trawl-runner"]:
+            assert (prefix / "bin" / program).read_bytes() == (PROGRAMS / "portable" / program).read_bytes()
+        licences = prefix / "share/doc/trawl/licences"
+        assert "LESSER GENERAL PUBLIC LICENSE" in (licences / "LGPL-2.1").read_text()
+        assert re.search(r"^glibc 2\.\d+", (licences / "SOURCES").read_text(), re.MULTILINE)
+        assert "Jesse Beder" in (licences / "libyaml-cpp-dev").read_text()
+
+
+@pytest.mark.skipif(not (PROGRAMS / "trawl-worker").exists(), reason="trawl-worker is not built")
+def test_an_installed_worker_is_what_init_starts_from(project, installed):
+    project.program = installed / "bin/trawl"
+    project.trawl("init")
+    assert not (project.folder / "trawl_example.py").exists()
+    start = project.write(
+        "sweep.yaml", (project.folder / "sweep.yaml").read_text().partition("  - name: data")[0]
+    )
+    project.trawl("run", start, *BRIEFLY)
+    assert project.rows()[0]["provenance"]["libtorch"]
+
+
+@needs_portable
+def test_an_installed_trawl_sends_the_static_programs_over_ssh(project, sshd, installed):
+    project.program = installed / "bin/trawl"
+    project.write("far.yaml", sshd.site(scheduler="local"))
+    project.sweep(acts("fine"), clusters=[{"site": "far.yaml", "copy": ["workload.py"]}])
+    project.trawl("run", "sweep.yaml")
+    (sent,) = sshd.workdir.glob(".trawl/sweeps/*/trawl")
+    assert sent.read_bytes() == (PROGRAMS / "portable/trawl").read_bytes()
+
+
+@pytest.mark.parametrize("system", ["lmod", "modulecmd"])
+def test_the_module_puts_trawl_on_the_path_and_takes_it_off(installed, tmp_path, system):
+    commands = {Path(path).name: path for path in os.environ.get("TRAWL_TEST_MODULES", "").split(":")}
+    command = commands.get(system) or pytest.skip(f"TRAWL_TEST_MODULES names no {system}")
+    # Sites link a package's module file into a tree of their own.
+    (version,) = (installed / "share/modulefiles/trawl").iterdir()
+    (tmp_path / "trawl").mkdir()
+    (tmp_path / "trawl" / version.name).symlink_to(version)
+    script = """eval "$("$0" bash load trawl)"; type -p trawl; trawl --version; trawl-runner --version
+                eval "$("$0" bash unload trawl)"; echo "$PATH" """
+    environment = {"PATH": "/usr/bin:/bin", "HOME": str(tmp_path), "MODULEPATH": str(tmp_path)}
+    assert output_of("bash", "-ec", script, command, env=environment).splitlines() == [
+        str(installed / "bin/trawl"),
+        f"trawl {version.name}",
+        f"trawl-runner {version.name}",
+        environment["PATH"],
+    ]
