@@ -391,7 +391,7 @@ def test_ten_thousand_trials_fit_in_five_megabytes_and_can_all_be_found(browser,
 
 
 def test_what_does_not_fit_is_left_out_and_the_page_says_so(browser, finished, tmp_path):
-    page = browser.open(grown(finished, tmp_path, 2800, cause="<" * 200))
+    page = browser.open(grown(finished, tmp_path, 2800, cause="<" * 190))
     held = re.search(r"holds ([\d,]+) of the 2,800 trials", page.text(".notice"))[1]
     assert page.text("#trials [role=status]") == f"1 to 25 of {held} trials"
     page.choose("#trials", "Stage", "data")
