@@ -8,29 +8,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/signal_set.hpp>
-#include <boost/version.hpp>
 #include <csignal>
 #include <cstring>
-
-#define BOOST_PROCESS_USE_STD_FS
-#if BOOST_VERSION >= 108600
-#include <boost/process/v1/args.hpp>
-#include <boost/process/v1/child.hpp>
-#include <boost/process/v1/exe.hpp>
-#include <boost/process/v1/extend.hpp>
-namespace process = boost::process::v1;
-#else
-#include <boost/process/args.hpp>
-#include <boost/process/child.hpp>
-#include <boost/process/exe.hpp>
-#include <boost/process/extend.hpp>
-namespace process = boost::process;
-#endif
+#include <tuple>
 
 #include "common/clock.h"
 #include "common/error.h"
+#include "common/system_calls_only.h"
 
 namespace trawl {
 namespace {
@@ -47,6 +34,53 @@ std::vector<char*> pointers_to(Strings& strings) {
 bool is_executable(const fs::path& path) {
   std::error_code ignored;
   return ::access(path.c_str(), X_OK) == 0 && fs::is_regular_file(path, ignored);
+}
+
+// In the new process. Its parent's handlers must not run there, least of all in the parent's own memory.
+void drop_signal_handlers() {
+  for (int signal = 1; signal < NSIG; ++signal) {
+    struct sigaction action {};
+    if (::sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_DFL &&
+        action.sa_handler != SIG_IGN)
+      std::signal(signal, SIG_DFL);
+  }
+}
+
+pid_t run_in_child(bool shares_memory, const std::function<void()>& work) {
+  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  const pid_t pid = shares_memory ? ::vfork() : ::fork();
+  if (pid != 0) return pid;
+  work();
+  ::_exit(kCannotStart);
+  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+}
+
+// Not posix_spawn, which cannot set the CPUs, or a signal for the parent's death. `become_program` returns
+// only if a system call failed.
+pid_t spawn(const fs::path& program, bool shares_memory, const std::function<void()>& become_program) {
+  // It closes with nothing in it when the program starts.
+  std::array<int, 2> failures{};
+  if (::pipe2(failures.data(), O_CLOEXEC) != 0) throw_system_error("run", program);
+  sigset_t all, blocked_before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &blocked_before);
+  const pid_t pid = run_in_child(shares_memory, [&] {
+    drop_signal_handlers();
+    ::pthread_sigmask(SIG_SETMASK, &blocked_before, nullptr);
+    become_program();
+    const int reason = errno;
+    std::ignore = ::write(failures[1], &reason, sizeof reason);
+  });
+  int failure = pid < 0 ? errno : 0;
+  ::close(failures[1]);
+  ::pthread_sigmask(SIG_SETMASK, &blocked_before, nullptr);
+  while (::read(failures[0], &failure, sizeof failure) < 0 && errno == EINTR) {
+  }
+  ::close(failures[0]);
+  if (failure == 0) return pid;
+  if (pid > 0) ::waitpid(pid, nullptr, 0);
+  errno = failure;
+  throw_system_error("run", program);
 }
 
 }  // namespace
@@ -99,7 +133,6 @@ Child::Child(const Command& command, const File& output, const File& errors) {
                                       : fmt::format("cannot run {}: it is not on the PATH", name));
   }
 
-  // Boost's own argument and environment handlers alter quotes and colons, so it is given finished arrays.
   Strings arguments = command.arguments;
   Strings variables;
   for (const auto& [variable, value] : command.environment)
@@ -107,22 +140,17 @@ Child::Child(const Command& command, const File& output, const File& errors) {
   auto argument_pointers = pointers_to(arguments);
   auto variable_pointers = pointers_to(variables);
   const File input(command.input, O_RDONLY);
-  const auto prepare = [&](auto& executor) {
-    executor.cmd_line = argument_pointers.data();
-    executor.env = variable_pointers.data();
+  const auto become_program = [&] {
     if ((!command.keeps_terminal && ::setsid() < 0) || ::fchdir(folder.descriptor()) < 0 ||
         ::dup2(input.descriptor(), STDIN_FILENO) < 0 || ::dup2(output.descriptor(), STDOUT_FILENO) < 0 ||
         ::dup2(errors.descriptor(), STDERR_FILENO) < 0) {
-      ::_exit(kCannotStart);
+      return;
     }
     if (command.before_exec) command.before_exec();
+    ::execve(program->c_str(), argument_pointers.data(), variable_pointers.data());
   };
-
-  std::error_code error;
-  process::child child(process::exe = program->string(), process::extend::on_exec_setup = prepare, error);
-  if (error) throw Failure(fmt::format("cannot run {}: {}", program->string(), error.message()));
-  pid_ = child.id();
-  child.detach();
+  const bool shares_memory = !command.before_exec || command.before_exec.target<SystemCallsOnly>() != nullptr;
+  pid_ = spawn(*program, shares_memory, become_program);
 }
 
 void Child::collect() {

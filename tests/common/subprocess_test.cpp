@@ -1,8 +1,11 @@
 #include "common/subprocess.h"
 
+#include <sys/stat.h>
+
 #include <csignal>
 
 #include "common/processes.h"
+#include "common/system_calls_only.h"
 #include "tests/support.h"
 
 namespace trawl {
@@ -21,6 +24,24 @@ TEST(Subprocess, ReportsHowItEnded) {
   EXPECT_EQ(run_command({{"sh", "-c", "kill -SEGV $$"}}, 30).status.signal, SIGSEGV);
   EXPECT_TRUE(run_command({{"sleep", "1000"}}, 0.05).timed_out);
   EXPECT_THAT(run_command({{"no-such-program"}}, 30).complaint(), HasSubstr("not on the PATH"));
+}
+
+TEST(Subprocess, SaysWhyAProgramThatIsThereDidNotStart) {
+  const TemporaryFolder folder;
+  create_once(folder.path() / "script", "#!/no/such/interpreter\n", 0700);
+  const CommandResult result = run_command({{folder.path() / "script"}}, 30);
+  EXPECT_EQ(result.status.code, kCannotStart);
+  EXPECT_THAT(result.complaint(), AllOf(HasSubstr("cannot run"), HasSubstr("No such file")));
+}
+
+TEST(Subprocess, WhatRunsBeforeTheProgramHasItsOwnMemoryUnlessItOnlyMakesSystemCalls) {
+  bool was_changed = false;
+  EXPECT_TRUE(
+      run_command({.arguments = {"true"}, .before_exec = [&] { was_changed = true; }}, 30).succeeded());
+  EXPECT_FALSE(was_changed);
+  const Command command{.arguments = {"sh", "-c", "umask"},
+                        .before_exec = SystemCallsOnly{[] { ::umask(0123); }}};
+  EXPECT_EQ(run_command(command, 30).output, "0123\n");
 }
 
 TEST(Subprocess, AReusedPidIsNotTheSameProcess) {

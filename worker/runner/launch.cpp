@@ -8,6 +8,7 @@
 #include "common/error.h"
 #include "common/placeholders.h"
 #include "common/protocol.h"
+#include "common/system_calls_only.h"
 
 namespace trawl::runner {
 namespace {
@@ -157,7 +158,7 @@ Command prepare_launch(const Launch& launch, Environment environment, const Prot
     put_first(environment, "PYTHONPATH", launch.reporter_folder);
   }
   if (!launch.mpitrace.empty()) preload_mpitrace(launch, files, environment);
-  return {launch.arguments, environment, launch.folder, [cpus] { restrain_child(cpus); }};
+  return {launch.arguments, environment, launch.folder, SystemCallsOnly{[cpus] { restrain_child(cpus); }}};
 }
 
 }  // namespace trawl::runner
