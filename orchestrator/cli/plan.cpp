@@ -1,4 +1,4 @@
-#include <set>
+#include <unordered_set>
 
 #include "common/processes.h"
 #include "common/units.h"
@@ -15,19 +15,22 @@ namespace {
 
 std::vector<store::JobPlanned> first_jobs(const plan::Context& context) {
   store::Snapshot snapshot{.stages = {{}}};
-  for (const auto& trial : plan::expand_stage(context, {}))
+  plan::for_each_trial(context, {}, [&](const store::TrialPlanned& trial) {
     snapshot.unassigned.push_back({trial.trial, trial.gpu, trial.resources, trial.timeout});
+  });
   std::vector<store::JobPlanned> jobs;
   for (store::Records records; !(records = plan::assign_trials(context, snapshot)).empty();) {
+    std::unordered_set<std::string_view> placed;
     for (const Json& record : records) {
       if (record["type"] == store::JobPlanned::kType) {
         snapshot.jobs.push_back({.plan = jobs.emplace_back(record), .batches = 1});
         snapshot.last_job = jobs.back().number;
       }
-      const auto placed = record.value("trials", std::set<std::string>());
-      std::erase_if(snapshot.unassigned,
-                    [&](const store::OpenTrial& trial) { return placed.contains(trial.id); });
+      if (!record.contains("trials")) continue;
+      for (const Json& id : record["trials"]) placed.insert(id.get_ref<const std::string&>());
     }
+    std::erase_if(snapshot.unassigned,
+                  [&](const store::OpenTrial& trial) { return placed.contains(trial.id); });
   }
   return jobs;
 }

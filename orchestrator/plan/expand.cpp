@@ -84,6 +84,43 @@ Settings largest_swept_resources(const spec::Stage& stage, const Settings& setti
   return largest;
 }
 
+// Visits one trial again and again, with each configuration's values.
+void for_each_configuration_on(const Context& context, const std::vector<StageState>& earlier,
+                               const std::string& gpu,
+                               const std::function<void(store::TrialPlanned&)>& visit) {
+  const spec::Stage& stage = context.sweep.stages[earlier.size()];
+  Settings settings = spec::starting_settings(context.cluster(), gpu);
+  const Settings inherited = inherited_settings(context, earlier, gpu);
+  const bool divides_cpus = context.site().divides_cpus && !inherited.contains(kCpus) &&
+                            spec::values_in_stage(stage, context.cluster().settings, kCpus).front().is_null();
+  spec::overlay_settings(settings, inherited);
+  spec::overlay_settings(settings, stage.fixed);
+  if (is_one_of(kBatchSize, stage.space.names())) settings.erase(kGlobalBatchSize);
+  const Settings largest = stage.adaptive ? largest_swept_resources(stage, settings) : Settings();
+  const bool sweeps_only_params = std::ranges::all_of(stage.space.names(), is_parameter);
+
+  store::TrialPlanned trial{
+      .stage = static_cast<int>(earlier.size()), .gpu = gpu, .blank = stage.adaptive ? 1 : 0};
+  // An adaptive search gets as many trials as a random one would draw, but none of their values.
+  spec::for_each_configuration(stage, gpu, Settings(settings), [&](const Settings& swept) {
+    trial.swept = stage.adaptive ? Settings::object() : swept;
+    if (sweeps_only_params && !trial.params.is_null()) {
+      trial.params.update(trial.swept);
+    } else {
+      settings.update(stage.adaptive ? largest : swept);
+      trial.params = section(settings);
+      trial.resources = resources_in(settings, gpu);
+      trial.env = section(settings, kEnvPrefix);
+      trial.timeout = trial_timeout(stage, settings);
+      if (divides_cpus) trial.resources.cpus = std::max(1, trial.resources.cpus / trial.resources.ranks());
+    }
+    trial.skip = share_global_batch(trial.params, trial.resources.ranks());
+    if (!trial.skip) trial.skip = spec::too_many_gpus(context.site(), gpu, trial.resources);
+    if (!trial.skip) trial.skip = lack_of_gpu_memory(context, earlier, trial);
+    visit(trial);
+  });
+}
+
 }  // namespace
 
 Strings stage_gpus(const Context& context, const std::vector<StageState>& earlier) {
@@ -117,50 +154,28 @@ double trial_timeout(const spec::Stage& stage, const Settings& settings) {
   return settings.value(kTrialTimeout, std::max(10 * kMinute, 2 * stage.measure.max_time + 5 * kMinute));
 }
 
+void for_each_trial(const Context& context, const std::vector<StageState>& earlier,
+                    const std::function<void(const store::TrialPlanned&)>& visit) {
+  std::int64_t number = earlier.empty() ? 0 : earlier.back().last_trial;
+  // Repeats go round by round, so that a slow spell of the machine does not fall on one configuration.
+  for (int repeat = 1; repeat <= context.sweep.stages[earlier.size()].repeats; ++repeat) {
+    std::int64_t configuration = 0;
+    for (const auto& gpu : stage_gpus(context, earlier)) {
+      for_each_configuration_on(context, earlier, gpu, [&](store::TrialPlanned& trial) {
+        trial.number = ++number;
+        trial.trial = context.trial_id(number);
+        trial.configuration = configuration++;
+        trial.repeat = repeat;
+        visit(trial);
+      });
+    }
+  }
+}
+
 std::vector<store::TrialPlanned> expand_stage(const Context& context,
                                               const std::vector<StageState>& earlier) {
-  const spec::Stage& stage = context.sweep.stages[earlier.size()];
   std::vector<store::TrialPlanned> trials;
-  for (const auto& gpu : stage_gpus(context, earlier)) {
-    Settings settings = spec::starting_settings(context.cluster(), gpu);
-    const Settings inherited = inherited_settings(context, earlier, gpu);
-    const bool divides_cpus =
-        context.site().divides_cpus && !inherited.contains(kCpus) &&
-        spec::values_in_stage(stage, context.cluster().settings, kCpus).front().is_null();
-    spec::overlay_settings(settings, inherited);
-    spec::overlay_settings(settings, stage.fixed);
-    if (is_one_of(kBatchSize, stage.space.names())) settings.erase(kGlobalBatchSize);
-    const Settings largest = stage.adaptive ? largest_swept_resources(stage, settings) : Settings();
-    // An adaptive search gets as many trials as a random one would draw, but none of their values.
-    spec::for_each_configuration(stage, gpu, Settings(settings), [&](const Settings& swept) {
-      settings.update(stage.adaptive ? largest : swept);
-      trials.push_back({.stage = static_cast<int>(earlier.size()),
-                        .configuration = std::ssize(trials),
-                        .gpu = gpu,
-                        .swept = stage.adaptive ? Settings::object() : swept,
-                        .params = section(settings),
-                        .resources = resources_in(settings, gpu),
-                        .env = section(settings, kEnvPrefix),
-                        .timeout = trial_timeout(stage, settings),
-                        .blank = stage.adaptive ? 1 : 0});
-      store::TrialPlanned& trial = trials.back();
-      if (divides_cpus) trial.resources.cpus = std::max(1, trial.resources.cpus / trial.resources.ranks());
-      trial.skip = share_global_batch(trial.params, trial.resources.ranks());
-      if (!trial.skip) trial.skip = spec::too_many_gpus(context.site(), gpu, trial.resources);
-      if (!trial.skip) trial.skip = lack_of_gpu_memory(context, earlier, trial);
-    });
-  }
-  // Repeats go round by round, so that a slow spell of the machine does not fall on one configuration.
-  const std::size_t configurations = trials.size();
-  trials.reserve(configurations * stage.repeats);
-  for (int repeat = 2; repeat <= stage.repeats; ++repeat) {
-    for (std::size_t i = 0; i < configurations; ++i) trials.emplace_back(trials[i]).repeat = repeat;
-  }
-  std::int64_t number = earlier.empty() ? 0 : earlier.back().last_trial;
-  for (auto& trial : trials) {
-    trial.number = ++number;
-    trial.trial = context.trial_id(number);
-  }
+  for_each_trial(context, earlier, [&](const store::TrialPlanned& trial) { trials.push_back(trial); });
   return trials;
 }
 

@@ -13,6 +13,8 @@ Settings inherited_settings(const Context& context, const std::vector<store::Sta
                             const std::string& gpu);
 
 // The trials of the stage that follows `earlier`.
+void for_each_trial(const Context& context, const std::vector<store::StageState>& earlier,
+                    const std::function<void(const store::TrialPlanned&)>& visit);
 std::vector<store::TrialPlanned> expand_stage(const Context& context,
                                               const std::vector<store::StageState>& earlier);
 
