@@ -190,7 +190,7 @@ void remove_sweep(Database& database, const std::string& id) {
         fmt::format("DELETE FROM {} WHERE job IN (SELECT job FROM jobs WHERE sweep_id = :sweep)", table),
         values);
   }
-  for (const char* table : {"trials", "jobs", "stages", "notices", "clusters", "journals"}) {
+  for (const char* table : {"trials", "tallies", "jobs", "stages", "notices", "clusters", "journals"}) {
     database.execute(fmt::format("DELETE FROM {} WHERE sweep_id = :sweep", table), values);
   }
   database.execute("DELETE FROM sweeps WHERE id = :sweep", values);

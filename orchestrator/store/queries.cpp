@@ -148,8 +148,8 @@ std::map<std::string, std::int64_t> count_trials(const Database& database, const
   values["stage"] = stage;
   std::map<std::string, std::int64_t> counts;
   database.each(R"(
-      SELECT coalesce(state, 'pending') AS shown, count(*) AS count FROM trials
-      WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage AND state IS NOT 'unused' GROUP BY state)",
+      SELECT coalesce(nullif(state, ''), 'pending') AS shown, sum(trials) AS count FROM tallies
+      WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage AND state != 'unused' GROUP BY state)",
                 values, [&](const Row& row) { counts[row["shown"]] = row["count"]; });
   const std::int64_t running = database.one(R"(
       SELECT count(*) AS count FROM running_trials r CROSS JOIN trials t ON t.id = r.trial
@@ -181,12 +181,17 @@ Rows list_jobs(const Database& database, const ClusterKey& key) {
              key);
 }
 
+// The + takes the column's affinity away, with which SQLite would not look the cause up in the index.
 Rows list_failures(const Database& database, const ClusterKey& key) {
   return all(database, R"(
-      SELECT s.name AS stage, t.state, t.cause, count(*) AS trials, min(t.number) AS number, t.id AS trial_id
-      FROM stages s CROSS JOIN trials t USING (sweep_id, cluster, stage)
-      WHERE s.sweep_id = :sweep AND s.cluster = :cluster AND t.state IN ('failed', 'oom', 'timeout')
-      GROUP BY s.stage, t.state, t.cause ORDER BY trials DESC, number)",
+      SELECT s.name AS stage, t.state, t.cause, c.trials, t.number, t.id AS trial_id
+      FROM stages s CROSS JOIN tallies c USING (sweep_id, cluster, stage) CROSS JOIN trials t
+      WHERE s.sweep_id = :sweep AND s.cluster = :cluster AND c.state IN ('failed', 'oom', 'timeout')
+        AND t.rowid = (SELECT rowid FROM trials INDEXED BY failures_by_cause
+                       WHERE (sweep_id, cluster, stage, state) = (c.sweep_id, c.cluster, c.stage, c.state)
+                         AND coalesce(cause, '') = +c.cause AND state IN ('failed', 'oom', 'timeout')
+                       ORDER BY number LIMIT 1)
+      ORDER BY c.trials DESC, t.number)",
              key);
 }
 

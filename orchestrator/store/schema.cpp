@@ -74,6 +74,22 @@ CREATE INDEX trials_by_job ON trials (job, state);
 -- So that `status` finds badly placed trials without reading the others.
 CREATE INDEX trials_badly_placed ON trials (sweep_id, cluster, stage)
   WHERE flags GLOB '*_gpu"*' OR flags GLOB '*"straggler"*';
+CREATE INDEX failures_by_cause ON trials (sweep_id, cluster, stage, state, coalesce(cause, ''), number)
+  WHERE state IN ('failed', 'oom', 'timeout');
+
+-- How many trials are in each state, so that `status` need not count them. '' stands for NULL.
+CREATE TABLE tallies (
+  sweep_id TEXT NOT NULL, cluster TEXT NOT NULL, stage INTEGER NOT NULL, state TEXT NOT NULL, cause TEXT NOT NULL,
+  trials INTEGER NOT NULL, PRIMARY KEY (sweep_id, cluster, stage, state, cause)) WITHOUT ROWID;
+CREATE TRIGGER tally_new_trial AFTER INSERT ON trials BEGIN
+  INSERT INTO tallies VALUES (new.sweep_id, new.cluster, new.stage, coalesce(new.state, ''), coalesce(new.cause, ''), 1)
+  ON CONFLICT (sweep_id, cluster, stage, state, cause) DO UPDATE SET trials = trials + 1;
+END;
+CREATE TRIGGER tally_changed_trial AFTER UPDATE OF state, cause ON trials BEGIN
+  INSERT INTO tallies VALUES (old.sweep_id, old.cluster, old.stage, coalesce(old.state, ''), coalesce(old.cause, ''), -1),
+                             (new.sweep_id, new.cluster, new.stage, coalesce(new.state, ''), coalesce(new.cause, ''), 1)
+  ON CONFLICT (sweep_id, cluster, stage, state, cause) DO UPDATE SET trials = trials + excluded.trials;
+END;
 
 -- Each time that a trial was started, interrupted runs included.
 CREATE TABLE runs (
