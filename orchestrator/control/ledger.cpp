@@ -42,14 +42,19 @@ Ledger::Ledger(const store::SweepFolder& folder, const std::string& cluster, con
 
 void Ledger::commit(const store::Records& records) {
   if (records.empty()) return;
+  commit_without_snapshot(records);
+  update_snapshot();
+}
+
+void Ledger::commit_without_snapshot(const store::Records& records) {
   lease_.renew();
   for (const Json& record : records) journal_.append(record);
   journal_.sync();
   lease_.renew();
-  const auto before = snapshot_version_;
-  refresh();
+  const auto before = database_.changes();
+  store::catch_up(database_, folder_);
   // The journal was damaged under us, so these records cannot be read, and would be decided again for ever.
-  if (snapshot_version_ == before) {
+  if (database_.changes() == before) {
     lease_.abandon();
     throw LeaseLost();
   }
@@ -59,6 +64,10 @@ void Ledger::refresh() {
   // A full disk leaves records unwritten, and nothing may be decided without them.
   journal_.sync();
   store::catch_up(database_, folder_);
+  update_snapshot();
+}
+
+void Ledger::update_snapshot() {
   if (snapshot_version_ == database_.changes()) return;
   snapshot_ = store::load_snapshot(database_, key_);
   snapshot_version_ = database_.changes();

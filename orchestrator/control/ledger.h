@@ -17,6 +17,8 @@ class Ledger {
   // Only what was committed may be acted on: it is durable, and every later controller will see it.
   // Throws LeaseLost if that may not be so.
   void commit(const store::Records& records);
+  // For a long series of commits, since a snapshot takes as long as there are jobs. End it with refresh().
+  void commit_without_snapshot(const store::Records& records);
   // Takes in what the journals have gained. This and commit() invalidate references into the snapshot.
   void refresh();
 
@@ -24,6 +26,8 @@ class Ledger {
   const store::Database& database() const { return database_; }
 
  private:
+  void update_snapshot();
+
   const store::SweepFolder& folder_;
   store::ClusterKey key_;
   const Lease& lease_;

@@ -117,9 +117,11 @@ void Reconciler::survey() {
   store::Records records;
   std::vector<scheduler::Sighting> to_cancel;
   if (snapshot.trouble) records.push_back(before.record(store::SchedulerTrouble{}));
+  std::map<std::string, std::vector<scheduler::Sighting>> sightings;
+  for (const auto& sighting : survey.sightings) sightings[sighting.name].push_back(sighting);
   for (const auto& job : snapshot.jobs) {
     if (!job.is_with_scheduler()) continue;
-    Observation seen = observe_job(before, snapshot, job, survey.sightings,
+    Observation seen = observe_job(before, snapshot, job, sightings[job.plan.job],
                                    [&] { return last_line(job_of(job).folder.job_log()); });
     std::ranges::move(seen.records, std::back_inserter(records));
     std::ranges::move(seen.to_cancel, std::back_inserter(to_cancel));
@@ -145,25 +147,32 @@ void Reconciler::write_files() {
 }
 
 void Reconciler::submit_unsent() {
-  // A copy, since each submission changes the snapshot.
-  for (const auto& job : std::vector(ledger_.snapshot().jobs)) {
+  // A copy, which is kept up by hand. Loading it after each submission would take the square of their number.
+  store::Snapshot snapshot = ledger_.snapshot();
+  const auto earlier_submission = last_submission_;
+  for (auto& job : snapshot.jobs) {
     // One queue may be full or closed while another is not.
     double& next_submission = next_submission_[job.plan.partition];
     if (job.submission != store::submission::kUnsent || job.left || steady_time() < next_submission) continue;
-    if (!plan::has_room_for(context(), ledger_.snapshot(), job)) continue;
+    if (!plan::has_room_for(context(), snapshot, job)) continue;
     if (last_submission_) sleep_for(*last_submission_ + site_.submit_interval - steady_time());
     if (!submit(job)) next_submission = steady_time() + site_.poll_interval;
   }
+  if (last_submission_ != earlier_submission) ledger_.refresh();
 }
 
-// False if the scheduler is in no state to take another job now.
-bool Reconciler::submit(const store::JobState& job) {
+// False if the scheduler is in no state to take another job now. Notes in `job` whether it may be queued.
+bool Reconciler::submit(store::JobState& job) {
   using Result = scheduler::Submission::Result;
   const std::string& name = job.plan.job;
-  const auto commit = [&](const auto& record) { ledger_.commit({context().record(record)}); };
+  const auto commit = [&](const auto& record) {
+    ledger_.commit_without_snapshot({context().record(record)});
+  };
   commit(store::SubmissionChanged{name, store::submission::kSending});
   const scheduler::Submission answer = scheduler_->submit(job_of(job), {});
   last_submission_ = steady_time();
+  if (answer.result == Result::kAccepted || answer.result == Result::kUnknown)
+    job.submission = store::submission::kSending;
   switch (answer.result) {
     case Result::kAccepted:
       commit(store::SubmissionChanged{name, store::submission::kAccepted, answer.id, answer.cluster});

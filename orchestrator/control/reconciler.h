@@ -24,7 +24,7 @@ class Reconciler {
   void decide();
   void write_files();
   void submit_unsent();
-  bool submit(const store::JobState& job);
+  bool submit(store::JobState& job);
   void notify(const std::string& text);
 
   const store::SweepFolder& folder_;

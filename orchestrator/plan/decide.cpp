@@ -92,8 +92,19 @@ bool has_waited_too_long(const Context& context, const Snapshot& snapshot, const
          context.now - *job.waiting_since > *limit;
 }
 
+// So that ten thousand waiting jobs are not each compared with all the others.
+std::vector<const store::JobState*> jobs_where(const Snapshot& snapshot,
+                                               const std::function<bool(const store::JobState&)>& holds) {
+  std::vector<const store::JobState*> jobs;
+  for (const auto& job : snapshot.jobs) {
+    if (holds(job)) jobs.push_back(&job);
+  }
+  return jobs;
+}
+
 Records withdraw_waiting_jobs(const Context& context, const Snapshot& snapshot) {
   const bool is_handing_over = std::ranges::any_of(snapshot.jobs, is_handing_back);
+  const auto without_work = jobs_where(snapshot, [](const auto& job) { return !job.has_open_trials; });
   for (const auto& job : snapshot.jobs) {
     if (!is_waiting(job)) continue;
     if (has_waited_too_long(context, snapshot, job)) {
@@ -102,8 +113,8 @@ Records withdraw_waiting_jobs(const Context& context, const Snapshot& snapshot) 
           job.plan.job, store::withdrawal::kWaitedTooLong,
           fmt::format("{} did not come within the max_wait of {}", job.plan.gpu, format_duration(limit))})};
     }
-    if (!is_handing_over && std::ranges::any_of(snapshot.jobs, [&](const auto& idle) {
-          return can_stand_in(context, idle, job);
+    if (!is_handing_over && std::ranges::any_of(without_work, [&](const auto* idle) {
+          return can_stand_in(context, *idle, job);
         })) {
       return {context.record(store::JobWithdrawn{job.plan.job, store::withdrawal::kNotNeeded,
                                                  "a job that was already running took its trials"})};
@@ -114,11 +125,10 @@ Records withdraw_waiting_jobs(const Context& context, const Snapshot& snapshot) 
 
 Records release_idle_jobs(const Context& context, const Snapshot& snapshot) {
   Records records;
+  const auto handing_back = jobs_where(snapshot, is_handing_back);
   for (const auto& job : snapshot.jobs) {
-    const auto will_hand_to_it = [&](const auto& other) {
-      return is_handing_back(other) && can_stand_in(context, job, other);
-    };
-    if (std::ranges::any_of(snapshot.jobs, will_hand_to_it)) continue;
+    const auto will_hand_to_it = [&](const auto* other) { return can_stand_in(context, job, *other); };
+    if (std::ranges::any_of(handing_back, will_hand_to_it)) continue;
     if (!job.closed && !job.left && !job.has_open_trials)
       records.push_back(context.record(store::BatchAssigned{job.plan.job, job.batches + 1}));
   }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <set>
 
 #include "common/clock.h"
 #include "common/error.h"
@@ -12,6 +13,9 @@
 
 namespace trawl::scheduler {
 namespace {
+
+// Linux refuses an argument over 128 KiB. With more names than fit, all of the user's jobs are asked for.
+constexpr std::size_t kLongestNameList = 64 * 1024;
 
 // Slurm's commands take options from the environment. Those of an enclosing job, or a user's favourite output
 // format, would change the new job or hide it; only what finds the cluster and pays for the job is kept.
@@ -45,10 +49,10 @@ Environment without_stray_options(Environment environment, const spec::Site& sit
   return environment;
 }
 
-bool lacks_history(const Job& job, const std::vector<Sighting>& queue) {
-  const auto present = std::ranges::find(queue, job.name(), &Sighting::name);
-  if (present == queue.end()) return true;
-  const int current = present->attempts.back().attempt;
+bool lacks_history(const Job& job, const std::map<std::string, int>& attempts_in_queue) {
+  const auto present = attempts_in_queue.find(job.name());
+  if (present == attempts_in_queue.end()) return true;
+  const int current = present->second;
   return std::ranges::count_if(job.state.observed, [&](const auto& attempt) {
            return attempt.attempt < current && attempt.ended;
          }) < current - 1;
@@ -132,30 +136,40 @@ class Slurm : public Scheduler {
   // By name, which also finds a job whose id never reached us, and is no error when the job is gone.
   std::vector<Sighting> survey_cluster(const std::string& cluster, const std::vector<Job>& jobs,
                                        Strings& notices) {
-    Strings names;
+    std::set<std::string> names;
     double earliest = wall_time();
     for (const Job& job : jobs) {
-      names.push_back(job.name());
+      names.insert(job.name());
       earliest = std::min(earliest, job.state.submission_time);
     }
-    const std::string by_name = "--name=" + join(names, ",");
-    const std::string by_user = fmt::format("--user={}", ::getuid());
-    const CommandResult queue = ask(
-        "squeue", cluster,
-        {"--noheader", "--all", "--states=all", by_user, by_name, fmt::format("--Format={}", kSqueueFormat)});
+    const std::string name_list = join({names.begin(), names.end()}, ",");
+    const auto ask_about_them = [&](const std::string& program, Strings arguments) {
+      arguments.push_back(fmt::format("--user={}", ::getuid()));
+      if (name_list.size() <= kLongestNameList) arguments.push_back("--name=" + name_list);
+      return ask(program, cluster, arguments);
+    };
+    const auto only_them = [&](std::vector<Sighting> sightings) {
+      std::erase_if(sightings, [&](const Sighting& sighting) { return !names.contains(sighting.name); });
+      return sightings;
+    };
+
+    const CommandResult queue = ask_about_them(
+        "squeue", {"--noheader", "--all", "--states=all", fmt::format("--Format={}", kSqueueFormat)});
     if (!queue.succeeded()) throw Failure("squeue: " + queue.complaint());
-    std::vector<Sighting> sightings = read_squeue(queue.output);
+    std::vector<Sighting> sightings = only_them(read_squeue(queue.output));
+    std::map<std::string, int> attempts;
+    for (const Sighting& sighting : sightings)
+      attempts.emplace(sighting.name, sighting.attempts.back().attempt);
     if (!has_accounting_ ||
-        std::ranges::none_of(jobs, [&](const Job& job) { return lacks_history(job, sightings); }))
+        std::ranges::none_of(jobs, [&](const Job& job) { return lacks_history(job, attempts); }))
       return sightings;
 
     const CommandResult accounting =
-        ask("sacct", cluster,
-            {"--noheader", "--parsable2", "--allocations", "--duplicates", by_user, by_name,
-             fmt::format("--starttime=now-{:.0f}", wall_time() - earliest + kDay),
-             fmt::format("--format={}", kSacctFormat)});
+        ask_about_them("sacct", {"--noheader", "--parsable2", "--allocations", "--duplicates",
+                                 fmt::format("--starttime=now-{:.0f}", wall_time() - earliest + kDay),
+                                 fmt::format("--format={}", kSacctFormat)});
     if (accounting.succeeded()) {
-      merge_accounting(sightings, read_sacct(accounting.output));
+      merge_accounting(sightings, only_them(read_sacct(accounting.output)));
     } else {
       has_accounting_ = !contains(accounting.errors + accounting.output, "storage is disabled");
       notices.push_back(
