@@ -92,7 +92,7 @@ ExpectedWait expect_wait(const Waits& waits, const Wait& job) {
     const int walltime = std::abs(walltime_class(wait) - walltime_class(job));
     if (wait.source != store::wait_source::kEstimate) {
       by_distance[{size, walltime, wait.partition != job.partition}].push_back(wait);
-    } else if (size == 0 && walltime == 0) {
+    } else if (size == 0) {
       estimates.push_back(wait);
     }
   }

@@ -19,11 +19,11 @@ for started, waiting in json.load(sys.stdin):
 """
 
 
-def sacct_row(number, gpu, wait, *, state="COMPLETED", minutes=1440, run=3600, partition="main"):
+def sacct_row(number, gpu, wait, *, state="COMPLETED", minutes=1440, run=3600, partition="main", nodes=1):
     eligible = int(time.time()) - 10 * 86400
     node, start = ("None assigned", "None") if state == "CANCELLED" else ("node1", eligible + wait)
     end = eligible + wait + (0 if state == "CANCELLED" else run)
-    resources = f"cpu=2,gres/gpu:{gpu}=1,gres/gpu=1,node=1"
+    resources = f"cpu=2,node={nodes}" + (f",gres/gpu:{gpu}=1,gres/gpu=1" if gpu else "")
     return f"{number}|{state}|{eligible}|{eligible}|{start}|{end}|{node}|{partition}|{minutes}|{resources}|"
 
 
