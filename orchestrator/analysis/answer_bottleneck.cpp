@@ -222,7 +222,7 @@ bool has_tried_fewer_cpus(const Findings& findings, const Measured& training) {
 
 std::string remedy_for_phase(const std::optional<std::string>& phase) {
   if (phase == "storage")
-    return "Copy the data to the node's disk with 'workload.stage', or pack it into shards.";
+    return "Copy the data to the node's disk with 'workload.stage_in', or pack it into shards.";
   if (phase == "decoding")
     return "Sweep more resources.cpus together with num_workers, or store smaller images.";
   if (phase == "copying") return "Sweep pin_memory, and send bytes to be normalised on the GPU.";
