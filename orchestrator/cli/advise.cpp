@@ -1,28 +1,16 @@
 #include <fmt/format.h>
 
-#include "common/error.h"
 #include "orchestrator/analysis/advice.h"
 #include "orchestrator/analysis/waits.h"
 #include "orchestrator/cli/queue_sites.h"
 #include "orchestrator/cli/stored_sweep.h"
+#include "orchestrator/cli/work_options.h"
 #include "orchestrator/control/queue_questions.h"
 #include "orchestrator/output/advice_text.h"
 #include "orchestrator/plan/forecast.h"
 
 namespace trawl::cli {
 namespace {
-
-std::optional<double> amount_of_work(const Arguments& arguments, const char* option) {
-  constexpr double kMostWork = 1e18;
-  auto text = arguments.value(option);
-  if (!text) return std::nullopt;
-  std::erase(*text, '_');
-  const auto amount = to_number(*text);
-  if (!(amount > 0 && amount <= kMostWork))
-    throw BadInput(fmt::format(
-        "trawl: --{} takes a number above 0 and up to 1e18, such as 90 or 1e8, not '{}'", option, *text));
-  return amount;
-}
 
 // Returns what stood in the way.
 Strings add_estimates(const StoredSweep& sweep, store::Waits& waits) {
@@ -46,10 +34,9 @@ Strings add_estimates(const StoredSweep& sweep, store::Waits& waits) {
 }
 
 int run_advise(const Arguments& arguments) {
-  const spec::Work work{amount_of_work(arguments, "samples"), amount_of_work(arguments, "epochs")};
-  if (work.samples && work.epochs) throw BadInput("trawl: give either --samples or --epochs");
+  const auto work = given_work(arguments);
   StoredSweep sweep = open_sweep(arguments, arguments.first());
-  if (work.samples || work.epochs) sweep.spec.work = work;
+  if (work) sweep.spec.work = *work;
   store::Waits waits = analysis::known_waits(sweep.database, sweep.folder.store());
   const Strings problems = arguments.has("estimate") ? add_estimates(sweep, waits) : Strings{};
   Json advice = analysis::advise(sweep.database, sweep.spec, waits);
@@ -69,11 +56,10 @@ CommandSpec advise_command() {
       "advise",
       "[SWEEP]",
       "say what to request, and why",
-      "Says whether data or the model holds training back, whether a GPU is needed, which one finishes your "
-      "real\n"
-      "job soonest once the queue is counted, and whether it is well used. It ends with the lines to paste.",
-      {{"samples", "N", "the size of the real job; by default the sweep's 'work', else a day's training"},
-       {"epochs", "N", "the same, in epochs"},
+      "Says whether data or the model holds training back, whether a GPU is needed, which one finishes your\n"
+      "real job soonest, queue included, and whether it is well used. It ends with the lines to paste.",
+      {kSamplesOption,
+       kEpochsOption,
        {"estimate", nullptr, "also ask the scheduler when each job would start; nothing is submitted"},
        kJsonOption},
       run_advise};

@@ -139,11 +139,9 @@ CommandSpec waits_command() {
       "waits",
       "[SWEEP]",
       "print queue waits by cluster, GPU type, size and walltime",
-      "Prints how long jobs waited, from being eligible to starting, over the whole store or for one sweep. "
-      "A job\n"
-      "that never started counts for as long as it was seen to wait. --import and --estimate ask the "
-      "sweep's\n"
-      "clusters, or those named.",
+      "Prints how long jobs waited, from being eligible to starting, over the whole store or for one\n"
+      "sweep. A job that never started counts for as long as it was seen to wait. --import and --estimate\n"
+      "ask the sweep's clusters, or those named.",
       {{"import", nullptr, "first add the scheduler's history of everyone's jobs; no names are kept"},
        {"since", "TIME", "only the jobs of that last stretch, such as 30d; --import takes 14d by default"},
        {"cluster", "SITE", "only this site (repeatable)"},
