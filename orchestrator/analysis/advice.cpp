@@ -12,6 +12,8 @@ const std::map<std::string, std::string> kMisusedHardware = {
     {"shared_gpu", "had two ranks on one card; have each rank use the card that LOCAL_RANK names"},
     {"idle_gpu", "left an allocated card idle; start one rank for each card, or ask for fewer"},
     {"gpu_unused", "had a GPU and trained on the CPU; check the program's device and its CUDA build"},
+    {"ranks_not_joined",
+     "had ranks that formed no process group, so each trained alone and its scaling is not real"},
     {"straggler", "had a rank much slower than the others; 'trawl export --table ranks' shows which"}};
 
 // Those that put the chosen figure in doubt.

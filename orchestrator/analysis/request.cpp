@@ -113,7 +113,7 @@ Json describe_request(const Findings& findings, const Measured& chosen, double s
   for (const auto& [name, value] : settings.items()) {
     const std::string quoted = spec::shell_quote(plain_text(value));
     overrides.push_back(is_parameter(name)
-                            ? name + "=" + quoted
+                            ? fmt::format("{}={}", name, quoted)
                             : fmt::format("export {}={}", name.substr(kEnvPrefix.size()), quoted));
   }
   Json request = {{"cluster", chosen.cluster->site.name},

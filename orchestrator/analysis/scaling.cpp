@@ -45,7 +45,10 @@ std::vector<ScalingSeries> find_scaling_series(const Findings& findings) {
   for (auto& [key, sizes] : groups) {
     // Where memory was swept too, the fastest stands for a size.
     std::ranges::sort(sizes, {}, [&](const Measured* one) { return std::pair(size_of(one), -one->rate()); });
-    sizes.erase(std::ranges::unique(sizes, {}, size_of).begin(), sizes.end());
+    const auto is_same_size = [&](const auto* one, const auto* other) {
+      return size_of(one) == size_of(other);
+    };
+    sizes.erase(std::unique(sizes.begin(), sizes.end(), is_same_size), sizes.end());
     if (sizes.size() > 1)
       found.push_back(
           {label_of_series(findings, *sizes[0]), sizes[0]->result.params.contains(kGlobalBatchSize), sizes});

@@ -22,7 +22,8 @@ Json ask_there(const spec::Site& site, const std::string& kind, Json details) {
 store::Waits latest_of_each_group(store::Waits waits) {
   const auto attempt = [](const store::Wait& wait) { return std::tie(wait.eligible, wait.job_id); };
   std::ranges::stable_sort(waits, std::greater(), attempt);
-  waits.erase(std::ranges::unique(waits, {}, attempt).begin(), waits.end());
+  const auto is_same = [&](const auto& one, const auto& other) { return attempt(one) == attempt(other); };
+  waits.erase(std::unique(waits.begin(), waits.end(), is_same), waits.end());
   std::map<plan::WaitGroup, std::size_t> counts;
   store::Waits latest;
   for (const store::Wait& wait : waits) {
