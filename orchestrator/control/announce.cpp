@@ -23,8 +23,9 @@ void announce(const store::SweepFolder& folder, const spec::Sweep& sweep, const 
   write_file(scratch.path() / "body", dump(body));
   // A webhook's URL is its secret, and other users can read a command line.
   write_file(scratch.path() / "options", fmt::format("url = {}\n", dump(Json(*url))));
+  // With -q, no ~/.curlrc can have the address written to a trace.
   const CommandResult sent =
-      run_command({{"curl", "--config", "options", "--silent", "--show-error", "--fail", "--globoff",
+      run_command({{"curl", "-q", "--config", "options", "--silent", "--show-error", "--fail", "--globoff",
                     "--proto", "=http,https", "--max-time", "15", "--retry", "3", "--header",
                     "Content-Type: application/json", "--data-binary", "@body"},
                    current_environment(),

@@ -8,6 +8,17 @@ from slurm import Slurm
 from sshd import Sshd
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "on_slurm: it uses the test cluster, which serves one test at a time")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "slurm" in item.fixturenames:
+            item.add_marker("on_slurm")
+
+
 @pytest.fixture
 def project(tmp_path):
     # Every path that trawl handles then has a space, a quote and characters special to shells and to Slurm.
