@@ -10,7 +10,8 @@ namespace {
 constexpr double kSmallLoss = 0.05;
 constexpr double kLargeLoss = 0.20;
 // Of the loader's rate alone to the training rate.
-constexpr double kLoaderAtItsLimit = 1.25;
+constexpr double kLoaderAtItsLimit = 1.1;
+constexpr double kLoaderWithRoom = 1.25;
 constexpr double kLoaderFarAhead = 3;
 // A rate this far above its ceiling shows that the ceiling is of something else.
 constexpr double kAboveItsCeiling = 1.15;
@@ -184,7 +185,7 @@ Json describe_feeding(const Findings& findings, const Measured& training, String
   };
   const Measured* least = supply.verdict() == "model" ? &training : nullptr;
   for (const Measured& one : findings.measured) {
-    if (is_confirmed(one, protocol::kNoopMode, training) && one.rate() >= kLoaderAtItsLimit * appetite &&
+    if (is_confirmed(one, protocol::kNoopMode, training) && one.rate() >= kLoaderWithRoom * appetite &&
         (!is_starved || supply.model != nullptr) && (least == nullptr || size(one) < size(*least)))
       least = &one;
   }

@@ -34,10 +34,10 @@ def answers(project, *options):
 def test_the_staged_protocol_ends_in_a_request_and_a_measured_gain(project):
     stages = [
         {"name": "start", "baseline": True, "gpus": "rtx8000"},
-        NOOP | {"sweep": {"num_workers": [1, 2]}},
+        NOOP | {"sweep": {"num_workers": [1, 2], "env.NOTE": ["it's $HOME"]}},
         {"name": "gpus", "gpus": ["cpu", "all"]},
         SYNTHETIC,
-        {"name": "cpus", "sweep": {"resources.cpus": [1, 2], "env.NOTE": ["it's $HOME"]}},
+        {"name": "cpus", "sweep": {"resources.cpus": [1, 2]}},
     ]
     sweep(project, stages)
     project.trawl("run", "sweep.yaml")
