@@ -41,14 +41,10 @@ std::string discovered_site_file(const Arguments& arguments) {
 }
 
 int run_site(const Arguments& arguments) {
-  const std::string& action = arguments.positional()[0];
-  if (action == "list") {
+  if (arguments.first() == "list") {
     list_sites(arguments.has("json"));
     return kSuccess;
   }
-  if (action != "discover")
-    throw BadInput(
-        fmt::format("trawl: unknown action '{}'; {}", action, suggest(action, {"discover", "list"})));
   const std::string text = discovered_site_file(arguments);
   const auto file = arguments.value("output");
   if (file && !create_once(fs::absolute(*file), text))
