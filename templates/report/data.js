@@ -30,6 +30,15 @@ function unpackTrials({labels, figures, rows, details}) {
 const ranksOf = (trial) =>
   trial ? trial.settings.get("resources.nodes") * trial.settings.get("resources.ranks_per_node") : 1;
 
+// Those that differ among trials on one GPU type of one cluster.
+function variedSettings(trials) {
+  const varied = (alike) =>
+    distinct(alike.flatMap((trial) => [...trial.settings.keys()])).filter(
+      (name) => distinct(alike.map((trial) => trial.settings.get(name))).length > 1,
+    );
+  return distinct(groups(trials, (trial) => [trial.cluster, trial.gpu]).flatMap(varied));
+}
+
 class Report {
   constructor(data) {
     Object.assign(this, data);
@@ -38,6 +47,10 @@ class Report {
     this.figureNames = data.trials.figures.filter((name) => !name.startsWith("ci_"));
     this.trials = unpackTrials(data.trials).sort((a, b) => position(a) - position(b) || a.number - b.number);
     this.trialsById = new Map(this.trials.map((trial) => [`${data.sweep.id}-${trial.id}`, trial]));
+    // An imported export holds trials, and nothing of the sweep file, its jobs or its telemetry.
+    this.isExport = Boolean(data.sweep.imported_from) && !data.sweep.file;
+    for (const stage of this.isExport ? data.stages : [])
+      stage.swept = variedSettings(this.trials.filter((trial) => trial.stage === stage.name));
     this.swept = distinct(data.stages.flatMap((stage) => stage.swept));
     this.gpus = distinct([...data.best, ...this.trials].map((row) => row.gpu)).filter((gpu) => gpu !== "cpu");
     this.counts = new Map();

@@ -72,9 +72,10 @@ function tiles(report) {
       `${figure(report.count("done"))} of ${figure(report.total)}`,
       setbacks.join(", ") || counted(report.stages.length, "stage"),
     ),
-    gpuSeconds > 0
-      ? tile("GPU time spent", duration(gpuSeconds), `in ${counted(count, "allocation")}`)
-      : tile("Allocations", figure(count), "no GPU time spent"),
+    !report.isExport &&
+      (gpuSeconds > 0
+        ? tile("GPU time spent", duration(gpuSeconds), `in ${counted(count, "allocation")}`)
+        : tile("Allocations", figure(count), "no GPU time spent")),
   );
 }
 

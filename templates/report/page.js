@@ -49,7 +49,7 @@ function describeWorkload({command, builtin}) {
 function heading(report, button) {
   const {sweep, clusters} = report;
   const facts = [
-    shortened(describeWorkload(clusters[0]), 70),
+    report.isExport ? "imported results" : shortened(describeWorkload(clusters[0]), 70),
     `on ${clusters.map((cluster) => cluster.name).join(", ")}`,
     `submitted ${moment(sweep.submitted)}`,
   ];

@@ -9,7 +9,12 @@ function factCell(values = [UNKNOWN]) {
     : element("details", element("summary", shortened(text, 60)), text);
 }
 
-function sweepFacts({sweep, clusters, stages}) {
+function sweepFacts({sweep, clusters, stages, isExport}) {
+  const origin = [
+    ["sweep", [sweep.id]],
+    ["imported from", [sweep.imported_from]],
+  ];
+  if (isExport) return origin;
   const rule = ({measure: {within, min_time: least, max_time: most}}) =>
     `until the 95% interval is within ${percent(within)}, for ${duration(least)} to ${duration(most)}`;
   const workload = ({command, builtin}) =>
@@ -23,9 +28,8 @@ function sweepFacts({sweep, clusters, stages}) {
     ]);
   };
   return [
-    ["sweep", [sweep.id]],
+    ...origin,
     ["file", [sweep.file]],
-    ["imported from", [sweep.imported_from]],
     ["submitted", [`${moment(sweep.submitted)}, with trawl ${sweep.trawl_version}`]],
     ...ofEach("scheduler", clusters, (cluster) => cluster.scheduler),
     ...ofEach("workload", clusters, workload),

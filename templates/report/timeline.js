@@ -73,6 +73,7 @@ function timelineChart(report, jobs) {
 
 function timelineSection(report) {
   const {rows, count} = report.allocations;
+  if (report.isExport) return {absent: "An export holds no jobs."};
   if (count === 0) return {absent: "No job has been submitted."};
   return {
     lead: `Trials share a job, so that the queue is paid for once.${count > rows.length ? ` These are the first ${rows.length} of ${figure(count)} allocations.` : ""}`,

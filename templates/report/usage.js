@@ -86,6 +86,7 @@ function usageCharts(trial) {
 }
 
 function usageSection(report) {
+  if (report.isExport) return {absent: "An export holds no telemetry."};
   const trials = distinct([...report.leaders, ...report.trials]).filter(
     (trial) => trial.details?.usage.seconds,
   );

@@ -335,6 +335,17 @@ def test_a_sweep_in_which_every_trial_failed_says_why(browser, project):
     assert not re.search(r"NaN|undefined|null|Infinity", page.text("main"))
 
 
+def test_an_imported_export_has_a_report_too(browser, finished, project):
+    finished.trawl("export", "-o", project.folder / "theirs.json")
+    project.trawl("import", "theirs.json")
+    project.trawl("report", "demo", "-o", "report.html")
+    page = browser.open(project.folder / "report.html")
+    assert "imported results" in page.text("header") and "An export holds no jobs" in page.text("#absent")
+    assert page.cells("#parameters .heat")[3] == ["fp32", "800", "OOM"]
+    assert page.chart("#gpus").drawn("x")["samples/s"][0] == approx(1500)
+    assert not re.search(r"NaN|undefined|null|Infinity", page.text("header, main"))
+
+
 def test_where_the_page_goes(finished):
     name = f"trawl-{finished.json('status')['id']}.html"
     assert name in finished.trawl("report", "demo").stderr
