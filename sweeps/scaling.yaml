@@ -23,7 +23,7 @@ stages:
   # How much of the loss can be won back.
   - name: communication
     params: {batch_size: 128}
-    resources: {nodes: 2}
     sweep:
+      nodes: [2]
       bucket_size: [5M, 25M, 100M]
       reduction_precision: [fp32, fp16]

@@ -70,6 +70,7 @@ void probe(const std::vector<std::string>& arguments) {
     write_floats(stem + "loss", {static_cast<float>(trainer.take_mean_loss().value_or(0))});
     if (settings.trains()) trainer.update_weights();
   }
+  pipeline.wait_for_other_ranks();
 }
 
 }  // namespace

@@ -17,6 +17,11 @@ struct Pipeline {
   Pipeline(const Settings& settings, const data::SpanHook& on_loader_span,
            std::shared_ptr<JpegBatchDecoder> decoder = nullptr);
 
+  // After the last step. A rank that closed its connections at once could cut off the end of another's sum.
+  void wait_for_other_ranks() const {
+    if (communicator) communicator->sum_numbers({0});
+  }
+
   Device device;
   Architecture architecture;
   Optimisations use;

@@ -53,6 +53,7 @@ class Trial {
     report_.send_metrics();
     if (pipeline_.allreduce) pipeline_.allreduce->verify();
     if (profiler_) runner_.send(profiler_->finish());
+    pipeline_.wait_for_other_ranks();
   }
 
  private:
