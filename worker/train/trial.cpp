@@ -42,11 +42,11 @@ class Trial {
     for (const StepPhase& phase : phases_) names.push_back(phase.name);
     StepTimer timer(*pipeline_.timeline, names);
 
-    for (std::uint64_t reported = 0; reported < last_step(reported);) {
+    while (reported_ < last_step()) {
       issue_step(timer);
       if (const StepTime* time = timer.end_step()) {
         report_step(*time);
-        ++reported;
+        ++reported_;
       }
       if (profiler_) profiler_->end_step();
     }
@@ -58,10 +58,16 @@ class Trial {
 
  private:
   // A profiled trial ends by itself, and the runner accepts no fewer than two steps.
-  std::uint64_t last_step(std::uint64_t reported) {
+  std::uint64_t last_step() {
     if (profiler_) return std::max<std::uint64_t>(profiler_->steps(), 2);
-    return vote_ ? vote_->stop_step(reported, runner_.stop_step()) : runner_.stop_step();
+    if (!vote_) return runner_.stop_step();
+    if (!votes_within_steps()) vote_->hold_if_due(reported_, runner_.stop_step());
+    return vote_->stop_step();
   }
+
+  // A vote waits for the sums that are queued. Between steps, that would cost the host its lead over a GPU;
+  // before the backward pass, it waits only for the previous step's.
+  bool votes_within_steps() const { return settings_.has_gpu() && settings_.trains(); }
 
   std::vector<StepPhase> phases_of_a_step() {
     if (pipeline_.allreduce) return {{kCommunicationPhase, [this] { communicate(); }}};
@@ -72,7 +78,7 @@ class Trial {
     }
     if (pipeline_.trainer) phases.push_back({"forward", [this] { pipeline_.trainer->forward(); }});
     if (settings_.trains()) {
-      phases.push_back({"backward", [this] { pipeline_.trainer->backward(); }});
+      phases.push_back({"backward", [this] { backward(); }});
       if (pipeline_.communicator) phases.push_back({kCommunicationPhase, [this] { communicate(); }});
       phases.push_back({"optimizer", [this] { update_weights(); }});
     }
@@ -84,6 +90,11 @@ class Trial {
     batch_taken_ = std::chrono::steady_clock::now();
     under_way_.back().loading = batch_.seconds;
     if (pipeline_.dataset->info().has_epochs) under_way_.back().epoch = batch_.epoch;
+  }
+
+  void backward() {
+    if (vote_ && votes_within_steps()) vote_->hold_if_due(reported_, runner_.stop_step());
+    pipeline_.trainer->backward();
   }
 
   // In training the sums are under way already, and only the wait for them is left.
@@ -129,6 +140,7 @@ class Trial {
   TrialReport report_;
   std::vector<StepPhase> phases_;
   std::optional<StopVote> vote_;
+  std::uint64_t reported_ = 0;
   data::Batch batch_;
   std::chrono::steady_clock::time_point batch_taken_;
   // Issued, and not yet reported: a GPU completes a step while the next is issued.

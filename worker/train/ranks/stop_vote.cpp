@@ -14,8 +14,8 @@ constexpr std::uint64_t kFarthestStop = std::uint64_t{1} << 36;
 
 }  // namespace
 
-std::uint64_t StopVote::stop_step(std::uint64_t steps_taken, std::uint64_t own) {
-  if (steps_taken < next_vote_) return agreed_;
+void StopVote::hold_if_due(std::uint64_t steps_taken, std::uint64_t own) {
+  if (steps_taken < next_vote_) return;
   const auto now = std::chrono::steady_clock::now();
   const std::chrono::duration<double> elapsed = now - std::exchange(last_vote_, now);
   const double growth = std::min(2.0, kSecondsBetweenVotes / elapsed.count());
@@ -27,7 +27,6 @@ std::uint64_t StopVote::stop_step(std::uint64_t steps_taken, std::uint64_t own) 
   steps_between_votes_ = std::floor(sums[0] / ranks_);
   next_vote_ = steps_taken + static_cast<std::uint64_t>(steps_between_votes_);
   if (sums[1] > 0) agreed_ = static_cast<std::uint64_t>(sums[2] / sums[1]);
-  return agreed_;
 }
 
 }  // namespace trawl::worker

@@ -15,8 +15,10 @@ class StopVote {
  public:
   StopVote(Communicator& communicator, int ranks) : communicator_(communicator), ranks_(ranks) {}
 
-  // Before each step. `own` is RunnerLink::stop_step(), and the result is the same on every rank.
-  std::uint64_t stop_step(std::uint64_t steps_taken, std::uint64_t own);
+  // Once a step. `own` is RunnerLink::stop_step().
+  void hold_if_due(std::uint64_t steps_taken, std::uint64_t own);
+  // The same on every rank.
+  std::uint64_t stop_step() const { return agreed_; }
 
  private:
   Communicator& communicator_;
