@@ -112,7 +112,7 @@ class Packer {
     const auto idle = std::ranges::find_if(
         snapshot_.jobs, [&](const auto& job) { return can_take(context_.site(), job, group); });
     const bool reuses = idle != snapshot_.jobs.end();
-    const std::size_t shares = count_shares(group, reuses);
+    const std::size_t shares = count_shares(group);
     for (std::size_t share = 0; share < shares; ++share) {
       Trials trials;
       for (std::size_t i = share; i < group.trials.size(); i += shares) trials.push_back(group.trials[i]);
@@ -137,14 +137,15 @@ class Packer {
   }
 
   // Over how many jobs to spread the group.
-  std::size_t count_shares(const Group& group, bool reuses) const {
+  std::size_t count_shares(const Group& group) const {
     if (group.trials[0]->strikes.contains(kHandedBack) || context_.sweep.stages[group.stage].adaptive)
       return 1;
     // Under a budget, each job's overhead is spent again.
     if (!context_.sweep.max_jobs || context_.site().is_local() || context_.cluster().max_gpu_seconds)
       return 1;
-    const double free =
-        *context_.sweep.max_jobs - static_cast<double>(snapshot_.jobs.size()) + (reuses ? 1 : 0);
+    // A job with nothing left to do either takes a share, or is about to give up its place.
+    const auto busy = std::ranges::count_if(snapshot_.jobs, &store::JobState::has_open_trials);
+    const double free = *context_.sweep.max_jobs - static_cast<double>(busy);
     const double worthwhile = std::ceil(work_of(group.stage, group.trials) / kLeastWorkForAJob);
     return static_cast<std::size_t>(
         std::max(1.0, std::min({free, worthwhile, static_cast<double>(group.trials.size())})));

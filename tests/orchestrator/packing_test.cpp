@@ -57,6 +57,14 @@ TEST(Packing, ALongGridIsSpreadOverMaxJobsAndAShortOneIsNot) {
   EXPECT_EQ(Simulation("max_jobs: 3\nstages: [{repeats: 2}]").snapshot().jobs.size(), 1);
 }
 
+TEST(Packing, JobsThatAreAboutToLeaveDoNotKeepTheNextStageFromBeingSpread) {
+  Simulation run("max_jobs: 2\nstages: [{gpus: slow, repeats: 10}, {gpus: fast, repeats: 10}]", lab_with(""));
+  for (const int job : {0, 1}) run.start(run.job(job));
+  for (const int job : {0, 1}) finish_trials(run, run.job(job));
+  ASSERT_EQ(run.snapshot().jobs.size(), 4);
+  EXPECT_FALSE(plan::has_room_for(run.context, run.snapshot(), run.job(2)));
+}
+
 TEST(Packing, AJobThatRunsDryTakesTheShareOfOneThatStillWaits) {
   Simulation run("max_jobs: 2\nstages: [{repeats: 10}]");
   run.start(run.job(0), run.context.now);
