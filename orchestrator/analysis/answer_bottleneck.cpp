@@ -23,6 +23,21 @@ bool is_confirmed(const Measured& one, const char* mode, const Measured& trainin
          one.result.resources.ranks() == training.result.resources.ranks();
 }
 
+// A parameter in which they differ may change how samples are made, such as their size or where they are
+// read.
+bool loads_other_data(const std::string& name, const Measured& loader, const Measured& training) {
+  const bool is_only_the_models =
+      !loader.result.params.contains(name) && training.result.params.contains(name);
+  return name == kStorage || !(is_one_of(name, kLoaderKnobs) || is_only_the_models);
+}
+
+bool loads_same_data(const Measured& loader, const Measured& training) {
+  return is_confirmed(loader, protocol::kNoopMode, training) &&
+         (loader.stage->cache != cache_state::kWarm || training.stage->cache == cache_state::kWarm) &&
+         std::ranges::none_of(differences(loader, training),
+                              [&](const auto& name) { return loads_other_data(name, loader, training); });
+}
+
 // The same model on the same GPU, with no loading.
 const Measured* model_alone(const Findings& findings, const Measured& training) {
   const Measured* found = nullptr;
@@ -178,15 +193,17 @@ std::string describe_compute(const Measured& training, Strings& evidence) {
 Json describe_feeding(const Findings& findings, const Measured& training, Strings& evidence) {
   const Supply supply(findings, training);
   const bool is_starved = supply.verdict() == "data";
-  const double appetite =
-      supply.model != nullptr ? std::max(supply.model->rate(), training.rate()) : training.rate();
+  // What it would take if it never waited. A starved GPU's own rate says nothing of that.
+  constexpr double kMostLoss = 0.99;
+  const double appetite = training.rate() / (1 - std::min(kMostLoss, supply.loss().value_or(0)));
+  const bool knows_appetite = !is_starved || supply.loss();
   const auto size = [](const Measured& one) {
     return std::pair(one.result.resources.cpus, one.result.workers);
   };
   const Measured* least = supply.verdict() == "model" ? &training : nullptr;
   for (const Measured& one : findings.measured) {
-    if (is_confirmed(one, protocol::kNoopMode, training) && one.rate() >= kLoaderWithRoom * appetite &&
-        (!is_starved || supply.model != nullptr) && (least == nullptr || size(one) < size(*least)))
+    if (knows_appetite && loads_same_data(one, training) && one.rate() >= kLoaderWithRoom * appetite &&
+        (least == nullptr || size(one) < size(*least)))
       least = &one;
   }
   Json row = {{"cluster", training.cluster->site.name},
@@ -196,8 +213,11 @@ Json describe_feeding(const Findings& findings, const Measured& training, String
               {"trial_id", nullptr},
               {"confirmed", least == &training}};
   if (least == nullptr) {
-    if (is_starved)
-      evidence.push_back(fmt::format("Nothing that was tried feeds {}.", findings.name(training)));
+    if (is_starved && knows_appetite) {
+      evidence.push_back(
+          fmt::format("{} would take {}, and no loader that was tried does that with room to spare.",
+                      findings.name(training), as_rate(appetite)));
+    }
     return row;
   }
   row.update({{"cpus", least->result.resources.cpus},

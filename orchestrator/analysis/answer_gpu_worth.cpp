@@ -30,10 +30,15 @@ std::vector<const Measured*> fair_comparison(const Findings& findings, const Cho
 // The gain from the last doubling, if the largest batch that was tried won.
 std::optional<std::string> suggest_larger_batch(const Findings& findings, const Measured& chosen) {
   const Measured* next_smaller = nullptr;
-  const auto batch = [](const Measured& one) {
-    return std::pair(one.result.params.value(kBatchSize, Json()),
-                     one.result.params.value(kBatchScale, Json(1)));
+  const auto batch_in = [](const Json& params) {
+    return std::pair(params.value(kBatchSize, Json()), params.value(kBatchScale, Json(1)));
   };
+  const auto batch = [&](const Measured& one) { return batch_in(one.result.params); };
+  if (const auto failed = findings.too_large.find({chosen.cluster->site.name, chosen.gpu()});
+      failed != findings.too_large.end() && std::ranges::any_of(failed->second, [&](const Json& params) {
+        return batch_in(params) > batch(chosen);
+      }))
+    return "A larger batch ran out of memory. Sweep a lower precision, which makes room, or compilation.";
   for (const Measured& one : findings.measured) {
     if (one.cluster != chosen.cluster || one.gpu() != chosen.gpu() || one.stage->mode != chosen.stage->mode)
       continue;

@@ -30,6 +30,7 @@ class Race {
   // year's.
   std::optional<double> next_flip(double samples, double step) const {
     constexpr int kHalvings = 30;
+    if (samples <= 0) return std::nullopt;
     const Measured* first = winner(samples);
     double near = samples, far = samples * step;
     for (; winner(far) == first; near = std::exchange(far, far * step)) {
@@ -51,7 +52,7 @@ std::string describe_wait_source(const plan::ExpectedWait& wait) {
   return fmt::format("{} {}{}", counted(static_cast<double>(wait.count), "job"),
                      is_own ? "of trawl's" : "in accounting",
                      !wait.same_size       ? ", of another size"
-                     : !wait.same_walltime ? ", not all as long"
+                     : !wait.same_walltime ? ", of another walltime"
                                            : " like it");
 }
 
@@ -119,9 +120,14 @@ void add_flips(const Findings& findings, const Choices& choices, Answer& answer)
                      {"cluster", other.cluster->site.name},
                      {"gpu", other.gpu()},
                      {"trial_id", other.result.trial}});
-    answer.summary +=
-        fmt::format(" {} {} samples ({} of training), {} does.", step < 1 ? "Below" : "Above",
-                    format_figure(*samples), format_duration(*samples / other.rate()), findings.name(other));
+    // Waits go by classes of walltime, so a lead can end again.
+    const auto until = race.next_flip(*samples, step);
+    write_field(flips.back(), "until", until);
+    const std::string sizes =
+        until ? fmt::format("From {} to {}", format_figure(std::min(*samples, *until)),
+                            format_figure(std::max(*samples, *until)))
+              : fmt::format("{} {}", step < 1 ? "Below" : "Above", format_figure(*samples));
+    answer.summary += fmt::format(" {} samples, {} does.", sizes, findings.name(other));
   }
   if (flips.empty()) answer.summary += " That holds for a job of any size.";
 }
@@ -129,6 +135,13 @@ void add_flips(const Findings& findings, const Choices& choices, Answer& answer)
 void judge_lead(const Findings& findings, const Choices& choices,
                 const std::vector<plan::Forecast>& forecasts, Answer& answer) {
   const std::string first = findings.name(*choices.ranked[0]), second = findings.name(*choices.ranked[1]);
+  if (forecasts[0].wait.count > 0 && forecasts[0].wait.median.at_least) {
+    answer.summary = fmt::format(
+        "The data cannot tell: {} takes at least {}, but most jobs for it were never seen to start. {} takes "
+        "{}.",
+        first, format_duration(forecasts[0].total_s()), second, format_duration(forecasts[1].total_s()));
+    return;
+  }
   const bool is_close = forecasts[1].total_s() <= (1 + kCloseFinish) * forecasts[0].total_s();
   answer.verdict = is_close ? "close" : "clear";
   answer.summary =
@@ -155,8 +168,7 @@ std::optional<std::string> how_to_be_surer(const Choices& choices,
   bool has_thin_waits = false;
   for (std::size_t i = 0; i < std::min<std::size_t>(2, forecasts.size()); ++i) {
     const plan::ExpectedWait& wait = forecasts[i].wait;
-    const bool is_sound = wait.same_size && wait.same_walltime && wait.count >= plan::kEnoughWaits;
-    if (!is_sound && !is_one_of(store::wait_source::kEstimate, wait.sources) &&
+    if (!wait.is_sound() && !is_one_of(store::wait_source::kEstimate, wait.sources) &&
         !choices.ranked[i]->cluster->site.is_local())
       has_thin_waits = true;
   }
@@ -185,8 +197,9 @@ Choices rank_choices(const Findings& findings) {
   choices.ranked = choices.best;
   for (const ScalingSeries& series : find_scaling_series(findings)) {
     if (std::ranges::find_first_of(series.sizes, choices.best) == series.sizes.end()) continue;
-    std::ranges::copy_if(series.sizes, std::back_inserter(choices.ranked),
-                         [&](const Measured* one) { return !is_one_of(one, choices.best); });
+    for (const Measured* one : series.sizes) {
+      if (series.is_faster_than_smaller(*one) && !is_one_of(one, choices.best)) choices.ranked.push_back(one);
+    }
   }
   choices.work = real_work(findings.sweep.work, choices.ranked);
   std::map<const Measured*, double> totals;

@@ -14,6 +14,8 @@ void add_stage_findings(const spec::Cluster& cluster, const spec::Stage& stage,
     by_id[trial.id] = &trial;
     repeats[trial.configuration].push_back(trial.id);
     for (const auto& flag : trial.flags) findings.flagged[flag].push_back(trial.id);
+    if (trial.state == trial_state::kOutOfMemory)
+      findings.too_large[{cluster.site.name, trial.gpu}].push_back(trial.params);
     if (stage.mode == protocol::kTrainMode && !trial.cause.empty())
       findings.unmeasured.emplace(std::pair(cluster.site.name, trial.gpu), trial.cause);
   }

@@ -31,6 +31,8 @@ struct Findings {
   std::vector<Measured> measured;
   // By cluster and GPU type: why a type that was to train has no result.
   std::map<std::pair<std::string, std::string>, std::string> unmeasured;
+  // By cluster and GPU type: the parameters of trials that ran out of memory.
+  std::map<std::pair<std::string, std::string>, std::vector<Json>> too_large;
   // By flag: the trials that have it.
   std::map<std::string, Strings> flagged;
 

@@ -96,7 +96,7 @@ std::string describe_gain(const Findings& findings, const Measured& chosen, Json
                                         findings.name(*baseline),
                                         counted(baseline->result.resources.cpus, "CPU"), trial_of(*baseline));
   if (&chosen == baseline)
-    return fmt::format("It trains at {}, and is where you began: nothing did better.",
+    return fmt::format("It trains at {}, and is where you began: nothing finishes this job sooner.",
                        as_rate(chosen.rate()));
   return chosen.differs_from(*baseline)
              ? fmt::format("It trains at {}: {} the rate {}.", as_rate(chosen.rate()), as_ratio(ratio), began)
@@ -126,10 +126,17 @@ Json describe_request(const Findings& findings, const Measured& chosen, double s
                   {"env", section(settings, kEnvPrefix)},
                   {"gain", nullptr}};
   request["resources"]["time"] = forecast.job.walltime.value_or(0);
-  write_field(request, "command", command_to_paste(chosen, row));
+  // An imported export does not say what was run, or on what kind of site.
+  const spec::Site& site = chosen.cluster->site;
+  const bool has_queue = site.scheduler == spec::kSlurmScheduler || site.scheduler == spec::kPbsScheduler;
+  write_field(request, "command",
+              has_queue || site.is_local() ? command_to_paste(chosen, row) : std::nullopt);
   std::string text = describe_gain(findings, chosen, request);
-  if (!forecast.has_walltime_limit && forecast.job.walltime > kDay && !chosen.cluster->site.is_local())
+  if (!forecast.has_walltime_limit && forecast.job.walltime > kDay && has_queue)
     text += " The site file gives no max_time, so the time asked for may be over the cluster's limit.";
+  if (const int ranks = chosen.result.resources.ranks(); ranks > 1)
+    text +=
+        fmt::format(" That is with {} ranks, so start the program under a launcher such as torchrun.", ranks);
   request["text"] = text;
   return request;
 }

@@ -30,6 +30,12 @@ std::string label_of_series(const Findings& findings, const Measured& first) {
 
 }  // namespace
 
+bool ScalingSeries::is_faster_than_smaller(const Measured& size) const {
+  return std::none_of(sizes.begin(), std::ranges::find(sizes, &size), [&](const Measured* smaller) {
+    return is_within_tolerance(smaller->rate(), size.rate(), size.stage->tolerance);
+  });
+}
+
 std::vector<ScalingSeries> find_scaling_series(const Findings& findings) {
   std::map<std::tuple<const spec::Cluster*, const spec::Stage*, std::string, Settings>,
            std::vector<const Measured*>>
@@ -81,8 +87,7 @@ Json scaling_rows(const Findings& findings, const ScalingSeries& series, double 
              {"total_s", forecast.total_s()},
              {"gpu_hours", forecast.gpu_hours()},
              {"trial_id", result.trial}});
-    // A gain within the stage's tolerance is a tie, which the smaller job wins.
-    row["pays"] = forecast.total_s() * (1 + one->stage->tolerance) < soonest;
+    row["pays"] = series.is_faster_than_smaller(*one) && forecast.total_s() < soonest;
     if (row["pays"] == true) soonest = forecast.total_s();
   }
   return rows;

@@ -11,6 +11,9 @@ struct ScalingSeries {
   // The batch of all ranks together stays the same.
   bool strong = false;
   std::vector<const Measured*> sizes;
+
+  // By more than the stage's tolerance, within which the smaller job wins.
+  bool is_faster_than_smaller(const Measured& size) const;
 };
 
 std::vector<ScalingSeries> find_scaling_series(const Findings& findings);

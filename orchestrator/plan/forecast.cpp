@@ -80,15 +80,14 @@ store::JobPlanned real_job(const spec::Site& site, const std::string& gpu, Resou
   return {.gpu = allocation.gpu,
           .resources = allocation.resources,
           .walltime = std::min(rounded, allocation.max_time.value_or(HUGE_VAL)),
-          .gpu_count = allocation.gpu_count,
+          .gpu_count = std::max(allocation.gpu_count, needs.gpus()),
           .partition = allocation.partition,
           .qos = allocation.qos};
 }
 
 std::optional<double> samples_of_work(const spec::Work& work, const std::vector<store::Winner>& measured) {
   if (!work.epochs) return work.samples;
-  const auto sized =
-      std::ranges::find_if(measured, [](const auto& one) { return one.epoch_samples.has_value(); });
+  const auto sized = std::ranges::find_if(measured, [](const auto& one) { return one.epoch_samples > 0; });
   return sized == measured.end() ? std::nullopt
                                  : std::optional(*work.epochs * sized->epoch_samples.value_or(0));
 }

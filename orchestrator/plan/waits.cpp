@@ -97,15 +97,19 @@ ExpectedWait expect_wait(const Waits& waits, const Wait& job) {
     }
   }
   Waits alike;
-  for (const auto& [distance, group] : by_distance) {
-    // Sizes are never pooled, or a second node would seem to come as soon as the first.
-    if (alike.size() >= kEnoughWaits || std::get<0>(distance) != std::get<0>(by_distance.begin()->first))
-      break;
-    std::ranges::copy(group, std::back_inserter(alike));
+  if (!by_distance.empty()) {
+    // Only partitions are pooled. Short jobs are so many that they would drown the long ones, and likewise
+    // small.
+    const auto& [size, walltime, is_elsewhere] = by_distance.begin()->first;
+    alike = by_distance.begin()->second;
+    if (Waits& elsewhere = by_distance[{size, walltime, true}]; !is_elsewhere) {
+      std::ranges::sort(elsewhere, {}, &Wait::eligible);
+      for (; alike.size() < kEnoughWaits && !elsewhere.empty(); elsewhere.pop_back())
+        alike.push_back(elsewhere.back());
+    }
   }
   const ExpectedWait expected = summarise_alike(alike, job);
-  const bool is_sound = expected.count >= kEnoughWaits && expected.same_size && expected.same_walltime;
-  return is_sound || estimates.empty() ? expected : summarise_alike(estimates, job);
+  return expected.is_sound() || estimates.empty() ? expected : summarise_alike(estimates, job);
 }
 
 double preemption_rate(const Waits& waits, const Wait& job) {

@@ -41,6 +41,8 @@ struct ExpectedWait {
   // Whether the jobs behind it all had the job's size, and its class of walltime.
   bool same_size = false;
   bool same_walltime = false;
+
+  bool is_sound() const { return count >= kEnoughWaits && same_size && same_walltime && !median.at_least; }
 };
 
 // From the jobs on its cluster and GPU type that are most like it, or from the scheduler's estimate where

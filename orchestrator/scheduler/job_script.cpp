@@ -70,6 +70,8 @@ std::string render_job_script(const spec::Sweep& sweep, const spec::Cluster& clu
   variables.setup = site.setup;
   variables.run = command_line;
   if (site.whole_node) variables.whole_node = "yes";
+  // Where select counts GPUs, scatter would put each on a host of its own.
+  variables.place = job.resources.nodes == 1 && job.gpu_count > 1 && !site.whole_node ? "pack" : "scatter";
   // A requeued job would get its whole walltime again, behind the budget's back.
   if (cluster.max_gpu_seconds) variables.no_requeue = "yes";
   for (const auto& [name, value] : sweep.search_paths)

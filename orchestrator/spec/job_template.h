@@ -32,6 +32,7 @@ struct JobVariables {
   std::string filesystems;
   std::string slurm_cluster;
   std::string whole_node;
+  std::string place;
   std::string no_requeue;
   Strings exports;
   std::string device;
@@ -41,7 +42,7 @@ struct JobVariables {
 
   TRAWL_JSON(JobVariables, job_name, job_dir, log, account, partition, qos, nodes, ranks, ranks_per_node,
              cpus, mem_mb, time, gpu, gres, gpu_option, constraint, select, filesystems, slurm_cluster,
-             whole_node, no_requeue, exports, device, directives, setup, run)
+             whole_node, place, no_requeue, exports, device, directives, setup, run)
 };
 
 // Both throw BadInput.

@@ -36,7 +36,8 @@ Waits load_own_waits(const Database& database, const std::optional<std::string>&
   Waits waits;
   database.each(R"(
       SELECT w.sweep_id, w.cluster, coalesce(w.job_id, '') AS job_id, coalesce(w.partition, j.partition, '') AS partition,
-             w.gpu, w.gpu_count, w.nodes, w.walltime_s, w.eligible, w.run_s, w.staging_s, a.state,
+             w.gpu, w.gpu_count, w.nodes, coalesce(w.walltime_s, w.run_s, 0) AS walltime_s, w.eligible,
+             w.run_s, w.staging_s, a.state,
              w.started IS NOT NULL AS has_started, coalesce(w.wait_s, w.wait_at_least_s, :now - w.eligible) AS seconds
       FROM waits w JOIN jobs j USING (job) JOIN attempts a USING (job, attempt)
       WHERE (:sweep IS NULL OR w.sweep_id = :sweep) AND w.eligible IS NOT NULL AND seconds >= 0)",

@@ -22,7 +22,8 @@ if params.get("timers"):
     reading = loading * params.get("reading", 0.1)
     step["phases"] = {"data_wait": step["seconds"] - computing, "read": reading, "decode": loading - reading}
 
-events = [{"event": "start", "mode": None if params.get("unconfirmed") else mode}] + [step] * 20
+start = {"event": "start", "mode": None if params.get("unconfirmed") else mode}
+events = [start, {"event": "metric", "name": "epoch_samples", "value": params.get("epoch", 0)}] + [step] * 20
 Path(os.environ["TRAWL_EVENTS"] + (f".{rank}" if rank else "")).write_text(
     "".join(json.dumps(event) + "\n" for event in events)
 )

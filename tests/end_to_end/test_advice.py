@@ -90,6 +90,25 @@ def test_the_bottleneck_follows_from_the_evidence_there_is(project, stages, para
     assert answer["next_step"] or verdict == "model"
 
 
+def test_a_starved_gpu_is_fed_only_by_a_loader_of_the_same_data(project):
+    stages = [
+        TRAIN,
+        NOOP | {"baseline": True, "params": {"size": 112, "num_workers": 3}, "resources": {"cpus": 3}},
+        {"mode": "noop", "params": {"num_workers": 4}, "resources": {"cpus": 4}},
+    ]
+    sweep(project, stages, size=224, timers=True)
+    project.trawl("run", "sweep.yaml")
+    (feeding,) = answers(project)["bottleneck"]["figures"]["feeding"]
+    assert (feeding["workers"], feeding["confirmed"]) == (4, False)
+
+
+@pytest.mark.parametrize(("epoch", "work"), [(5000, [450_000, "epochs"]), (0, [300 * 86400, "default"])])
+def test_epochs_count_only_if_their_size_is_known(project, epoch, work):
+    sweep(project, [{"gpus": "all"}], epoch=epoch)
+    project.trawl("run", "sweep.yaml")
+    assert list(answers(project, "--epochs", 90)["work"].values()) == [pytest.approx(work[0]), work[1]]
+
+
 def test_a_cpu_is_compared_with_the_slowest_gpu_before_either_was_tuned(project):
     stages = [{"gpus": ["cpu", "rtx8000"]}, {"gpus": "rtx8000", "sweep": {"num_workers": [2]}}]
     sweep(project, stages, cpu_speed=160)

@@ -117,6 +117,14 @@ def test_a_rank_that_hangs_is_named_and_the_next_trial_runs(project):
     assert not survivors(project) and not list(project.scratch.glob("*/log"))
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two CPUs")
+def test_ranks_whose_gpus_are_near_the_same_cpus_do_not_share_them(project):
+    site = TWO_GPUS | {"gpus": {"a100": TWO_GPUS["gpus"]["a100"] | {"cpu_map": ["0-1023", "0-1023"]}}}
+    run_ranks(project, [{"gpus": "a100"}], site, resources={"gpus_per_node": 2, "cpus": 1})
+    first, second = runs_of(project, project.rows()[0])
+    assert len(first["cpus"]) == 1 and first["cpus"] != second["cpus"]
+
+
 def test_a_shared_or_idle_gpu_is_flagged_by_the_ranks_word_or_the_drivers(project):
     for name in ["libnvidia-ml.so.1", "libcuda.so.1"]:
         (project.scratch / name).symlink_to(PROGRAMS / "libfake_nvidia.so")

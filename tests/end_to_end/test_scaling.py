@@ -31,6 +31,16 @@ def test_weak_and_strong_scaling_are_separate_series(project):
     assert "(strong) pays up to 2 ranks" in advice["scaling"]["evidence"][-1]
 
 
+def test_twice_the_ranks_are_not_advised_for_a_gain_within_the_tolerance(project):
+    sweep(project, [{"sweep": {"resources.ranks_per_node": [1, 2]}}], None, exchange=9.6)
+    project.trawl("run", "sweep.yaml")
+    advice = answers(project)
+    assert (advice["scaling"]["verdict"], advice["request"]["resources"]["ranks_per_node"]) == (
+        "does_not_pay",
+        1,
+    )
+
+
 def test_a_second_node_pays_only_for_a_job_that_outlasts_its_wait(project, slurm):
     sweep(project, [{"sweep": {"resources.nodes": [1, 2]}}], slurm.site(), exchange=2.5)
     project.trawl("run", "sweep.yaml")

@@ -79,6 +79,11 @@ def test_history_of_long_jobs_outweighs_the_sweeps_own_short_ones(project, slurm
         20 * 3600 + (1 + first["preemptions"]) * (600 + first["setup_s"])
     )
 
+    never = [sacct_row(3 * 10**6 + n, "a100l", 60, minutes=180, state="CANCELLED") for n in range(5)]
+    import_history(project, never)
+    answer = project.json("advise", "--samples", 800 * 7200)["answers"][2]
+    assert answer["verdict"] == "unknown" and "a100l takes at least" in answer["summary"]
+
 
 def test_real_accounting_is_imported_once_and_names_nobody(project, slurm):
     project.write("site.yaml", slurm.site(gpus={"v100": {"gres": "v100"}}))

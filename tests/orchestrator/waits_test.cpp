@@ -62,6 +62,9 @@ TEST(ExpectedWait, ComesFromTheJobsMostLikeIt) {
   EXPECT_EQ(expect_wait(backfilled, job).median.seconds, 10);
   EXPECT_FALSE(expect_wait(backfilled, job).same_walltime);
 
+  const store::Waits one_long = {five_waits("fast", 9000, 24 * kHours)[0]};
+  EXPECT_EQ(expect_wait(backfilled + one_long, job).median.seconds, 9000);
+
   store::Wait estimate = job;
   estimate.source = store::wait_source::kEstimate;
   estimate.seconds = 500;

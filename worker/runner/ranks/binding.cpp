@@ -16,14 +16,27 @@ int core_of(int cpu) {
   return first;
 }
 
+// Each rank in turn takes from its own entry what no earlier one has. It ends at the first that finds too
+// few.
+std::vector<std::vector<int>> shares_by_map(const RankOrder& order, std::vector<int> unused) {
+  std::vector<std::vector<int>> shares;
+  for (std::vector<int> near : order.near_cpus) {
+    std::erase_if(near, [&](int cpu) { return !is_one_of(cpu, unused); });
+    if (std::ssize(near) < order.launch.cpus) break;
+    near.resize(order.launch.cpus);
+    std::erase_if(unused, [&](int cpu) { return is_one_of(cpu, near); });
+    shares.push_back(near);
+  }
+  return shares;
+}
+
 }  // namespace
 
 Binding bind_rank(const RankOrder& order) {
   std::vector<int> allowed = allowed_cpus();
   const auto wanted = static_cast<std::size_t>(order.launch.cpus);
-  std::vector<int> near = order.near_cpus;
-  std::erase_if(near, [&](int cpu) { return !is_one_of(cpu, allowed); });
-  if (near.size() >= wanted) return {{near.begin(), near.begin() + order.launch.cpus}};
+  if (const auto shares = shares_by_map(order, allowed); std::ssize(shares) == order.local_ranks)
+    return {shares[order.local_rank]};
 
   const std::size_t needed = wanted * order.slots;
   // Linux numbers the first thread of every core before any second one.

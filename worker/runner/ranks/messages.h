@@ -53,8 +53,8 @@ struct RankOrder {
   // Its place among the ranks of its host, which in a test cluster holds several nodes.
   int slot = 0;
   int slots = 1;
-  // The CPUs that are nearest to its GPU.
-  std::vector<int> near_cpus;
+  // For each rank of its node: the CPUs that are nearest to that one's GPU. They may overlap.
+  std::vector<std::vector<int>> near_cpus;
   // What to take out of the page cache at each new epoch.
   Strings evicted;
   // The name of a temporary folder that the ranks of a node share.

@@ -65,14 +65,16 @@ RankOrder RankCrew::order_for(int rank, const Launch& launch) const {
   const Environment& environment = setting_.program.environment;
   Strings numbers;
   for (int device = 0; device < launch.gpus; ++device) numbers.push_back(std::to_string(device));
-  order.devices = environment.contains("CUDA_VISIBLE_DEVICES") ? environment.at("CUDA_VISIBLE_DEVICES")
-                                                               : join(numbers, ",");
+  const auto devices = environment.find("CUDA_VISIBLE_DEVICES");
+  // Cards that are named by UUID are on the first node alone.
+  const bool applies = devices != environment.end() && (node == 0 || !contains(devices->second, "GPU-"));
+  order.devices = applies ? devices->second : join(numbers, ",");
   const auto& cpu_map = setting_.batch.ranks.value().cpu_map;
   if (launch.gpus >= trial.ranks_per_node && launch.gpus <= std::ssize(cpu_map)) {
-    for (int gpu = 0; gpu < launch.gpus; ++gpu) {
-      if (gpu * trial.ranks_per_node / launch.gpus == order.local_rank)
-        order.near_cpus.insert(order.near_cpus.end(), cpu_map[gpu].begin(), cpu_map[gpu].end());
-    }
+    order.near_cpus.resize(trial.ranks_per_node);
+    for (int gpu = 0; gpu < launch.gpus; ++gpu)
+      std::ranges::copy(cpu_map[gpu],
+                        std::back_inserter(order.near_cpus[gpu * trial.ranks_per_node / launch.gpus]));
   }
   if (order.local_rank == 0) order.evicted = with_data_folder(setting_.evicted, setting_.data_folder(node));
   return order;

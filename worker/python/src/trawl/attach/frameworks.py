@@ -31,7 +31,7 @@ def watch(trial: Trial) -> None:
 
 def _fit_lightning_to_ranks(ranks: int, on_node: int) -> None:
     """The ranks have been started already, and the program's own `devices` and `num_nodes` would not fit."""
-    if ranks < 2 or not on_node or ranks % on_node:
+    if not on_node or ranks % on_node:
         return
 
     def set_size(connect: Callable[..., None], /, *arguments: Any, **keywords: Any) -> None:
