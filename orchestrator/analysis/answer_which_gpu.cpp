@@ -160,7 +160,7 @@ void judge_lead(const Findings& findings, const Choices& choices,
   add_flips(findings, choices, answer);
 }
 
-std::optional<std::string> how_to_be_surer(const Choices& choices,
+std::optional<std::string> how_to_be_surer(const Findings& findings, const Choices& choices,
                                            const std::vector<plan::Forecast>& forecasts) {
   Strings steps;
   if (choices.work.source == "default")
@@ -173,10 +173,12 @@ std::optional<std::string> how_to_be_surer(const Choices& choices,
       has_thin_waits = true;
   }
   if (has_thin_waits) {
-    steps.emplace_back(
-        "Too few jobs like yours have been seen to be sure of the waits, and long jobs wait longer than "
-        "benchmarks: "
-        "run 'trawl waits --import', or add --estimate.");
+    const bool has_imported =
+        std::ranges::count(findings.waits, store::wait_source::kAccounting, &store::Wait::source) > 0;
+    steps.push_back(
+        fmt::format("Too few jobs like yours have been seen to be sure of the waits, and long jobs wait "
+                    "longer than benchmarks: run 'trawl waits --import{}', or add --estimate.",
+                    has_imported ? " --since 60d" : ""));
   }
   if (forecasts[0].allocations > 1 || forecasts[0].preemptions > 0)
     steps.emplace_back(
@@ -228,7 +230,7 @@ Answer answer_which_gpu(const Findings& findings, const Choices& choices) {
     answer.evidence.push_back(fmt::format("{} on {} has no result: {}", place.second, place.first, cause));
   if (forecasts.empty()) return answer;
 
-  answer.next_step = how_to_be_surer(choices, forecasts);
+  answer.next_step = how_to_be_surer(findings, choices, forecasts);
   if (forecasts.size() > 1) {
     judge_lead(findings, choices, forecasts, answer);
   } else {

@@ -1,5 +1,6 @@
 """What `trawl advise` concludes from sweeps whose true answers are known."""
 
+import shlex
 import subprocess
 import sys
 import time
@@ -60,7 +61,7 @@ def test_the_staged_protocol_ends_in_a_request_and_a_measured_gain(project):
     request = advice["request"]
     assert request["gain"]["ratio"] == pytest.approx(500 / 300) and request["gain"]["beyond_noise"]
     assert (request["params"], request["resources"]["cpus"]) == ({"num_workers": 2}, 2)
-    assert request["command"].endswith("--workers=2")
+    assert shlex.split(request["command"])[-1] == "--workers=2"
     pasted = subprocess.run(
         ["bash", "-c", "\n".join([*request["overrides"], "printenv NOTE"])], capture_output=True
     )

@@ -46,7 +46,7 @@ def test_a_second_node_pays_only_for_a_job_that_outlasts_its_wait(project, slurm
     project.trawl("run", "sweep.yaml")
     history = [
         sacct_row(10**6 + 10 * hours + n, None, 3 * 3600, minutes=60 * hours, nodes=2)
-        for hours in [3, 12, 24]
+        for hours in [1, 3, 12, 24]
         for n in range(5)
     ]
     import_history(project, history)

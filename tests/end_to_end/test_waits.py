@@ -30,8 +30,9 @@ def sacct_row(number, gpu, wait, *, state="COMPLETED", minutes=1440, run=3600, p
 def import_history(project, rows):
     """Waits of hours, which a real scheduler will not give on demand."""
     history = project.write("history.txt", "\n".join(rows) + "\n")
-    project.environment["HISTORY"] = str(history)
-    project.shadow("sacct", 'case $* in *--allusers*) cat "$HISTORY" ;; *) exec "$real" "$@" ;; esac')
+    if "HISTORY" not in project.environment:
+        project.environment["HISTORY"] = str(history)
+        project.shadow("sacct", 'case $* in *--allusers*) cat "$HISTORY" ;; *) exec "$real" "$@" ;; esac')
     return project.json("waits", "--import", "--cluster", "site.yaml")
 
 
