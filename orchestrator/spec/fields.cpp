@@ -84,8 +84,4 @@ void read_entries(const Node& map, Problems& problems,
   }
 }
 
-std::string not_available(std::string_view what) {
-  return fmt::format("{} is not available in this version of trawl", what);
-}
-
 }  // namespace trawl::spec

@@ -46,6 +46,4 @@ class Fields {
 void read_entries(const Node& map, Problems& problems,
                   const std::function<void(const Node&, const Node&)>& reader);
 
-std::string not_available(std::string_view what);
-
 }  // namespace trawl::spec
