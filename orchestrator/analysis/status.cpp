@@ -21,16 +21,21 @@ std::string stage_state(const store::Row& row, const store::Row& cluster) {
 }
 
 Json stage_status(const store::Database& database, const store::ClusterKey& key, const store::Row& row,
-                  const store::Row& cluster) {
+                  const store::Row& cluster, const spec::Stage& stage) {
   const auto decision = store::field<store::StageDecided>(row, "decision").value_or(store::StageDecided{});
   const auto counts = store::count_trials(database, key, row["stage"]);
   std::int64_t trials = 0;
   for (const auto& [state, count] : counts) trials += count;
   Json winners = Json::array();
   for (const store::Winner& winner : decision.winners) {
+    // What it hands on is not what it ran with, where the stage fixes a value for itself.
+    Settings chosen = winner.chosen;
+    for (const auto& [name, value] : stage.fixed.items()) {
+      if (!is_one_of(name, stage.space.names())) chosen.erase(name);
+    }
     winners.push_back({{"gpu", winner.gpu},
                        {"trial_id", winner.trial},
-                       {"chosen", winner.chosen},
+                       {"chosen", chosen},
                        {"samples_per_s", winner.samples_per_s ? Json(*winner.samples_per_s) : Json()},
                        {"ties", winner.ties}});
   }
@@ -85,7 +90,7 @@ Json cluster_status(const store::Database& database, const store::SweepFolder& f
   const auto outage = finished ? std::nullopt : remote::read_outage(folder, key.cluster);
   Json stages = Json::array();
   for (const auto& stage : store::list_stages(database, key))
-    stages.push_back(stage_status(database, key, stage, row));
+    stages.push_back(stage_status(database, key, stage, row, sweep.stages.at(stage["stage"])));
   store::Rows failures = store::list_failures(database, key);
   for (auto& failure : failures) failure.erase("number");
   return {{"name", key.cluster},

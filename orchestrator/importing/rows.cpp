@@ -93,6 +93,9 @@ class RowRecorder {
     store::ClusterFinished end{store::sweep_state::kDone};
     for (const auto& stage : store::list_stages(database_, key_)) {
       const Json& decision = stage["decision"];
+      // A stage opens as soon as the one before it is decided, so one with no rows was skipped on this
+      // cluster.
+      if (stage["opened"].is_null() && !gpus_.empty()) continue;
       if (decision.is_null()) {
         end = {store::kUnfinishedImport, "it had not finished when it was imported"};
       } else if (decision["winners"].empty() && decision["skipped"] == false) {

@@ -126,6 +126,12 @@ void Database::each(const std::string& sql, const Json& values,
   }
 }
 
+std::vector<Row> Database::all(const std::string& sql, const Json& values) const {
+  std::vector<Row> rows;
+  each(sql, values, [&](const Row& row) { rows.push_back(row); });
+  return rows;
+}
+
 Row Database::one(const std::string& sql, const Json& values) const {
   Row found;
   each(sql, values, [&](const Row& row) { found = row; });

@@ -49,6 +49,7 @@ class Database {
   // Returns how many rows it changed.
   int execute(const std::string& sql, const Json& values = {});
   void each(const std::string& sql, const Json& values, const std::function<void(const Row&)>& visit) const;
+  std::vector<Row> all(const std::string& sql, const Json& values) const;
   // Null if there is none.
   Row one(const std::string& sql, const Json& values = {}) const;
   // All of `work` or none of it.

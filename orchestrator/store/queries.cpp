@@ -13,12 +13,6 @@ const std::string kResults = R"(
            (SELECT json_group_object(name, value) FROM measurements WHERE trial = t.id) AS measurements
     FROM results r JOIN trials t ON t.id = r.trial_id )";
 
-Rows all(const Database& database, const std::string& sql, const Json& values) {
-  Rows rows;
-  database.each(sql, values, [&](const Row& row) { rows.push_back(row); });
-  return rows;
-}
-
 // For "resnet~1".
 std::optional<std::string> find_earlier_sweep(const Database& database, const std::string& text) {
   const std::size_t tilde = text.rfind('~');
@@ -41,11 +35,11 @@ std::optional<std::string> find_earlier_sweep(const Database& database, const st
 std::string find_sweep(const Database& database, const std::optional<std::string>& name) {
   Json values;
   write_field(values, "name", name);
-  const Rows found = all(database, R"(
+  const Rows found = database.all(R"(
       SELECT id, CASE WHEN :name IS NULL THEN imported_from IS NULL ELSE :name IN (id, name) END AS exact FROM sweeps
       WHERE exact OR (length(:name) >= 3 AND substr(id, 1, length(:name)) = :name)
       ORDER BY exact DESC, imported_from IS NULL DESC, submitted DESC LIMIT 2)",
-                         values);
+                                  values);
   if (found.size() == 1 || (!found.empty() && found[0]["exact"] == 1)) return found[0]["id"];
   if (!found.empty())
     throw BadInput(fmt::format("several sweeps' ids start with '{}'; give more of it", *name));
@@ -125,8 +119,7 @@ Strings list_unfinished_sweeps(const Database& database) {
 }
 
 Rows list_clusters(const Database& database, const std::string& sweep) {
-  return all(database, "SELECT * FROM clusters WHERE sweep_id = :sweep ORDER BY position",
-             {{"sweep", sweep}});
+  return database.all("SELECT * FROM clusters WHERE sweep_id = :sweep ORDER BY position", {{"sweep", sweep}});
 }
 
 bool is_finished(const Database& database, const SweepFolder& folder, const std::string& cluster) {
@@ -139,8 +132,8 @@ bool is_finished(const Database& database, const SweepFolder& folder, const std:
 }
 
 Rows list_stages(const Database& database, const ClusterKey& key) {
-  return all(database, "SELECT * FROM stages WHERE sweep_id = :sweep AND cluster = :cluster ORDER BY stage",
-             key);
+  return database.all("SELECT * FROM stages WHERE sweep_id = :sweep AND cluster = :cluster ORDER BY stage",
+                      key);
 }
 
 std::map<std::string, std::int64_t> count_trials(const Database& database, const ClusterKey& key, int stage) {
@@ -162,7 +155,7 @@ std::map<std::string, std::int64_t> count_trials(const Database& database, const
 }
 
 Rows list_jobs(const Database& database, const ClusterKey& key) {
-  return all(database, R"(
+  return database.all(R"(
       SELECT j.job, j.scheduler_id AS job_id, j.gpu, j.resources, j.walltime AS walltime_s, coalesce(a.attempt, 1) AS attempt,
              CASE WHEN j.outcome IS NOT NULL THEN j.outcome
                   WHEN w.started IS NOT NULL THEN 'running'
@@ -178,12 +171,12 @@ Rows list_jobs(const Database& database, const ClusterKey& key) {
       LEFT JOIN (SELECT * FROM waits WHERE sweep_id = :sweep AND cluster = :cluster) w
         ON w.job = a.job AND w.attempt = a.attempt
       WHERE j.sweep_id = :sweep AND j.cluster = :cluster ORDER BY j.number)",
-             key);
+                      key);
 }
 
 // The + takes the column's affinity away, with which SQLite would not look the cause up in the index.
 Rows list_failures(const Database& database, const ClusterKey& key) {
-  return all(database, R"(
+  return database.all(R"(
       SELECT s.name AS stage, t.state, t.cause, c.trials, t.number, t.id AS trial_id
       FROM stages s CROSS JOIN tallies c USING (sweep_id, cluster, stage) CROSS JOIN trials t
       WHERE s.sweep_id = :sweep AND s.cluster = :cluster AND c.state IN ('failed', 'oom', 'timeout')
@@ -192,25 +185,25 @@ Rows list_failures(const Database& database, const ClusterKey& key) {
                          AND coalesce(cause, '') = +c.cause AND state IN ('failed', 'oom', 'timeout')
                        ORDER BY number LIMIT 1)
       ORDER BY c.trials DESC, t.number)",
-             key);
+                      key);
 }
 
 Rows list_running_trials(const Database& database, const ClusterKey& key) {
-  return all(database, R"(
+  return database.all(R"(
       SELECT t.id AS trial_id, t.gpu, t.swept, r.started FROM running_trials r CROSS JOIN trials t ON t.id = r.trial
       WHERE r.sweep_id = :sweep AND r.cluster = :cluster ORDER BY t.number)",
-             key);
+                      key);
 }
 
 // The last line of the WHERE is that of the index trials_badly_placed, which holds just these trials.
 Rows list_badly_placed(const Database& database, const ClusterKey& key) {
-  return all(database, R"(
+  return database.all(R"(
       SELECT flag.value AS flag, s.name AS stage, count(*) AS trials, min(t.number) AS number, t.id AS trial_id
       FROM stages s CROSS JOIN trials t USING (sweep_id, cluster, stage) CROSS JOIN json_each(t.flags) flag
       WHERE s.sweep_id = :sweep AND s.cluster = :cluster AND flag.value IN ('shared_gpu', 'idle_gpu', 'straggler')
         AND (t.flags GLOB '*_gpu"*' OR t.flags GLOB '*"straggler"*')
       GROUP BY s.stage, flag.value ORDER BY s.stage, flag.value)",
-             key);
+                      key);
 }
 
 Strings list_notices(const Database& database, const ClusterKey& key) {
@@ -223,13 +216,13 @@ Strings list_notices(const Database& database, const ClusterKey& key) {
 Rows list_waits(const Database& database, const std::optional<std::string>& sweep) {
   Json values;
   write_field(values, "sweep", sweep);
-  return all(database,
-             "SELECT * FROM waits WHERE :sweep IS NULL OR sweep_id = :sweep ORDER BY cluster, gpu, submitted",
-             values);
+  return database.all(
+      "SELECT * FROM waits WHERE :sweep IS NULL OR sweep_id = :sweep ORDER BY cluster, gpu, submitted",
+      values);
 }
 
 Rows list_runs(const Database& database, const std::string& trial) {
-  return all(database, "SELECT * FROM runs WHERE trial = :trial ORDER BY started", {{"trial", trial}});
+  return database.all("SELECT * FROM runs WHERE trial = :trial ORDER BY started", {{"trial", trial}});
 }
 
 }  // namespace trawl::store

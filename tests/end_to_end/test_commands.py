@@ -141,3 +141,10 @@ def test_a_store_from_a_newer_release_is_refused_untouched(project):
         assert "newer trawl" in project.trawl(*arguments, status=1).stderr
     assert (project.store / "trawl.db").read_bytes() == before
     assert len(list(project.store.glob("sweeps/*"))) == 1
+
+
+def test_a_winner_is_not_shown_with_an_inherited_value_that_its_stage_replaced(project):
+    project.sweep([{"sweep": {"num_workers": [1, 4]}}, {"params": {"num_workers": 2}}, {}])
+    project.trawl("run", "sweep.yaml")
+    stages = project.json("status")["clusters"][0]["stages"]
+    assert [stage["winners"][0]["chosen"].get("num_workers") for stage in stages] == [4, None, 4]

@@ -235,3 +235,16 @@ def test_an_export_saved_on_windows_reads_the_same(project, encoding):
     (project.folder / "rows.json").write_text(text, encoding=encoding, newline="\r\n")
     project.trawl("import", "rows.json")
     assert [(row["stage"], row["samples_per_s"]) for row in project.json("export", "s")] == [("données", 100)]
+
+
+def test_a_cluster_that_skipped_the_last_stage_has_finished(project, colleague):
+    rows = colleague.late
+    first = [row for row in rows if row["stage"] == rows[0]["stage"]]
+    assert len(first) < len(rows)
+    elsewhere = [
+        row
+        | {"cluster": "other", "trial_id": row["trial_id"].replace("-a", "-b"), "job": None, "job_id": None}
+        for row in first
+    ]
+    project.trawl("import", project.write("both.json", rows + elsewhere))
+    assert [cluster["state"] for cluster in project.json("status", "net")["clusters"]] == ["done", "done"]
