@@ -129,7 +129,7 @@ def test_the_use_and_energy_of_the_card_are_judged(project, busy, verdict):
         esac""",
     )
     project.program = PROGRAMS / "portable/trawl"
-    project.sweep([TRAIN], TWO_CARDS, params={"sleep": 1})
+    project.sweep([TRAIN], TWO_CARDS, params={"sleep": 2.5})
     project.trawl("run", "sweep.yaml")
     advice = answers(project, "--samples", 800 * 3600)
     assert advice["gpu_use"]["verdict"] == verdict
