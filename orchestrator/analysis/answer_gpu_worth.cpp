@@ -20,6 +20,7 @@ std::vector<const Measured*> fair_comparison(const Findings& findings, const Cho
       if (place == nullptr || one.rate() > place->rate()) place = &one;
     }
     std::vector<const Measured*> all;
+    all.reserve(fastest.size());
     for (const auto& [place, one] : fastest) all.push_back(one);
     const auto on_cpu = std::ranges::count_if(all, [](const Measured* one) { return is_on_cpu(*one); });
     if (on_cpu > 0 && on_cpu < std::ssize(all)) return all;

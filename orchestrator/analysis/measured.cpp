@@ -78,6 +78,7 @@ Findings gather_findings(const store::Database& database, const spec::Sweep& swe
 
 RealWork real_work(const spec::Work& work, const std::vector<const Measured*>& among) {
   std::vector<store::Winner> results;
+  results.reserve(among.size());
   for (const Measured* one : among) results.push_back(one->result);
   if (const auto samples = plan::samples_of_work(work, results))
     return {*samples, work.epochs ? "epochs" : "given"};

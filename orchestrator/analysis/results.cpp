@@ -217,6 +217,7 @@ std::vector<Json> best_results_by(const store::Database& database, const spec::S
     }
   }
   std::vector<Json> results;
+  results.reserve(best.size());
   for (auto& entry : best) results.push_back(std::move(entry.second));
   put_fastest_first(results);
   return results;

@@ -42,6 +42,7 @@ std::vector<Json> summarise_waits(const store::Waits& waits) {
   std::map<plan::WaitGroup, store::Waits> groups;
   for (const store::Wait& wait : waits) groups[plan::wait_group(wait)].push_back(wait);
   std::vector<Json> summaries;
+  summaries.reserve(groups.size());
   for (const auto& [key, group] : groups) summaries.push_back(summarise_wait_group(group));
   return summaries;
 }
