@@ -27,8 +27,10 @@ std::string progress_bar(const Json& stage) {
 std::string describe_expected_start(const Json& start, double now) {
   if (start.is_null()) return "";
   if (start <= now) return "any moment";
+  const auto seconds = start.get<std::time_t>();
+  std::tm local{};
   return fmt::format("in {} ({:%a %H:%M})", format_duration(std::ceil(start.get<double>() - now)),
-                     fmt::localtime(start.get<std::time_t>()));
+                     *::localtime_r(&seconds, &local));
 }
 
 std::string describe_stages(const Json& stages) {
