@@ -96,6 +96,7 @@ CommandSpec advance_command();
 CommandSpec doctor_command();
 CommandSpec site_command();
 CommandSpec build_worker_command();
+CommandSpec share_command();
 CommandSpec rebuild_command();
 CommandSpec schema_command();
 CommandSpec completion_command();

@@ -81,7 +81,7 @@ Database Database::scratch_copy() const {
   return copy;
 }
 
-void Database::publish(const fs::path& path) const {
+void Database::publish(const fs::path& path, fs::perms permissions) const {
   const TemporaryFolder folder(path.parent_path());
   const fs::path draft = folder.path() / path.filename();
   {
@@ -89,6 +89,7 @@ void Database::publish(const fs::path& path) const {
                           SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE | SQLite::OPEN_URI);
     SQLite::Backup(*target.connection_, *connection_).executeStep();
   }
+  fs::permissions(draft, permissions);
   fs::rename(draft, path);
 }
 

@@ -40,7 +40,7 @@ class Database {
 
   Database scratch_copy() const;
   // Replaces `path` in one step.
-  void publish(const fs::path& path) const;
+  void publish(const fs::path& path, fs::perms permissions) const;
 
   int schema_version() const;
   // Grows whenever this connection changes a row.

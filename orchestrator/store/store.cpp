@@ -14,6 +14,7 @@
 #include "orchestrator/spec/embedded.h"
 #include "orchestrator/store/catch_up.h"
 #include "orchestrator/store/schema.h"
+#include "orchestrator/store/sharing.h"
 
 namespace trawl::store {
 namespace {
@@ -51,14 +52,14 @@ bool Store::is_shared() const {
   return environment_variable("TRAWL_SHARED_STORE") == "1" || !is_local_file_system(folder_);
 }
 
+bool Store::exists() const {
+  check_readable(folder_);
+  return fs::is_directory(folder_ / "sweeps");
+}
+
 void Store::create() const {
-  if (fs::create_directories(folder_)) {
-    // Sweeps hold commands and environment variables.
-    fs::permissions(folder_, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove);
-    write_file(folder_ / ".gitignore", "*\n");
-  }
-  fs::create_directories(folder_ / "sweeps");
-  fs::create_directories(folder_ / "programs");
+  refuse_newer_database(folder_ / "trawl.db");
+  create_private_store(folder_);
 }
 
 std::string Store::keep_program(const fs::path& program) const {
@@ -105,7 +106,8 @@ SweepFolder Store::own_sweep(const std::string& id) const {
 
 void refuse_newer_database(const fs::path& file) {
   try {
-    if (fs::is_regular_file(file)) has_current_schema(Database::open_immutable(file));
+    if (std::error_code unreadable; fs::is_regular_file(file, unreadable))
+      has_current_schema(Database::open_immutable(file));
   } catch (const SQLite::Exception&) {
     // It is damaged, and the journals hold all that it did.
   }
@@ -156,7 +158,7 @@ Database Store::open_without_locks(const Strings& also) const {
   database = database.scratch_copy();
   migrate(database);
   for (const SweepFolder& folder : sweeps_to_check(database, also)) catch_up(database, folder);
-  if (is_writable(folder_)) database.publish(published);
+  if (is_writable(folder_)) database.publish(published, database_permissions(folder_));
   return database;
 }
 
@@ -165,6 +167,8 @@ Database Store::open_database(const Strings& also, double patience) const {
   const fs::path file = folder_ / "trawl.db";
   try {
     if (is_shared() || !is_writable(folder_)) return open_without_locks(also);
+    // SQLite would make it readable by all.
+    if (!fs::exists(file)) create_once(file, "", static_cast<mode_t>(database_permissions(folder_)));
     Database database = Database::open_with_locks(file, patience);
     migrate(database);
     for (const SweepFolder& folder : sweeps_to_check(database, also)) catch_up(database, folder);
@@ -187,7 +191,7 @@ std::size_t Store::rebuild_database() const {
   for (const SweepFolder& folder : folders) catch_up(database, folder);
   // SQLite would play a crashed writer's journal back into the new file.
   fs::remove(folder_ / "trawl.db-journal");
-  database.publish(file);
+  database.publish(file, database_permissions(folder_));
   return folders.size();
 }
 

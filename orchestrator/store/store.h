@@ -13,14 +13,15 @@ class Store {
   static Store locate(const std::optional<std::string>& chosen);
 
   const fs::path& folder() const { return folder_; }
-  bool exists() const { return fs::is_directory(folder_ / "sweeps"); }
+  // Throws Failure if it may not be read.
+  bool exists() const;
   // Whether other hosts may use it too. Then file locks cannot be trusted, and new files can show up late.
   bool is_shared() const;
   SweepFolder sweep(const std::string& id) const { return SweepFolder(folder_ / "sweeps" / id); }
   // The same, to be run or steered. Throws BadInput if it was imported.
   SweepFolder own_sweep(const std::string& id) const;
 
-  // Private to the user, if it is new.
+  // Private to the user, if it is new. Throws if it is another user's, or a newer release's.
   void create() const;
   // Keeps a copy of a program, so that rebuilding it never changes a queued job. Returns its path in the
   // store.

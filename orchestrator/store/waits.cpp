@@ -63,7 +63,6 @@ Waits read_imported_waits(const fs::path& store, const std::optional<std::string
 }
 
 void write_imported_waits(const fs::path& store, const std::string& cluster, const Waits& waits) {
-  fs::create_directories(store / "waits");
   replace_file(imported_waits_file(store, cluster),
                dump(Json{{"format", kImportedWaitsFormat}, {"waits", waits}}));
 }
