@@ -10,12 +10,17 @@ from project import COMMAND, PROGRAMS
 
 
 def tar_of(members, mode="w"):
+    """A member is its bytes, or the type and target of a link."""
     data = io.BytesIO()
     with tarfile.open(fileobj=data, mode=mode) as archive:
         for name, content in members.items():
             member = tarfile.TarInfo(name)
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
+            if isinstance(content, bytes):
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+            else:
+                member.type, member.linkname = content[0], str(content[1])
+                archive.addfile(member)
     return data.getvalue()
 
 
@@ -53,6 +58,45 @@ def test_a_bad_archive_fails_the_trials_that_need_it_with_the_cause(project, con
     project.sweep([{"repeats": 2}], workload={"command": COMMAND, "stage_in": "data.tar"})
     assert "could not be staged: tar" in project.trawl("run", "sweep.yaml", status=1).stderr
     assert not project.runs() and not list(project.folder.parent.rglob("escaped"))
+
+
+def zip_of(members):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        for name, content in members.items():
+            member = zipfile.ZipInfo(name)
+            member.external_attr = (0o100644 if isinstance(content, bytes) else 0o120777) << 16
+            archive.writestr(member, content if isinstance(content, bytes) else str(content[1]))
+    return data.getvalue()
+
+
+def stray_archives(outside):
+    """Lists of sources, each of which names a place outside the folder that it is unpacked in."""
+    to_folder, to_file = (tarfile.SYMTYPE, outside), (tarfile.SYMTYPE, outside / "kept")
+    for pack, suffix in ((tar_of, "tar"), (zip_of, "zip")):
+        yield {f"a.{suffix}": pack({f"{outside}/kept": b"x"})}
+        yield {f"a.{suffix}": pack({f"../../{outside.name}/kept": b"x"})}
+        yield {f"a.{suffix}": pack({"link": to_folder, "link/kept": b"x"})}
+        yield {f"a.{suffix}": pack({"link": to_folder}), f"b.{suffix}": pack({"link/kept": b"x"})}
+        yield {f"a.{suffix}": pack({"kept": to_file}), "folder/kept": b"x"}
+    yield {"a.tar": tar_of({"kept": (tarfile.LNKTYPE, outside / "kept")}), "folder/kept": b"x"}
+    yield {"a.tar": tar_of({"link": to_folder, "link.tar": tar_of({"kept": b"x"})})}
+    yield {"a.tar": tar_of({"...tar": tar_of({f"{outside.name}/kept": b"x"})})}
+
+
+@pytest.mark.parametrize("case", range(13))
+def test_an_archive_writes_nothing_outside_its_folder(project, case):
+    outside = project.scratch / "outside"
+    outside.mkdir()
+    (outside / "kept").write_text("as it was")
+    sources = list(stray_archives(outside))[case]
+    for name, content in sources.items():
+        project.write(name, "").write_bytes(content)
+    project.sweep([{}], workload={"command": COMMAND, "stage_in": [name.split("/")[0] for name in sources]})
+    project.start("run", "sweep.yaml").communicate()
+    (row,) = project.rows()
+    assert row["state"] == "done" or "could not be staged" in row["cause"]
+    assert {path.name: path.read_text() for path in outside.iterdir()} == {"kept": "as it was"}
 
 
 @pytest.mark.skipif(not (PROGRAMS / "trawl-worker").exists(), reason="trawl-worker is not built")

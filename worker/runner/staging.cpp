@@ -22,13 +22,19 @@ class Stager {
       : folder_(folder), log_(log), keep_going_(keep_going) {}
 
   void bring(const fs::path& source) const {
-    // A data set is often read-only, and the copy has to be removed.
-    if (!is_archive(source)) return run({{"cp", "-RL", "--no-preserve=mode", source / ".", folder_}});
+    // Always into an empty folder: these programs refuse to write outside it, but would follow a link that an
+    // earlier archive had left there.
     const TemporaryFolder unpacked(folder_);
+    if (!is_archive(source)) {
+      // A data set is often read-only, and the copy has to be removed.
+      run({{"cp", "-RL", "--no-preserve=mode", source / ".", unpacked.path()}});
+      return merge(unpacked.path(), folder_);
+    }
     unpack(source, unpacked.path());
     // ImageNet's training set is a tar of tars, one for each class.
     for (const fs::path& member : std::vector<fs::path>(fs::directory_iterator(unpacked.path()), {})) {
-      if (member.extension() == ".tar" && fs::is_regular_file(fs::symlink_status(member))) {
+      if (member.extension() == ".tar" && member.stem() != ".." &&
+          fs::is_regular_file(fs::symlink_status(member))) {
         const TemporaryFolder inner(folder_);
         unpack(member, inner.path());
         fs::remove(member);
@@ -53,8 +59,6 @@ class Stager {
   }
 
  private:
-  // Always into an empty folder: both programs refuse to write outside it, but would follow a link that an
-  // earlier archive had left there.
   void unpack(const fs::path& archive, const fs::path& into) const {
     run({lower_case(archive.extension().string()) == ".zip"
              ? Strings{"unzip", "-q", archive, "-d", into}
@@ -63,7 +67,9 @@ class Stager {
 
   static void merge(const fs::path& from, const fs::path& to) {
     fs::permissions(from, fs::perms::owner_all, fs::perm_options::add);
-    if (fs::is_symlink(to)) throw Failure(fmt::format("two archives both hold {}", to.filename().string()));
+    if (fs::is_symlink(to))
+      throw Failure(
+          fmt::format("{} is a link in one source and a folder in another", to.filename().string()));
     fs::create_directories(to);
     for (const fs::path& member : std::vector<fs::path>(fs::directory_iterator(from), {})) {
       if (fs::is_directory(fs::symlink_status(member))) {
