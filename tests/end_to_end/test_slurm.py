@@ -110,6 +110,17 @@ def test_cancel_ends_this_sweeps_jobs_and_no_other(project, slurm):
     ]
 
 
+def test_cancel_spares_another_sweep_of_the_same_file(project, slurm):
+    project.sweep(acts("gate"), slurm.site(), resources={"cpus": 1})
+    first, second = (project.json("submit", "sweep.yaml")["id"] for _ in range(2))
+    wait_until(lambda: len(project.runs()) == 2)
+    project.trawl("cancel", first)
+    project.open_gate()
+    project.trawl("resume", second)
+    assert [project.json("export", sweep)[0]["state"] for sweep in (first, second)] == ["cancelled", "done"]
+    assert len(project.runs()) == 2
+
+
 def test_a_job_cancelled_from_outside_is_not_sent_again(project, slurm):
     project.sweep(acts("fine", "gate"), slurm.site())
     project.trawl("submit", "sweep.yaml")
