@@ -35,6 +35,8 @@ store::Waits latest_of_each_group(store::Waits waits) {
 }  // namespace
 
 store::Waits import_waits(const store::Store& store, const spec::Site& site, double since) {
+  // Refuses a newer or closed store before the scheduler is kept busy.
+  if (store.exists()) store.open_database();
   const store::Waits earlier = store::read_imported_waits(store.folder(), site.name);
   store::Waits listed = site.is_remote()
                             ? ask_there(site, "import-waits", {{"since", since}}).get<store::Waits>()

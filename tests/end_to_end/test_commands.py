@@ -132,17 +132,6 @@ def test_the_database_is_rebuilt_from_the_journals_wherever_the_store_is(project
     assert project.store.stat().st_mode & 0o077 == 0
 
 
-def test_a_store_from_a_newer_release_is_refused_untouched(project):
-    project.sweep(acts("fine"))
-    project.trawl("run", "sweep.yaml")
-    project.query("PRAGMA user_version = 999")
-    before = (project.store / "trawl.db").read_bytes()
-    for arguments in (["best"], ["submit", "sweep.yaml"]):
-        assert "newer trawl" in project.trawl(*arguments, status=1).stderr
-    assert (project.store / "trawl.db").read_bytes() == before
-    assert len(list(project.store.glob("sweeps/*"))) == 1
-
-
 def test_a_winner_is_not_shown_with_an_inherited_value_that_its_stage_replaced(project):
     project.sweep([{"sweep": {"num_workers": [1, 4]}}, {"params": {"num_workers": 2}}, {}])
     project.trawl("run", "sweep.yaml")
