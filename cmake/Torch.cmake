@@ -70,7 +70,7 @@ else()
   message(STATUS "TRAWL_GLOO is off or this LibTorch lacks torch.distributed, so the backends gloo and nccl will be refused")
 endif()
 
-# CUDA's headers are optional; worker/train/torch_compat.h says what they add.
+# CUDA's headers are optional; worker/base/torch_compat.h says what they add.
 add_library(trawl_nvjpeg INTERFACE)
 if(NOT EXISTS "${torch_lib_dir}/libc10_cuda.so")
   return()

@@ -1,6 +1,7 @@
 // The data sets that the built-in worker reads, and their parameters. Header-only, like builtin_workload.h.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
@@ -69,6 +70,18 @@ constexpr bool takes_parameter(const DataKind& kind, std::string_view name) {
   if (name == kSyntheticClasses.name) return synthetic;
   if (name == kSyntheticFeatures.name) return synthetic && kind.sample == SampleKind::kSequence;
   return true;
+}
+
+// Calls `visit` with every parameter of the models, the training and the data sets.
+template <typename Visit>
+void for_each_parameter(const Visit& visit) {
+  std::ranges::for_each(kIntegerParameters, visit);
+  std::ranges::for_each(kChoiceParameters, visit);
+  std::ranges::for_each(kSizeParameters, visit);
+  std::ranges::for_each(kBooleanParameters, visit);
+  std::ranges::for_each(kDataIntegerParameters, visit);
+  std::ranges::for_each(kDataChoiceParameters, visit);
+  std::ranges::for_each(kDataBooleanParameters, visit);
 }
 
 }  // namespace trawl::builtin

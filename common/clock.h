@@ -1,3 +1,4 @@
+// The two clocks, in seconds.
 #pragma once
 
 #include <chrono>

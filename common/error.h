@@ -1,3 +1,4 @@
+// The two kinds of error, which differ in the exit status that they give.
 #pragma once
 
 #include <stdexcept>

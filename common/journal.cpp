@@ -3,9 +3,8 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
-#include <boost/crc.hpp>
-
 #include "common/error.h"
+#include "common/text.h"
 
 namespace trawl {
 namespace {
@@ -13,16 +12,10 @@ namespace {
 constexpr std::size_t kPrefixLength = 9;
 constexpr std::int64_t kChunkBytes = 1 << 20;
 
-std::string checksum_prefix(std::string_view text) {
-  boost::crc_32_type checksum;
-  checksum.process_bytes(text.data(), text.size());
-  return fmt::format("{:08x} ", checksum.checksum());
-}
-
 std::optional<Json> parse_line(std::string_view line) {
   if (line.size() <= kPrefixLength) return std::nullopt;
   const std::string_view text = line.substr(kPrefixLength);
-  if (!line.starts_with(checksum_prefix(text))) return std::nullopt;
+  if (!line.starts_with(digest_of(text) + ' ')) return std::nullopt;
   return Json::parse(text);
 }
 
@@ -34,7 +27,7 @@ JournalWriter::JournalWriter(const fs::path& path) : file_(path, O_WRONLY | O_CR
 
 void JournalWriter::append(const Json& record) {
   const std::string text = dump(record);
-  unwritten_ += checksum_prefix(text) + text + '\n';
+  unwritten_ += digest_of(text) + ' ' + text + '\n';
   unsynced_ = true;
 }
 
@@ -72,11 +65,16 @@ std::int64_t read_journal(const fs::path& path, std::int64_t from, std::int64_t 
   }
 }
 
-std::int64_t read_journal(const fs::path& path, const std::function<void(const Json&)>& visit) {
-  return read_journal(path, 0, std::numeric_limits<std::int64_t>::max(), [&](const Json& record) {
+void read_journal(const fs::path& path, const std::function<void(const Json&)>& visit) {
+  read_journal(path, 0, std::numeric_limits<std::int64_t>::max(), [&](const Json& record) {
     visit(record);
     return true;
   });
+}
+
+std::int64_t end_of_whole_records(const fs::path& path, std::int64_t from, std::optional<std::int64_t> to) {
+  return read_journal(path, from, to.value_or(std::numeric_limits<std::int64_t>::max()),
+                      [](const Json&) { return true; });
 }
 
 }  // namespace trawl

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "common/files.h"
 #include "common/json.h"
@@ -45,6 +46,9 @@ class JournalWriter {
 std::int64_t read_journal(const fs::path& path, std::int64_t from, std::int64_t to,
                           const std::function<bool(const Json&)>& take);
 // Visits them all.
-std::int64_t read_journal(const fs::path& path, const std::function<void(const Json&)>& visit);
+void read_journal(const fs::path& path, const std::function<void(const Json&)>& visit);
+// The offset after the last whole record between those two.
+std::int64_t end_of_whole_records(const fs::path& path, std::int64_t from = 0,
+                                  std::optional<std::int64_t> to = {});
 
 }  // namespace trawl

@@ -1,3 +1,4 @@
+// JSON, and how structs are stored as it.
 #pragma once
 
 #include <nlohmann/json.hpp>

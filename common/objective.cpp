@@ -7,9 +7,14 @@
 
 namespace trawl {
 
+std::optional<double> figure_in(const Measurements& figures, const std::string& name) {
+  const auto found = figures.find(name);
+  return found == figures.end() ? std::nullopt : std::optional(found->second);
+}
+
 std::optional<double> Figures::of(const std::string& metric) const {
   if (metric == kRateMetric) return samples_per_s;
-  if (const auto found = measurements.find(metric); found != measurements.end()) return found->second;
+  if (const auto figure = figure_in(measurements, metric)) return figure;
   return metric == kGpuMemoryMetric && gpu == protocol::kNoGpu ? std::optional(0.0) : std::nullopt;
 }
 

@@ -1,6 +1,7 @@
 // What makes one result better than another. The controller names winners by it, and the runner races by it.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <tuple>
@@ -13,6 +14,8 @@ inline constexpr const char* kRateMetric = "samples_per_s";
 inline constexpr const char* kGpuMemoryMetric = "gpu_memory";
 
 using Measurements = std::map<std::string, double>;
+
+std::optional<double> figure_in(const Measurements& figures, const std::string& name);
 
 struct Constraint {
   std::string metric;
@@ -66,5 +69,17 @@ struct Cost {
 // Of all ranks together.
 Cost cost_of(const Resources& resources, double workers);
 double workers_in(const Json& params);
+
+// Drops the candidates that are not within the tolerance of the best score, or that cost more than another
+// which is.
+template <typename Candidate>
+void keep_leanest_of_the_best(std::vector<Candidate>& candidates, double tolerance, const auto& score,
+                              const auto& cost) {
+  const double best = score(*std::ranges::max_element(candidates, {}, score));
+  std::erase_if(candidates,
+                [&](const Candidate& one) { return !is_within_tolerance(score(one), best, tolerance); });
+  const Cost least = cost(*std::ranges::min_element(candidates, {}, cost));
+  std::erase_if(candidates, [&](const Candidate& one) { return cost(one) != least; });
+}
 
 }  // namespace trawl

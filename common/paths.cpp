@@ -29,4 +29,6 @@ bool is_archive(const fs::path& path) {
                              [&](const std::string& ending) { return name.ends_with(ending); });
 }
 
+fs::path home_folder() { return environment_variable("HOME").value_or("/"); }
+
 }  // namespace trawl

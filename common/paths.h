@@ -19,4 +19,6 @@ struct TypedPath {
 // A tar file, compressed or not, or a zip file.
 bool is_archive(const fs::path& path);
 
+fs::path home_folder();
+
 }  // namespace trawl

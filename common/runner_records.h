@@ -33,18 +33,6 @@ inline constexpr const char* kWarm = "warm";
 inline constexpr const char* kMixed = "mixed";
 }  // namespace cache_state
 
-// Flags of a trial that has ranks.
-namespace rank_flag {
-inline constexpr const char* kSharedGpu = "shared_gpu";
-inline constexpr const char* kIdleGpu = "idle_gpu";
-inline constexpr const char* kStraggler = "straggler";
-// Only rank 0 reported steps, and the others are taken to have done as much.
-inline constexpr const char* kRanksAssumed = "ranks_assumed";
-// Fewer ranks reported than were asked for, from a program that launches its own.
-inline constexpr const char* kFewerRanks = "fewer_ranks";
-inline constexpr const char* kBadMpiProfile = "bad_mpi_profile";
-}  // namespace rank_flag
-
 // Why a runner left.
 namespace departure {
 inline constexpr const char* kQueueClosed = "queue_closed";

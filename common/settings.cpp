@@ -25,6 +25,12 @@ Settings with_prefix(const Json& values, std::string_view prefix) {
   return settings;
 }
 
+Settings params_and_env(const Json& params, const Json& env) {
+  Settings settings = with_prefix(env, kEnvPrefix);
+  settings.update(params);
+  return settings;
+}
+
 Resources resources_in(const Settings& settings, std::string_view gpu) {
   Resources resources = section(settings, kResourcePrefix);
   const int gpus = settings.value(kGpusPerNode, 1);

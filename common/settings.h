@@ -77,6 +77,8 @@ Json section(const Settings& settings, std::string_view prefix = "");
 // The same values under that prefix.
 Settings with_prefix(const Json& values, std::string_view prefix);
 
+Settings params_and_env(const Json& params, const Json& env);
+
 // "mem=32G"
 std::string describe_setting(const std::string& name, const Json& value);
 std::string describe_settings(const Settings& settings);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/string.hpp>
+#include <boost/crc.hpp>
 #include <charconv>
 #include <cmath>
 #include <numeric>
@@ -68,6 +69,19 @@ std::string suggest(std::string_view name, const Strings& candidates) {
     return fmt::format("the closest is '{}'", *closest);
   }
   return "the choices are " + join(candidates);
+}
+
+std::string digest_of(std::string_view text) {
+  boost::crc_32_type checksum;
+  checksum.process_bytes(text.data(), text.size());
+  return fmt::format("{:08x}", checksum.checksum());
+}
+
+std::string cut_to(std::string text, std::size_t most_bytes) {
+  if (text.size() <= most_bytes) return text;
+  while (most_bytes > 0 && !starts_character(text[most_bytes])) --most_bytes;
+  text.resize(most_bytes);
+  return text;
 }
 
 }  // namespace trawl

@@ -1,34 +1,38 @@
 #include "orchestrator/analysis/advice.h"
 
 #include "common/protocol.h"
+#include "common/trial_flags.h"
 #include "orchestrator/analysis/answers.h"
 #include "orchestrator/store/queries.h"
+#include "orchestrator/store/trial_id.h"
 
 namespace trawl::analysis {
 namespace {
 
 // Faults that make a trial's figure no measure of its hardware, wherever in the sweep they are.
 const std::map<std::string, std::string> kMisusedHardware = {
-    {"shared_gpu", "had two ranks on one card; have each rank use the card that LOCAL_RANK names"},
-    {"idle_gpu", "left an allocated card idle; start one rank for each card, or ask for fewer"},
-    {"gpu_unused", "had a GPU and trained on the CPU; check the program's device and its CUDA build"},
-    {"ranks_not_joined",
+    {trial_flag::kSharedGpu, "had two ranks on one card; have each rank use the card that LOCAL_RANK names"},
+    {trial_flag::kIdleGpu, "left an allocated card idle; start one rank for each card, or ask for fewer"},
+    {trial_flag::kGpuUnused,
+     "had a GPU and trained on the CPU; check the program's device and its CUDA build"},
+    {trial_flag::kRanksNotJoined,
      "had ranks that formed no process group, so each trained alone and its scaling is not real"},
-    {"straggler", "had a rank much slower than the others; 'trawl export --table ranks' shows which"}};
+    {trial_flag::kStraggler,
+     "had a rank much slower than the others; 'trawl export --table ranks' shows which"}};
 
 // Those that put the chosen figure in doubt.
 const std::map<std::string, std::string> kDoubts = {
-    {"wide_interval", "its interval is wider than was asked for; raise measure.max_time"},
-    {"unsettled", "its rate was still changing when it ended; raise measure.max_time"},
-    {"drift", "its rate drifted while it was measured; raise measure.min_time"},
-    {"few_steps", "fewer than 10 steps were measured; raise measure.max_time"},
-    {"runs_differ", "two runs of it disagreed; give its stage 'repeats: 3'"},
-    {"second_run_failed", "it failed when it was run again; see 'trawl logs'"},
-    {"clock_mismatch",
+    {trial_flag::kWideInterval, "its interval is wider than was asked for; raise measure.max_time"},
+    {trial_flag::kUnsettled, "its rate was still changing when it ended; raise measure.max_time"},
+    {trial_flag::kDrift, "its rate drifted while it was measured; raise measure.min_time"},
+    {trial_flag::kFewSteps, "fewer than 10 steps were measured; raise measure.max_time"},
+    {trial_flag::kRunsDiffer, "two runs of it disagreed; give its stage 'repeats: 3'"},
+    {trial_flag::kSecondRunFailed, "it failed when it was run again; see 'trawl logs'"},
+    {trial_flag::kClockMismatch,
      "its steps' times do not add up to the time that passed; check how the program reports them"},
-    {"fewer_cpus", "it got fewer CPUs than it asked for"}};
+    {trial_flag::kFewerCpus, "it got fewer CPUs than it asked for"}};
 
-void warn_of_sweep(const Findings& findings, Strings& warnings) {
+void warn_of_clusters(const Findings& findings, Strings& warnings) {
   for (const store::Row& cluster : store::list_clusters(findings.database, findings.sweep.id)) {
     const std::string name = cluster["cluster"];
     if (cluster["finished"].is_null()) {
@@ -38,10 +42,13 @@ void warn_of_sweep(const Findings& findings, Strings& warnings) {
           fmt::format("The sweep did not succeed on {}: {}", name, plain_text(cluster["message"])));
     }
   }
+}
+
+void warn_of_hardware(const Findings& findings, Strings& warnings) {
   for (const auto& [flag, trials] : findings.flagged) {
     if (!kMisusedHardware.contains(flag)) continue;
-    warnings.push_back(fmt::format("{} ({}{}) {}.", counted(static_cast<double>(trials.size()), "trial"),
-                                   trials.size() > 1 ? "such as " : "", split(trials[0], '-').back(),
+    warnings.push_back(fmt::format("{} ({}{}) {}.", counted(trials.size(), "trial"),
+                                   trials.size() > 1 ? "such as " : "", store::short_id(trials[0]),
                                    kMisusedHardware.at(flag)));
   }
 }
@@ -71,7 +78,9 @@ Json advise(const store::Database& database, const spec::Sweep& sweep, const sto
   if (const auto scaling = answer_scaling(findings, choices)) answers.push_back(*scaling);
 
   Strings warnings;
-  warn_of_sweep(findings, warnings);
+  warn_of_clusters(findings, warnings);
+  const Strings progress_warnings = warnings;
+  warn_of_hardware(findings, warnings);
   Json request;
   if (const Measured* chosen = choices.chosen()) {
     warn_of_choice(findings, choices, warnings);
@@ -90,6 +99,7 @@ Json advise(const store::Database& database, const spec::Sweep& sweep, const sto
             {"source", choices.work.source}}},
           {"answers", answers},
           {"warnings", warnings},
+          {"progress_warnings", progress_warnings},
           {"request", request}};
 }
 

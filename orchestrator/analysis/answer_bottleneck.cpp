@@ -1,5 +1,6 @@
 // Whether data or the model holds training back, in which phase, and what it takes to feed each GPU type.
 #include "common/protocol.h"
+#include "common/trial_flags.h"
 #include "orchestrator/analysis/answers.h"
 #include "orchestrator/analysis/supply.h"
 #include "orchestrator/store/queries.h"
@@ -203,7 +204,7 @@ Answer answer_bottleneck(const Findings& findings, const Choices& choices) {
   } else if (answer.verdict == kCannotTell) {
     answer.summary = "The data cannot tell.";
     answer.next_step =
-        findings.flagged.contains("unconfirmed")
+        findings.flagged.contains(trial_flag::kUnconfirmed)
             ? "Have the program confirm its mode in its 'start' event; until then it may have trained in "
               "every mode."
             : "End the sweep with a stage of 'mode: synthetic', which runs the model with no loading.";

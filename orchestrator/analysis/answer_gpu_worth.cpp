@@ -1,5 +1,6 @@
 // Whether a GPU is needed at all, and whether the chosen one is well used.
 #include "common/protocol.h"
+#include "common/trial_flags.h"
 #include "orchestrator/analysis/answers.h"
 
 namespace trawl::analysis {
@@ -63,7 +64,7 @@ void give_use_evidence(const Measured& chosen, Answer& answer) {
   }
   if (const auto share = chosen.figure("peak_flops_share"))
     answer.evidence.push_back(fmt::format("It reached {} of the card's peak FLOP/s.", as_percent(*share)));
-  if (is_one_of("throttled", chosen.flags))
+  if (is_one_of(trial_flag::kThrottled, chosen.flags))
     answer.evidence.emplace_back("Power or heat held its clocks down.");
   for (const char* name : {"gpu_utilization", kGpuMemoryMetric, "peak_flops_share"})
     write_field(answer.figures, name, chosen.figure(name));

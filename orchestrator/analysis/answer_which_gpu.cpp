@@ -1,19 +1,16 @@
 // Which GPU on which cluster finishes the real job soonest, and at what size of job that changes.
 #include "common/protocol.h"
 #include "orchestrator/analysis/answers.h"
-#include "orchestrator/analysis/results.h"
-#include "orchestrator/analysis/scaling.h"
 
 namespace trawl::analysis {
 namespace {
 
-constexpr double kCloseFinish = 0.10;
 constexpr double kJoulesInAKilowattHour = 3.6e6;
 
 // The choices, raced over jobs of any size.
-class Race {
+class Rivals {
  public:
-  Race(const Findings& findings, const std::vector<const Measured*>& runners) : runners_(runners) {
+  Rivals(const Findings& findings, const std::vector<const Measured*>& runners) : runners_(runners) {
     for (const Measured* one : runners) {
       forecasters_.push_back(findings.forecaster(*one));
       fastest_ = std::max(fastest_, one->rate());
@@ -49,8 +46,7 @@ class Race {
 std::string describe_wait_source(const plan::ExpectedWait& wait) {
   if (is_one_of(store::wait_source::kEstimate, wait.sources)) return "the scheduler's estimate";
   const bool is_own = wait.sources == Strings{store::wait_source::kOwnJobs};
-  return fmt::format("{} {}{}", counted(static_cast<double>(wait.count), "job"),
-                     is_own ? "of trawl's" : "in accounting",
+  return fmt::format("{} {}{}", counted(wait.count, "job"), is_own ? "of trawl's" : "in accounting",
                      !wait.same_size       ? ", of another size"
                      : !wait.same_walltime ? ", of another walltime"
                                            : " like it");
@@ -109,19 +105,19 @@ Json forecast_figures(const Measured& one, const plan::Forecast& forecast, doubl
 
 void add_flips(const Findings& findings, const Choices& choices, Answer& answer) {
   constexpr double kStep = 1.03;
-  const Race race(findings, choices.ranked);
+  const Rivals rivals(findings, choices.ranked);
   Json& flips = answer.figures["flips"] = Json::array();
   for (const double step : {1 / kStep, kStep}) {
-    const auto samples = race.next_flip(choices.work.samples, step);
+    const auto samples = rivals.next_flip(choices.work.samples, step);
     if (!samples) continue;
-    const Measured& other = *race.winner(*samples);
+    const Measured& other = *rivals.winner(*samples);
     flips.push_back({{"side", step < 1 ? "below" : "above"},
                      {"samples", *samples},
                      {"cluster", other.cluster->site.name},
                      {"gpu", other.gpu()},
                      {"trial_id", other.result.trial}});
     // Waits go by classes of walltime, so a lead can end again.
-    const auto until = race.next_flip(*samples, step);
+    const auto until = rivals.next_flip(*samples, step);
     write_field(flips.back(), "until", until);
     const std::string sizes =
         until ? fmt::format("From {} to {}", format_figure(std::min(*samples, *until)),
@@ -142,7 +138,7 @@ void judge_lead(const Findings& findings, const Choices& choices,
         first, format_duration(forecasts[0].total_s()), second, format_duration(forecasts[1].total_s()));
     return;
   }
-  const bool is_close = forecasts[1].total_s() <= (1 + kCloseFinish) * forecasts[0].total_s();
+  const bool is_close = plan::is_close_finish(forecasts[0].total_s(), forecasts[1].total_s());
   answer.verdict = is_close ? "close" : "clear";
   answer.summary =
       fmt::format("{} finishes first, {}in {} against {} for {}.", first, is_close ? "narrowly: " : "",
@@ -187,29 +183,6 @@ std::optional<std::string> how_to_be_surer(const Findings& findings, const Choic
 }
 
 }  // namespace
-
-Choices rank_choices(const Findings& findings) {
-  Choices choices;
-  for (const Json& row : best_results(findings.database, findings.sweep)) {
-    const Measured* one = findings.find(row["trial_id"]);
-    if (one != nullptr && one->stage->mode != protocol::kNoopMode &&
-        one->stage->mode != protocol::kAllreduceMode)
-      choices.best.push_back(one);
-  }
-  choices.ranked = choices.best;
-  for (const ScalingSeries& series : find_scaling_series(findings)) {
-    if (std::ranges::find_first_of(series.sizes, choices.best) == series.sizes.end()) continue;
-    for (const Measured* one : series.sizes) {
-      if (series.is_faster_than_smaller(*one) && !is_one_of(one, choices.best)) choices.ranked.push_back(one);
-    }
-  }
-  choices.work = real_work(findings.sweep.work, choices.ranked);
-  std::map<const Measured*, double> totals;
-  for (const Measured* one : choices.ranked)
-    totals[one] = findings.forecaster(*one).forecast(choices.work.samples).total_s();
-  std::ranges::stable_sort(choices.ranked, {}, [&](const Measured* one) { return totals.at(one); });
-  return choices;
-}
 
 Answer answer_which_gpu(const Findings& findings, const Choices& choices) {
   Answer answer{"which_gpu", "Which GPU finishes soonest, queue included?"};

@@ -4,7 +4,8 @@
 #include <fmt/format.h>
 
 #include "common/units.h"
-#include "orchestrator/analysis/measured.h"
+#include "orchestrator/analysis/choices.h"
+#include "orchestrator/store/trial_id.h"
 
 namespace trawl::analysis {
 
@@ -22,18 +23,6 @@ struct Answer {
   TRAWL_JSON(Answer, topic, question, verdict, summary, evidence, next_step, figures)
 };
 
-// What the user can choose between.
-struct Choices {
-  // The best configuration of each cluster and GPU type.
-  std::vector<const Measured*> best;
-  // Those, and the same on other counts of GPUs and nodes; the one that finishes the work soonest is first.
-  std::vector<const Measured*> ranked;
-  RealWork work;
-
-  const Measured* chosen() const { return ranked.empty() ? nullptr : ranked[0]; }
-};
-Choices rank_choices(const Findings& findings);
-
 Answer answer_bottleneck(const Findings& findings, const Choices& choices);
 Answer answer_gpu_needed(const Findings& findings, const Choices& choices);
 Answer answer_which_gpu(const Findings& findings, const Choices& choices);
@@ -47,7 +36,7 @@ Json describe_request(const Findings& findings, const Measured& chosen, double s
 inline std::string as_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 inline std::string as_rate(double rate) { return format_figure(rate) + " samples/s"; }
 inline std::string as_ratio(double ratio) { return format_figure(ratio) + "\u00d7"; }
-// "a12"
-inline std::string trial_of(const Measured& one) { return "trial " + split(one.result.trial, '-').back(); }
+// "trial a12"
+inline std::string trial_of(const Measured& one) { return "trial " + store::short_id(one.result.trial); }
 
 }  // namespace trawl::analysis

@@ -217,7 +217,7 @@ Json judge_comparison(const Json& configurations, double fail_below, bool after_
   const auto tell = [&](Strings& list, const std::string& what,
                         const std::function<bool(const Json&)>& applies) {
     if (const auto count = std::ranges::count_if(configurations, applies); count > 0)
-      list.push_back(fmt::format("{} {}", counted(static_cast<double>(count), "configuration"), what));
+      list.push_back(fmt::format("{} {}", counted(count, "configuration"), what));
   };
   const auto is = [](const char* verdict) {
     return [=](const Json& row) { return row["verdict"] == verdict; };

@@ -4,6 +4,7 @@
 
 #include "common/rate.h"
 #include "common/runner_records.h"
+#include "common/trial_flags.h"
 
 namespace trawl::analysis {
 namespace {
@@ -65,7 +66,7 @@ RowSource configurations_of(RowSource trials) {
   return [trials = std::move(trials)](const RowVisitor& visit) {
     std::map<std::string, RepeatTally> tallies;
     trials([&](const Json& trial) {
-      if (is_one_of(Json("profiled"), trial["flags"])) return;
+      if (is_one_of(Json(trial_flag::kProfiled), trial["flags"])) return;
       RepeatTally& tally = tallies[configuration_key(trial)];
       if (has_full_result(trial))
         tally.done.push_back({trial["samples_per_s"], trial["trial_id"], trial["ci95"]});

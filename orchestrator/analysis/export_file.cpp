@@ -11,6 +11,7 @@
 #include "common/settings.h"
 #include "common/units.h"
 #include "orchestrator/analysis/configurations.h"
+#include "orchestrator/store/trial_id.h"
 
 namespace trawl::analysis {
 namespace {
@@ -159,7 +160,7 @@ Json checked_result(Json row) {
         fmt::format("its counts of CPUs, nodes and ranks must be from 1 to {}", kLargestExportedCount));
   row["resources"] = resources;
   const std::string id = row["trial_id"];
-  if (row["sweep_id"].is_null()) row["sweep_id"] = id.substr(0, id.rfind('-'));
+  if (row["sweep_id"].is_null()) row["sweep_id"] = store::sweep_of(id).value_or(id);
   if (row["repeat"].is_null()) row["repeat"] = 1;
   if (row["sweep"].is_null()) row["sweep"] = row["sweep_id"];
   if (row["swept"].is_null()) row["swept"] = settings_of_row(row);

@@ -30,11 +30,6 @@ void add_stage_findings(const spec::Cluster& cluster, const spec::Stage& stage,
 
 }  // namespace
 
-std::optional<double> Measured::figure(const std::string& name) const {
-  const auto found = measurements.find(name);
-  return found == measurements.end() ? std::nullopt : std::optional(found->second);
-}
-
 bool Measured::differs_from(const Measured& other) const {
   return result.ci_low.value_or(rate()) > other.result.ci_high.value_or(other.rate()) ||
          other.result.ci_low.value_or(other.rate()) > result.ci_high.value_or(rate());
@@ -86,12 +81,8 @@ RealWork real_work(const spec::Work& work, const std::vector<const Measured*>& a
 }
 
 Strings differences(const Measured& one, const Measured& other) {
-  const auto settings_of = [](const Measured& side) {
-    Settings settings = with_prefix(side.result.env, kEnvPrefix);
-    settings.update(side.result.params);
-    return settings;
-  };
-  const Settings own = settings_of(one), others = settings_of(other);
+  const Settings own = params_and_env(one.result.params, one.result.env);
+  const Settings others = params_and_env(other.result.params, other.result.env);
   Settings all = own;
   all.update(others);
   Strings names;

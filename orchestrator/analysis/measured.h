@@ -18,7 +18,7 @@ struct Measured {
 
   const std::string& gpu() const { return result.gpu; }
   double rate() const { return result.samples_per_s.value_or(0); }
-  std::optional<double> figure(const std::string& name) const;
+  std::optional<double> figure(const std::string& name) const { return figure_in(measurements, name); }
   // Whether their intervals are apart.
   bool differs_from(const Measured& other) const;
 };

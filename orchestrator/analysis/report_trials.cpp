@@ -33,13 +33,11 @@ Json page_figure(const Json& value) {
   return is_whole ? Json(static_cast<std::int64_t>(rounded)) : Json(rounded);
 }
 
-// A number, a truth value or text, which is cut between characters.
+// A number, a truth value or text, which is cut to that many bytes.
 Json page_value(const Json& value, std::size_t longest) {
   if (!value.is_string() && !value.is_structured()) return value;
   const std::string text = plain_text(value);
-  if (text.size() <= longest) return text;
-  while (longest > 0 && (static_cast<unsigned char>(text[longest]) & 0xC0U) == 0x80U) --longest;
-  return text.substr(0, longest) + "…";
+  return text.size() <= longest ? text : cut_to(text, longest) + "…";
 }
 
 // In the page, each '<' takes six bytes.

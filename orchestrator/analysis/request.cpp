@@ -41,8 +41,7 @@ const Measured* baseline_for(const Findings& findings, const Measured& chosen) {
 
 // With the values that the program says it ran with.
 Settings settings_as_run(const store::Row& row) {
-  Settings settings = with_prefix(row["env"], kEnvPrefix);
-  settings.update(row["params"]);
+  Settings settings = params_and_env(row["params"], row["env"]);
   if (settings.contains(kBatchSize)) settings.erase(kBatchScale);
   return settings;
 }
@@ -50,8 +49,7 @@ Settings settings_as_run(const store::Row& row) {
 // What some stage varied, or fixed at other than its starting value.
 Settings overrides_for(const Findings& findings, const Measured& chosen, const store::Row& row) {
   const Settings start = spec::starting_settings(*chosen.cluster, chosen.gpu());
-  Settings planned = with_prefix(chosen.result.env, kEnvPrefix);
-  planned.update(chosen.result.params);
+  Settings planned = params_and_env(chosen.result.params, chosen.result.env);
   const auto is_tuned = [&](const std::string& name) {
     return planned.contains(name) && (planned[name] != start.value(name, Json()) ||
                                       std::ranges::any_of(findings.sweep.stages, [&](const auto& stage) {

@@ -50,8 +50,7 @@ ClusterWinners load_winners(const store::Database& database, const spec::Sweep& 
 }
 
 std::string mode_to_rank(const std::vector<ClusterWinners>& clusters) {
-  for (const char* mode :
-       {protocol::kTrainMode, protocol::kInferMode, protocol::kSyntheticMode, protocol::kNoopMode}) {
+  for (const std::string& mode : kModesInOrder) {
     for (const auto& cluster : clusters) {
       if (std::ranges::any_of(cluster.stages, [&](const auto& one) {
             return one.stage->mode == mode && !one.winners.empty();
@@ -78,7 +77,7 @@ Json best_on_gpu(const store::Database& database, const WinnersByStage& entries)
   for (const auto& [source, winner] : entries) {
     if (source->stage->objective == last.objective) candidates.push_back(winner);
   }
-  plan::keep_leanest_of_the_best(candidates, last);
+  plan::keep_contenders(candidates, last);
   const Winner& best = candidates.back();
   const auto entry = std::ranges::find(entries, best.trial, [](const auto& one) { return one.second.trial; });
 

@@ -9,8 +9,7 @@ namespace {
 
 // What stays the same along a series.
 Settings constant_settings(const store::Winner& result) {
-  Settings settings = with_prefix(result.env, kEnvPrefix);
-  settings.update(result.params);
+  Settings settings = params_and_env(result.params, result.env);
   settings[kCpus] = result.resources.cpus;
   if (settings.contains(kGlobalBatchSize)) settings.erase(kBatchSize);
   return settings;

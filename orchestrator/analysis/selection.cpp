@@ -167,10 +167,8 @@ RowSource sorted(RowSource rows, std::vector<SortKey> keys) {
 }
 
 std::pair<std::ptrdiff_t, std::string> place_of_mode(const Json& mode) {
-  static const Strings order = {protocol::kTrainMode, protocol::kInferMode, protocol::kSyntheticMode,
-                                protocol::kNoopMode};
   const std::string name = plain_text(mode);
-  return {std::ranges::find(order, name) - order.begin(), name};
+  return {std::ranges::find(kModesInOrder, name) - kModesInOrder.begin(), name};
 }
 
 }  // namespace trawl::analysis

@@ -1,6 +1,7 @@
 // Filtering and sorting a table's rows.
 #pragma once
 
+#include "common/protocol.h"
 #include "orchestrator/analysis/fields.h"
 
 namespace trawl::analysis {
@@ -45,6 +46,9 @@ std::vector<SortKey> read_sort_keys(const Strings& lists, const Fields& fields);
 RowSource sorted(RowSource rows, std::vector<SortKey> keys);
 
 // Training first, then the modes that do less and less of it.
+inline const Strings kModesInOrder = {protocol::kTrainMode, protocol::kInferMode, protocol::kSyntheticMode,
+                                      protocol::kNoopMode};
+// Any other mode comes after those.
 std::pair<std::ptrdiff_t, std::string> place_of_mode(const Json& mode);
 
 }  // namespace trawl::analysis

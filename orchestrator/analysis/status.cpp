@@ -2,6 +2,7 @@
 
 #include <climits>
 
+#include "common/trial_flags.h"
 #include "orchestrator/remote/mirror.h"
 #include "orchestrator/store/imported.h"
 
@@ -68,11 +69,11 @@ store::Rows jobs_with_reasons(const store::Database& database, const store::Clus
 
 store::Rows placement_warnings(const store::Database& database, const store::ClusterKey& key) {
   static const std::map<std::string, std::string> meanings = {
-      {"shared_gpu",
+      {trial_flag::kSharedGpu,
        "two ranks ran on one GPU; check how the program, or the site's launcher, picks each rank's device"},
-      {"idle_gpu",
+      {trial_flag::kIdleGpu,
        "an allocated GPU was left idle; check that there is a rank for each GPU, and that it uses its own"},
-      {"straggler",
+      {trial_flag::kStraggler,
        "one rank was slower than the rest, and held them back; 'trawl export --table ranks' shows which"}};
   store::Rows warnings = store::list_badly_placed(database, key);
   for (auto& warning : warnings) {

@@ -1,6 +1,7 @@
 #include "orchestrator/analysis/supply.h"
 
 #include "common/protocol.h"
+#include "common/trial_flags.h"
 #include "orchestrator/analysis/answers.h"
 
 namespace trawl::analysis {
@@ -55,7 +56,8 @@ const Measured* loader_alone(const Findings& findings, const Measured& training)
 }  // namespace
 
 bool is_confirmed(const Measured& one, const char* mode, const Measured& training) {
-  return one.stage->mode == mode && one.cluster == training.cluster && !is_one_of("unconfirmed", one.flags) &&
+  return one.stage->mode == mode && one.cluster == training.cluster &&
+         !is_one_of(trial_flag::kUnconfirmed, one.flags) &&
          one.result.resources.ranks() == training.result.resources.ranks();
 }
 

@@ -1,3 +1,4 @@
+// Queue waits, as `waits` lists them.
 #pragma once
 
 #include "orchestrator/store/database.h"

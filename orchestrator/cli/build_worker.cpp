@@ -2,7 +2,7 @@
 
 #include "orchestrator/cli/sites.h"
 #include "orchestrator/cli/sweep_file.h"
-#include "orchestrator/control/worker_build.h"
+#include "orchestrator/control/builtin_worker.h"
 #include "orchestrator/remote/errand.h"
 
 namespace trawl::cli {

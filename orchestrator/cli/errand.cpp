@@ -4,11 +4,11 @@
 #include <iostream>
 
 #include "orchestrator/cli/stored_sweep.h"
+#include "orchestrator/control/builtin_worker.h"
 #include "orchestrator/control/doctor.h"
 #include "orchestrator/control/queue_questions.h"
 #include "orchestrator/control/submit.h"
 #include "orchestrator/control/unattended.h"
-#include "orchestrator/control/worker_build.h"
 #include "orchestrator/scheduler/discover.h"
 #include "orchestrator/spec/workload_reader.h"
 #include "orchestrator/store/queries.h"

@@ -1,3 +1,4 @@
+// Staying with a sweep in the foreground.
 #pragma once
 
 #include "orchestrator/cli/stored_sweep.h"

@@ -6,7 +6,7 @@
 #include "common/files.h"
 #include "common/processes.h"
 #include "orchestrator/cli/command.h"
-#include "orchestrator/control/submit.h"
+#include "orchestrator/control/builtin_worker.h"
 #include "orchestrator/spec/embedded.h"
 
 namespace trawl::cli {

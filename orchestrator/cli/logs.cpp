@@ -6,6 +6,7 @@
 #include "orchestrator/output/table.h"
 #include "orchestrator/remote/ssh.h"
 #include "orchestrator/store/queries.h"
+#include "orchestrator/store/trial_id.h"
 
 namespace trawl::cli {
 namespace {
@@ -28,10 +29,9 @@ void print_unless_empty(const fs::path& path, const std::string& heading) {
 
 void print_trial(const StoredSweep& sweep, const store::Row& trial) {
   const std::string cause = trial["cause"].is_null() ? "" : ": " + output::text_cell(trial["cause"]);
-  fmt::print(
-      "==> trial {} ({}, {}) {}{}\n", output::text_cell(trial["trial_id"]), output::text_cell(trial["stage"]),
-      output::one_line(trim(output::text_cell(trial["gpu"]) + " " + describe_settings(trial["swept"]))),
-      output::text_cell(trial["state"]), cause);
+  fmt::print("==> trial {} ({}, {}) {}{}\n", output::text_cell(trial["trial_id"]),
+             output::text_cell(trial["stage"]), output::configuration_cell(trial["gpu"], trial["swept"]),
+             output::text_cell(trial["state"]), cause);
   const store::Rows runs = store::list_runs(sweep.database, trial["trial_id"]);
   for (std::size_t i = 0; i < runs.size(); ++i) {
     if (i > 0)
@@ -84,14 +84,14 @@ struct Choice {
 Choice choose(const Arguments& arguments) {
   const Strings& words = arguments.positional();
   if (words.size() != 1)
-    return {arguments.first(), words.empty() ? std::nullopt : std::optional(output::short_id(words[1]))};
-  const std::string tail = output::short_id(words[0]);
+    return {arguments.first(), words.empty() ? std::nullopt : std::optional(store::short_id(words[1]))};
+  const std::string tail = store::short_id(words[0]);
   try {
     return {open_sweep(arguments, words[0]).spec.id};
   } catch (const BadInput&) {
     if (!is_short_trial_id(tail)) throw;
   }
-  return {tail == words[0] ? std::nullopt : std::optional(words[0].substr(0, words[0].rfind('-'))), tail};
+  return {store::sweep_of(words[0]), tail};
 }
 
 int run_logs(const Arguments& arguments) {

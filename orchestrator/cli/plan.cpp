@@ -108,7 +108,7 @@ void print_plan(const CheckedSweep& checked, const Strings& scripts) {
   fmt::print(
       "\n{}\nAt most {} and {} of measuring ({} GPU-hours), plus start-up. Trials stop early once their "
       "figure is tight.\n",
-      table.render(), counted(static_cast<double>(total.trials), "trial"), format_duration(total.seconds),
+      table.render(), counted(total.trials, "trial"), format_duration(total.seconds),
       format_figure(total.gpu_seconds / kHour));
   if (checked.standard_stages) {
     fmt::print(

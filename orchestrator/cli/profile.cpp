@@ -6,6 +6,7 @@
 #include "orchestrator/output/table.h"
 #include "orchestrator/spec/stage_reader.h"
 #include "orchestrator/store/queries.h"
+#include "orchestrator/store/trial_id.h"
 
 namespace trawl::cli {
 namespace {
@@ -30,8 +31,7 @@ spec::Sweep sweep_to_profile(const StoredSweep& source, const store::Row& trial,
                 [&](const spec::Cluster& cluster) { return trial["cluster"] != cluster.site.name; });
   spec::Cluster& cluster = sweep.clusters.at(0);
   cluster.letter = "a";
-  cluster.settings = trial["planned_params"];
-  cluster.settings.update(with_prefix(trial["env"], kEnvPrefix));
+  cluster.settings = params_and_env(trial["planned_params"], trial["env"]);
   cluster.settings.update(with_prefix(trial["resources"], kResourcePrefix));
   cluster.settings[kTrialTimeout] = trial["timeout"];
   if (cluster.workload.is_builtin() && !cluster.site.is_remote())
@@ -48,7 +48,7 @@ spec::Sweep sweep_to_profile(const StoredSweep& source, const store::Row& trial,
                    .remeasure = 0,
                    .cache = stage->cache,
                    .profile = profile}};
-  sweep.name = fmt::format("{}-profile-{}", sweep.name, output::short_id(trial["trial_id"]));
+  sweep.name = fmt::format("{}-profile-{}", sweep.name, store::short_id(trial["trial_id"]));
   sweep.notify.clear();
   sweep.reuse = false;
   return sweep;
@@ -74,10 +74,8 @@ int print_profile(const store::Row& trial, bool as_json) {
 int run_profile(const Arguments& arguments) {
   const Json profile = profile_asked_for(arguments);
   const std::string& name = arguments.positional()[0];
-  const std::string short_name = output::short_id(name);
-  const StoredSweep source = open_sweep(
-      arguments, short_name == name ? std::nullopt : std::optional(name.substr(0, name.rfind('-'))));
-  const store::Row trial = source.trial(short_name);
+  const StoredSweep source = open_sweep(arguments, store::sweep_of(name));
+  const store::Row trial = source.trial(store::short_id(name));
   if (!trial["profile"].is_null()) return print_profile(trial, arguments.has("json"));
   if (trial["blank"] == 1) throw BadInput("trawl: the search has not chosen that trial's values");
 

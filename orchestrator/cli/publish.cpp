@@ -93,7 +93,7 @@ Json publish_to(const PublishTarget& target, const store::Database& database, co
       publish::bring_up_to_date(*target.tracker, run, tally);
       if (steady_time() < told + kPublishProgressInterval) return;
       told = steady_time();
-      tell_of_publishing(target.title, counted(static_cast<double>(tally.total()), "run") + " so far");
+      tell_of_publishing(target.title, counted(tally.total(), "run") + " so far");
     });
     const publish::Links links = target.tracker->finish();
     outcome["location"] = links.runs;
@@ -111,9 +111,8 @@ Json publish_to(const PublishTarget& target, const store::Database& database, co
 
 void print_publication(const char* title, const Json& outcome) {
   const publish::Tally tally = outcome;
-  fmt::print("{}: {} added, {} updated, {} unchanged{}\n", title,
-             counted(static_cast<double>(tally.added), "run"), tally.updated, tally.unchanged,
-             outcome["error"].is_null() ? "" : ", and then it failed");
+  fmt::print("{}: {} added, {} updated, {} unchanged{}\n", title, counted(tally.added, "run"), tally.updated,
+             tally.unchanged, outcome["error"].is_null() ? "" : ", and then it failed");
   for (const char* link : {"location", "report"}) {
     if (!outcome[link].is_null()) fmt::print("  {}\n", plain_text(outcome[link]));
   }

@@ -94,9 +94,8 @@ int print_estimates(const Arguments& arguments, const std::vector<spec::Site>& s
 void import_histories(const store::Store& store, const std::vector<spec::Site>& sites, double period) {
   for (const spec::Site& site : sites) {
     const store::Waits listed = control::import_waits(store, site, wall_time() - period);
-    fmt::print(stderr, "Imported {} from the last {} on {} into {}\n",
-               counted(static_cast<double>(listed.size()), "wait"), format_duration(period), site.name,
-               store.folder().string());
+    fmt::print(stderr, "Imported {} from the last {} on {} into {}\n", counted(listed.size(), "wait"),
+               format_duration(period), site.name, store.folder().string());
   }
 }
 

@@ -40,7 +40,11 @@ TrialOrder order_for(const spec::Site& site, const store::JobPlanned& job, const
           .mem = trial.resources.mem,
           .timeout = trial.timeout,
           .swept = trial.swept,
-          .blank = trial.blank != 0};
+          .blank = trial.blank != 0,
+          .nodes = trial.resources.nodes,
+          .gpus_per_node = trial.resources.gpus_per_node,
+          .ranks_per_node = trial.resources.ranks_per_node,
+          .node_cpus = job.resources.cpus_per_node()};
 }
 
 Contest contest_for(const spec::Site& site, const store::JobPlanned& job, const spec::Stage& stage,
@@ -48,9 +52,10 @@ Contest contest_for(const spec::Site& site, const store::JobPlanned& job, const 
   Contest contest{stage.objective, stage.tolerance, stage.remeasure, stage.adaptive ? stage.space : Space{},
                   stage.seed};
   for (const auto& outcome : finished) {
-    // The runner may come to measure it again.
-    const bool fits =
-        outcome.resources.cpus <= job.resources.cpus && outcome.resources.mem <= job.resources.mem;
+    // The runner may come to measure it again, so it is told only of those that its job can hold.
+    const bool fits = outcome.resources.cpus <= job.resources.cpus &&
+                      outcome.resources.mem <= job.resources.mem &&
+                      spec::fits_in(site, outcome.gpu, outcome.resources, job.resources);
     const bool matters = stage.adaptive || outcome.state == trial_state::kOutOfMemory ||
                          (outcome.state == trial_state::kDone && stage.remeasure > 0);
     if (fits && matters && spec::allocated_gpu(site, outcome.gpu) == job.gpu)

@@ -8,7 +8,7 @@
 #include "common/paths.h"
 #include "common/placeholders.h"
 #include "common/protocol.h"
-#include "orchestrator/control/submit.h"
+#include "orchestrator/control/builtin_worker.h"
 #include "orchestrator/scheduler/job_script.h"
 #include "orchestrator/scheduler/scheduler.h"
 #include "orchestrator/spec/allocation.h"

@@ -12,26 +12,6 @@ namespace {
 // waiting job needs a few questions to the scheduler as well.
 constexpr double kIdleLimit = 30;
 
-void add_shape(TrialOrder& order, const Resources& trial, const Resources& job) {
-  order.nodes = trial.nodes;
-  order.gpus_per_node = trial.gpus_per_node;
-  order.ranks_per_node = trial.ranks_per_node;
-  order.node_cpus = job.cpus_per_node();
-}
-
-// The runner may measure a known trial again, so it is told only of those that its job can hold.
-Contest contest_in_job(const spec::Site& site, const store::JobPlanned& job, const spec::Stage& stage,
-                       std::vector<store::TrialOutcome> finished) {
-  std::erase_if(finished, [&](const auto& outcome) {
-    return !spec::fits_in(site, outcome.gpu, outcome.resources, job.resources);
-  });
-  Contest contest = contest_for(site, job, stage, finished);
-  for (KnownTrial& known : contest.known)
-    add_shape(known.order, std::ranges::find(finished, known.order.id, &store::TrialOutcome::id)->resources,
-              job.resources);
-  return contest;
-}
-
 }  // namespace
 
 void write_job_script(const plan::Context& context, const fs::path& store,
@@ -76,13 +56,11 @@ void write_batch(const plan::Context& context, const fs::path& store, const stor
               .ranks = spec::rank_rules(context.sweep, context.cluster(), job.state.plan.gpu)};
   // A steady rate says nothing about another metric, so such a trial runs to its own end or to max_time.
   if (stage.objective.metric != kRateMetric) batch.measure.within = 0;
-  for (const auto& trial : assigned.trials)
-    add_shape(batch.trials.emplace_back(order_for(site, job.state.plan, trial)), trial.resources,
-              job.state.plan.resources);
+  for (const auto& trial : assigned.trials) batch.trials.push_back(order_for(site, job.state.plan, trial));
   if (!batch.closes_queue()) {
     batch.contest =
-        contest_in_job(site, job.state.plan, stage,
-                       store::load_outcomes(database, {context.sweep.id, site.name}, assigned.stage));
+        contest_for(site, job.state.plan, stage,
+                    store::load_outcomes(database, {context.sweep.id, site.name}, assigned.stage));
   }
   job.folder.add_batch(number, batch);
 }

@@ -6,7 +6,7 @@ namespace trawl::control {
 namespace {
 
 bool ends_whole(const fs::path& journal) {
-  return read_journal(journal, [](const Json&) {}) == static_cast<std::int64_t>(fs::file_size(journal));
+  return end_of_whole_records(journal) == static_cast<std::int64_t>(fs::file_size(journal));
 }
 
 fs::path take_over_journals(const store::SweepFolder& folder, const std::string& cluster,
@@ -14,8 +14,7 @@ fs::path take_over_journals(const store::SweepFolder& folder, const std::string&
   std::vector<fs::path> unsealed;
   for (const auto& journal : folder.list_journals(cluster)) {
     // Later decisions stand on what it held, so none can be made without it.
-    if (journal.seal &&
-        read_journal(journal.path, 0, *journal.seal, [](const Json&) { return true; }) != *journal.seal) {
+    if (journal.seal && end_of_whole_records(journal.path, 0, journal.seal) != *journal.seal) {
       throw Failure(journal.path.string() +
                     " is damaged; restore it from a backup, or submit the sweep again");
     }

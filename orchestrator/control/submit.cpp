@@ -3,6 +3,7 @@
 #include "common/code_version.h"
 #include "common/paths.h"
 #include "common/processes.h"
+#include "orchestrator/control/builtin_worker.h"
 #include "orchestrator/control/reuse.h"
 #include "orchestrator/control/unattended.h"
 #include "orchestrator/remote/errand.h"
@@ -73,23 +74,6 @@ store::SweepFolder freeze(const store::Store& store, spec::Sweep sweep) {
 }
 
 }  // namespace
-
-fs::path built_worker(const store::Store& store) {
-  return store.folder() / "worker" / "bin" / "trawl-worker";
-}
-
-fs::path find_worker(const spec::Site& site, const store::Store& store) {
-  const std::vector<fs::path> places =
-      site.worker.empty() ? std::vector{built_worker(store), this_program().parent_path() / "trawl-worker"}
-                          : std::vector{TypedPath(site.worker).expand()};
-  for (const fs::path& place : places) {
-    if (fs::exists(place)) return place;
-  }
-  throw Failure(
-      fmt::format("the built-in workload needs trawl-worker on {}; build it with deploy/setup, or with "
-                  "'trawl build-worker --cluster SITE'",
-                  site.name));
-}
 
 spec::Sweep part_for(const spec::Sweep& sweep, const spec::Cluster& cluster) {
   spec::Sweep part = sweep;

@@ -1,13 +1,9 @@
+// From a checked sweep to one that is stored and running.
 #pragma once
 
 #include "orchestrator/store/store.h"
 
 namespace trawl::control {
-
-// Where `trawl build-worker` leaves it.
-fs::path built_worker(const store::Store& store);
-// The site's own, else the one that was built in the store, else the one beside this program. Throws Failure.
-fs::path find_worker(const spec::Site& site, const store::Store& store);
 
 // Freezes the sweep in the store, and in that of each cluster behind SSH. Only when all of them have accepted
 // it does it submit the first jobs, and leave the sweep running.

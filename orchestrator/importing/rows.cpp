@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
+#include "common/trial_flags.h"
 #include "orchestrator/importing/source.h"
 #include "orchestrator/plan/winners.h"
 #include "orchestrator/store/apply.h"
@@ -161,7 +162,7 @@ spec::Sweep sweep_of_rows(const std::vector<Json>& rows) {
     if (std::ranges::count(sweep.stages, row["stage"].get<std::string>(), &spec::Stage::name) == 0)
       sweep.stages.push_back({.name = row["stage"], .mode = row["mode"], .baseline = row["baseline"]});
     // `best` passes over a stage that was profiled.
-    if (is_one_of(Json("profiled"), row["flags"]))
+    if (is_one_of(Json(trial_flag::kProfiled), row["flags"]))
       std::ranges::find(sweep.stages, row["stage"].get<std::string>(), &spec::Stage::name)->profile =
           Json::object();
     if (std::ranges::any_of(sweep.clusters,

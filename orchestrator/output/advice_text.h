@@ -1,3 +1,4 @@
+// The text that `advise` prints.
 #pragma once
 
 #include "common/json.h"

@@ -153,11 +153,6 @@ void write_table(const analysis::RowSource& rows, const std::vector<Field>& colu
   if (is_latex) out << "\\hline\n\\end{tabular}\n";
 }
 
-void write_rows(const Json& rows, const Strings& leading, const std::string& format, std::ostream& out) {
-  const analysis::RowSource source = analysis::rows_of(rows);
-  write_table(source, analysis::Fields::of_flat_rows(source, leading).for_programs(), format, out);
-}
-
 void write_json_rows(const analysis::RowSource& rows, std::ostream& out) {
   write_json_array(
       rows, [](const Json& row) { return dump(row); }, out);

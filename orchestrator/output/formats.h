@@ -12,8 +12,6 @@ inline const Strings kTableFormats = {"csv", "md", "json", "latex"};
 // Holds one row at a time. CSV and JSON get exact values, and the others rounded ones.
 void write_table(const analysis::RowSource& rows, const std::vector<analysis::Field>& columns,
                  const std::string& format, std::ostream& out);
-// For an array of flat objects. The columns named in `leading` come first, and the rest by name.
-void write_rows(const Json& rows, const Strings& leading, const std::string& format, std::ostream& out);
 // A JSON array of whole rows, one to a line.
 void write_json_rows(const analysis::RowSource& rows, std::ostream& out);
 

@@ -23,7 +23,7 @@ Strings wrap_lines(const std::string& text, std::size_t width) {
   Strings lines(1);
   std::size_t column = 0;
   for (const char byte : text) {
-    const bool starts_letter = (byte & 0xC0) != 0x80;
+    const bool starts_letter = starts_character(byte);
     if (byte == '\n' || (starts_letter && column == width)) {
       lines.emplace_back();
       column = 0;

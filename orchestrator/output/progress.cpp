@@ -12,6 +12,7 @@
 #include "orchestrator/output/table.h"
 #include "orchestrator/spec/site.h"
 #include "orchestrator/store/snapshot.h"
+#include "orchestrator/store/trial_id.h"
 
 namespace trawl::output {
 namespace {
@@ -23,7 +24,7 @@ constexpr std::int64_t kMostTrialsListed = 60;
 
 std::string describe_outcome(const store::TrialOutcome& trial) {
   const std::string label =
-      fmt::format("  {:<4} {}", short_id(trial.id), trim(trial.gpu + " " + describe_settings(trial.swept)));
+      fmt::format("  {:<4} {}", store::short_id(trial.id), configuration_cell(trial.gpu, trial.swept));
   if (!trial.samples_per_s)
     return fmt::format("{:<42}  {}{}{}", label, trial.state, trial.cause.empty() ? "" : ": ", trial.cause);
   const bool is_second_run = trial.measurements.contains("first_samples_per_s");
@@ -63,7 +64,7 @@ void Progress::update(const store::Database& database, const Json& status) {
            text_cell(cluster["trouble"]));
     const auto queued = std::ranges::count_if(
         cluster["jobs"], [](const Json& job) { return job["state"] == job_state::kQueued; });
-    if (queued > 0) summaries.push_back(counted(static_cast<double>(queued), "job") + " queued");
+    if (queued > 0) summaries.push_back(counted(queued, "job") + " queued");
   }
   prefix_.clear();
   summary_ = summaries.empty() ? "finishing" : join(summaries);
@@ -76,7 +77,7 @@ void Progress::report_stage(const store::Database& database, const Json& status,
   if (told_.contains(key)) return;
   const std::int64_t trials = stage["trials"];
   tell(fmt::format("Stage {}/{}, {} ({}): {}", index + 1, cluster["stages"].size(), text_cell(stage["name"]),
-                   text_cell(stage["mode"]), counted(static_cast<double>(trials), "trial")));
+                   text_cell(stage["mode"]), counted(trials, "trial")));
   if (trials <= kMostTrialsListed) {
     for (const auto& trial : store::load_outcomes(database, {status["id"], cluster["name"]}, index))
       tell_once(fmt::format("{} {}", trial.id, trial.run), describe_outcome(trial));

@@ -8,6 +8,7 @@
 #include "orchestrator/output/table.h"
 #include "orchestrator/spec/site.h"
 #include "orchestrator/store/records.h"
+#include "orchestrator/store/trial_id.h"
 
 namespace trawl::output {
 namespace {
@@ -85,7 +86,7 @@ std::string describe_failures(const Json& failures, bool has_logs) {
   for (std::size_t i = 0; i < std::min(failures.size(), kMostFailuresShown); ++i) {
     const Json& failure = failures[i];
     const std::int64_t others = failure["trials"].get<std::int64_t>() - 1;
-    table.add({short_id(failure["trial_id"]) + (others == 0 ? "" : fmt::format(" +{}", others)),
+    table.add({store::short_id(failure["trial_id"]) + (others == 0 ? "" : fmt::format(" +{}", others)),
                failure["stage"], failure["state"], text_cell(failure["cause"])});
   }
   if (!has_logs) return table.render("  ");
@@ -109,8 +110,8 @@ std::string describe_cluster(const Json& cluster, bool has_logs, double now) {
   if (needs_login) text += "  The sweep carries on there. To fetch its results, type: trawl login\n";
   text += describe_stages(cluster["stages"]);
   for (const Json& trial : cluster["running"]) {
-    text += fmt::format("  Measuring {} ({}) for {}\n", short_id(trial["trial_id"]),
-                        one_line(trim(text_cell(trial["gpu"]) + " " + describe_settings(trial["swept"]))),
+    text += fmt::format("  Measuring {} ({}) for {}\n", store::short_id(trial["trial_id"]),
+                        configuration_cell(trial["gpu"], trial["swept"]),
                         format_duration(std::max(0.0, std::floor(now - trial["started"].get<double>()))));
   }
   if (!cluster["jobs"].empty()) text += "\n" + describe_jobs(cluster["jobs"], now);
@@ -149,7 +150,7 @@ std::int64_t finished_trials(const Json& stage) {
 std::string describe_stage_result(const Json& stage) {
   if (stage["winners"].empty()) return text_cell(stage["note"]);
   const Json& winner = stage["winners"][0];
-  std::string text = trim(text_cell(winner["gpu"]) + " " + one_line(describe_settings(winner["chosen"])));
+  std::string text = configuration_cell(winner["gpu"], winner["chosen"]);
   if (!winner["samples_per_s"].is_null())
     text += fmt::format(": {} samples/s", figure_cell(winner["samples_per_s"]));
   if (winner["ties"] > 0) text += ", tied with " + counted(winner["ties"], "other");
@@ -161,7 +162,7 @@ std::string describe_stage_result(const Json& stage) {
 std::string describe_warning(const Json& warning) {
   return fmt::format("Warning: in {} of stage {} ({}{}), {}", counted(warning["trials"], "trial"),
                      text_cell(warning["stage"]), warning["trials"] > 1 ? "first " : "",
-                     short_id(warning["trial_id"]), text_cell(warning["message"]));
+                     store::short_id(warning["trial_id"]), text_cell(warning["message"]));
 }
 
 std::string describe_status(const Json& status, double now) {

@@ -7,9 +7,7 @@
 namespace trawl::output {
 namespace {
 
-std::size_t width_of(const std::string& text) {
-  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
-}
+std::size_t width_of(const std::string& text) { return std::ranges::count_if(text, starts_character); }
 
 }  // namespace
 
@@ -61,6 +59,8 @@ std::string margin_cell(const Json& rate, const Json& upper_end) {
              : fmt::format("±{:.1f}%", 100 * (upper_end.get<double>() / rate.get<double>() - 1));
 }
 
-std::string short_id(const std::string& id) { return id.substr(id.rfind('-') + 1); }
+std::string configuration_cell(const Json& gpu, const Settings& settings) {
+  return one_line(trim(text_cell(gpu) + " " + describe_settings(settings)));
+}
 
 }  // namespace trawl::output

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/json.h"
+#include "common/settings.h"
 #include "common/text.h"
 
 namespace trawl::output {
@@ -28,7 +29,8 @@ std::string figure_cell(const Json& value);
 std::string duration_cell(const Json& seconds);
 // "±1.2%"
 std::string margin_cell(const Json& rate, const Json& upper_end);
-// "a12" for a trial, which is enough to name it within its sweep.
-std::string short_id(const std::string& id);
+
+// "a100 num_workers=8"
+std::string configuration_cell(const Json& gpu, const Settings& settings);
 
 }  // namespace trawl::output

@@ -1,3 +1,4 @@
+// The text that `waits` prints.
 #pragma once
 
 #include "common/json.h"

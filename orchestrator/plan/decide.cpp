@@ -5,6 +5,7 @@
 #include "orchestrator/plan/job_end.h"
 #include "orchestrator/plan/pack.h"
 #include "orchestrator/plan/winners.h"
+#include "orchestrator/spec/allocation.h"
 
 namespace trawl::plan {
 namespace {
@@ -189,6 +190,19 @@ bool should_cancel(const Snapshot& snapshot, const store::JobState& job) {
   if (job.withdrawn) return true;
   // A running job leaves by itself when it finds its queue closed.
   return (snapshot.cancelled && !(job.closed && job.is_working())) || (job.closed && !job.runner_started);
+}
+
+bool has_room_for(const Context& context, const store::Snapshot& snapshot, const store::JobState& job) {
+  int everywhere = 0;
+  int in_partition = 0;
+  for (const auto& other : snapshot.jobs) {
+    if (!other.is_with_scheduler()) continue;
+    ++everywhere;
+    if (other.plan.partition == job.plan.partition && other.plan.qos == job.plan.qos) ++in_partition;
+  }
+  const auto is_under = [](int count, const std::optional<int>& cap) { return !cap || count < *cap; };
+  return is_under(everywhere, context.sweep.max_jobs) && is_under(everywhere, context.site().max_jobs) &&
+         is_under(in_partition, spec::partition_job_cap(context.site(), job.plan.partition, job.plan.qos));
 }
 
 }  // namespace trawl::plan

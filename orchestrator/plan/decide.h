@@ -1,3 +1,4 @@
+// The controller's decisions: what to record next, and which jobs to submit or cancel.
 #pragma once
 
 #include "orchestrator/plan/context.h"
@@ -14,5 +15,8 @@ Json accept_retry(const Context& context, const store::Snapshot& snapshot,
 
 // Whether the scheduler should be told to end the job.
 bool should_cancel(const store::Snapshot& snapshot, const store::JobState& job);
+
+// Whether the caps of the sweep, the site and the partition leave room to submit it.
+bool has_room_for(const Context& context, const store::Snapshot& snapshot, const store::JobState& job);
 
 }  // namespace trawl::plan

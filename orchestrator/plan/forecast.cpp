@@ -37,8 +37,7 @@ Forecaster::Forecaster(const spec::Sweep& sweep, const spec::Site& site, const s
   const bool reads_in_place =
       measured.params.contains(kStorage) && measured.params[kStorage] == kSharedStorage;
   if (!stagings.empty() && !reads_in_place) setup_s_ = boost::math::statistics::median(stagings);
-  if (const auto startup = measurements.find("startup_s"); startup != measurements.end())
-    setup_s_ += startup->second;
+  setup_s_ += figure_in(measurements, "startup_s").value_or(0);
 }
 
 Forecast Forecaster::forecast(double samples) const {

@@ -27,6 +27,9 @@ struct Forecast {
   double gpu_hours() const;
 };
 
+// Tuning can change the order of two that finish within a tenth of each other.
+inline bool is_close_finish(double first_s, double second_s) { return second_s <= 1.1 * first_s; }
+
 // For one measured configuration on one cluster.
 class Forecaster {
  public:

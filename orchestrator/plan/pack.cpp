@@ -5,7 +5,6 @@
 #include "common/error.h"
 #include "common/units.h"
 #include "orchestrator/plan/expand.h"
-#include "orchestrator/plan/job_end.h"
 #include "orchestrator/spec/allocation.h"
 
 namespace trawl::plan {
@@ -231,19 +230,6 @@ bool can_stand_in(const Context& context, const store::JobState& idle, const sto
   // The waiting job would lose its place in the queue for nothing.
   const double remaining = idle.runner_started.value_or(0) + *idle.plan.walltime - context.now;
   return remaining >= std::min(*idle.plan.walltime, *waiting.plan.walltime) / 2;
-}
-
-bool has_room_for(const Context& context, const store::Snapshot& snapshot, const store::JobState& job) {
-  int everywhere = 0;
-  int in_partition = 0;
-  for (const auto& other : snapshot.jobs) {
-    if (!other.is_with_scheduler()) continue;
-    ++everywhere;
-    if (other.plan.partition == job.plan.partition && other.plan.qos == job.plan.qos) ++in_partition;
-  }
-  const auto is_under = [](int count, const std::optional<int>& cap) { return !cap || count < *cap; };
-  return is_under(everywhere, context.sweep.max_jobs) && is_under(everywhere, context.site().max_jobs) &&
-         is_under(in_partition, spec::partition_job_cap(context.site(), job.plan.partition, job.plan.qos));
 }
 
 }  // namespace trawl::plan

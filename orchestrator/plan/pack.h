@@ -18,7 +18,4 @@ store::Records assign_trials(const Context& context, const store::Snapshot& snap
 // Whether a job that is running idle could do the work of one that is still waiting.
 bool can_stand_in(const Context& context, const store::JobState& idle, const store::JobState& waiting);
 
-// Whether the caps of the sweep, the site and the partition leave room to submit it.
-bool has_room_for(const Context& context, const store::Snapshot& snapshot, const store::JobState& job);
-
 }  // namespace trawl::plan

@@ -25,8 +25,7 @@ int doubling_class(int count) { return count < 1 ? 0 : 1 + static_cast<int>(std:
 
 std::string name_doubling_class(int number, std::string_view noun) {
   const std::int64_t most = std::int64_t{1} << (number - 1);
-  return most <= 2 ? counted(static_cast<double>(most), noun)
-                   : fmt::format("{}-{} {}s", most / 2 + 1, most, noun);
+  return most <= 2 ? counted(most, noun) : fmt::format("{}-{} {}s", most / 2 + 1, most, noun);
 }
 
 ExpectedWait summarise_alike(const Waits& alike, const Wait& job) {

@@ -14,8 +14,6 @@ using store::TrialOutcome;
 using store::Winner;
 using Repeats = std::vector<const TrialOutcome*>;
 
-// Tuning can change the order of two types that are this close.
-constexpr double kCloseRunnerUp = 0.10;
 constexpr std::size_t kMostTiesNamed = 20;
 
 // In sorted order, so that rounding does not depend on the order of reading.
@@ -58,8 +56,6 @@ Winner summarise(Repeats repeats, const Objective& objective) {
   return candidate;
 }
 
-Cost cost(const Winner& candidate) { return cost_of(candidate.resources, candidate.workers); }
-
 // Within the tolerance of the best, or with an interval that meets the winner's.
 void name_ties(Winner& winner, std::vector<Winner> rivals, const spec::Stage& stage) {
   const auto score = [&](const Winner& candidate) { return stage.objective.score(candidate.figure); };
@@ -84,7 +80,7 @@ std::string explain_no_winner(const spec::Stage& stage, const std::vector<TrialO
   }
   const auto& [cause, count] =
       *std::ranges::max_element(causes, {}, [](const auto& entry) { return entry.second; });
-  return fmt::format("{} of {}: {}", count, counted(static_cast<double>(outcomes.size()), "trial"), cause);
+  return fmt::format("{} of {}: {}", count, counted(outcomes.size(), "trial"), cause);
 }
 
 // Puts the winners in the order in which they would finish the real job.
@@ -109,21 +105,17 @@ void rank_by_time_to_finish(const Context& context, const store::Snapshot& snaps
   const auto time_to_finish = [&](const Winner& winner) { return totals.at(winner.gpu); };
   std::ranges::stable_sort(winners, {}, time_to_finish);
   decision.recommended = {winners[0].gpu};
-  if (winners.size() > 1 && time_to_finish(winners[1]) <= (1 + kCloseRunnerUp) * time_to_finish(winners[0])) {
+  if (winners.size() > 1 && is_close_finish(time_to_finish(winners[0]), time_to_finish(winners[1]))) {
     decision.recommended.push_back(winners[1].gpu);
   }
 }
 
 }  // namespace
 
-void keep_leanest_of_the_best(std::vector<Winner>& candidates, const spec::Stage& stage) {
-  const auto score = [&](const Winner& candidate) { return stage.objective.score(candidate.figure); };
-  const double best = score(*std::ranges::max_element(candidates, {}, score));
-  std::erase_if(candidates, [&](const Winner& candidate) {
-    return !is_within_tolerance(score(candidate), best, stage.tolerance);
-  });
-  const Cost least = cost(*std::ranges::min_element(candidates, {}, cost));
-  std::erase_if(candidates, [&](const Winner& candidate) { return cost(candidate) != least; });
+void keep_contenders(std::vector<Winner>& candidates, const spec::Stage& stage) {
+  keep_leanest_of_the_best(
+      candidates, stage.tolerance, [&](const Winner& one) { return stage.objective.score(one.figure); },
+      [](const Winner& one) { return cost_of(one.resources, one.workers); });
 }
 
 std::vector<Winner> qualified_configurations(const spec::Stage& stage,
@@ -151,7 +143,7 @@ std::vector<Winner> choose_winners(const spec::Stage& stage, const std::vector<T
   std::vector<Winner> winners;
   for (auto& [gpu, list] : candidates) {
     std::vector<Winner> all = list;
-    keep_leanest_of_the_best(list, stage);
+    keep_contenders(list, stage);
     const auto order = [&](const Winner& candidate) {
       return std::pair(-stage.objective.score(candidate.figure), candidate.chosen);
     };

@@ -14,9 +14,8 @@ std::vector<store::Winner> qualified_configurations(const spec::Stage& stage,
 std::vector<store::Winner> choose_winners(const spec::Stage& stage,
                                           const std::vector<store::TrialOutcome>& outcomes);
 
-// Drops the candidates that are not within the tolerance of the best figure, or that need more GPUs, CPUs,
-// memory or workers than another which is.
-void keep_leanest_of_the_best(std::vector<store::Winner>& candidates, const spec::Stage& stage);
+// Keeps the leanest of the best, by the stage's objective and tolerance.
+void keep_contenders(std::vector<store::Winner>& candidates, const spec::Stage& stage);
 
 // For the first undecided stage of a snapshot that has its outcomes.
 store::StageDecided decide_stage(const Context& context, const store::Snapshot& snapshot);

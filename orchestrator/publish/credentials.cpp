@@ -7,6 +7,7 @@
 #include <iomanip>
 
 #include "common/error.h"
+#include "common/paths.h"
 #include "common/subprocess.h"
 #include "orchestrator/publish/names.h"
 
@@ -72,8 +73,6 @@ Address parse_address(const std::string& text, const std::string& source) {
   address.url = scheme + "://" + rest;
   return address;
 }
-
-fs::path home_folder() { return environment_variable("HOME").value_or("/"); }
 
 std::optional<Login> find_in_netrc(const std::string& host) {
   const auto logins = read_netrc(environment_variable("NETRC").value_or(home_folder() / ".netrc"));

@@ -31,8 +31,6 @@ std::optional<Login> find_in_netrc(const std::string& host);
 // The values under one heading of an INI file, which need not exist. Throws BadInput.
 std::map<std::string, std::string> read_ini_section(const fs::path& file, const std::string& heading);
 
-fs::path home_folder();
-
 // The passwords in the proxy variables, as written and as meant.
 Strings proxy_passwords();
 

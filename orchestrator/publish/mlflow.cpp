@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "common/paths.h"
 #include "common/subprocess.h"
 #include "orchestrator/publish/mlflow_batches.h"
 #include "orchestrator/publish/names.h"

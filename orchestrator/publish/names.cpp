@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <boost/crc.hpp>
 #include <charconv>
 
 namespace trawl::publish {
@@ -14,12 +13,6 @@ bool is_unreserved(char letter) {
 
 }  // namespace
 
-std::string digest_of(std::string_view text) {
-  boost::crc_32_type checksum;
-  checksum.process_bytes(text.data(), text.size());
-  return fmt::format("{:08x}", checksum.checksum());
-}
-
 std::string plain_name(std::string_view text, std::size_t most_bytes) {
   std::string name(text);
   std::ranges::replace_if(
@@ -28,14 +21,6 @@ std::string plain_name(std::string_view text, std::size_t most_bytes) {
   if (name == text && !name.empty() && name.size() <= most_bytes) return name;
   const std::string suffix = "-" + digest_of(text);
   return (name.empty() ? "_" : name.substr(0, most_bytes - suffix.size())) + suffix;
-}
-
-std::string cut_to(std::string text, std::size_t most_bytes) {
-  if (text.size() <= most_bytes) return text;
-  const auto continues_character = [](char byte) { return (byte & 0xC0) == 0x80; };
-  while (most_bytes > 0 && continues_character(text[most_bytes])) --most_bytes;
-  text.resize(most_bytes);
-  return text;
 }
 
 std::string percent_encoded(std::string_view text) {

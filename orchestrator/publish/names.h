@@ -5,15 +5,9 @@
 
 namespace trawl::publish {
 
-// Eight hex digits.
-std::string digest_of(std::string_view text);
-
 // Harmless as a file's name, as a key, and between the quotes of a search filter. Text that has to be changed
 // gains a digest, so that names which differ still do.
 std::string plain_name(std::string_view text, std::size_t most_bytes = 100);
-
-// Never in the middle of a character.
-std::string cut_to(std::string text, std::size_t most_bytes);
 
 // For one part of a URL's path or query.
 std::string percent_encoded(std::string_view text);

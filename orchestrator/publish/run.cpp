@@ -7,6 +7,7 @@
 #include "orchestrator/publish/names.h"
 #include "orchestrator/store/publishing.h"
 #include "orchestrator/store/queries.h"
+#include "orchestrator/store/trial_id.h"
 
 namespace trawl::publish {
 namespace {
@@ -82,8 +83,8 @@ Run run_of(const store::Row& row, const store::ResultTelemetry& telemetry, const
        {"trial_id", "sweep", "sweep_id", "stage", "mode", "cluster", "gpu", "state", "repeat"})
     run.fields[name] = row.at(name);
   run.fields["baseline"] = row.at("baseline") == 1;
-  run.name = output::one_line(
-      fmt::format("{} {} {}", output::short_id(trial), run.field("stage"), run.field("gpu")));
+  run.name =
+      output::one_line(fmt::format("{} {} {}", store::short_id(trial), run.field("stage"), run.field("gpu")));
   if (!row.at("swept").empty()) run.name += " " + output::one_line(describe_settings(row.at("swept")));
   for (const Json& point : telemetry.points) run.readings.push_back(reading_of(point));
   for (const char* name : {"cause", "flags", "cache", "job_id", "wait_s", "reused_from", "provenance"})

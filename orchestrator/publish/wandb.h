@@ -1,3 +1,4 @@
+// Publishing to Weights & Biases.
 #pragma once
 
 #include <memory>

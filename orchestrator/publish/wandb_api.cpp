@@ -5,6 +5,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <set>
 
+#include "common/paths.h"
 #include "common/subprocess.h"
 #include "orchestrator/publish/names.h"
 

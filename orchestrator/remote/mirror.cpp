@@ -68,8 +68,7 @@ void Mirror::exchange(bool may_ask) {
   for (const auto& journal : folder_.list_journals(site_.name)) {
     // Up to the last whole record, in case a copy was cut short.
     auto& whole = whole_bytes_[journal.path.filename()];
-    whole = read_journal(journal.path, whole, std::numeric_limits<std::int64_t>::max(),
-                         [](const Json&) { return true; });
+    whole = end_of_whole_records(journal.path, whole);
     question["have"][journal.path.filename()] = whole;
     if (journal.seal) question["sealed"].push_back(journal.path.filename());
   }
@@ -101,9 +100,7 @@ Json answer_mirror(const store::SweepFolder& folder, const Json& question) {
   for (const auto& journal : journals) {
     const std::string name = journal.path.filename();
     const std::int64_t from = question.at("have").value(name, std::int64_t{0});
-    const std::int64_t to =
-        read_journal(journal.path, from, journal.seal.value_or(std::numeric_limits<std::int64_t>::max()),
-                     [&](const Json&) { return true; });
+    const std::int64_t to = end_of_whole_records(journal.path, from, journal.seal);
     const bool has_new_seal = journal.seal && !is_one_of(Json(name), question.at("sealed"));
     if (to == from && !has_new_seal) continue;
     Json part = {

@@ -31,7 +31,7 @@ Ssh::Ssh(const spec::Site& site) : site_(site) {
   const Strings settings = lines_of(run_command({command_line({"-G"})}, kLocalPatience).output);
   if (std::ranges::none_of(settings,
                            [](const std::string& line) { return line.starts_with("controlpath "); })) {
-    const fs::path folder = fs::path(environment_variable("HOME").value_or("/")) / ".ssh";
+    const fs::path folder = home_folder() / ".ssh";
     if (std::error_code ignored; fs::create_directory(folder, ignored))
       fs::permissions(folder, fs::perms::owner_all);
     sharing_options_ = {"-o", fmt::format("ControlPath=\"{}/trawl-%C\"", folder.string())};

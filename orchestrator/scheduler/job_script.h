@@ -1,3 +1,4 @@
+// From a planned job to the script that is submitted.
 #pragma once
 
 #include "orchestrator/spec/sweep.h"

@@ -1,3 +1,4 @@
+// Slurm.
 #pragma once
 
 #include "orchestrator/scheduler/scheduler.h"

@@ -14,18 +14,6 @@ Strings as_strings(const Names& names) {
   return {names.begin(), names.end()};
 }
 
-// Calls `visit` with every parameter of the models, the training and the data sets.
-template <typename Visit>
-void for_each_builtin_parameter(const Visit& visit) {
-  std::ranges::for_each(builtin::kIntegerParameters, visit);
-  std::ranges::for_each(builtin::kChoiceParameters, visit);
-  std::ranges::for_each(builtin::kSizeParameters, visit);
-  std::ranges::for_each(builtin::kBooleanParameters, visit);
-  std::ranges::for_each(builtin::kDataIntegerParameters, visit);
-  std::ranges::for_each(builtin::kDataChoiceParameters, visit);
-  std::ranges::for_each(builtin::kDataBooleanParameters, visit);
-}
-
 Json checked_value(const builtin::IntegerParameter& parameter, const Node& node) {
   return node.integer(parameter.least, parameter.most);
 }
@@ -51,7 +39,7 @@ Json checked_value(const builtin::BooleanParameter& /*parameter*/, const Node& n
 
 Strings builtin_parameter_names() {
   Strings names = {"model", kStorage};
-  for_each_builtin_parameter([&](const auto& parameter) { names.emplace_back(parameter.name); });
+  builtin::for_each_parameter([&](const auto& parameter) { names.emplace_back(parameter.name); });
   return names;
 }
 
@@ -59,7 +47,7 @@ Json builtin_parameter_value(const std::string& name, const Node& node) {
   if (name == kStorage) return node.text();
   if (name == "model") return read_builtin_model(node);
   Json value;
-  for_each_builtin_parameter([&](const auto& parameter) {
+  builtin::for_each_parameter([&](const auto& parameter) {
     if (parameter.name == name) value = checked_value(parameter, node);
   });
   return value;

@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 #include <sched.h>
 
+#include <boost/program_options/parsers.hpp>
 #include <cmath>
 
 #include "common/placeholders.h"
 #include "orchestrator/spec/job_template.h"
 #include "orchestrator/spec/settings_reader.h"
-#include "orchestrator/spec/workload_reader.h"
 
 namespace trawl::spec {
 namespace {
@@ -41,7 +41,23 @@ Variant read_variant(const Node& parameter, const Node& value, const Node& node,
   return variant;
 }
 
+Strings split_command(const Node& node) {
+  if (node.text().find_first_of("|&;<>$`*\\") != std::string::npos) {
+    node.fail("a command is not run by a shell; give it as a list of arguments, or as [bash, -c, '...']");
+  }
+  Json unspaced = Json::object();
+  for (const auto& name : placeholders_in(node.scalar)) unspaced[name] = "{{" + name + "}}";
+  return boost::program_options::split_unix(fill_placeholders(node.scalar, unspaced), " \t\n");
+}
+
 }  // namespace
+
+Strings read_command(const Node& node) {
+  Strings command = node.is_list() ? node.texts() : split_command(node);
+  if (command.empty() || command[0].empty())
+    node.fail("the command is empty; write it like [python, train.py]");
+  return command;
+}
 
 void read_launcher(Fields& fields, std::string& launcher, LauncherOptions& options, Problems& problems) {
   fields.read(kLauncher, [&](const Node& value) {

@@ -6,6 +6,9 @@
 
 namespace trawl::spec {
 
+// A list of arguments, or a line that needs no shell.
+Strings read_command(const Node& node);
+
 // The keys `launcher` and `launcher_options`.
 void read_launcher(Fields& fields, std::string& launcher, LauncherOptions& options, Problems& problems);
 

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <boost/program_options/parsers.hpp>
-
 #include "common/builtin_data.h"
 #include "common/paths.h"
 #include "common/placeholders.h"
@@ -19,15 +17,6 @@ const std::string kStagedData = "{{data_dir}}";
 const std::string kDatasetPrefix = "datasets.";
 // Unpacking ImageNet takes about a quarter of an hour.
 constexpr double kDefaultStageTime = 20 * kMinute;
-
-Strings split_command(const Node& node) {
-  if (node.text().find_first_of("|&;<>$`*\\") != std::string::npos) {
-    node.fail("a command is not run by a shell; give it as a list of arguments, or as [bash, -c, '...']");
-  }
-  Json unspaced = Json::object();
-  for (const auto& name : placeholders_in(node.scalar)) unspaced[name] = "{{" + name + "}}";
-  return boost::program_options::split_unix(fill_placeholders(node.scalar, unspaced), " \t\n");
-}
 
 // A path whose variable is not set here may be meant for another machine.
 std::string path_or_absence(const Node& node, std::vector<Absence>& absences) {
@@ -144,13 +133,6 @@ void look_for_program(const Workload& workload, const Origin& origin, std::vecto
 }
 
 }  // namespace
-
-Strings read_command(const Node& node) {
-  Strings command = node.is_list() ? node.texts() : split_command(node);
-  if (command.empty() || command[0].empty())
-    node.fail("the command is empty; write it like [python, train.py]");
-  return command;
-}
 
 void fill_in_datasets(Node& workload, const Site& site, Problems& problems) {
   for (Node& item : workload.items) fill_in_datasets(item, site, problems);

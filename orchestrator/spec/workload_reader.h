@@ -1,3 +1,4 @@
+// A sweep's `workload`, and whether the files that it names are there.
 #pragma once
 
 #include "orchestrator/spec/fields.h"
@@ -10,9 +11,6 @@ struct Absence {
   Origin origin;
   std::string message;
 };
-
-// A list of arguments, or a line that needs no shell.
-Strings read_command(const Node& node);
 
 // Puts the site's paths in for {{datasets.NAME}}.
 void fill_in_datasets(Node& workload, const Site& site, Problems& problems);

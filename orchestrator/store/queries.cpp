@@ -213,14 +213,6 @@ Strings list_notices(const Database& database, const ClusterKey& key) {
   return notices;
 }
 
-Rows list_waits(const Database& database, const std::optional<std::string>& sweep) {
-  Json values;
-  write_field(values, "sweep", sweep);
-  return database.all(
-      "SELECT * FROM waits WHERE :sweep IS NULL OR sweep_id = :sweep ORDER BY cluster, gpu, submitted",
-      values);
-}
-
 Rows list_runs(const Database& database, const std::string& trial) {
   return database.all("SELECT * FROM runs WHERE trial = :trial ORDER BY started", {{"trial", trial}});
 }

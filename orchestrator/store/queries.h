@@ -50,8 +50,6 @@ Rows list_running_trials(const Database& database, const ClusterKey& key);
 Rows list_badly_placed(const Database& database, const ClusterKey& key);
 Strings list_notices(const Database& database, const ClusterKey& key);
 
-// Rows of the `waits` view: of one sweep, or of all.
-Rows list_waits(const Database& database, const std::optional<std::string>& sweep);
 // Each time a trial was started, with the part of the log that it wrote.
 Rows list_runs(const Database& database, const std::string& trial);
 

@@ -1,3 +1,4 @@
+// The database's tables and views, and how an older one is brought up to date.
 #pragma once
 
 #include "common/text.h"

@@ -1,6 +1,8 @@
 // The recorded state of one sweep on one cluster: all that the controller's decisions may depend on.
 #pragma once
 
+#include <algorithm>
+
 #include "orchestrator/store/records.h"
 #include "orchestrator/store/waits.h"
 
@@ -19,6 +21,14 @@ struct OpenTrial {
   // Only a job with a higher number may run it.
   int after_job = 0;
 };
+
+// Of open trials, or of pointers to them.
+template <typename Trials>
+Strings ids_of(const Trials& trials) {
+  Strings ids;
+  std::ranges::transform(trials, std::back_inserter(ids), &OpenTrial::id);
+  return ids;
+}
 
 struct TrialOutcome {
   std::string id;

@@ -63,9 +63,7 @@ std::vector<JournalFile> SweepFolder::list_journals(const std::string& cluster) 
   return found;
 }
 
-void SweepFolder::seal(const fs::path& journal) {
-  seal(journal, read_journal(journal, [](const Json&) {}));
-}
+void SweepFolder::seal(const fs::path& journal) { seal(journal, end_of_whole_records(journal)); }
 
 void SweepFolder::seal(const fs::path& journal, std::int64_t offset) {
   create_once(seal_file(journal), std::to_string(offset));

@@ -63,7 +63,7 @@ function adviceSection({advice}) {
       advice.request && requestCard(advice.request),
       // How the sweep itself stands is said at the top of the page.
       advice.warnings
-        .filter((text) => !/^The sweep (has not finished|did not succeed) on /.test(text))
+        .filter((text) => !advice.progress_warnings.includes(text))
         .map((text) => element("p.notice", text)),
       element("div.card.answers", advice.answers.map(answerRow)),
     ],

@@ -11,8 +11,8 @@
 #include "tests/benchmarks/loader_bare_jpeg.h"
 #include "worker/data/images/resize_kernels.h"
 #include "worker/data/loading/loader.h"
+#include "worker/data/packing/pack_command.h"
 #include "worker/data/sets/open_dataset.h"
-#include "worker/data/sets/pack_command.h"
 
 namespace trawl::worker::data {
 namespace {

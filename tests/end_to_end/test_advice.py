@@ -151,6 +151,7 @@ def test_unfinished_and_failed_sweeps_say_that_the_data_cannot_tell(project):
     assert "the crash that was asked for" in failed["warnings"][0]
     for advice in unfinished, failed:
         assert advice["request"] is None
+        assert advice["progress_warnings"] == advice["warnings"][:1]
         assert [answer["verdict"] for answer in advice["answers"]] == ["unknown"] * 4
     assert project.trawl("advise").stdout.count("cannot tell") == 4
 

@@ -14,25 +14,31 @@ ORCHESTRATOR = [
     ["publish"],
     ["cli"],
 ]
-# The models and their training are one layer, since both stand on LibTorch.
-WORKER = {"runner": [], "data": [], "models": ["data", "train"], "train": ["data", "models"]}
-
-
-def folder_of(path):
-    parts = path.split("/")
-    return parts[0] if parts[0] == "common" else "/".join(parts[:2])
+WORKER = [["base"], ["data/loading"], ["data/images"], ["data/sets"], ["data/packing", "models"], ["train"]]
+LAYERS = {"orchestrator": ORCHESTRATOR, "worker": WORKER}
+# The runner is a program of its own, which shares nothing with the built-in worker but common/.
+APART = ["common", "worker/runner"]
+# Each of these chooses among the implementations of the interface that its own header declares.
+FACTORIES = [
+    "orchestrator/scheduler/scheduler.cpp",
+    "worker/models/model.cpp",
+    "worker/train/ranks/communicator.cpp",
+]
 
 
 def allowed_folders():
-    allowed = {f"worker/{name}": {f"worker/{other}" for other in others} for name, others in WORKER.items()}
-    below = set()
-    for layer in ORCHESTRATOR:
-        folders = {f"orchestrator/{name}" for name in layer}
-        allowed |= dict.fromkeys(folders, below)
-        below = below | folders
-    return {folder: others | {folder, "common"} for folder, others in allowed.items()} | {
-        "common": {"common"}
-    }
+    allowed = {folder: set() for folder in APART}
+    for top, layers in LAYERS.items():
+        below = set()
+        for layer in layers:
+            folders = {f"{top}/{name}" for name in layer}
+            allowed |= dict.fromkeys(folders, below)
+            below = below | folders
+    return {folder: others | {folder, "common"} for folder, others in allowed.items()}
+
+
+def folder_of(path):
+    return next((folder for folder in allowed_folders() if path.startswith(folder + "/")), None)
 
 
 def includes():
@@ -47,5 +53,5 @@ def includes():
 def test_no_folder_includes_one_that_stands_above_or_beside_it():
     allowed, found = allowed_folders(), list(includes())
     assert ("orchestrator/cli/main.cpp", "common/error.h") in found
-    assert {folder_of(source) for source, _ in found} <= set(allowed), "give the new folder a layer"
+    assert [source for source, _ in found if not folder_of(source)] == [], "give the new folder a layer"
     assert [pair for pair in found if folder_of(pair[1]) not in allowed[folder_of(pair[0])]] == []

@@ -6,7 +6,7 @@ find_package(Threads REQUIRED)
 # Compute nodes often lack its headers. Without it, PNG files are refused by name.
 find_package(PNG 1.6)
 
-file(GLOB sources CONFIGURE_DEPENDS images/*.cpp loading/*.cpp sets/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS images/*.cpp loading/*.cpp sets/*.cpp packing/*.cpp)
 add_library(trawl_worker_data STATIC ${sources})
 trawl_compile_by_folder(trawl_worker_data)
 target_link_libraries(trawl_worker_data

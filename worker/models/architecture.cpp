@@ -1,7 +1,7 @@
 #include "worker/models/architecture.h"
 
 #include "common/builtin_workload.h"
-#include "worker/train/unsupported.h"
+#include "worker/base/unsupported.h"
 
 namespace trawl::worker {
 namespace {

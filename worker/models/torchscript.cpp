@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "worker/train/failure.h"
+#include "worker/base/first_line.h"
 
 namespace trawl::worker {
 namespace {

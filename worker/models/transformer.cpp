@@ -4,8 +4,8 @@
 #include <limits>
 #include <string>
 
+#include "worker/base/torch_compat.h"
 #include "worker/models/linear.h"
-#include "worker/train/torch_compat.h"
 
 namespace trawl::worker {
 namespace {

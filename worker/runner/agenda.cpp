@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "common/trial_flags.h"
+
 namespace trawl::runner {
 namespace {
 
@@ -39,8 +41,7 @@ std::optional<std::string> larger_batch(const TrialOrder& order, const TrialOrde
 }
 
 Settings unswept_settings(const TrialOrder& order) {
-  Settings settings = order.params;
-  settings.update(with_prefix(order.env, kEnvPrefix));
+  Settings settings = params_and_env(order.params, order.env);
   settings.update(with_prefix(order.resources(), kResourcePrefix));
   settings["gpu"] = order.gpu;
   return settings;
@@ -75,7 +76,7 @@ Agenda::Agenda(const Contest& contest, std::deque<TrialOrder> open, const std::v
 }
 
 void Agenda::remember(const KnownTrial& trial) {
-  if (trial.result.state == trial_state::kOutOfMemory && !is_one_of("not_run", trial.result.flags))
+  if (trial.result.state == trial_state::kOutOfMemory && !is_one_of(trial_flag::kNotRun, trial.result.flags))
     out_of_memory_.push_back(trial.order);
   const auto point = contest_.space.axes.empty() ? std::nullopt : contest_.space.find(trial.order.swept);
   if (!point) return;
@@ -100,12 +101,9 @@ Agenda::Leaders Agenda::leaders() const {
     return contest_.objective.score(trial->figures().of(contest_.objective.metric).value_or(0));
   };
   const KnownTrial* best = std::ranges::max(entrants, {}, score);
-  std::erase_if(entrants, [&](const KnownTrial* trial) {
-    return !is_within_tolerance(score(trial), score(best), contest_.tolerance);
-  });
-  return {best, std::ranges::min(entrants, {}, [&](const KnownTrial* trial) {
-            return std::pair(trial->order.cost(), -score(trial));
-          })};
+  keep_leanest_of_the_best(entrants, contest_.tolerance, score,
+                           [](const KnownTrial* trial) { return trial->order.cost(); });
+  return {best, std::ranges::max(entrants, {}, score)};
 }
 
 std::optional<std::string> Agenda::foregone_conclusion(const TrialOrder& order) const {
@@ -225,7 +223,7 @@ void Agenda::learn(const Run& run, TrialEnded& result) {
     const double change = *result.samples_per_s / rate_of(*trial) - 1;
     result.measurements["first_samples_per_s"] = rate_of(*trial);
     if (std::abs(change) > contest_.tolerance + margin_of(result) + margin_of(trial->result)) {
-      result.flags.emplace_back("runs_differ");
+      result.flags.emplace_back(trial_flag::kRunsDiffer);
       // It did gain by coming later, so the one after it may have been held back too.
       if (change > 0 && first_on_node_ == static_cast<std::size_t>(trial - known_.begin())) ++*first_on_node_;
     }

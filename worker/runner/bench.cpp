@@ -7,10 +7,12 @@
 #include "common/error.h"
 #include "common/placeholders.h"
 #include "common/protocol.h"
+#include "common/trial_flags.h"
 #include "worker/runner/largest_batch.h"
 #include "worker/runner/provenance.h"
 #include "worker/runner/ranks/chores.h"
 #include "worker/runner/signals.h"
+#include "worker/runner/trial.h"
 
 namespace trawl::runner {
 namespace {
@@ -18,11 +20,9 @@ namespace {
 constexpr double kFullBatch = 0.9;
 
 double samples_per_step(const TrialEnded& result) {
-  const auto step = result.measurements.find("step_s");
-  const auto steady = result.measurements.find("steady_samples_per_s");
-  if (step == result.measurements.end()) return 0;
-  return step->second *
-         (steady != result.measurements.end() ? steady->second : result.samples_per_s.value_or(0));
+  const double rate =
+      figure_in(result.measurements, "steady_samples_per_s").value_or(result.samples_per_s.value_or(0));
+  return rate * figure_in(result.measurements, "step_s").value_or(0);
 }
 
 // With placeholders.
@@ -126,7 +126,7 @@ std::optional<TrialEnded> Bench::measure_once(const Batch& batch, const Run& run
   std::erase_if(facts, [](const auto& fact) { return fact.second.is_null(); });
   if (!result->samples_per_s || batch.mode == protocol::kSyntheticMode) return result;
   result->cache = cache_state_of(result->measurements, is_local_file_system(place), batch.cache);
-  if (batch.cache && result->cache != batch.cache) result->flags.emplace_back("cache_not_as_asked");
+  if (batch.cache && result->cache != batch.cache) result->flags.emplace_back(trial_flag::kCacheNotAsAsked);
   return result;
 }
 
@@ -164,7 +164,7 @@ std::optional<TrialEnded> Bench::measure_largest_batch(const Batch& batch, Run& 
     }
     if (fits && !trying) {
       batch_guess_ = size;
-      if (!search.has_met_limit()) result->flags.emplace_back("no_batch_limit");
+      if (!search.has_met_limit()) result->flags.emplace_back(trial_flag::kNoBatchLimit);
       return result;
     }
     search.learn(size, fits);
@@ -173,7 +173,8 @@ std::optional<TrialEnded> Bench::measure_largest_batch(const Batch& batch, Run& 
 
 std::optional<TrialEnded> Bench::measure(const Batch& batch, Run& run) {
   if (run.foregone)
-    return TrialEnded{.state = trial_state::kOutOfMemory, .cause = run.foregone, .flags = {"not_run"}};
+    return TrialEnded{
+        .state = trial_state::kOutOfMemory, .cause = run.foregone, .flags = {trial_flag::kNotRun}};
   try {
     if (run.order.params.value(kBatchSize, Json()) != kLargestBatch) return measure_once(batch, run);
     auto result = measure_largest_batch(batch, run);

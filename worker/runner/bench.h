@@ -5,7 +5,7 @@
 #include "worker/runner/page_cache.h"
 #include "worker/runner/shared_files.h"
 #include "worker/runner/staging.h"
-#include "worker/runner/trial.h"
+#include "worker/runner/trial_setting.h"
 
 namespace trawl::runner {
 

@@ -1,7 +1,7 @@
 // The command and environment that a trial's process is started with (docs/protocol.md).
 #pragma once
 
-#include "worker/runner/trial.h"
+#include "worker/runner/trial_setting.h"
 
 namespace trawl::runner {
 

@@ -7,6 +7,7 @@
 
 #include "common/output_pattern.h"
 #include "common/protocol.h"
+#include "common/trial_flags.h"
 
 namespace trawl::runner {
 namespace {
@@ -82,14 +83,14 @@ void record_rate(TrialEnded& result, const StepLog& log, const RateEstimate& est
     result.ci_high = rate * (1 + *estimate.margin);
   }
   const Span& measured = estimate.measured;
-  if (measured.steps < kFewSteps) result.flags.emplace_back("few_steps");
-  if (!estimate.settled) result.flags.emplace_back("unsettled");
-  if (estimate.drifting) result.flags.emplace_back("drift");
-  if (estimate.bursty) result.flags.emplace_back("bursts");
+  if (measured.steps < kFewSteps) result.flags.emplace_back(trial_flag::kFewSteps);
+  if (!estimate.settled) result.flags.emplace_back(trial_flag::kUnsettled);
+  if (estimate.drifting) result.flags.emplace_back(trial_flag::kDrift);
+  if (estimate.bursty) result.flags.emplace_back(trial_flag::kBursts);
   if (estimate.turn_inferred && estimate.turn_share > kMaterialTurn)
-    result.flags.emplace_back("turn_inferred");
+    result.flags.emplace_back(trial_flag::kTurnInferred);
   if (rule.within > 0 && estimate.margin > rule.within && result.state == trial_state::kDone)
-    result.flags.emplace_back("wide_interval");
+    result.flags.emplace_back(trial_flag::kWideInterval);
 
   auto& figures = result.measurements;
   const auto steps = static_cast<double>(measured.steps) * log.steps_per_cycle();
@@ -140,12 +141,13 @@ TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& end
     result.cause = fault->cause;
     return result;
   }
-  if (!batch.profile.is_null()) result.flags.emplace_back("profiled");
-  if (batch.mode != protocol::kTrainMode && !reported.mode) result.flags.emplace_back("unconfirmed");
+  if (!batch.profile.is_null()) result.flags.emplace_back(trial_flag::kProfiled);
+  if (batch.mode != protocol::kTrainMode && !reported.mode)
+    result.flags.emplace_back(trial_flag::kUnconfirmed);
   if (!estimate) {
     // One printed rate, such as a summary at the end, is all that there is to go by.
     result.samples_per_s = reported.last_printed_rate;
-    if (result.samples_per_s) result.flags.emplace_back("few_steps");
+    if (result.samples_per_s) result.flags.emplace_back(trial_flag::kFewSteps);
     return result;
   }
   if (ending.stop == Stop::kLost) {
@@ -166,16 +168,15 @@ TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& end
   // steps.
   const double claimed = reported.steps.after_first().seconds;
   const double seen = reported.last_step_seen - reported.first_step_seen;
-  if (std::max(claimed, seen) > 2 * std::min(claimed, seen) + 2) result.flags.emplace_back("clock_mismatch");
+  if (std::max(claimed, seen) > 2 * std::min(claimed, seen) + 2)
+    result.flags.emplace_back(trial_flag::kClockMismatch);
   return result;
 }
 
 double measuring_began(const Reported& reported, const TrialEnded& result) {
-  const auto warmup = result.measurements.find("warmup_s");
-  if (warmup == result.measurements.end() || reported.steps.after_first().seconds <= 0)
-    return reported.first_step_seen;
-  const double share =
-      (warmup->second - reported.steps.first().seconds) / reported.steps.after_first().seconds;
+  const auto warmup = figure_in(result.measurements, "warmup_s");
+  if (!warmup || reported.steps.after_first().seconds <= 0) return reported.first_step_seen;
+  const double share = (*warmup - reported.steps.first().seconds) / reported.steps.after_first().seconds;
   return std::lerp(reported.first_step_seen, reported.last_step_seen, share);
 }
 
@@ -185,7 +186,7 @@ void add_usage(TrialEnded& result, Measurements usage, int gpus) {
   if (usage.contains("gpu_power_w") && result.samples_per_s)
     usage["gpu_joules_per_sample"] = usage["gpu_power_w"] * gpus / *result.samples_per_s;
   if (usage.contains("gpu_throttled_share") && usage["gpu_throttled_share"] > kMaterialThrottling)
-    result.flags.emplace_back("throttled");
+    result.flags.emplace_back(trial_flag::kThrottled);
   result.measurements.merge(usage);
   std::erase_if(result.measurements, [](const auto& figure) { return !is_storable(figure.second); });
 }

@@ -10,13 +10,13 @@
 #include <deque>
 #include <stdexcept>
 
+#include "worker/base/first_line.h"
+#include "worker/base/torch_compat.h"
 #include "worker/train/cuda_driver.h"
-#include "worker/train/failure.h"
 #include "worker/train/host_memory.h"
 #include "worker/train/nvjpeg.h"
 #include "worker/train/ranks/communicator.h"
 #include "worker/train/streams.h"
-#include "worker/train/torch_compat.h"
 
 namespace trawl::worker {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "worker/train/torch_compat.h"
+#include "worker/base/torch_compat.h"
 
 namespace trawl::worker {
 namespace {

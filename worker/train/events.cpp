@@ -1,17 +1,15 @@
 #include "worker/train/events.h"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
+
+#include "common/json.h"
 
 namespace trawl::worker {
 namespace {
 
 using EventJson = nlohmann::ordered_json;
 
-// File names in messages need not be UTF-8.
-std::string line_of(const EventJson& event) {
-  return event.dump(-1, ' ', false, EventJson::error_handler_t::replace) + '\n';
-}
+std::string line_of(const EventJson& event) { return dump(event) + '\n'; }
 
 // Whole nanoseconds: as exact as the clock, and quick to print.
 void append_seconds(double seconds, std::string& line) {
@@ -94,7 +92,7 @@ std::string profile_event(const std::string& file, const std::vector<OperatorTim
   return line_of({{"event", "profile"}, {"file", file}, {"operators", rows}});
 }
 
-std::string error_event(const Failure& failure) {
+std::string error_event(const FailureReport& failure) {
   return line_of({{"event", "error"}, {"kind", failure.kind}, {"message", failure.message}});
 }
 

@@ -40,6 +40,6 @@ std::string step_event(const StepFacts& facts, const StepTime& time);
 std::string metric_event(std::string_view name, double value);
 std::string communication_event(const Traffic& traffic);
 std::string profile_event(const std::string& file, const std::vector<OperatorTime>& operators);
-std::string error_event(const Failure& failure);
+std::string error_event(const FailureReport& failure);
 
 }  // namespace trawl::worker

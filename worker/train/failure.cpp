@@ -1,23 +1,15 @@
 #include "worker/train/failure.h"
 
-#include <c10/util/Exception.h>
-
 #include <algorithm>
 #include <new>
 
+#include "worker/base/first_line.h"
+#include "worker/base/unsupported.h"
 #include "worker/train/ranks/communicator.h"
-#include "worker/train/unsupported.h"
 
 namespace trawl::worker {
 
-std::string first_line_of(const std::exception& error) {
-  const auto* torch_error = dynamic_cast<const c10::Error*>(&error);
-  const std::string text = torch_error != nullptr ? torch_error->what_without_backtrace() : error.what();
-  const std::size_t start = std::min(text.find_first_not_of('\n'), text.size());
-  return text.substr(start, text.find('\n', start) - start);
-}
-
-Failure describe_failure(const std::exception& error) {
+FailureReport describe_failure(const std::exception& error) {
   const std::string remedy = "lower batch_size or the size of the samples or model, or ask for more memory";
   if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return {"oom", "out of host memory; " + remedy};
   const std::string message = first_line_of(error);

@@ -1,3 +1,4 @@
+// From an exception to the protocol's `error` event.
 #pragma once
 
 #include <exception>
@@ -6,15 +7,13 @@
 
 namespace trawl::worker {
 
-struct Failure {
+struct FailureReport {
   // The protocol's: "failed", "oom", "unsupported" or "peer_lost".
   std::string_view kind;
   // One line, with no backtrace.
   std::string message;
 };
 
-Failure describe_failure(const std::exception& error);
-
-std::string first_line_of(const std::exception& error);
+FailureReport describe_failure(const std::exception& error);
 
 }  // namespace trawl::worker

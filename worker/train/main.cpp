@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "common/protocol.h"
-#include "worker/data/sets/pack_command.h"
+#include "worker/data/packing/pack_command.h"
 #include "worker/train/device.h"
 #include "worker/train/events.h"
 #include "worker/train/failure.h"
@@ -36,8 +36,8 @@ The rest comes from the environment, and is optional:
 See docs/worker.md for the models, data sets and parameters.
 )";
 
-Failure print_failure(const std::exception& error) {
-  Failure failure = describe_failure(error);
+FailureReport print_failure(const std::exception& error) {
+  FailureReport failure = describe_failure(error);
   std::cerr << "trawl-worker: " << failure.message << '\n';
   return failure;
 }

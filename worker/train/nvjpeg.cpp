@@ -1,6 +1,6 @@
 #include "worker/train/nvjpeg.h"
 
-#include "worker/train/unsupported.h"
+#include "worker/base/unsupported.h"
 
 #ifdef TRAWL_NVJPEG_LIBRARY
 #include <dlfcn.h>

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "worker/train/unsupported.h"
+#include "worker/base/unsupported.h"
 
 namespace trawl::worker {
 namespace {

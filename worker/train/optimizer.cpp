@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include "worker/train/torch_compat.h"
+#include "worker/base/torch_compat.h"
 
 namespace trawl::worker {
 

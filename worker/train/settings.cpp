@@ -3,65 +3,25 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
-#include <nlohmann/json.hpp>
 #include <span>
 #include <sstream>
 #include <stdexcept>
 #include <vector>
 
-#include "worker/train/unsupported.h"
+#include "common/json.h"
+#include "worker/base/checked_values.h"
+#include "worker/base/unsupported.h"
 
 namespace trawl::worker {
 namespace {
-
-using Json = nlohmann::json;
-using Names = std::span<const std::string_view>;
 
 // In the order of Mode.
 constexpr std::array<std::string_view, 5> kModeNames = {protocol::kNoopMode, protocol::kSyntheticMode,
                                                         protocol::kTrainMode, protocol::kInferMode,
                                                         protocol::kAllreduceMode};
-
-std::string listed(Names names) {
-  std::string text;
-  for (const std::string_view name : names) text.append(text.empty() ? "" : ", ").append(name);
-  return text;
-}
-
-std::string shown(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
-
-// `what` names the object in messages.
-void require_object(const Json& object, const std::string& what, const std::vector<std::string_view>& keys) {
-  if (!object.is_object())
-    throw std::runtime_error(what + " must be a JSON object with keys among: " + listed(keys));
-  for (const auto& item : object.items()) {
-    if (std::ranges::count(keys, item.key()) == 0) {
-      throw std::runtime_error("unknown key '" + item.key() + "' in " + what + "; it takes: " + listed(keys));
-    }
-  }
-}
-
-std::string one_of(Names choices, const std::string& name, const Json& value) {
-  if (value.is_string() && std::ranges::count(choices, value.get<std::string>()) > 0) return value;
-  throw std::runtime_error(name + " is " + (value.is_null() ? "missing" : shown(value)) +
-                           "; it must be one of: " + listed(choices));
-}
-
-std::int64_t whole_number(const builtin::IntegerParameter& limits, const Json& value) {
-  // 1e3 is a whole number too.
-  const double number = value.is_number() ? value.get<double>() : std::nan("");
-  if (number == std::floor(number) && number >= static_cast<double>(limits.least) &&
-      number <= static_cast<double>(limits.most)) {
-    return static_cast<std::int64_t>(number);
-  }
-  throw std::runtime_error(std::string(limits.name) + " is " + shown(value) +
-                           "; it must be a whole number from " + std::to_string(limits.least) + " to " +
-                           std::to_string(limits.most));
-}
 
 Json parse_or_discard(const std::string& text) {
   return Json::parse(text, nullptr, /*allow_exceptions=*/false);
@@ -69,16 +29,7 @@ Json parse_or_discard(const std::string& text) {
 
 std::vector<std::string_view> parameter_names() {
   std::vector<std::string_view> names = {"model"};
-  const auto add = [&](const auto& table) {
-    for (const auto& parameter : table) names.push_back(parameter.name);
-  };
-  add(builtin::kIntegerParameters);
-  add(builtin::kChoiceParameters);
-  add(builtin::kSizeParameters);
-  add(builtin::kBooleanParameters);
-  add(builtin::kDataIntegerParameters);
-  add(builtin::kDataChoiceParameters);
-  add(builtin::kDataBooleanParameters);
+  builtin::for_each_parameter([&](const auto& parameter) { names.push_back(parameter.name); });
   return names;
 }
 
@@ -123,11 +74,7 @@ void apply_params(const Json& params, Settings& settings) {
   read_choice(params, builtin::kOptimizer, settings.optimizer);
   for (const auto& parameter : builtin::kBooleanParameters) {
     const std::string name(parameter.name);
-    if (!params.contains(name)) continue;
-    if (!params[name].is_boolean()) {
-      throw std::runtime_error(name + " is " + shown(params[name]) + "; it must be true or false");
-    }
-    settings.switches[name] = params[name];
+    if (params.contains(name)) settings.switches[name] = true_or_false(name, params[name]);
   }
   settings.parameters_json = params.dump();
 }
@@ -142,18 +89,14 @@ std::string model_name(const Json& value) {
 }
 
 void apply_dataset(const Json& dataset, Settings& settings) {
-  require_object(dataset, "the workload's dataset", {"kind", "path"});
-  std::vector<std::string_view> kinds;
-  kinds.reserve(builtin::kDataKinds.size());
-  for (const builtin::DataKind& kind : builtin::kDataKinds) kinds.push_back(kind.name);
-  settings.data_kind = *builtin::find_data_kind(one_of(kinds, "dataset.kind", dataset.value("kind", Json())));
+  settings.data_kind = kind_of_dataset(dataset);
   settings.dataset_json = dataset.dump();
 }
 
 ProfileSchedule read_profile(const Json& profile) {
   require_object(profile, protocol::kProfileVariable, {"tool", "wait", "warmup", "active", "repeat"});
   if (const Json tool = profile.value("tool", Json("torch")); tool != "torch") {
-    throw Unsupported("the built-in worker profiles with the tool \"torch\", not " + shown(tool));
+    throw Unsupported("the built-in worker profiles with the tool \"torch\", not " + dump(tool));
   }
   constexpr int kMostSteps = 1'000'000;
   ProfileSchedule schedule;

@@ -1,9 +1,9 @@
 #include "worker/data/sets/open_dataset.h"
 
-#include <cmath>
 #include <filesystem>
 
 #include "common/json.h"
+#include "worker/base/checked_values.h"
 #include "worker/data/sets/idx_dataset.h"
 #include "worker/data/sets/image_files.h"
 #include "worker/data/sets/image_folder.h"
@@ -18,26 +18,6 @@ namespace {
 
 using builtin::DataKind;
 using builtin::PathKind;
-
-[[noreturn]] void refuse_value(std::string_view name, const Json& value, const std::string& allowed) {
-  throw std::runtime_error(std::string(name) + " is " + (value.is_null() ? "missing" : dump(value)) +
-                           "; it must be " + allowed);
-}
-
-const DataKind& read_kind(const Json& dataset) {
-  if (!dataset.is_object())
-    refuse_value("the workload's dataset", dataset, "a JSON object with a kind and a path");
-  for (const auto& item : dataset.items()) {
-    if (item.key() == "kind" || item.key() == "path") continue;
-    throw std::runtime_error("unknown key '" + item.key() +
-                             "' in the workload's dataset; it takes: kind, path");
-  }
-  const Json name = dataset.value("kind", Json());
-  if (const DataKind* kind = builtin::find_data_kind(plain_text(name))) return *kind;
-  std::string names;
-  for (const DataKind& kind : builtin::kDataKinds) names.append(names.empty() ? "" : ", ").append(kind.name);
-  refuse_value("dataset.kind", name, "one of: " + names);
-}
 
 std::string read_path(const Json& dataset, const DataKind& kind) {
   const Json value = dataset.value("path", Json());
@@ -73,33 +53,18 @@ class DataParameters {
   std::optional<int> get(const builtin::IntegerParameter& parameter) const {
     const Json* value = find(parameter.name);
     if (value == nullptr) return std::nullopt;
-    // 1e3 is a whole number too.
-    const double number = value->is_number() ? value->get<double>() : std::nan("");
-    if (number == std::floor(number) && number >= static_cast<double>(parameter.least) &&
-        number <= static_cast<double>(parameter.most)) {
-      return static_cast<int>(number);
-    }
-    refuse_value(
-        parameter.name, *value,
-        "a whole number from " + std::to_string(parameter.least) + " to " + std::to_string(parameter.most));
+    return static_cast<int>(whole_number(parameter, *value));
   }
 
-  std::string_view get(const builtin::ChoiceParameter& parameter) const {
+  std::string get(const builtin::ChoiceParameter& parameter) const {
     const Json* value = find(parameter.name);
-    if (value == nullptr) return parameter.choices.front();
-    std::string names;
-    for (const std::string_view choice : parameter.choices) {
-      if (choice == plain_text(*value)) return choice;
-      names.append(names.empty() ? "" : ", ").append(choice);
-    }
-    refuse_value(parameter.name, *value, "one of: " + names);
+    return value == nullptr ? std::string(parameter.choices.front())
+                            : one_of(parameter.choices, parameter.name, *value);
   }
 
   bool get(const builtin::BooleanParameter& parameter) const {
     const Json* value = find(parameter.name);
-    if (value == nullptr) return parameter.standard;
-    if (!value->is_boolean()) refuse_value(parameter.name, *value, "true or false");
-    return *value;
+    return value == nullptr ? parameter.standard : true_or_false(parameter.name, *value);
   }
 
  private:
@@ -119,7 +84,7 @@ class DataParameters {
 
 std::unique_ptr<Dataset> open_dataset(const Json& dataset, const Json& parameters,
                                       const ImageFormat& format) {
-  const DataKind& kind = read_kind(dataset);
+  const DataKind& kind = kind_of_dataset(dataset);
   const DataParameters given(parameters, kind);
   const DataSettings settings{.image_size = given.get(builtin::kImageSize),
                               .sequence_length = given.get(builtin::kSequenceLength),

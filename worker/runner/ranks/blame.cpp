@@ -55,7 +55,7 @@ std::int64_t steps_of(const JobEvents& events, int rank) {
 }
 
 std::string after_its_steps(const JobEvents& events, int rank) {
-  return "after " + counted(static_cast<double>(steps_of(events, rank)), "step");
+  return "after " + counted(steps_of(events, rank), "step");
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/protocol.h"
+#include "common/trial_flags.h"
 #include "worker/runner/ranks/mpi_profile.h"
 
 namespace trawl::runner {
@@ -45,10 +46,6 @@ struct RankRow {
              gpu_memory_used, mpi_s, mpi_elapsed_s)
 };
 
-std::optional<double> figure_in(const Measurements& figures, const char* name, double divisor = 1) {
-  return figures.contains(name) ? std::optional(figures.at(name) / divisor) : std::nullopt;
-}
-
 void add_pace(RankRow& row, const StepLog& log, const std::optional<Communication>& communication) {
   if (communication && communication->steps > 0) {
     if (communication->seconds) row.communication_s = *communication->seconds / *communication->steps;
@@ -61,13 +58,15 @@ void add_pace(RankRow& row, const StepLog& log, const std::optional<Communicatio
   const double step = measured.seconds / steps;
   row.samples_per_s = estimate->rate();
   row.step_s = step;
-  row.data_wait_s = figure_in(measured.phases, "data_wait", steps);
-  row.waiting_s = figure_in(measured.phases, "communication", steps);
+  Measurements phases = measured.phases;
+  for (auto& [name, seconds] : phases) seconds /= steps;
+  row.data_wait_s = figure_in(phases, "data_wait");
+  row.waiting_s = figure_in(phases, "communication");
   if (!row.waiting_s && row.exposed_s) row.waiting_s = std::min(step, *row.exposed_s);
   if (row.waiting_s) row.compute_s = std::max(0.0, step - *row.waiting_s - row.data_wait_s.value_or(0));
   // Where waiting is not told apart, it is in the backward pass, which reduces the gradients.
   if (measured.steps >= kStepsToTellAStraggler)
-    row.own_s = step - row.waiting_s.value_or(figure_in(measured.phases, "backward", steps).value_or(0));
+    row.own_s = step - row.waiting_s.value_or(figure_in(phases, "backward").value_or(0));
 }
 
 void add_own_usage(RankRow& row, const Usage& usage) {
@@ -90,7 +89,7 @@ void find_stragglers(std::vector<RankRow>& rows, TrialEnded& result) {
   for (RankRow& row : rows) row.straggler = row.own_s > usual + kStragglersExcess * *step;
   result.measurements["slowest_rank"] = std::ranges::max(rows, {}, &RankRow::own_s).rank;
   result.measurements["slowest_rank_excess"] = (times.back() - usual) / *step;
-  if (std::ranges::any_of(rows, &RankRow::straggler)) result.flags.emplace_back(rank_flag::kStraggler);
+  if (std::ranges::any_of(rows, &RankRow::straggler)) result.flags.emplace_back(trial_flag::kStraggler);
 }
 
 // `driver_saw_all` if each node's driver was asked.
@@ -112,14 +111,14 @@ void check_cards(std::vector<RankRow>& rows, const std::vector<Usage>& usages, i
     if (!row.gpu_uuid && fullest != nullptr) row.gpu_uuid = fullest->uuid;
     if (row.gpu_uuid && !main_cards.insert({row.node, *row.gpu_uuid}).second) is_shared = true;
   }
-  if (is_shared) result.flags.emplace_back(rank_flag::kSharedGpu);
+  if (is_shared) result.flags.emplace_back(trial_flag::kSharedGpu);
   const bool is_one_each = std::ssize(rows) >= gpus && std::ranges::all_of(rows, [](const RankRow& row) {
                              return row.gpu_uuid.has_value();
                            });
   if (!is_one_each && (touched.empty() || !driver_saw_all)) return;
   if (!is_one_each) main_cards.merge(touched);
   result.measurements["gpus_used"] = static_cast<double>(main_cards.size());
-  if (std::ssize(main_cards) < gpus) result.flags.emplace_back(rank_flag::kIdleGpu);
+  if (std::ssize(main_cards) < gpus) result.flags.emplace_back(trial_flag::kIdleGpu);
 }
 
 void add_collectives(TrialEnded& result, int rank, const Communication& profile) {
@@ -145,7 +144,7 @@ void add_mpi_profiles(std::vector<RankRow>& rows, const TrialSetting& setting, T
       row->mpi_elapsed_s = profiles[rank].elapsed_s;
     }
   } catch (const Failure& failure) {
-    result.flags.emplace_back(rank_flag::kBadMpiProfile);
+    result.flags.emplace_back(trial_flag::kBadMpiProfile);
     if (!result.cause) result.cause = fmt::format("it has no MPI profile: {}", failure.what());
     std::string line = fmt::format("trawl: no MPI profile: {}\n", failure.what());
     setting.log.write(line);
@@ -184,12 +183,12 @@ void add_rank_report(TrialEnded& result, const TrialSetting& setting, const Crew
   const int ranks = is_counted ? static_cast<int>(events.members().size()) : trial.ranks();
   result.measurements["ranks"] = ranks;
   if (result.state == trial_state::kDone || result.state == trial_state::kPruned) {
-    if (events.assumes_ranks()) result.flags.emplace_back(rank_flag::kRanksAssumed);
-    if (ranks < trial.ranks()) result.flags.emplace_back(rank_flag::kFewerRanks);
+    if (events.assumes_ranks()) result.flags.emplace_back(trial_flag::kRanksAssumed);
+    if (ranks < trial.ranks()) result.flags.emplace_back(trial_flag::kFewerRanks);
     // Copies of a program that know nothing of each other would seem to scale perfectly.
     if (ranks > 1 && result.provenance.value("ranks_joined", Json()) == 1 &&
         is_one_of(setting.batch.mode, Strings{protocol::kTrainMode, protocol::kSyntheticMode}))
-      result.flags.emplace_back("ranks_not_joined");
+      result.flags.emplace_back(trial_flag::kRanksNotJoined);
     find_stragglers(rows, result);
     if (trial.gpu != protocol::kNoGpu && setting.batch.mode != protocol::kNoopMode)
       check_cards(rows, usages, trial.resources().gpus(),

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "worker/runner/crew.h"
-#include "worker/runner/trial.h"
+#include "worker/runner/trial_setting.h"
 
 namespace trawl::runner {
 

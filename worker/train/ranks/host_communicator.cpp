@@ -10,7 +10,7 @@
 #include <thread>
 #include <utility>
 
-#include "worker/train/failure.h"
+#include "worker/base/first_line.h"
 
 namespace trawl::worker {
 namespace {

@@ -8,10 +8,10 @@
 #include <stdexcept>
 #include <utility>
 
+#include "worker/base/torch_compat.h"
 #include "worker/train/ranks/backends.h"
 #include "worker/train/ranks/rendezvous.h"
 #include "worker/train/streams.h"
-#include "worker/train/torch_compat.h"
 
 namespace trawl::worker {
 namespace {

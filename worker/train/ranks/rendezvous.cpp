@@ -4,7 +4,7 @@
 #include <torch/csrc/distributed/c10d/HashStore.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
-#include "worker/train/failure.h"
+#include "worker/base/first_line.h"
 
 namespace trawl::worker {
 

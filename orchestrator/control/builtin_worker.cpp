@@ -1,10 +1,11 @@
-#include "orchestrator/control/worker_build.h"
+#include "orchestrator/control/builtin_worker.h"
 
 #include <fmt/format.h>
 
 #include "common/error.h"
+#include "common/paths.h"
+#include "common/processes.h"
 #include "common/units.h"
-#include "orchestrator/control/submit.h"
 #include "orchestrator/spec/embedded.h"
 #include "orchestrator/spec/job_template.h"
 
@@ -21,6 +22,10 @@ void unpack_sources(const fs::path& folder) {
     fs::create_directories(path.parent_path());
     write_file(path, std::string(text));
   }
+}
+
+fs::path built_worker(const store::Store& store) {
+  return store.folder() / "worker" / "bin" / "trawl-worker";
 }
 
 }  // namespace
@@ -42,6 +47,19 @@ fs::path build_worker(const store::Store& store, const spec::Site& site) {
                   "a C++20 compiler, "
                   "libjpeg, zlib and nlohmann_json",
                   join(said, "\n")));
+}
+
+fs::path find_worker(const spec::Site& site, const store::Store& store) {
+  const std::vector<fs::path> places =
+      site.worker.empty() ? std::vector{built_worker(store), this_program().parent_path() / "trawl-worker"}
+                          : std::vector{TypedPath(site.worker).expand()};
+  for (const fs::path& place : places) {
+    if (fs::exists(place)) return place;
+  }
+  throw Failure(
+      fmt::format("the built-in workload needs trawl-worker on {}; build it with deploy/setup, or with "
+                  "'trawl build-worker --cluster SITE'",
+                  site.name));
 }
 
 }  // namespace trawl::control

@@ -1,4 +1,4 @@
-#include "worker/data/sets/pack_arguments.h"
+#include "worker/data/packing/pack_arguments.h"
 
 #include <sched.h>
 

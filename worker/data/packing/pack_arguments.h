@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "worker/data/sets/packer.h"
+#include "worker/data/packing/packer.h"
 
 namespace trawl::worker::data {
 

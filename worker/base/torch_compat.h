@@ -1,5 +1,6 @@
 // Everything that differs between LibTorch's versions, from 1.13 on, and between its builds. No other file
-// looks at the version. A function here that a build lacks is never reached: `features` refuses it first.
+// looks at the version. A function here that a build lacks is never reached: choose_optimisations refuses it
+// first.
 #pragma once
 
 #include <ATen/ATen.h>

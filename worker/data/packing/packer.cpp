@@ -1,4 +1,4 @@
-#include "worker/data/sets/packer.h"
+#include "worker/data/packing/packer.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,8 +7,8 @@
 #include "worker/data/images/image_decoder.h"
 #include "worker/data/images/resizer.h"
 #include "worker/data/loading/parallel.h"
+#include "worker/data/packing/pending_file.h"
 #include "worker/data/sets/packed_format.h"
-#include "worker/data/sets/pending_file.h"
 
 namespace trawl::worker::data {
 namespace {

@@ -1,4 +1,4 @@
-#include "worker/data/sets/pack_command.h"
+#include "worker/data/packing/pack_command.h"
 
 #include <unistd.h>
 
@@ -14,9 +14,9 @@
 #include "common/error.h"
 #include "common/json.h"
 #include "worker/data/loading/file_listing.h"
+#include "worker/data/packing/pack_arguments.h"
 #include "worker/data/sets/image_folder.h"
 #include "worker/data/sets/image_shards.h"
-#include "worker/data/sets/pack_arguments.h"
 #include "worker/data/sets/packed_format.h"
 
 namespace trawl::worker::data {

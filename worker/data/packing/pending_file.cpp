@@ -1,4 +1,4 @@
-#include "worker/data/sets/pending_file.h"
+#include "worker/data/packing/pending_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>
