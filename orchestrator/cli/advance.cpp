@@ -1,5 +1,6 @@
 #include "common/clock.h"
 #include "orchestrator/cli/command.h"
+#include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/control/unattended.h"
 #include "orchestrator/store/queries.h"
 #include "orchestrator/store/store.h"
@@ -26,7 +27,7 @@ Strings sweeps_to_advance(const store::Store& store, const std::optional<std::st
 }
 
 int run_advance(const Arguments& arguments) {
-  const store::Store store = store::Store::locate(arguments.value("store"));
+  const store::Store store = chosen_store(arguments);
   if (arguments.has("from-job")) {
     advance_from_job(store.own_sweep(arguments.first().value_or("")));
     return kSuccess;

@@ -2,7 +2,8 @@
 
 #include "orchestrator/analysis/advice.h"
 #include "orchestrator/analysis/waits.h"
-#include "orchestrator/cli/queue_sites.h"
+#include "orchestrator/cli/chosen_sites.h"
+#include "orchestrator/cli/printing.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/work_options.h"
 #include "orchestrator/control/queue_questions.h"
@@ -41,11 +42,7 @@ int run_advise(const Arguments& arguments) {
   const Strings problems = arguments.has("estimate") ? add_estimates(sweep, waits) : Strings{};
   Json advice = analysis::advise(sweep.database, sweep.spec, waits);
   for (const auto& problem : problems) advice["warnings"].push_back(problem);
-  if (arguments.has("json")) {
-    print_json(advice);
-  } else {
-    fmt::print("{}", output::describe_advice(advice));
-  }
+  print_result(arguments.has("json"), advice, output::describe_advice);
   return kSuccess;
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "orchestrator/analysis/results.h"
+#include "orchestrator/cli/printing.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/output/summaries.h"
 
@@ -31,11 +32,8 @@ int run_best(const Arguments& arguments) {
   const std::vector<Json> results = by.empty()
                                         ? analysis::best_results(sweep.database, sweep.spec, mode)
                                         : analysis::best_results_by(sweep.database, sweep.spec, by, mode);
-  if (arguments.has("json")) {
-    print_json(results);
-  } else {
-    fmt::print("{}", output::describe_best(results, by));
-  }
+  print_result(arguments.has("json"), results,
+               [&](const auto& best) { return output::describe_best(best, by); });
   return kSuccess;
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include "common/error.h"
 #include "common/text.h"
 
 namespace trawl::cli {
@@ -39,6 +40,17 @@ class Arguments {
   // The last, if it was given more than once.
   std::optional<std::string> value(const std::string& option) const {
     return has(option) ? std::optional(options_.at(option).back()) : std::nullopt;
+  }
+
+  // What `parse` makes of it. Its BadInput gains the option's name.
+  template <typename Parse>
+  auto parsed(const std::string& option, Parse parse) const {
+    const auto text = value(option);
+    try {
+      return text ? std::optional(parse(*text)) : std::nullopt;
+    } catch (const BadInput& error) {
+      throw BadInput("trawl: --" + option + ": " + error.what());
+    }
   }
 
  private:

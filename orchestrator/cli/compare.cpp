@@ -49,19 +49,10 @@ ComparedSweep open_compared(const Arguments& arguments, const std::optional<std:
           std::move(sweep)};
 }
 
-std::optional<double> share_option(const Arguments& arguments, const std::string& name) {
-  const auto text = arguments.value(name);
-  try {
-    return text ? std::optional(parse_share(*text)) : std::nullopt;
-  } catch (const BadInput& error) {
-    throw BadInput(fmt::format("trawl: --{}: {}", name, error.what()));
-  }
-}
-
 int run_compare(const Arguments& arguments) {
   const std::string format = table_format(arguments, "text");
-  const auto fail_below = share_option(arguments, "fail-below");
-  const auto noise = share_option(arguments, "noise");
+  const auto fail_below = arguments.parsed("fail-below", parse_share);
+  const auto noise = arguments.parsed("noise", parse_share);
   const Strings& names = arguments.positional();
   const ComparedSweep before = open_compared(arguments, names[0]);
   const ComparedSweep after =
@@ -95,10 +86,10 @@ CommandSpec compare_command() {
       "compare",
       "BEFORE [AFTER]",
       "show what changed between two sweeps, and whether it is beyond noise",
-      "Pairs the configurations of two sweeps, and shows each one's change in rate with its interval, and "
-      "what\n"
-      "differs in provenance. Each is a sweep's name or id, or a file from 'trawl export --format json'.\n"
-      "NAME~1 is the sweep of that name before the latest. AFTER is by default the latest sweep.",
+      "Pairs the configurations of two sweeps, and shows each one's change in rate with its interval,\n"
+      "and what differs in provenance. Each is a sweep's name or id, or a file from 'trawl export\n"
+      "--format json'. NAME~1 is the sweep of that name before the latest. AFTER is by default the\n"
+      "latest sweep.",
       {{"fail-below", "SHARE",
         "exit 1 if a rate fell by more than this (5%) and beyond noise, if what worked no longer does, or if "
         "nothing could be compared"},

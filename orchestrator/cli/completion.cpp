@@ -54,8 +54,8 @@ struct TypedWords {
 };
 
 // From the files, since the database may be locked or far behind.
-Strings stored_sweep_names(const std::optional<std::string>& chosen_store) {
-  const store::Store store = store::Store::locate(chosen_store);
+Strings stored_sweep_names(const std::optional<std::string>& named_store) {
+  const store::Store store = store::Store::locate(named_store);
   Strings names;
   for (std::error_code none; const auto& entry : fs::directory_iterator(store.folder() / "sweeps", none)) {
     const store::SweepFolder folder(entry.path());

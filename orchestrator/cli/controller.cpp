@@ -1,6 +1,7 @@
 #include "orchestrator/control/unattended.h"
 
 #include "orchestrator/cli/command.h"
+#include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/store/store.h"
 
 namespace trawl::cli {
@@ -12,8 +13,7 @@ CommandSpec controller_command() {
           "The detached controller that 'trawl submit' starts. By hand, use 'trawl resume'.",
           {},
           [](const Arguments& arguments) {
-            control::control_to_the_end(
-                store::Store::locate(arguments.value("store")).own_sweep(arguments.positional()[0]));
+            control::control_to_the_end(chosen_store(arguments).own_sweep(arguments.positional()[0]));
             return kSuccess;
           }};
 }

@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "orchestrator/cli/sites.h"
+#include "orchestrator/cli/chosen_sites.h"
+#include "orchestrator/cli/printing.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/sweep_file.h"
 #include "orchestrator/control/submit.h"
@@ -41,7 +42,7 @@ void print_findings(const std::vector<Finding>& findings) {
 int run_doctor(const Arguments& arguments) {
   const spec::Sweep sweep = arguments.first() ? check_sweep_file(arguments, false).sweep
                                               : spec::Sweep{.clusters = chosen_sites(arguments)};
-  const store::Store store = store::Store::locate(arguments.value("store"));
+  const store::Store store = chosen_store(arguments);
   std::vector<Finding> findings;
   for (const auto& cluster : sweep.clusters) {
     std::ranges::move(cluster.site.is_remote() ? examine_remotely(sweep, cluster)
@@ -59,16 +60,14 @@ int run_doctor(const Arguments& arguments) {
 }  // namespace
 
 CommandSpec doctor_command() {
-  return {
-      "doctor",
-      "[SWEEP.yaml]",
-      "check account, partitions, GPU names, paths and programs",
-      "Tries each GPU type and partition with the scheduler's dry run (on PBS, a held job that is deleted "
-      "at\n"
-      "once), runs the site's setup lines on the login node, and says how to mend what fails. With a sweep,\n"
-      "it checks that sweep's clusters, programs and data too.",
-      {kClusterOption, kSetOption, kJsonOption},
-      run_doctor};
+  return {"doctor",
+          "[SWEEP.yaml]",
+          "check account, partitions, GPU names, paths and programs",
+          "Tries each GPU type and partition with the scheduler's dry run (on PBS, a held job that is\n"
+          "deleted at once), runs the site's setup lines on the login node, and says how to mend what\n"
+          "fails. With a sweep, it checks that sweep's clusters, programs and data too.",
+          {kClusterOption, kSetOption, kJsonOption},
+          run_doctor};
 }
 
 }  // namespace trawl::cli

@@ -3,6 +3,7 @@
 
 #include <iostream>
 
+#include "orchestrator/cli/printing.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/control/builtin_worker.h"
 #include "orchestrator/control/doctor.h"
@@ -35,7 +36,7 @@ int run_errand(const Arguments& arguments) {
   const std::string& kind = arguments.positional()[0];
   const fs::path folder = arguments.positional()[1];
   const Json details = Json::parse(read_file(folder / remote::kErrandFile));
-  const store::Store store = store::Store::locate(arguments.value("store"));
+  const store::Store store = chosen_store(arguments);
   if (kind == "adopt") control::adopt_sweep(store, details, folder / remote::kCopiedCode);
   if (kind == "examine") print_json(examine_here(store, details, folder / remote::kCopiedCode));
   if (kind == "import-waits") print_json(control::import_waits(store, details["site"], details["since"]));
@@ -46,8 +47,7 @@ int run_errand(const Arguments& arguments) {
 }
 
 int run_mirror(const Arguments& arguments) {
-  const store::SweepFolder folder =
-      store::Store::locate(arguments.value("store")).own_sweep(arguments.positional()[0]);
+  const store::SweepFolder folder = chosen_store(arguments).own_sweep(arguments.positional()[0]);
   const Json question = Json::parse(std::cin);
   store::write_requests(folder, question.at("requests"));
   // This starts the sweep in the first place, and again whenever its controller has been killed.

@@ -4,8 +4,11 @@
 #include <csignal>
 
 #include "common/clock.h"
+#include "orchestrator/analysis/results.h"
+#include "orchestrator/cli/printing.h"
 #include "orchestrator/control/unattended.h"
 #include "orchestrator/output/progress.h"
+#include "orchestrator/output/summaries.h"
 #include "orchestrator/store/catch_up.h"
 
 namespace trawl::cli {
@@ -79,7 +82,8 @@ int follow_to_result(const store::SweepFolder& folder, bool as_json) {
     return kInterrupted;
   }
   fmt::print(stderr, "\n");
-  print_best(sweep, as_json);
+  print_result(as_json, analysis::best_results(sweep.database, sweep.spec),
+               [](const auto& results) { return output::describe_best(results); });
   std::fflush(stdout);
   return report_failed_clusters(sweep.status()) ? kSuccess : kFailure;
 }

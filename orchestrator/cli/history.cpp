@@ -1,6 +1,7 @@
 #include "orchestrator/analysis/history.h"
 
 #include "orchestrator/analysis/results.h"
+#include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/table_output.h"
 #include "orchestrator/output/history_page.h"
 #include "orchestrator/store/store.h"
@@ -24,8 +25,7 @@ Json history_of_store(const store::Store& store) {
 
 int run_history(const Arguments& arguments) {
   const std::string format = table_format(arguments, "md");
-  const analysis::RowSource rows =
-      analysis::rows_of(history_of_store(store::Store::locate(arguments.value("store"))));
+  const analysis::RowSource rows = analysis::rows_of(history_of_store(chosen_store(arguments)));
   if (format != "md" || arguments.has("columns")) {
     write_flat_table(arguments, rows, analysis::kHistoryColumns, format);
     return kSuccess;

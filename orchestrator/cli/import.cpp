@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "orchestrator/cli/printing.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/importing/merge.h"
 #include "orchestrator/output/summaries.h"
@@ -9,33 +10,29 @@ namespace {
 
 int run_import(const Arguments& arguments) {
   const Strings& words = arguments.positional();
-  const store::Store store = store::Store::locate(arguments.value("store"));
+  const store::Store store = chosen_store(arguments);
   auto sweeps = importing::read_source(words[0], words.size() > 1 ? std::optional(words[1]) : std::nullopt);
   const Json reports = importing::merge_sweeps(
       store, std::move(sweeps),
       arguments.value("label").value_or(fs::absolute(words[0]).lexically_normal().string()));
-  if (arguments.has("json")) {
-    print_json(reports);
-  } else {
-    fmt::print("{}", output::describe_import(reports, store.folder().string()));
-  }
+  print_result(arguments.has("json"), reports,
+               [&](const Json& all) { return output::describe_import(all, store.folder().string()); });
   return kSuccess;
 }
 
 }  // namespace
 
 CommandSpec import_command() {
-  return {
-      "import",
-      "SOURCE [SWEEP]",
-      "merge another store, or a JSON export, into this one",
-      "Adds the sweeps of SOURCE, which is a store's folder, a trawl.db, or a file from 'trawl export "
-      "--format\n"
-      "json'; with SWEEP, only those of that name or id. Importing again adds only what is new. An imported\n"
-      "sweep can be read like any other, but must be named, and can never be run. SOURCE is not changed.",
-      {{"label", "TEXT", "what to mark them with, such as a colleague's name; by default SOURCE's path"},
-       kJsonOption},
-      run_import};
+  return {"import",
+          "SOURCE [SWEEP]",
+          "merge another store, or a JSON export, into this one",
+          "Adds the sweeps of SOURCE, which is a store's folder, a trawl.db, or a file from 'trawl export\n"
+          "--format json'; with SWEEP, only those of that name or id. Importing again adds only what is\n"
+          "new. An imported sweep can be read like any other, but must be named, and can never be run.\n"
+          "SOURCE is not changed.",
+          {{"label", "TEXT", "what to mark them with, such as a colleague's name; by default SOURCE's path"},
+           kJsonOption},
+          run_import};
 }
 
 }  // namespace trawl::cli

@@ -6,6 +6,7 @@
 #include "common/files.h"
 #include "common/processes.h"
 #include "orchestrator/cli/command.h"
+#include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/control/builtin_worker.h"
 #include "orchestrator/spec/embedded.h"
 
@@ -31,7 +32,7 @@ std::string schema_comment(const std::string& kind) {
 
 bool has_builtin_worker(const Arguments& arguments) {
   try {
-    control::find_worker({}, store::Store::locate(arguments.value("store")));
+    control::find_worker({}, chosen_store(arguments));
     return true;
   } catch (const Failure&) {
     return false;

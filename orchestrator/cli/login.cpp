@@ -29,9 +29,9 @@ CommandSpec login_command() {
   return {"login",
           "[SWEEP]",
           "connect again to a sweep's clusters behind SSH",
-          "Opens the shared SSH connection to each of the sweep's unfinished clusters, asking for a second "
-          "factor\n"
-          "if the host wants one, and fetches their results. They carry on whether or not you do this.",
+          "Opens the shared SSH connection to each of the sweep's unfinished clusters, asking for a second\n"
+          "factor if the host wants one, and fetches their results. They carry on whether or not you do\n"
+          "this.",
           {},
           run_login};
 }

@@ -2,6 +2,7 @@
 
 #include "common/processes.h"
 #include "common/units.h"
+#include "orchestrator/cli/printing.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/sweep_file.h"
 #include "orchestrator/output/table.h"
@@ -121,9 +122,7 @@ void print_plan(const CheckedSweep& checked, const Strings& scripts) {
 int run_plan(const Arguments& arguments) {
   const CheckedSweep checked = check_sweep_file(arguments, false);
   const auto folder = arguments.value("scripts");
-  const Strings scripts =
-      folder ? write_scripts(checked.sweep, store::Store::locate(arguments.value("store")), *folder)
-             : Strings{};
+  const Strings scripts = folder ? write_scripts(checked.sweep, chosen_store(arguments), *folder) : Strings{};
   if (arguments.has("json")) {
     print_json(plan_json(checked, scripts));
   } else {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "orchestrator/cli/follow.h"
+#include "orchestrator/cli/printing.h"
 #include "orchestrator/control/submit.h"
 #include "orchestrator/output/summaries.h"
 #include "orchestrator/output/table.h"
@@ -63,11 +64,7 @@ int print_profile(const store::Row& trial, bool as_json) {
   }
   Json profile = trial["profile"];
   profile.update({{"trial_id", trial["trial_id"]}, {"cluster", trial["cluster"]}});
-  if (as_json) {
-    print_json(profile);
-  } else {
-    fmt::print("{}", output::describe_profile(profile));
-  }
+  print_result(as_json, profile, output::describe_profile);
   return kSuccess;
 }
 
@@ -91,21 +88,19 @@ int run_profile(const Arguments& arguments) {
 }  // namespace
 
 CommandSpec profile_command() {
-  return {
-      "profile",
-      "TRIAL",
-      "run a trial again under a profiler, and print where its time goes",
-      "Runs a trial again on its cluster, as a sweep of its own, and prints its costliest operators and "
-      "where\n"
-      "the trace is. TRIAL is an id, or the end of one (a12) in the latest sweep. A trial that was profiled\n"
-      "already is only printed.",
-      {{"tool", "NAME", "torch (the default), or cprofile for a Python program"},
-       {"wait", "STEPS", "steps to let pass first (5)"},
-       {"warmup", "STEPS", "steps that the profiler sees and drops (2)"},
-       {"active", "STEPS", "steps to record (5)"},
-       {"repeat", "TIMES", "how often to do all three (1)"},
-       kJsonOption},
-      run_profile};
+  return {"profile",
+          "TRIAL",
+          "run a trial again under a profiler, and print where its time goes",
+          "Runs a trial again on its cluster, as a sweep of its own, and prints its costliest operators\n"
+          "and where the trace is. TRIAL is an id, or the end of one (a12) in the latest sweep. A trial\n"
+          "that was profiled already is only printed.",
+          {{"tool", "NAME", "torch (the default), or cprofile for a Python program"},
+           {"wait", "STEPS", "steps to let pass first (5)"},
+           {"warmup", "STEPS", "steps that the profiler sees and drops (2)"},
+           {"active", "STEPS", "steps to record (5)"},
+           {"repeat", "TIMES", "how often to do all three (1)"},
+           kJsonOption},
+          run_profile};
 }
 
 }  // namespace trawl::cli

@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "common/units.h"
+#include "orchestrator/cli/printing.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/control/lease.h"
 #include "orchestrator/publish/mlflow.h"
@@ -12,7 +13,7 @@
 namespace trawl::cli {
 namespace {
 
-constexpr const char* kUsualPublishPatience = "10m";
+constexpr double kUsualPublishPatience = 10 * kMinute;
 constexpr double kPublishProgressInterval = 10;
 
 struct PublishTarget {
@@ -37,16 +38,8 @@ void check_publish_options(const Arguments& arguments) {
     throw BadInput("trawl: a server's address goes in MLFLOW_TRACKING_URI or WANDB_BASE_URL");
 }
 
-double publish_patience(const Arguments& arguments) {
-  try {
-    return parse_duration(arguments.value("retry-for").value_or(kUsualPublishPatience));
-  } catch (const BadInput& error) {
-    throw BadInput(fmt::format("trawl: --retry-for: {}", error.what()));
-  }
-}
-
 std::vector<PublishTarget> choose_publish_targets(const Arguments& arguments, const spec::Sweep& sweep) {
-  const double patience = publish_patience(arguments);
+  const double patience = arguments.parsed("retry-for", parse_duration).value_or(kUsualPublishPatience);
   const auto retries = [&](const char* title) {
     return publish::RetryPolicy{patience,
                                 [title](const std::string& notice) { tell_of_publishing(title, notice); }};

@@ -36,11 +36,9 @@ CommandSpec retry_command() {
   return {"retry",
           "[SWEEP]",
           "run a sweep's failed trials again",
-          "Runs the trials that failed, timed out or ran out of memory again, and no others, then returns. A "
-          "stage\n"
-          "that had no winner is decided again, and the sweep goes on from there. Other stages keep their "
-          "winner\n"
-          "for what follows, though 'trawl best' counts the new results.",
+          "Runs the trials that failed, timed out or ran out of memory again, and no others, then returns.\n"
+          "A stage that had no winner is decided again, and the sweep goes on from there. Other stages\n"
+          "keep their winner for what follows, though 'trawl best' counts the new results.",
           {{"cancelled", nullptr, "also run those whose job was cancelled, or passed max_wait"}},
           run_retry};
 }

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "orchestrator/cli/command.h"
+#include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/store/sharing.h"
 #include "orchestrator/store/store.h"
 
@@ -16,7 +17,7 @@ int run_share(const Arguments& arguments) {
                                             : Readers::kEveryone;
   const auto group = arguments.value("group");
   if (group && readers != Readers::kGroup) throw BadInput("trawl: --group goes with 'trawl share group'");
-  const store::Store store = store::Store::locate(arguments.value("store"));
+  const store::Store store = chosen_store(arguments);
   store.open_database();
   store.create();
   const Strings obstacles = store::share_store(store.folder(), readers, group);
@@ -35,9 +36,8 @@ CommandSpec share_command() {
   return {"share",
           "group|everyone|nobody",
           "let others read the store, or make it private again",
-          "A store is private until it is shared. Readers see its sweeps' commands, variables, logs and "
-          "results,\n"
-          "and can change nothing. What a trial wrote to its own folder gains no permission.",
+          "A store is private until it is shared. Readers see its sweeps' commands, variables, logs and\n"
+          "results, and can change nothing. What a trial wrote to its own folder gains no permission.",
           {{"group", "NAME", "give the files to this group of yours; by default they keep theirs"}},
           run_share};
 }

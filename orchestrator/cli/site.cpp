@@ -2,7 +2,8 @@
 
 #include "common/error.h"
 #include "common/processes.h"
-#include "orchestrator/cli/stored_sweep.h"
+#include "orchestrator/cli/command.h"
+#include "orchestrator/cli/printing.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/remote/errand.h"
 #include "orchestrator/scheduler/discover.h"
@@ -22,7 +23,7 @@ void list_sites(bool as_json) {
     sites.push_back({{"name", name}, {"scheduler", site.scheduler}, {"gpus", site.gpu_names()}});
     table.add({name, site.scheduler, join(site.gpu_names())});
   }
-  fmt::print("{}", as_json ? dump(sites, 2) + "\n" : table.render());
+  print_result(as_json, sites, [&](const Json&) { return table.render(); });
 }
 
 std::string discovered_site_file(const Arguments& arguments) {

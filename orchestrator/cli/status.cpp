@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "common/clock.h"
+#include "orchestrator/cli/printing.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/output/live_view.h"
 #include "orchestrator/output/status_text.h"
@@ -34,10 +35,9 @@ int run_status(const Arguments& arguments) {
   const StoredSweep sweep = open_sweep(arguments, arguments.first());
   if (arguments.has("watch")) {
     watch(watch_sweep(sweep.folder), arguments.has("json"));
-  } else if (arguments.has("json")) {
-    print_json(sweep.status());
   } else {
-    fmt::print("{}", output::describe_status(sweep.status(), wall_time()));
+    print_result(arguments.has("json"), sweep.status(),
+                 [](const Json& status) { return output::describe_status(status, wall_time()); });
   }
   return kSuccess;
 }

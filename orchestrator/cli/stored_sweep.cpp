@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
-#include "orchestrator/analysis/results.h"
 #include "orchestrator/analysis/status.h"
 #include "orchestrator/control/lease.h"
-#include "orchestrator/output/summaries.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/store/catch_up.h"
 
@@ -25,8 +23,12 @@ store::Row StoredSweep::trial(const std::string& short_id) const {
   return row;
 }
 
+store::Store chosen_store(const Arguments& arguments) {
+  return store::Store::locate(arguments.value("store"));
+}
+
 StoredSweep open_sweep(const Arguments& arguments, const std::optional<std::string>& name) {
-  const store::Store store = store::Store::locate(arguments.value("store"));
+  const store::Store store = chosen_store(arguments);
   store::Database database = store.open_database();
   const store::SweepFolder folder = store.sweep(store::find_sweep(database, name));
   // A finished sweep is looked at only on request, and a result may have come late.
@@ -42,17 +44,6 @@ StoredSweep open_own_sweep(const Arguments& arguments, const std::optional<std::
 
 StoredSweep watch_sweep(const store::SweepFolder& folder) {
   return {folder, folder.read_spec(), store::private_database(folder)};
-}
-
-void print_json(const Json& value) { fmt::print("{}\n", dump(value, 2)); }
-
-void print_best(const StoredSweep& sweep, bool as_json) {
-  const std::vector<Json> results = analysis::best_results(sweep.database, sweep.spec);
-  if (as_json) {
-    print_json(results);
-  } else {
-    fmt::print("{}", output::describe_best(results));
-  }
 }
 
 bool report_failed_clusters(const Json& status) {

@@ -1,4 +1,4 @@
-// What the commands that take a SWEEP share.
+// What the commands that use a store, or take a SWEEP, share.
 #pragma once
 
 #include "orchestrator/cli/command.h"
@@ -16,6 +16,8 @@ struct StoredSweep {
   store::Row trial(const std::string& short_id) const;
 };
 
+// The one that --store names, or else the usual one.
+store::Store chosen_store(const Arguments& arguments);
 // With trawl.db, brought up to date.
 StoredSweep open_sweep(const Arguments& arguments, const std::optional<std::string>& name);
 // The same, to be run or steered. Throws BadInput if it was imported.
@@ -23,8 +25,6 @@ StoredSweep open_own_sweep(const Arguments& arguments, const std::optional<std::
 // With a private database, for following it over time.
 StoredSweep watch_sweep(const store::SweepFolder& folder);
 
-void print_json(const Json& value);
-void print_best(const StoredSweep& sweep, bool as_json);
 // Says why each cluster that did not succeed stopped. True if there was none.
 bool report_failed_clusters(const Json& status);
 

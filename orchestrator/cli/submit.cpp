@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "orchestrator/cli/printing.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/sweep_file.h"
 #include "orchestrator/control/unattended.h"

@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "orchestrator/cli/sites.h"
+#include "orchestrator/cli/chosen_sites.h"
+#include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/control/submit.h"
 #include "orchestrator/output/table.h"
 
@@ -19,7 +20,7 @@ CheckedSweep check_sweep_file(const Arguments& arguments, bool submitting) {
 
 store::SweepFolder submit_sweep_file(const Arguments& arguments, std::FILE* messages) {
   const spec::Sweep sweep = check_sweep_file(arguments, true).sweep;
-  const store::Store store = store::Store::locate(arguments.value("store"));
+  const store::Store store = chosen_store(arguments);
   store::SweepFolder folder = control::submit_sweep(store, sweep);
   Strings clusters;
   for (const auto& cluster : sweep.clusters) clusters.push_back(cluster.site.name);

@@ -5,8 +5,8 @@
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/units.h"
-#include "orchestrator/cli/queue_sites.h"
-#include "orchestrator/cli/sites.h"
+#include "orchestrator/cli/chosen_sites.h"
+#include "orchestrator/cli/printing.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/control/queue_questions.h"
 #include "orchestrator/output/waits_text.h"
@@ -18,16 +18,6 @@ namespace {
 
 constexpr double kUsualHistory = 14 * kDay;
 const Strings kJobShapeOptions = {"gpu", "gpus-per-node", "nodes", "cpus", "mem", "time"};
-
-template <typename Parse>
-auto parsed_option(const Arguments& arguments, const std::string& name, Parse parse) {
-  const auto text = arguments.value(name);
-  try {
-    return text ? std::optional(parse(*text)) : std::nullopt;
-  } catch (const BadInput& error) {
-    throw BadInput(fmt::format("trawl: --{}: {}", name, error.what()));
-  }
-}
 
 int parse_small_count(const std::string& text) {
   constexpr double kMost = 10'000;
@@ -53,11 +43,11 @@ store::JobPlanned job_to_estimate(const Arguments& arguments, const spec::Site& 
   Settings settings = spec::starting_settings({site}, gpu);
   for (const auto& [option, name] :
        {std::pair("nodes", kNodes), std::pair("gpus-per-node", kGpusPerNode), std::pair("cpus", kCpus)}) {
-    if (const auto count = parsed_option(arguments, option, parse_small_count)) settings[name] = *count;
+    if (const auto count = arguments.parsed(option, parse_small_count)) settings[name] = *count;
   }
-  if (const auto mem = parsed_option(arguments, "mem", parse_bytes)) settings[kMem] = *mem;
+  if (const auto mem = arguments.parsed("mem", parse_bytes)) settings[kMem] = *mem;
   return plan::real_job(site, gpu, resources_in(settings, gpu),
-                        parsed_option(arguments, "time", parse_duration).value_or(kDay));
+                        arguments.parsed("time", parse_duration).value_or(kDay));
 }
 
 int print_estimates(const Arguments& arguments, const std::vector<spec::Site>& sites) {
@@ -85,8 +75,7 @@ int print_estimates(const Arguments& arguments, const std::vector<spec::Site>& s
   if (rows.empty())
     throw BadInput(
         fmt::format("trawl: unknown GPU type '{}'; {}", asked[0], suggest(asked[0], sites[0].gpu_names())));
-  fmt::print("{}",
-             arguments.has("json") ? dump(Json(rows), 2) + "\n" : output::describe_start_estimates(rows));
+  print_result(arguments.has("json"), rows, output::describe_start_estimates);
   return std::ranges::any_of(rows, [](const Json& row) { return row["problem"].is_null(); }) ? kSuccess
                                                                                              : kFailure;
 }
@@ -100,8 +89,8 @@ void import_histories(const store::Store& store, const std::vector<spec::Site>& 
 }
 
 int run_waits(const Arguments& arguments) {
-  const store::Store store = store::Store::locate(arguments.value("store"));
-  const auto period = parsed_option(arguments, "since", parse_duration);
+  const store::Store store = chosen_store(arguments);
+  const auto period = arguments.parsed("since", parse_duration);
   if (arguments.has("import"))
     import_histories(store, sites_to_ask(arguments, store), period.value_or(kUsualHistory));
   if (arguments.has("estimate")) return print_estimates(arguments, sites_to_ask(arguments, store));
@@ -125,9 +114,7 @@ int run_waits(const Arguments& arguments) {
   std::erase_if(waits, [&](const store::Wait& wait) {
     return wait.eligible < since || (!clusters.empty() && !is_one_of(wait.cluster, clusters));
   });
-  const std::vector<Json> summaries = analysis::summarise_waits(waits);
-  fmt::print(
-      "{}", arguments.has("json") ? dump(Json(summaries), 2) + "\n" : output::describe_past_waits(summaries));
+  print_result(arguments.has("json"), analysis::summarise_waits(waits), output::describe_past_waits);
   return kSuccess;
 }
 

@@ -133,6 +133,13 @@ std::vector<Row> Database::all(const std::string& sql, const Json& values) const
   return rows;
 }
 
+Strings Database::texts(const std::string& sql, const Json& values) const {
+  const ResetOnExit running{prepare(sql, values)};
+  Strings found;
+  while (running.statement.executeStep()) found.push_back(running.statement.getColumn(0).getString());
+  return found;
+}
+
 Row Database::one(const std::string& sql, const Json& values) const {
   Row found;
   each(sql, values, [&](const Row& row) { found = row; });

@@ -7,6 +7,7 @@
 
 #include "common/files.h"
 #include "common/json.h"
+#include "common/text.h"
 
 namespace SQLite {
 class Database;
@@ -50,6 +51,8 @@ class Database {
   int execute(const std::string& sql, const Json& values = {});
   void each(const std::string& sql, const Json& values, const std::function<void(const Row&)>& visit) const;
   std::vector<Row> all(const std::string& sql, const Json& values) const;
+  // The first column of each row.
+  Strings texts(const std::string& sql, const Json& values = {}) const;
   // Null if there is none.
   Row one(const std::string& sql, const Json& values = {}) const;
   // All of `work` or none of it.

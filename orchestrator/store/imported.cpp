@@ -60,12 +60,10 @@ void apply_imported_trial(Database& database, const ClusterKey& key, Json record
 }
 
 Strings list_open_jobs(const Database& database, const ClusterKey& key) {
-  Strings jobs;
-  database.each(
+  return database.texts(
       "SELECT job FROM jobs WHERE sweep_id = :sweep AND cluster = :cluster AND left_queue IS NULL ORDER BY "
       "job",
-      key, [&](const Row& row) { jobs.push_back(row["job"]); });
-  return jobs;
+      key);
 }
 
 TrialEnds list_trial_ends(const Database& database, const std::string& sweep) {

@@ -44,9 +44,8 @@ std::string find_sweep(const Database& database, const std::optional<std::string
   if (!found.empty())
     throw BadInput(fmt::format("several sweeps' ids start with '{}'; give more of it", *name));
   if (const auto earlier = find_earlier_sweep(database, name.value_or(""))) return *earlier;
-  Strings names;
-  database.each("SELECT name FROM sweeps GROUP BY name ORDER BY max(submitted) DESC LIMIT 20", {},
-                [&](const Row& row) { names.push_back(row["name"]); });
+  const Strings names =
+      database.texts("SELECT name FROM sweeps GROUP BY name ORDER BY max(submitted) DESC LIMIT 20");
   if (!name && !names.empty())
     throw BadInput("this store has only imported sweeps; name one: " + join(names));
   throw BadInput(name ? fmt::format("there is no sweep '{}' in this store; {}", *name, suggest(*name, names))
@@ -72,10 +71,7 @@ void each_detail(const Database& database, const std::string& view, const std::s
 }
 
 Strings list_columns(const Database& database, const std::string& view) {
-  Strings names;
-  database.each("SELECT name FROM pragma_table_info(:view)", {{"view", view}},
-                [&](const Row& row) { names.push_back(row["name"]); });
-  return names;
+  return database.texts("SELECT name FROM pragma_table_info(:view)", {{"view", view}});
 }
 
 Row find_result(const Database& database, const std::string& trial) {
@@ -84,13 +80,10 @@ Row find_result(const Database& database, const std::string& trial) {
 
 Strings list_sweeps_of_same_code(const Database& database, const std::string& cluster,
                                  const std::string& fingerprint) {
-  Strings ids;
-  database.each(R"(
+  return database.texts(R"(
       SELECT id FROM sweeps JOIN clusters ON sweep_id = id WHERE cluster = :cluster AND fingerprint = :fingerprint
       ORDER BY submitted)",
-                {{"cluster", cluster}, {"fingerprint", fingerprint}},
-                [&](const Row& row) { ids.push_back(row["id"]); });
-  return ids;
+                        {{"cluster", cluster}, {"fingerprint", fingerprint}});
 }
 
 void each_reusable(const Database& database, const ClusterKey& key,
@@ -105,17 +98,11 @@ void each_reusable(const Database& database, const ClusterKey& key,
 }
 
 Strings list_sweeps(const Database& database) {
-  Strings ids;
-  database.each("SELECT id FROM sweeps ORDER BY submitted, id", {},
-                [&](const Row& row) { ids.push_back(row["id"]); });
-  return ids;
+  return database.texts("SELECT id FROM sweeps ORDER BY submitted, id");
 }
 
 Strings list_unfinished_sweeps(const Database& database) {
-  Strings ids;
-  database.each("SELECT DISTINCT sweep_id FROM clusters WHERE finished IS NULL", {},
-                [&](const Row& row) { ids.push_back(row["sweep_id"]); });
-  return ids;
+  return database.texts("SELECT DISTINCT sweep_id FROM clusters WHERE finished IS NULL");
 }
 
 Rows list_clusters(const Database& database, const std::string& sweep) {
@@ -207,10 +194,8 @@ Rows list_badly_placed(const Database& database, const ClusterKey& key) {
 }
 
 Strings list_notices(const Database& database, const ClusterKey& key) {
-  Strings notices;
-  database.each("SELECT text FROM notices WHERE sweep_id = :sweep AND cluster = :cluster ORDER BY time", key,
-                [&](const Row& row) { notices.push_back(row["text"]); });
-  return notices;
+  return database.texts(
+      "SELECT text FROM notices WHERE sweep_id = :sweep AND cluster = :cluster ORDER BY time", key);
 }
 
 Rows list_runs(const Database& database, const std::string& trial) {

@@ -3,15 +3,13 @@
 namespace trawl::store {
 
 Strings list_trials_by_interest(const Database& database, const std::string& sweep, int most) {
-  Strings ids;
   // Multiplying by 2^32 over the golden ratio spreads consecutive numbers evenly.
-  database.each(R"(
+  return database.texts(R"(
       SELECT id FROM trials WHERE sweep_id = :sweep AND state IS NOT 'unused'
       ORDER BY min(row_number() OVER (PARTITION BY cluster, stage, gpu ORDER BY samples_per_s DESC, number), 20),
                number * 2654435769 % 4294967296
       LIMIT :most)",
-                {{"sweep", sweep}, {"most", most}}, [&](const Row& row) { ids.push_back(row["id"]); });
-  return ids;
+                        {{"sweep", sweep}, {"most", most}});
 }
 
 Rows list_usage_points(const Database& database, const std::string& trial) {

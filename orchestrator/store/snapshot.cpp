@@ -107,8 +107,7 @@ Snapshot load_snapshot(const Database& database, const ClusterKey& key) {
                     .cancelled = !cluster["cancel_requested"].is_null(),
                     .finished = !cluster["finished"].is_null(),
                     .trouble = field<std::string>(cluster, "trouble")};
-  database.each("SELECT text FROM notices WHERE " + here, values,
-                [&](const Row& row) { snapshot.notices.push_back(row["text"]); });
+  snapshot.notices = database.texts("SELECT text FROM notices WHERE " + here, values);
   database.each(R"(
       SELECT *, (SELECT max(after_job) FROM trials t WHERE t.job = j.job AND state IS NULL) AS after_job,
                 EXISTS (SELECT 1 FROM runs r WHERE r.job = j.job AND r.ended IS NOT NULL) AS has_results

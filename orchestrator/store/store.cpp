@@ -6,7 +6,6 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
-#include <boost/crc.hpp>
 #include <set>
 
 #include "common/clock.h"
@@ -65,10 +64,8 @@ void Store::create() const {
 std::string Store::keep_program(const fs::path& program) const {
   create();
   std::string bytes = read_file(program);
-  boost::crc_32_type checksum;
-  checksum.process_bytes(bytes.data(), bytes.size());
   const fs::path kept =
-      fs::path("programs") / fmt::format("{:08x}-{}", checksum.checksum(), bytes.size()) / program.filename();
+      fs::path("programs") / fmt::format("{}-{}", digest_of(bytes), bytes.size()) / program.filename();
   if (!fs::exists(folder_ / kept)) {
     fs::create_directories((folder_ / kept).parent_path());
     create_once(folder_ / kept, std::move(bytes), 0777);
@@ -81,9 +78,9 @@ std::string Store::keep_reporter() const {
   const std::string source = "worker/python/src/";
   auto files = spec::embedded_files();
   std::erase_if(files, [&](const auto& file) { return !file.first.starts_with(source); });
-  boost::crc_32_type checksum;
-  for (const auto& [name, text] : files) checksum.process_bytes(text.data(), text.size());
-  const fs::path kept = fs::path("programs") / fmt::format("{:08x}-python", checksum.checksum());
+  std::string all;
+  for (const auto& [name, text] : files) all += text;
+  const fs::path kept = fs::path("programs") / (digest_of(all) + "-python");
   if (fs::exists(folder_ / kept)) return kept;
   const TemporaryFolder draft(folder_ / "programs");
   for (const auto& [name, text] : files) {

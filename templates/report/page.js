@@ -42,8 +42,7 @@ function themeButton() {
 
 function describeWorkload({command, builtin}) {
   if (command.length > 0) return command.filter((word) => !/\{\{\w/.test(word)).join(" ");
-  const model = builtin.model?.kind ?? builtin.model;
-  return `the built-in worker${typeof model === "string" ? ` (${model})` : ""}`;
+  return `the built-in worker${builtin.model ? ` (${builtin.model})` : ""}`;
 }
 
 function heading(report, button) {

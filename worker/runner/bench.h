@@ -4,7 +4,7 @@
 #include "worker/runner/agenda.h"
 #include "worker/runner/page_cache.h"
 #include "worker/runner/shared_files.h"
-#include "worker/runner/staging.h"
+#include "worker/runner/staged_data.h"
 #include "worker/runner/trial_setting.h"
 
 namespace trawl::runner {

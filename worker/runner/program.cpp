@@ -1,7 +1,7 @@
 #include "worker/runner/program.h"
 
 #include "common/error.h"
-#include "worker/runner/process_tree.h"
+#include "worker/runner/preparation.h"
 
 namespace trawl::runner {
 
@@ -15,15 +15,9 @@ Environment Programs::environment_after(const std::string& script, const fs::pat
   // A script that is sourced sees the shell's arguments, so the file is named as $0.
   const Command shell{.arguments = {"bash", "-c", script + R"(exec /usr/bin/env -0 >"$0")", listing},
                       .folder = folder};
-  const std::int64_t log_begin = log_.size();
-  Child child(shell, log_, log_);
-  std::optional<ExitStatus> status;
-  while (!(status = child.wait_for(0.2)) && keep_going_()) {
-  }
-  kill_descendants();
+  const auto [status, said] = run_preparation(shell, log_, keep_going_);
   if (!status) throw Failure("the job's time ran out in its setup lines");
   if (!status->succeeded() || !fs::exists(listing)) {
-    const Strings said = lines_of(log_.read(std::max(log_begin, log_.size() - 500)));
     throw Failure(failures_[script] =
                       "one of its setup lines failed" + (said.empty() ? "" : ": " + said.back()));
   }

@@ -2,19 +2,14 @@
 
 #include <fmt/format.h>
 
-#include "common/clock.h"
 #include "common/error.h"
 #include "common/paths.h"
 #include "common/placeholders.h"
 #include "common/protocol.h"
-#include "worker/runner/process_tree.h"
-#include "worker/runner/ranks/chores.h"
-#include "worker/runner/signals.h"
+#include "worker/runner/preparation.h"
 
 namespace trawl::runner {
 namespace {
-
-constexpr double kRemovalPatience = 600;
 
 class Stager {
  public:
@@ -45,15 +40,9 @@ class Stager {
   }
 
   void run(const Command& command) const {
-    const std::int64_t log_begin = log_.size();
-    Child child(command, log_, log_);
-    std::optional<ExitStatus> status;
-    while (!(status = child.wait_for(0.2)) && keep_going_()) {
-    }
-    kill_descendants();
+    const auto [status, said] = run_preparation(command, log_, keep_going_);
     if (!status) throw Failure("the job's time ran out; raise workload.stage_time and resources.time");
     if (status->succeeded()) return;
-    const Strings said = lines_of(log_.read(std::max(log_begin, log_.size() - 500)));
     throw Failure(
         fmt::format("{} {}{}", command.arguments[0], status->describe(), said.empty() ? "" : ": " + said[0]));
   }
@@ -101,42 +90,6 @@ void stage_into(const fs::path& folder, const Staging& staging, const fs::path& 
     prepare.arguments.push_back(fill_placeholders(word, {{kDataPlaceholder, folder.string()}}));
   prepare.environment[protocol::kDataDirVariable] = folder;
   stager.run(prepare);
-}
-
-StagedData::StagedData(const Batch& batch, std::optional<Spread> nodes, File& log,
-                       const std::function<bool()>& keep_going)
-    : nodes_(std::move(nodes)),
-      chore_{.staging = batch.staging,
-             .local_disk = batch.local_disk,
-             .folder_name = "trawl-" + random_name(10),
-             .cwd = batch.cwd},
-      log_(log) {
-  try {
-    if (nodes_) {
-      folders_ = run_on_every_node(
-          *nodes_, [&](int) { return chore_; }, log, keep_going);
-    } else {
-      folders_ = {own_folder_.emplace(local_disk_at(batch.local_disk)).path()};
-      stage_into(folders_[0], batch.staging, batch.cwd, log, keep_going);
-    }
-  } catch (const std::exception& error) {
-    fault_ = fmt::format("its data could not be staged: {}", error.what());
-    own_folder_.reset();
-  }
-}
-
-StagedData::~StagedData() {
-  // A job that is being ended gets no further step.
-  if (!nodes_ || termination_requested()) return;
-  chore_.removes_folder = true;
-  const double deadline = steady_time() + kRemovalPatience;
-  try {
-    run_on_every_node(
-        *nodes_, [&](int) { return chore_; }, log_,
-        [&] { return !termination_requested() && steady_time() < deadline; });
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "trawl-runner: the staged data was not removed: %s\n", error.what());
-  }
 }
 
 }  // namespace trawl::runner

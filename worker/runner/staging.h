@@ -1,7 +1,9 @@
-// Brings a data set to each node's own disk, once for all the trials of a job.
+// Copies, unpacks and prepares a data set on this node's own disk.
 #pragma once
 
-#include "worker/runner/ranks/launchers.h"
+#include <functional>
+
+#include "common/job_folder.h"
 
 namespace trawl::runner {
 
@@ -10,28 +12,5 @@ fs::path local_disk_at(const std::string& typed);
 // `keep_going` is asked several times a second. Programs print to `log`. Throws.
 void stage_into(const fs::path& folder, const Staging& staging, const fs::path& cwd, const File& log,
                 const std::function<bool()>& keep_going);
-
-class StagedData {
- public:
-  // With no `nodes`, on this one alone.
-  StagedData(const Batch& batch, std::optional<Spread> nodes, File& log,
-             const std::function<bool()>& keep_going);
-  StagedData(const StagedData&) = delete;
-  StagedData& operator=(const StagedData&) = delete;
-  ~StagedData();
-
-  // For each node.
-  const Strings& folders() const { return folders_; }
-  // Why there is no data, if there is none.
-  const std::optional<std::string>& fault() const { return fault_; }
-
- private:
-  std::optional<TemporaryFolder> own_folder_;
-  std::optional<Spread> nodes_;
-  Chore chore_;
-  File& log_;
-  Strings folders_;
-  std::optional<std::string> fault_;
-};
 
 }  // namespace trawl::runner

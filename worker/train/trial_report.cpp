@@ -116,8 +116,7 @@ void TrialReport::send_loss() {
   if (!std::isfinite(*loss)) {
     throw std::runtime_error(
         "the loss is no longer finite, so these steps are not real training; try a larger batch_size, "
-        "another "
-        "precision or the optimizer adamw");
+        "another precision or the optimizer adamw");
   }
   send("loss", *loss);
 }

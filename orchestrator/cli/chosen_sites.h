@@ -1,4 +1,4 @@
-// What the commands that take a site, and no sweep, share.
+// The sites that a command is to deal with.
 #pragma once
 
 #include "orchestrator/cli/command.h"
@@ -11,5 +11,9 @@ std::vector<spec::Cluster> chosen_sites(const Arguments& arguments);
 
 // The values of --cluster, each of which may be a list with commas.
 Strings cluster_names(const Arguments& arguments);
+
+// Those of its sites that have a queue. Throws BadInput for an imported sweep, whose sites are someone
+// else's.
+std::vector<spec::Site> sites_with_queues(const spec::Sweep& sweep);
 
 }  // namespace trawl::cli

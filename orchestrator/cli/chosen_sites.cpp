@@ -1,5 +1,8 @@
-#include "orchestrator/cli/sites.h"
+#include "orchestrator/cli/chosen_sites.h"
 
+#include <fmt/format.h>
+
+#include "common/error.h"
 #include "orchestrator/spec/site_files.h"
 #include "orchestrator/spec/site_reader.h"
 
@@ -23,6 +26,19 @@ std::vector<spec::Cluster> chosen_sites(const Arguments& arguments) {
     problems.attempt([&] { clusters.push_back({spec::read_site(reference, problems)}); });
   problems.throw_errors();
   return clusters;
+}
+
+std::vector<spec::Site> sites_with_queues(const spec::Sweep& sweep) {
+  if (sweep.imported_from) {
+    throw BadInput(fmt::format(
+        "trawl: sweep {} was imported, so its clusters are not contacted; use 'trawl waits --cluster SITE'",
+        sweep.id));
+  }
+  std::vector<spec::Site> sites;
+  for (const spec::Cluster& cluster : sweep.clusters) {
+    if (!cluster.site.is_local()) sites.push_back(cluster.site);
+  }
+  return sites;
 }
 
 }  // namespace trawl::cli
