@@ -12,7 +12,7 @@ TEST(OpenDataset, ABadDescriptionIsRefusedWithWhatIsAllowed) {
   const ScratchFolder folder;
   folder.write("file", "");
   const std::string file = folder.path() / "file";
-  EXPECT_THAT(opening_error({}), HasSubstr("dataset is missing"));
+  EXPECT_THAT(opening_error({}), HasSubstr("dataset must be a JSON object"));
   EXPECT_THAT(opening_error({{"kind", "lmdb"}}),
               HasSubstr("\"lmdb\"; it must be one of: image_folder, webdataset"));
   EXPECT_THAT(opening_error({{"kind", "text"}, {"split", "train"}}), HasSubstr("unknown key 'split'"));
