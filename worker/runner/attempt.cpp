@@ -13,6 +13,7 @@
 #include "common/runner_records.h"
 #include "common/units.h"
 #include "worker/runner/bench.h"
+#include "worker/runner/file_tail.h"
 #include "worker/runner/process_tree.h"
 #include "worker/runner/provenance.h"
 #include "worker/runner/shared_files.h"
@@ -155,11 +156,11 @@ class Attempt {
     const double started = steady_time();
     bench_.print_heading(
         fmt::format("{} {}{}", trial.id, dump(trial.params), run.number > 1 ? " again" : ""));
-    record(TrialStarted{.trial = trial.id,
-                        .log_begin = files_.node_log().size(),
-                        .run = run.number,
-                        .revision = revision_in(run)});
+    const std::int64_t log_begin = files_.node_log().size();
+    record(TrialStarted{
+        .trial = trial.id, .log_begin = log_begin, .run = run.number, .revision = revision_in(run)});
     auto result = bench_.measure(batch, run);
+    files_.cut_log(log_begin + kLargestLog);
     if (!result) {
       if (termination_requested() || longest_trial_ > 0) return std::nullopt;
       // It had the whole job to itself, so another job would not help.

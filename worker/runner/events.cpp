@@ -21,10 +21,13 @@ constexpr std::size_t kMostKindsOfMessage = 64;
 constexpr std::size_t kLongestName = 200;
 constexpr std::size_t kMostFactBytes = 64 << 10;
 constexpr double kLargestAmount = 1e15;
+// A flood of them would take hours to read, and the first has failed the trial.
+constexpr int kMostRejectedLines = 100;
 
 Json parse_object(std::string_view line) {
   const auto refuse_depth = [](int depth, Json::parse_event_t, const Json&) {
-    if (depth > kDeepestNesting) throw BadInput("it is nested too deeply");
+    if (depth > kDeepestNesting)
+      throw BadInput(fmt::format("it is nested deeper than the limit of {}", kDeepestNesting));
     return true;
   };
   Json event = Json::parse(line, refuse_depth, false);
@@ -147,6 +150,7 @@ void Reported::fail(Fault found) {
 
 void EventReader::take(std::string_view lines) {
   for (auto end = lines.find('\n'); end != std::string_view::npos; end = lines.find('\n')) {
+    if (rejected_lines_ >= kMostRejectedLines) return;
     ++line_number_;
     take_line(lines.substr(0, end));
     lines.remove_prefix(end + 1);
@@ -217,6 +221,7 @@ void EventReader::take_metric(const std::string& name, double value) {
 }
 
 void EventReader::reject_line(std::string_view reason) {
+  ++rejected_lines_;
   reported.fail(
       {trial_state::kFailed, fmt::format("line {} of $TRAWL_EVENTS is wrong: {}", line_number_, reason)});
 }

@@ -68,6 +68,7 @@ class EventReader {
   Span phases_seen_;
   std::int64_t line_number_ = 0;
   std::int64_t step_events_ = 0;
+  int rejected_lines_ = 0;
   Json last_optimizer_step_;
 };
 

@@ -38,6 +38,11 @@ int rank_of_process(pid_t pid) {
 
 std::string node_name() { return environment_variable("SLURMD_NODENAME").value_or(host_name()); }
 
+std::optional<std::string> printed_too_much(std::int64_t bytes) {
+  if (bytes <= kLargestLog) return std::nullopt;
+  return fmt::format("it printed more than the limit of {}", format_bytes(kLargestLog));
+}
+
 LocalProcess::LocalProcess(const Launch& launch, const Environment& environment, ProtocolFiles files,
                            Placement placement, const File& log)
     : launch_(launch), files_(std::move(files)), placement_(std::move(placement)), log_(log) {
@@ -71,6 +76,7 @@ void LocalProcess::look_at_cards() {
 void LocalProcess::conclude(Exit exit, const ExitStatus& status) {
   kill_descendants();
   telemetry_->finish();
+  exit.was_ended = exit.was_ended || has_flooded_;
   exit.code = status.code;
   exit.signal = status.signal;
   exit.kernel_ran_out_of_memory = !status.succeeded() && kernel_oom_kills() > earlier_oom_kills_;
@@ -89,7 +95,15 @@ bool LocalProcess::wait_for(double seconds) {
   return false;
 }
 
+std::optional<std::string> LocalProcess::find_flood() const {
+  if (std::ranges::none_of(tails_, [](const auto& entry) { return entry.second.unread() > kLargestLog; }))
+    return printed_too_much(log_.size() - log_begin_);
+  return fmt::format("it wrote to $TRAWL_EVENTS faster than can be read, past the limit of {} unread",
+                     format_bytes(kLargestLog));
+}
+
 bool LocalProcess::pass_events(const std::function<void(int, const std::string&)>& take) {
+  if (has_flooded_) return false;
   for (const fs::path& path : fs::directory_iterator(files_.folder)) {
     const std::string ending = path.extension();
     const auto rank = ending.empty() ? 0 : as_rank(ending.substr(1));
@@ -101,7 +115,14 @@ bool LocalProcess::pass_events(const std::function<void(int, const std::string&)
     if (!lines.empty()) take(rank, lines);
     has_more = has_more || std::ssize(lines) > (exits_.empty() ? kLongestLine / 2 : 0);
   }
-  return has_more;
+  const auto flood = find_flood();
+  if (!flood) return has_more;
+  has_flooded_ = true;
+  // It could fill the disk within any time of grace.
+  if (exits_.empty()) child_->signal_group(SIGKILL);
+  // As an event, it also reaches the runner from another node.
+  take(0, dump(Json{{"event", "error"}, {"message", *flood}}) + "\n");
+  return false;
 }
 
 bool LocalProcess::pass_events(JobEvents& events) {

@@ -10,6 +10,9 @@ namespace trawl::runner {
 // Slurm's name for this node, or else the host's.
 std::string node_name();
 
+// The cause for a trial that has printed that much, if it is too much.
+std::optional<std::string> printed_too_much(std::int64_t bytes);
+
 struct Placement {
   // Empty if it may use all.
   std::vector<int> cpus;
@@ -38,6 +41,7 @@ class LocalProcess : public Crew {
 
  private:
   void look_at_cards();
+  std::optional<std::string> find_flood() const;
   void conclude(Exit exit, const ExitStatus& status);
 
   const Launch launch_;
@@ -51,6 +55,7 @@ class LocalProcess : public Crew {
   std::optional<Telemetry> telemetry_;
   std::optional<Child> child_;
   std::map<int, FileTail> tails_;
+  bool has_flooded_ = false;
   // By rank and card: the most memory seen.
   std::map<std::pair<int, std::string>, double> cards_;
   double next_look_at_cards_ = 0;

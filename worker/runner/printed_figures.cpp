@@ -7,12 +7,15 @@
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/units.h"
+#include "worker/runner/file_tail.h"
 #include "worker/runner/ranks/muster.h"
 
 namespace trawl::runner {
 namespace {
 
 constexpr std::size_t kLongestPrintedLine = 8192;
+// A program can print faster than patterns are matched, and must be watched meanwhile.
+constexpr std::int64_t kMostReadAtALook = 4 * kMebibyte;
 
 // Colours and cursor movements would come between a figure and its label.
 void remove_terminal_controls(std::string& line) {
@@ -27,7 +30,8 @@ void remove_terminal_controls(std::string& line) {
 PrintedFigures::PrintedFigures(const Batch& batch, const TrialOrder& trial, const File& log)
     : patterns_(batch.patterns.begin(), batch.patterns.end()),
       log_(log),
-      offset_(log.size()),
+      begin_(log.size()),
+      offset_(begin_),
       last_rate_seen_(steady_time()) {
   if (const Json size = trial.params.value(kBatchSize, Json()); size.is_number()) batch_size_ = size;
   batch_size_ *= trial.ranks();
@@ -62,9 +66,10 @@ void PrintedFigures::take_line(std::string line, Reported& reported, std::vector
 }
 
 void PrintedFigures::read_more(Reported& reported, bool is_over) {
-  if (patterns_.empty()) return;
+  if (patterns_.empty() || log_.size() - begin_ > kLargestLog) return;
   std::vector<double> rates;
-  for (bool has_more = true; has_more && !reported.fault;) {
+  const std::int64_t enough = offset_ + kMostReadAtALook;
+  for (bool has_more = true; has_more && !reported.fault && (is_over || offset_ < enough);) {
     const std::string chunk = log_.read(offset_, kMebibyte);
     has_more = std::ssize(chunk) == kMebibyte;
     for (std::string_view rest = chunk; !rest.empty() && !reported.fault;) {

@@ -27,6 +27,7 @@ class PrintedFigures {
   std::set<std::string> seen_;
   double batch_size_ = 1;
   const File& log_;
+  const std::int64_t begin_;
   std::int64_t offset_;
   double last_rate_seen_;
 };

@@ -11,6 +11,8 @@ namespace {
 
 constexpr double kSyncInterval = 1;
 constexpr double kPauseAfterFault = 0.5;
+// A program can print faster than the store takes it, and must be watched meanwhile.
+constexpr std::int64_t kMostPassedOnAtATick = 16 * kMebibyte;
 
 }  // namespace
 
@@ -32,7 +34,7 @@ SharedFiles::SharedFiles(const JobFolder& folder, int attempt, double deadline)
   });
 }
 
-void SharedFiles::pass_on() {
+void SharedFiles::pass_on(std::int64_t log_end) {
   // The result matters more than the log, so it has the first claim on a disk that is filling up.
   journal_.value().flush();
   if (steady_time() >= next_sync_) {
@@ -41,14 +43,21 @@ void SharedFiles::pass_on() {
   }
   do {
     log_.value().write(log_unwritten_);
-    log_unwritten_ = node_log_.read(log_bytes_read_, kMebibyte);
+    log_unwritten_ = node_log_.read(log_bytes_read_, std::min(kMebibyte, log_end - log_bytes_read_));
     log_bytes_read_ += std::ssize(log_unwritten_);
   } while (!log_unwritten_.empty());
 }
 
 void SharedFiles::record(const Json& record) {
   journal_.value().append(record);
-  persist(deadline_, [&] { pass_on(); });
+  persist(deadline_, [&] { pass_on(node_log_.size()); });
+}
+
+void SharedFiles::cut_log(std::int64_t size) {
+  if (node_log_.size() <= size) return;
+  fs::resize_file(node_log_.path(), std::max(size, log_bytes_read_));
+  std::string note = "\n[trawl: the rest is past the limit of a trial's output]\n";
+  node_log_.write(note);
 }
 
 void SharedFiles::make_durable() {
@@ -57,7 +66,7 @@ void SharedFiles::make_durable() {
 
 void SharedFiles::tick() {
   try {
-    pass_on();
+    pass_on(log_bytes_read_ + kMostPassedOnAtATick);
   } catch (const std::runtime_error&) {
     // The next record waits for it.
   }

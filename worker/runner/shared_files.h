@@ -23,9 +23,11 @@ class SharedFiles {
   void make_durable();
   // Passes on what it can, without waiting for a fault to clear.
   void tick();
+  // Drops what was printed past that size, unless it has been passed on.
+  void cut_log(std::int64_t size);
 
  private:
-  void pass_on();
+  void pass_on(std::int64_t log_end);
 
   double deadline_;
   TemporaryFolder scratch_;

@@ -43,7 +43,6 @@ constexpr double kFailureGrace = 0.5;
 constexpr double kLongestStall = 2 * kMinute;
 constexpr double kStepsInAStall = 20;
 constexpr double kTerminateGrace = 3;
-constexpr std::int64_t kLargestLog = 256 * kMebibyte;
 
 class TrialRun {
  public:
@@ -226,10 +225,9 @@ class TrialRun {
   }
 
   std::optional<Fault> check_limits() const {
-    if (setting_.log.size() - log_begin_ > kLargestLog) {
-      return Fault{trial_state::kFailed,
-                   fmt::format("it printed more than the limit of {}", format_bytes(kLargestLog))};
-    }
+    // Each process answers for its own output, and this is that of all ranks.
+    if (const auto cause = printed_too_much(setting_.log.size() - log_begin_))
+      return Fault{trial_state::kFailed, *cause};
     if (const auto since = events_.waiting_since(); since && !awaits_printed_figure()) {
       const double limit =
           std::max({kLongestStall, kStepsInAStall * step_time(), 2 * reported_.steps.first().seconds});

@@ -61,6 +61,7 @@ class Agent {
   void send(const char* kind, const Json& body) { link_.send({{kind, body}}); }
 
   bool pass_output(bool is_over) {
+    if (log_.size() > kLargestLog) return false;
     const std::string text = output_.read(is_over);
     if (!text.empty()) send("output", text);
     return !text.empty();
