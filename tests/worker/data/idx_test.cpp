@@ -73,7 +73,7 @@ TEST_F(IdxTest, AHeaderThatDisagreesWithTheDataIsRefused) {
   EXPECT_THAT(error_with(idx_file({0, 1, 2}, {}), labels_), HasSubstr("impossible dimension"));
   EXPECT_THAT(error_with(idx_file({1 << 30, 1 << 30, 1 << 30}, {}), labels_),
               HasSubstr("impossible dimension"));
-  EXPECT_THAT(error_with(idx_file({1 << 30, 999, 999}, {1}), labels_), HasSubstr("is truncated"));
+  EXPECT_THAT(error_with(idx_file({1 << 10, 999, 999}, {1}), labels_), HasSubstr("is truncated"));
 }
 
 }  // namespace

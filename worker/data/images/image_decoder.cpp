@@ -24,6 +24,15 @@ std::string describe_contents(std::string_view file) {
 
 }  // namespace
 
+void check_image_size(Size size) {
+  const auto [width, height] = size;
+  if (std::max(width, height) > kMostImageSide || std::int64_t{width} * height > kMostImagePixels) {
+    throw CorruptData("it is " + std::to_string(width) + " by " + std::to_string(height) +
+                      " pixels, and the limits are " + std::to_string(kMostImageSide) + " a side and " +
+                      std::to_string(kMostImagePixels) + " in all");
+  }
+}
+
 ImageHeader ImageDecoder::open(Bytes file) {
   const std::string_view text = text_of(file);
   if (text.starts_with("\xFF\xD8")) {
@@ -35,12 +44,7 @@ ImageHeader ImageDecoder::open(Bytes file) {
     throw CorruptData(describe_contents(text));
   }
   const ImageHeader header = opened_->open(file);
-  const auto [width, height] = header.size;
-  if (std::max(width, height) > kMostImageSide || std::int64_t{width} * height > kMostImagePixels) {
-    throw CorruptData("it is " + std::to_string(width) + " by " + std::to_string(height) +
-                      " pixels, and the limits are " + std::to_string(kMostImageSide) + " a side and " +
-                      std::to_string(kMostImagePixels) + " in all");
-  }
+  check_image_size(header.size);
   return header;
 }
 

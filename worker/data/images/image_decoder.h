@@ -14,6 +14,9 @@ namespace trawl::worker::data {
 inline constexpr int kMostImageSide = 65500;
 inline constexpr std::int64_t kMostImagePixels = 178'956'970;
 
+// Throws CorruptData beyond them.
+void check_image_size(Size size);
+
 // Whether libpng was there when the worker was built, and what to say if not.
 bool can_decode_png();
 inline constexpr std::string_view kNoPngSupport =

@@ -5,6 +5,7 @@
 #include <climits>
 #include <string>
 
+#include "worker/data/images/image_decoder.h"
 #include "worker/data/loading/corruption.h"
 #include "worker/data/loading/gzip_stream.h"
 
@@ -13,6 +14,8 @@ namespace {
 
 constexpr std::uint32_t kIdxUnsignedBytes = 0x0800;
 constexpr std::size_t kIdxChunkBytes = std::size_t{1} << 20;
+// The whole array is kept in memory.
+constexpr std::size_t kMostIdxBytes = std::size_t{16} << 30;
 
 std::uint32_t read_idx_word(GzipStream& stream) {
   std::array<std::uint8_t, 4> bytes{};
@@ -37,6 +40,12 @@ IdxArray read_idx_array(GzipStream stream, int rank) {
     }
     array.dimensions.push_back(static_cast<int>(length));
   }
+
+  if (promised > kMostIdxBytes) {
+    throw CorruptData("its header promises " + std::to_string(promised) +
+                      " bytes, above the limit of 16 GiB");
+  }
+  if (rank == 3) check_image_size({array.dimensions[2], array.dimensions[1]});
 
   // Memory follows the data, so that a wrong header is not mistaken for a lack of memory. The extra chunk
   // lets the caller add slack without a copy.
