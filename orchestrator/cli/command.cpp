@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "common/error.h"
+#include "orchestrator/spec/pasted_text.h"
 
 namespace trawl::cli {
 namespace {
@@ -95,6 +96,10 @@ int invoke(const CommandSpec& command, const Strings& words) {
   const auto required =
       std::ranges::count_if(expected, [](const std::string& word) { return !word.starts_with('['); });
   if (std::ssize(arguments.positional()) < required || arguments.positional().size() > expected.size()) {
+    for (const auto& word : arguments.positional()) {
+      if (const auto found = spec::find_look_alike(word))
+        throw BadInput(fmt::format("trawl: in '{}', {}", word, found->cause));
+    }
     throw BadInput(fmt::format("trawl: wrong number of arguments; usage: {}", usage));
   }
   if (const auto word = arguments.first(); word && contains(expected[0], "|")) {

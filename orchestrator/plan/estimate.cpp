@@ -14,15 +14,18 @@ namespace trawl::plan {
 namespace {
 
 constexpr std::size_t kMostRecommended = 2;
+// Each trial is stored with all of its settings.
+constexpr double kMostBytesOfSettings = 0x1p31;
 
 // `candidates` are the types that `recommended` might come to mean. The costliest of them are assumed.
 Strings costliest_gpus(const spec::Stage& stage, const spec::Site& site, Strings candidates) {
   Strings gpus = named_gpus(site, stage.gpus);
   if (!stage.gpus.empty() && !is_one_of(spec::kRecommendedGpus, stage.gpus)) return gpus;
   std::erase_if(candidates, [&](const std::string& gpu) { return is_one_of(gpu, gpus); });
-  std::ranges::stable_sort(candidates, std::greater(), [&](const std::string& gpu) {
-    return std::pair(spec::count_configurations(stage, gpu), gpu != protocol::kNoGpu);
-  });
+  std::map<std::string, std::pair<std::int64_t, bool>> costs;
+  for (const auto& gpu : candidates)
+    costs[gpu] = {spec::count_configurations(stage, gpu), gpu != protocol::kNoGpu};
+  std::ranges::stable_sort(candidates, std::greater(), [&](const std::string& gpu) { return costs.at(gpu); });
   candidates.resize(std::min(candidates.size(), kMostRecommended));
   gpus.insert(gpus.end(), candidates.begin(), candidates.end());
   return gpus;
@@ -75,18 +78,40 @@ void add_cluster(const spec::Sweep& sweep, spec::Cluster cluster, std::vector<St
   }
 }
 
+// Of its largest trial, apart from what earlier stages hand on.
+double bytes_of_settings(const spec::Sweep& sweep, const spec::Stage& stage) {
+  std::size_t bytes = 0;
+  for (const auto& cluster : sweep.clusters) bytes = std::max(bytes, dump(cluster.settings).size());
+  for (const Axis& axis : stage.space.axes) {
+    std::size_t longest = 0;
+    for (const Json& row : axis.rows) longest = std::max(longest, dump(row).size());
+    bytes += join(axis.names).size() + longest;
+  }
+  return static_cast<double>(bytes + dump(stage.fixed).size());
+}
+
 }  // namespace
 
 std::vector<StageEstimate> estimate_stages(const spec::Sweep& sweep) {
   std::vector<StageEstimate> estimates(sweep.stages.size());
   for (const auto& cluster : sweep.clusters) add_cluster(sweep, cluster, estimates);
   double trials = 0;
-  for (const auto& estimate : estimates) trials += static_cast<double>(estimate.trials);
+  double bytes = 0;
+  for (std::size_t i = 0; i < estimates.size(); ++i) {
+    trials += static_cast<double>(estimates[i].trials);
+    bytes += static_cast<double>(estimates[i].trials) * bytes_of_settings(sweep, sweep.stages[i]);
+  }
   if (trials > spec::kMostTrials) {
     throw BadInput(fmt::format(
         "{}: with its GPU types, clusters and repeats the sweep has up to {} trials, above the limit of {}; "
         "shrink it, or use 'search: random'",
         sweep.file, format_figure(trials), format_figure(spec::kMostTrials)));
+  }
+  if (bytes > kMostBytesOfSettings) {
+    throw BadInput(fmt::format(
+        "{}: the settings of its trials come to {}, above the limit of {}; keep long values in a file, and "
+        "pass its path",
+        sweep.file, format_bytes(std::llround(bytes)), format_bytes(std::llround(kMostBytesOfSettings))));
   }
   return estimates;
 }

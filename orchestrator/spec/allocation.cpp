@@ -146,9 +146,9 @@ std::vector<Settings> combinations_in_stage(const Cluster& cluster, const Stage&
   Settings fixed = starting_settings(cluster, gpu);
   overlay_settings(fixed, stage.fixed);
   fixed["gpu"] = gpu;
-  Space part = stage.space;
-  std::erase_if(part.axes, [&](const Axis& axis) {
-    return std::ranges::find_first_of(axis.names, names) == axis.names.end();
+  Space part{.exclusions = stage.space.exclusions};
+  std::ranges::copy_if(stage.space.axes, std::back_inserter(part.axes), [&](const Axis& axis) {
+    return std::ranges::find_first_of(axis.names, names) != axis.names.end();
   });
   // An exclusion that names another axis leaves some of that axis's values standing.
   for (const auto& name : stage.space.names()) {
@@ -156,11 +156,12 @@ std::vector<Settings> combinations_in_stage(const Cluster& cluster, const Stage&
   }
   std::vector<Settings> combinations;
   Point point(part.axes.size());
+  std::size_t looked_at = 0;
   do {
     const Settings swept = part.settings_at(point);
     if (!part.excludes(swept, fixed))
       overlay_settings(combinations.emplace_back(with_prefix(fixed, "")), swept);
-  } while (part.advance(point) && combinations.size() < kMostCombinations);
+  } while (part.advance(point) && ++looked_at < kMostCombinations);
   return combinations;
 }
 

@@ -13,6 +13,8 @@ namespace trawl::spec {
 namespace {
 
 constexpr std::size_t kLongestName = 64;
+constexpr std::size_t kMostItems = 10'000;
+constexpr std::size_t kLongestComplaint = 1500;
 
 template <typename Parser>
 auto parse_at(const Node& node, Parser parser) {
@@ -59,8 +61,14 @@ Json to_json_with(const Node& node, Json (*convert_scalar)(const Node&)) {
 }  // namespace
 
 std::string Origin::locate(std::string_view message) const {
-  return line == 0 ? fmt::format("{}: {}", source, message)
-                   : fmt::format("{}:{}:{}: {}", source, line, column, message);
+  // A message may quote a value of any length, and ends with what to do.
+  constexpr std::size_t kPart = kLongestComplaint / 5;
+  const std::string said =
+      message.size() <= kLongestComplaint
+          ? std::string(message)
+          : fmt::format("{} [...] {}", message.substr(0, kPart), message.substr(message.size() - kPart));
+  return line == 0 ? fmt::format("{}: {}", source, said)
+                   : fmt::format("{}:{}:{}: {}", source, line, column, said);
 }
 
 Node scalar_node(std::string text, const Origin& origin) {
@@ -169,7 +177,11 @@ fs::path Node::path() const {
   return unreadable ? full.lexically_normal() : resolved;
 }
 
-std::vector<Node> Node::list() const { return is_list() ? items : std::vector{*this}; }
+std::vector<Node> Node::list() const {
+  if (items.size() > kMostItems)
+    fail(fmt::format("this list is above the limit of {} items", format_figure(kMostItems)));
+  return is_list() ? items : std::vector{*this};
+}
 
 Strings Node::texts() const {
   Strings result;

@@ -8,11 +8,13 @@
 
 namespace trawl::spec {
 
+inline constexpr int kDeepestNesting = 32;
+
 struct Origin {
   // A file's name as the user gave it, or a command-line option.
   std::string source;
-  // Where relative paths start.
-  fs::path folder;
+  // Where relative paths start. Every value has a copy, and an fs::path is several times the size.
+  std::string folder;
   int line = 0;
   int column = 0;
 
@@ -60,7 +62,7 @@ struct Node {
   double share() const;
   // Absolute. A leading ~ or $VARIABLE is expanded.
   fs::path path() const;
-  // A list's items; a single value stands for a list of one.
+  // A list's items; a single value stands for a list of one. Too long a list is refused.
   std::vector<Node> list() const;
   Strings texts() const;
   // With YAML 1.2's types: 1e-3 is a number, while 12:00:00, 007 and "1" are text.

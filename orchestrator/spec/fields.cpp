@@ -8,8 +8,10 @@ namespace {
 constexpr std::size_t kMostListed = 50;
 
 // A value that several clusters or stages share is read more than once.
-void add_once(Strings& messages, std::string message) {
-  if (messages.size() < kMostListed && !is_one_of(message, messages)) messages.push_back(std::move(message));
+bool add_once(Strings& messages, std::string message) {
+  if (messages.size() == kMostListed || is_one_of(message, messages)) return false;
+  messages.push_back(std::move(message));
+  return true;
 }
 
 void require_map(const Node& node) {
@@ -29,10 +31,12 @@ void Problems::error(const Origin& origin, std::string_view message) {
 }
 
 void Problems::warn(const Origin& origin, std::string_view message) {
-  add_once(warnings_, origin.locate(fmt::format("warning: {}", message)));
+  if (add_once(warned_of_, std::string(message)))
+    warnings_.push_back(origin.locate(fmt::format("warning: {}", message)));
 }
 
 bool Problems::attempt(const std::function<void()>& check) {
+  if (errors_.size() == kMostListed) return false;
   try {
     check();
     return true;
@@ -43,7 +47,8 @@ bool Problems::attempt(const std::function<void()>& check) {
 }
 
 void Problems::throw_errors() const {
-  if (!errors_.empty()) throw BadInput(join(errors_, "\n"));
+  if (errors_.empty()) return;
+  throw BadInput(join(errors_, "\n") + (errors_.size() == kMostListed ? "\nThere may be more." : ""));
 }
 
 Fields::Fields(const Node& map, std::string what, Problems& problems)

@@ -10,6 +10,7 @@ namespace trawl::spec {
 class Problems {
  public:
   void error(const Origin& origin, std::string_view message);
+  // Once, at the first place that it applies to.
   void warn(const Origin& origin, std::string_view message);
   // Runs `check`, and keeps the BadInput that it throws. False if it threw.
   bool attempt(const std::function<void()>& check);
@@ -21,6 +22,7 @@ class Problems {
  private:
   Strings errors_;
   Strings warnings_;
+  Strings warned_of_;
 };
 
 class Fields {

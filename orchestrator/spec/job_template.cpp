@@ -11,6 +11,11 @@
 namespace trawl::spec {
 namespace {
 
+// Each level multiplies the script by the length of a list.
+constexpr std::size_t kDeepestSections = 8;
+// Slurm's own, by default.
+constexpr std::size_t kLargestScript = 4 << 20;
+
 enum class Kind { kText, kQuoted, kRaw, kIf, kUnless };
 
 struct Token {
@@ -82,6 +87,8 @@ class Parser {
     if (name == "." ? sections_.empty() : !is_one_of(name, names_)) {
       fail(open, fmt::format("unknown template variable '{}'; {}", name, suggest(name, names_)));
     }
+    if (is_structure && sections_.size() == kDeepestSections)
+      fail(open, fmt::format("sections are nested deeper than the limit of {}", kDeepestSections));
     if (is_structure) sections_.emplace_back(tokens_.size(), open);
     tokens_.push_back({sigil == '#'   ? Kind::kIf
                        : sigil == '^' ? Kind::kUnless
@@ -123,8 +130,12 @@ void append_value(const Token& token, const Strings& words, std::string& script)
   script += join(rendered, token.kind == Kind::kRaw ? "\n" : " ");
 }
 
+// `expanded` counts the passes through sections, which take time even if they give no text.
 void render(std::span<const Token> tokens, const Json& variables, const std::string& item,
-            std::string& script) {
+            std::string& script, std::size_t& expanded) {
+  if (++expanded + script.size() > kLargestScript)
+    throw BadInput(
+        "the job template gives a script above the limit of 4M; look for sections within sections");
   for (std::size_t i = 0; i < tokens.size(); i += tokens[i].length + 1) {
     const Token& token = tokens[i];
     if (token.kind == Kind::kText) {
@@ -139,7 +150,8 @@ void render(std::span<const Token> tokens, const Json& variables, const std::str
     }
     std::erase(words, "");
     if (token.kind == Kind::kUnless) words = words.empty() ? Strings{item} : Strings{};
-    for (const auto& word : words) render(tokens.subspan(i + 1, token.length), variables, word, script);
+    for (const auto& word : words)
+      render(tokens.subspan(i + 1, token.length), variables, word, script, expanded);
   }
 }
 
@@ -180,7 +192,8 @@ void check_job_template(const std::string& text, const std::string& file) {
 
 std::string render_job_template(const std::string& text, const JobVariables& variables) {
   std::string script;
-  render(Parser(text, "the job template").parse(), variables, "", script);
+  std::size_t expanded = 0;
+  render(Parser(text, "the job template").parse(), variables, "", script, expanded);
   return script;
 }
 

@@ -23,12 +23,14 @@ Node& list_item(Node& list, const Node& selector) {
 }  // namespace
 
 void apply_override(Node& document, const std::string& assignment) {
-  const Origin origin{"--set " + assignment, fs::current_path()};
+  const Origin origin{fmt::format("--set {:.100}", assignment), fs::current_path()};
   const auto equals = assignment.find('=');
   if (equals == std::string::npos || equals == 0) {
     throw BadInput(origin.locate("expected key=value, such as params.batch_size=64"));
   }
   Strings path = split(assignment.substr(0, equals), '.');
+  if (path.size() > kDeepestNesting)
+    throw BadInput(origin.locate(fmt::format("this is nested deeper than the limit of {}", kDeepestNesting)));
   Node* target = &document;
   for (auto part = path.begin(); part != path.end(); ++part) {
     const Node key = scalar_node(*part, origin);

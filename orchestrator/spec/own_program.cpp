@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::size_t kMostPatterns = 100;
 constexpr std::size_t kLongestPattern = 1000;
+// A command may name a whole folder of data files.
+constexpr std::int64_t kMostProgramText = 4 * kMebibyte;
 const Strings kSignsOfPython = {"python", ".py", "torchrun", "accelerate", "deepspeed"};
 
 Strings words_of_commands(const Workload& workload) {
@@ -26,6 +28,7 @@ std::string program_text(const Workload& workload) {
   const Strings words = words_of_commands(workload);
   std::string text = join(words, " ");
   for (const auto& argument : words) {
+    if (std::ssize(text) > kMostProgramText) break;
     const fs::path path = fs::path(workload.cwd) / argument;
     if (std::error_code not_a_path; !fs::is_regular_file(path, not_a_path)) continue;
     std::string start(kMebibyte, '\0');
@@ -44,7 +47,7 @@ void read_patterns(const Node& map, Workload& workload, Problems& problems) {
   read_entries(map, problems, [&](const Node& key, const Node& value) {
     if (value.is_map() || value.is_list()) value.fail("a pattern is text; put it in single quotes");
     if (value.text().size() > kLongestPattern) value.fail("a pattern has at most 1,000 characters");
-    if (gives_rate(key.text()) && prints_its_rate(workload))
+    if (gives_rate(metric_name(key)) && prints_its_rate(workload))
       key.fail("samples_per_s, steps_per_s and step_s each give the rate; keep one");
     try {
       const OutputPattern compiles(value.scalar);
@@ -76,6 +79,13 @@ void read_reporter(const Node& node, Json& options, Problems& problems) {
 }
 
 }  // namespace
+
+const std::string& metric_name(const Node& node) {
+  const std::string lower = lower_case(node.text());
+  if (lower != node.scalar && (gives_rate(lower) || lower == kGpuMemoryMetric))
+    node.fail(fmt::format("letter case counts in a metric's name; write '{}'", lower));
+  return node.scalar;
+}
 
 void read_reporting(Fields& fields, Workload& workload, Problems& problems) {
   const auto for_commands = [&](const Node& value) {

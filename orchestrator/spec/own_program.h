@@ -16,4 +16,7 @@ bool asks_for_parameter(const Cluster& cluster, const Stage& stage, const std::s
 // Whether it looks like a Python program, whose loader the reporter will find and set.
 bool is_attached_to(const Workload& workload);
 
+// Any name may be a metric's, so one of trawl's own in another letter case would go unnoticed. It is refused.
+const std::string& metric_name(const Node& node);
+
 }  // namespace trawl::spec

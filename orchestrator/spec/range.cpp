@@ -6,6 +6,7 @@
 
 #include "common/builtin_workload.h"
 #include "common/settings.h"
+#include "common/units.h"
 
 namespace trawl::spec {
 namespace {
@@ -73,7 +74,8 @@ std::vector<double> points_of(const Range& range, const Node& node) {
     node.fail("this range never gets from 'from' to 'to'; check its ends, and its step or times");
   }
   if (strides >= kMostRangeValues)
-    node.fail(fmt::format("this range is above the limit of {} values; use a larger step", kMostRangeValues));
+    node.fail(fmt::format("this range is above the limit of {} values; use a larger step",
+                          format_figure(kMostRangeValues)));
 
   std::vector<double> points;
   for (int i = 0; i <= strides; ++i) {

@@ -19,9 +19,28 @@ const Strings kSecretVariables = {"WANDB_API_KEY", "MLFLOW_TRACKING_TOKEN", "MLF
 constexpr int kMostCpus = 4096;
 constexpr int kMostOnANode = 256;
 constexpr std::int64_t kLargestGlobalBatch = 1 << 30;
+// With these, the size of any grid is finite as a double.
+constexpr std::size_t kMostSweptNames = 64;
+constexpr std::size_t kMostSweptValues = 500'000;
 
 Node renamed(const Node& key, const std::string& prefix) {
   return scalar_node(prefix + key.scalar, key.origin);
+}
+
+// Such as 0,25, 2_048 or "1; 2". A program may also want just that, as in "0,1" for two devices.
+bool is_misspelt_number(const Node& node) {
+  return !node.quoted && !node.scalar.empty() &&
+         std::isdigit(static_cast<unsigned char>(node.scalar[0])) != 0 &&
+         node.scalar.find_first_not_of("0123456789.e-,;_ ，") == std::string::npos &&
+         node.scalar.find_first_of(",;_，") != std::string::npos;
+}
+
+// In brackets, YAML reads 0,001 as 0 and 001.
+bool follows_decimal_comma(const Node& item, const Node& previous) {
+  return !item.quoted && item.scalar.size() > 1 && item.scalar.starts_with('0') &&
+         item.scalar.find_first_not_of("0123456789") == std::string::npos &&
+         previous.value().is_number_integer() && item.origin.line == previous.origin.line &&
+         item.origin.column == previous.origin.column + std::ssize(previous.scalar) + 1;
 }
 
 void claim_name(const std::string& name, const Node& key, Layer& layer) {
@@ -78,8 +97,17 @@ Json SettingsReader::setting_value(const std::string& name, const Node& node) co
     return node.seconds();
   }
   if (name.starts_with(kEnvPrefix)) return node.text();
-  if (name == kBatchSize && node.scalar == kLargestBatch) return kLargestBatch;
-  return builtin_ ? builtin_parameter_value(name, node) : node.value();
+  if (name == kBatchSize && lower_case(node.scalar) == kLargestBatch) return kLargestBatch;
+  if (builtin_) return builtin_parameter_value(name, node);
+  // trawl counts with these itself, so they are numbers even in quotes.
+  if (is_one_of(name, kLoaderKnobs) && to_number(node.scalar))
+    return scalar_node(node.scalar, node.origin).value();
+  if (is_misspelt_number(node)) {
+    problems_.warn(node.origin, fmt::format("'{}' is passed on as text; write numbers like 2048 or 0.25 and "
+                                            "lists like [1, 2], or put it in quotes",
+                                            node.scalar));
+  }
+  return node.value();
 }
 
 void SettingsReader::add_fixed(const Node& key, const Node& value, Layer& layer) const {
@@ -94,7 +122,11 @@ void SettingsReader::add_fixed(const Node& key, const Node& value, Layer& layer)
 
 void SettingsReader::add_axis(const Node& key, const Node& values, Layer& layer) const {
   Axis axis;
+  std::size_t names = 0;
+  for (const Axis& earlier : layer.axes) names += earlier.names.size();
   for (const auto& part : split(key.text(), ',')) {
+    if (++names > kMostSweptNames)
+      key.fail(fmt::format("a stage sweeps at most {} settings", kMostSweptNames));
     axis.names.push_back(setting_name(scalar_node(trim(part), key.origin)));
     claim_name(axis.names.back(), key, layer);
   }
@@ -105,10 +137,19 @@ void SettingsReader::add_axis(const Node& key, const Node& values, Layer& layer)
   if (values.is_null() || (values.is_list() && values.items.empty()))
     values.fail(fmt::format("'{}' has no values to try", key.scalar));
 
+  if (swept_values_ > kMostSweptValues) return;
+  const std::vector<Node> items = values.is_list() ? values.items
+                                  : values.is_map() && !paired
+                                      ? expand_range(values, axis.names[0], builtin_, problems_)
+                                      : values.list();
+  swept_values_ += items.size();
+  if (swept_values_ > kMostSweptValues) {
+    values.fail(fmt::format("with this, the sweep's lists and ranges are above the limit of {} values in all",
+                            format_figure(kMostSweptValues)));
+  }
+
   std::set<Json> seen;
-  for (const Node& item : values.is_map() && !paired
-                              ? expand_range(values, axis.names[0], builtin_, problems_)
-                              : values.list()) {
+  for (const Node& item : items) {
     problems_.attempt([&] {
       if (paired && (!item.is_list() || item.items.size() != axis.names.size())) {
         item.fail(
@@ -118,6 +159,10 @@ void SettingsReader::add_axis(const Node& key, const Node& values, Layer& layer)
       if (!item.quoted && words.size() > 1 &&
           std::ranges::all_of(words, [](const std::string& word) { return to_number(word).has_value(); })) {
         item.fail(fmt::format("values need commas between them: [{}]", join(words)));
+      }
+      if (&item != items.data() && follows_decimal_comma(item, *(&item - 1))) {
+        item.fail(fmt::format("a comma separates values, so {},{} is two; write numbers like 2048 or 0.25",
+                              (&item - 1)->scalar, item.scalar));
       }
       Json row = Json::array();
       for (const auto& name : axis.names)

@@ -35,6 +35,8 @@ class SettingsReader {
 
   Problems& problems_;
   bool builtin_;
+  // A short range stands for many.
+  mutable std::size_t swept_values_ = 0;
 };
 
 }  // namespace trawl::spec

@@ -11,6 +11,7 @@ namespace trawl::spec {
 namespace {
 
 const std::string kShippedFolder = "deploy/sites/";
+constexpr std::size_t kLongestChainOfSites = 16;
 
 fs::path user_sites_folder() {
   const fs::path home = environment_variable("HOME").value_or("/");
@@ -37,16 +38,21 @@ std::optional<fs::path> find_site_file(const Node& reference, const Strings& ope
   const auto is_open = [&](const fs::path& file) {
     return is_one_of(fs::weakly_canonical(file).string(), open);
   };
-  if (contains(name, "/") || name.ends_with(".yaml") || name.ends_with(".yml")) {
-    if (!fs::is_regular_file(reference.path()))
+  if (contains(name, "/") || lower_case(name).ends_with(".yaml") || lower_case(name).ends_with(".yml")) {
+    if (std::error_code unreadable; !fs::exists(reference.path(), unreadable))
       reference.fail(fmt::format("there is no site file {}", reference.path().string()));
     if (is_open(reference.path())) reference.fail("these site files extend each other in a circle");
+    if (open.size() == kLongestChainOfSites)
+      reference.fail(fmt::format("this is past the limit of {} site files that extend each other",
+                                 kLongestChainOfSites));
     return fs::proximate(reference.path());
   }
   const fs::path own = user_sites_folder() / (name + ".yaml");
   // A shipped profile extends only shipped ones.
-  return !reference.origin.folder.empty() && fs::is_regular_file(own) && !is_open(own) ? std::optional(own)
-                                                                                       : std::nullopt;
+  std::error_code unreadable;
+  return !reference.origin.folder.empty() && fs::is_regular_file(own, unreadable) && !is_open(own)
+             ? std::optional(own)
+             : std::nullopt;
 }
 
 Node load_shipped(const Node& reference) {
@@ -63,7 +69,7 @@ Node load_shipped(const Node& reference) {
 }
 
 Node load_with_parents(const Node& reference, Strings open) {
-  if (reference.text() == kLocalScheduler)
+  if (lower_case(reference.text()) == kLocalScheduler)
     return parse_document("{name: local, scheduler: local}", {"the local site"});
   const auto file = find_site_file(reference, open);
   Node document = file ? load_document(*file) : load_shipped(reference);

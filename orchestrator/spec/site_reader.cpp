@@ -10,8 +10,10 @@
 #include "orchestrator/spec/embedded.h"
 #include "orchestrator/spec/job_template.h"
 #include "orchestrator/spec/launch_reader.h"
+#include "orchestrator/spec/pasted_text.h"
 #include "orchestrator/spec/settings_reader.h"
 #include "orchestrator/spec/site_files.h"
+#include "orchestrator/spec/text_file.h"
 #include "orchestrator/spec/this_machine.h"
 
 namespace trawl::spec {
@@ -19,10 +21,22 @@ namespace {
 
 constexpr int kDefaultCpus = 4;
 constexpr int kLargestCount = 1'000'000;
+constexpr std::int64_t kLargestTemplate = 64 << 10;
 // Each question to a machine behind SSH starts a login shell there.
 constexpr double kRemoteMachinePollInterval = 10;
 
 int small_count(const Node& node) { return static_cast<int>(node.integer(1, kLargestCount)); }
+
+std::string read_gpu_name(const Node& node, const Strings& types) {
+  return scalar_node(lower_case(node.text()), node.origin).choice("GPU type", types);
+}
+
+// Its values are looked up before any site is chosen.
+void check_detection(const Node& node, Problems& problems) {
+  Fields fields(node, "'detect'", problems);
+  for (const char* key : {"hosts", "env"}) fields.read(key, [](const Node&) {});
+  fields.finish();
+}
 
 class SiteReader {
  public:
@@ -32,7 +46,9 @@ class SiteReader {
         fields_(document_, "a site", problems) {}
 
   Site read() {
-    for (const char* handled : {"extends", "detect"}) fields_.read(handled, [](const Node&) {});
+    warn_of_look_alikes(document_, problems_);
+    fields_.read("extends", [](const Node&) {});
+    fields_.read("detect", [&](const Node& value) { check_detection(value, problems_); });
     fields_.require("name", [&](const Node& value) { site_.name = value.name(); });
     fields_.require("scheduler", [&](const Node& value) {
       site_.scheduler = value.choice("scheduler", {kLocalScheduler, kSlurmScheduler, kPbsScheduler});
@@ -118,14 +134,17 @@ class SiteReader {
   }
 
   void read_template(const Node& node) {
-    if (!fs::is_regular_file(node.path()))
-      node.fail(fmt::format("there is no template {}", node.path().string()));
-    site_.job_template = read_file(node.path());
+    if (!fs::exists(node.path())) node.fail(fmt::format("there is no template {}", node.path().string()));
+    const Origin file{fs::proximate(node.path()), "", 1, 1};
+    site_.job_template = read_written_file(file.source, "a job template", kLargestTemplate);
+    if (const auto reason = encoding_objection(site_.job_template))
+      throw BadInput(fmt::format("{}: {}", file.source, *reason));
     if (site_.job_template.starts_with("\xEF\xBB\xBF")) site_.job_template.erase(0, 3);
     // Schedulers refuse a script with Windows line ends.
     boost::replace_all(site_.job_template, "\r\n", "\n");
     std::ranges::replace(site_.job_template, '\r', '\n');
-    check_job_template(site_.job_template, fs::proximate(node.path()));
+    check_job_template(site_.job_template, file.source);
+    warn_of_look_alikes(site_.job_template, file, true, problems_);
   }
 
   void read_gpus() {
@@ -137,7 +156,7 @@ class SiteReader {
     if (site_.is_local() && !site_.is_remote() && document_.find("gpus") == nullptr)
       site_.gpus = detect_gpus();
     fields_.read("cpu_on", [&](const Node& value) {
-      site_.cpu_on = value.text().empty() ? "" : value.choice("GPU type", site_.gpu_names());
+      site_.cpu_on = value.text().empty() ? "" : read_gpu_name(value, site_.gpu_names());
     });
   }
 
@@ -159,6 +178,9 @@ class SiteReader {
       key.fail(
           fmt::format("'{}' has a meaning of its own in a sweep; give the GPU type another name", type.name));
     }
+    if (site_.find_gpu(type.name) != nullptr)
+      key.fail(fmt::format("'{}' is given twice, since letter case does not count in a GPU type; keep one",
+                           type.name));
     if (node.is_null()) return type;
     Fields fields(node, "a GPU type", problems_);
     fields.read("gres", [&](const Node& value) { type.gres = value.text().empty() ? "" : value.name(); });
@@ -194,7 +216,7 @@ class SiteReader {
     read_directive(fields, "name", rule.name);
     read_directive(fields, "qos", rule.qos);
     fields.read("gpus", [&](const Node& list) {
-      for (const Node& value : list.list()) rule.gpus.push_back(value.choice("GPU type", types));
+      for (const Node& value : list.list()) rule.gpus.push_back(read_gpu_name(value, types));
     });
     read_job_limits(fields, rule);
     fields.read("min_nodes", [&](const Node& value) { rule.min_nodes = small_count(value); });

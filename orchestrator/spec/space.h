@@ -15,4 +15,7 @@ void for_each_configuration(const Stage& stage, const std::string& gpu, const Se
 // The most that a stage can try on that GPU type, whatever earlier stages choose. Repeats are not counted.
 std::int64_t count_configurations(const Stage& stage, const std::string& gpu);
 
+// Whether a random search that finds too few may have missed some, the grid being too large to cover.
+bool may_miss_configurations(const Stage& stage);
+
 }  // namespace trawl::spec

@@ -2,8 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "common/adaptive_search.h"
 #include "common/protocol.h"
+#include "common/units.h"
+#include "orchestrator/spec/own_program.h"
 
 namespace trawl::spec {
 namespace {
@@ -13,9 +17,10 @@ constexpr std::int64_t kDefaultDraws = 20;
 constexpr std::int64_t kMostAdaptiveTrials = 2000;
 constexpr int kMostRemeasured = 100;
 constexpr int kMostProfiledSteps = 100'000;
+constexpr std::size_t kMostExclusions = 1000;
 
 Constraint read_constraint(const Node& metric, const Node& bounds, Problems& problems) {
-  Constraint constraint{metric.text()};
+  Constraint constraint{metric_name(metric)};
   const auto amount = [&](const Node& value) {
     const bool is_size = metric.scalar == kGpuMemoryMetric || !value.value().is_number();
     return is_size ? static_cast<double>(value.bytes()) : value.number();
@@ -31,10 +36,10 @@ Constraint read_constraint(const Node& metric, const Node& bounds, Problems& pro
 Objective read_objective(const Node& node, Problems& problems) {
   Objective objective;
   Fields fields(node, "the objective", problems);
-  fields.read("maximize", [&](const Node& value) { objective.metric = value.text(); });
+  fields.read("maximize", [&](const Node& value) { objective.metric = metric_name(value); });
   fields.read("minimize", [&](const Node& value) {
     if (node.find("maximize") != nullptr) value.fail("an objective has either 'maximize' or 'minimize'");
-    objective = {value.text(), false};
+    objective = {metric_name(value), false};
   });
   fields.read("subject_to", [&](const Node& map) {
     read_entries(map, problems, [&](const Node& metric, const Node& bounds) {
@@ -59,27 +64,35 @@ void read_measure(const Node& node, MeasureRule& rule, Problems& problems) {
   rule.min_time = rule.max_time = node.find("min_time") != nullptr ? rule.min_time : rule.max_time;
 }
 
-void check_is_swept(const Stage& stage, const std::string& name, const Json& value, const Node& node) {
-  for (const Axis& axis : stage.space.axes) {
-    const auto column = std::ranges::find(axis.names, name) - axis.names.begin();
-    if (column == std::ssize(axis.names)) continue;
-    if (std::ranges::none_of(axis.rows, [&](const Json& row) { return row[column] == value; })) {
-      node.fail(fmt::format("this excludes nothing, because the stage never tries {}",
-                            describe_setting(name, value)));
+// By name.
+using SweptValues = std::map<std::string, std::set<Json>>;
+
+SweptValues swept_values(const Space& space) {
+  SweptValues values;
+  for (const Axis& axis : space.axes) {
+    for (const Json& row : axis.rows) {
+      for (std::size_t column = 0; column < row.size(); ++column)
+        values[axis.names[column]].insert(row[column]);
     }
   }
+  return values;
 }
 
-void read_exclusion(const Node& node, StageSource& source, const SettingsReader& settings,
-                    Problems& problems) {
+void read_exclusion(const Node& node, const SweptValues& swept, StageSource& source,
+                    const SettingsReader& settings, Problems& problems) {
   Json exclusion = Json::object();
   read_entries(node, problems, [&](const Node& key, const Node& values) {
     const bool is_gpu = key.scalar == "gpu";
     const std::string name = is_gpu ? key.scalar : settings.setting_name(key);
     if (!is_gpu) source.excluded_names.push_back(scalar_node(name, key.origin));
     for (const Node& item : values.list()) {
-      exclusion[name].push_back(is_gpu ? Json(item.text()) : settings.setting_value(name, item));
-      check_is_swept(source.stage, name, exclusion[name].back(), item);
+      const Json value = is_gpu ? Json(lower_case(item.text())) : settings.setting_value(name, item);
+      if (swept.contains(name) && !swept.at(name).contains(value)) {
+        item.fail(fmt::format("this excludes nothing, because the stage never tries {}",
+                              describe_setting(name, value)));
+      }
+      if (is_gpu) source.excluded_gpus.push_back(scalar_node(value, item.origin));
+      exclusion[name].push_back(value);
     }
   });
   if (node.keys.empty()) node.fail("an empty exclusion would leave out everything");
@@ -193,8 +206,11 @@ StageSource read_stage(const Node& node, Stage defaults, const Layer& inherited,
   source.setting_origins = std::move(layer.origins);
 
   fields.read("exclude", [&](const Node& list) {
+    if (list.items.size() > kMostExclusions)
+      list.fail(fmt::format("a stage has at most {} exclusions", format_figure(kMostExclusions)));
+    const SweptValues swept = swept_values(stage.space);
     for (const Node& item : list.list())
-      problems.attempt([&] { read_exclusion(item, source, settings, problems); });
+      problems.attempt([&] { read_exclusion(item, swept, source, settings, problems); });
   });
   read_search(fields, stage);
   fields.finish();

@@ -12,6 +12,7 @@ struct StageSource {
   std::vector<Node> gpus;
   // The keys of its exclusions, under their full names.
   std::vector<Node> excluded_names;
+  std::vector<Node> excluded_gpus;
 };
 
 // The keys that a stage has, and that a sweep may give for all of its stages.

@@ -45,6 +45,20 @@ void check_gpus(const std::vector<Cluster>& clusters, const StageSource& source,
   }
 }
 
+// The sweep may be meant for other clusters too.
+void check_excluded_gpus(const std::vector<Cluster>& clusters, const StageSource& source,
+                         Problems& problems) {
+  Strings types = {protocol::kNoGpu};
+  for (const Cluster& cluster : clusters)
+    std::ranges::copy(cluster.site.gpu_names(), std::back_inserter(types));
+  for (const Node& gpu : source.excluded_gpus) {
+    if (is_one_of(gpu.scalar, types)) continue;
+    problems.warn(gpu.origin,
+                  fmt::format("this excludes nothing, because no cluster has the GPU type '{}' ({})",
+                              gpu.scalar, suggest(gpu.scalar, types)));
+  }
+}
+
 void check_size(const StageSource& source, Problems& problems) {
   const Stage& stage = source.stage;
   if (!stage.draws && stage.space.size() > kMostTrials) {
@@ -53,7 +67,17 @@ void check_size(const StageSource& source, Problems& problems) {
         fmt::format("stage '{}' has {} configurations, above the limit of {} trials; shrink it, or sample it "
                     "with 'search: adaptive', or 'search: random' and 'trials'",
                     stage.name, format_figure(stage.space.size()), format_figure(kMostTrials)));
-  } else if (count_configurations(stage, "") == 0) {
+    return;
+  }
+  const std::int64_t count = count_configurations(stage, "");
+  if (count < stage.draws && may_miss_configurations(stage)) {
+    problems.error(
+        source.origin,
+        fmt::format("'exclude' leaves out nearly all that stage '{}' draws, so it finds {} of its {} "
+                    "configurations; take those values out of 'sweep' instead",
+                    stage.name, format_figure(static_cast<double>(count)),
+                    format_figure(static_cast<double>(stage.draws.value_or(0)))));
+  } else if (count == 0) {
     problems.error(source.origin, fmt::format("'exclude' leaves stage '{}' nothing to run", stage.name));
   }
 }
@@ -131,8 +155,7 @@ void check_allocation(const Cluster& cluster, const StageSource& source, const s
   // A type that the stage does not name is only one of several.
   if (const auto reason = too_many_gpus(cluster.site, gpu, needs);
       reason && !is_one_of(gpu, source.stage.gpus))
-    return problems.warn(source.origin,
-                         fmt::format("{}; stage '{}' skips such trials", *reason, source.stage.name));
+    return problems.warn(source.origin, *reason + "; such trials are skipped");
   try {
     const Allocation allocation = allocate(cluster.site, gpu, needs, 0);
     const double least = allocation.gpu_count * shortest_job(cluster.site, allocation);
@@ -151,9 +174,9 @@ void check_allocation(const Cluster& cluster, const StageSource& source, const s
        (type->mem && needs.mem_per_node() > *type->mem * needs.gpus_per_node))) {
     const Settings share = stated_settings({type->cpus.value_or(needs.cpus), type->mem});
     problems.warn(source.origin,
-                  fmt::format("stage '{}' asks for more than the share of one {} on {} ({}), so it may wait "
+                  fmt::format("a trial asks for more than the share of one {} on {} ({}), so it may wait "
                               "longer or cost more",
-                              source.stage.name, gpu, cluster.site.name, describe_settings(share)));
+                              gpu, cluster.site.name, describe_settings(share)));
   }
 }
 
@@ -172,6 +195,7 @@ void check_sweep(const std::vector<Cluster>& clusters, const std::vector<StageSo
       problems.error(source.origin, fmt::format("two stages are named '{}'; rename one", stage.name));
     stage_names.push_back(stage.name);
     check_gpus(clusters, source, follows_a_stage, problems);
+    check_excluded_gpus(clusters, source, problems);
     check_size(source, problems);
     Strings gpus = stage.gpus;
     if (gpus.empty() || is_one_of(kRecommendedGpus, gpus))

@@ -6,6 +6,7 @@
 #include "common/units.h"
 #include "orchestrator/spec/cluster_reader.h"
 #include "orchestrator/spec/overrides.h"
+#include "orchestrator/spec/pasted_text.h"
 #include "orchestrator/spec/site_files.h"
 #include "orchestrator/spec/standard_protocol.h"
 #include "orchestrator/spec/sweep_checks.h"
@@ -15,6 +16,7 @@ namespace {
 
 // A letter stands for the cluster in the ids of its trials and jobs.
 constexpr std::size_t kMostClusters = 26;
+constexpr std::size_t kMostStages = 100;
 constexpr int kMostJobs = 1000;
 
 Work read_work(const Node& node, Problems& problems) {
@@ -66,6 +68,7 @@ class SweepReader {
     Sweep& sweep = loaded_.sweep;
     sweep.file = defaults_.folder / request_.file.filename();
     sweep.name = request_.file.stem();
+    warn_of_look_alikes(document_, problems_);
     Fields fields(document_, "the sweep", problems_);
     fields.read("name", [&](const Node& value) { sweep.name = value.text(); });
     fields.require("workload", [&](const Node& value) { defaults_.workload = value; });
@@ -181,6 +184,9 @@ class SweepReader {
     Node holder;
     holder.entry(scalar_node("stages", list.origin)) = list;
     for (const auto& assignment : stage_overrides_) apply_override(holder, assignment);
+
+    if (holder.find("stages")->items.size() > kMostStages)
+      list.fail(fmt::format("a sweep has at most {} stages", kMostStages));
 
     Layer unswept = defaults_.layer;
     for (const Node& node : holder.find("stages")->items) {

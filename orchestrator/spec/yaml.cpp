@@ -1,24 +1,24 @@
 // Reads YAML into a Node tree, and names the slips that editors and word processors cause.
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
-#include <cstring>
-#include <fstream>
 #include <set>
+#include <sstream>
 
 #include "common/units.h"
 #include "orchestrator/spec/document.h"
+#include "orchestrator/spec/pasted_text.h"
+#include "orchestrator/spec/text_file.h"
 
 namespace trawl::spec {
 namespace {
 
-constexpr std::int64_t kLargestFile = 4 * kMebibyte;
-// Counted after aliases are expanded.
-constexpr int kMostValues = 500'000;
-constexpr int kDeepestNesting = 32;
-constexpr const char* kNoBreakSpace = "there is a no-break space here; replace it with an ordinary space";
+constexpr std::int64_t kLargestFile = kMebibyte;
+// These are counted after aliases are expanded.
+constexpr int kMostValues = 200'000;
+constexpr std::int64_t kMostText = 4 * kMebibyte;
+constexpr std::size_t kMostKeys = 1000;
 
 Origin at_mark(Origin origin, const YAML::Mark& mark) {
   // Text from the command line has no lines worth naming.
@@ -29,33 +29,68 @@ Origin at_mark(Origin origin, const YAML::Mark& mark) {
   return origin;
 }
 
+void check_extent(const Origin& origin, int depth, int values, std::int64_t bytes) {
+  if (depth > kDeepestNesting)
+    throw BadInput(origin.locate(fmt::format("this is nested deeper than the limit of {}", kDeepestNesting)));
+  if (values > kMostValues || bytes > kMostText) {
+    throw BadInput(origin.locate(
+        fmt::format("with its aliases expanded, the file is above the limit of {} values or {} of text",
+                    format_figure(kMostValues), format_bytes(kMostText))));
+  }
+}
+
+// A pass that keeps nothing, since yaml-cpp builds its tree with no limit.
+class Survey : public YAML::EventHandler {
+ public:
+  explicit Survey(Origin origin) : origin_(std::move(origin)) {}
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    // At a stray comma, yaml-cpp finds empty documents for ever.
+    if (std::exchange(document_start_, mark.pos) == mark.pos)
+      throw YAML::ParserException(mark, "this belongs to no list or mapping");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t) override { count(mark); }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t) override { count(mark); }
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t, const std::string&) override {
+    count(mark);
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t,
+                       YAML::EmitterStyle::value) override {
+    enter(mark);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t,
+                  YAML::EmitterStyle::value) override {
+    enter(mark);
+  }
+  void OnSequenceEnd() override { --depth_; }
+  void OnMapEnd() override { --depth_; }
+
+ private:
+  void count(const YAML::Mark& mark) { check_extent(at_mark(origin_, mark), depth_, ++values_, 0); }
+  void enter(const YAML::Mark& mark) {
+    count(mark);
+    ++depth_;
+  }
+
+  Origin origin_;
+  int document_start_ = -1;
+  int depth_ = 0;
+  int values_ = 0;
+};
+
 void check_text(const Node& node) {
-  const std::string& text = node.scalar;
-  try {
-    Json(text).dump();
-  } catch (const Json::type_error&) {
-    node.fail("this is not UTF-8 text; save the file as UTF-8");
-  }
-  if (text.find('\0') != std::string::npos) node.fail("text cannot hold a NUL character");
-  if (node.quoted) return;
-  for (const char* quote : {"“", "”", "‘", "’", "„", "«"}) {
-    if (text.starts_with(quote))
-      node.fail(fmt::format("{} is a curly quote, which YAML keeps as text; use \" or '", quote));
-  }
-  if (contains(text, "\u00a0")) node.fail(kNoBreakSpace);
+  if (const auto reason = encoding_objection(node.scalar)) node.fail(*reason);
+  if (const auto found = node.quoted ? std::nullopt : find_look_alike(node.scalar))
+    node.fail(found->cause + " (if it is meant, put the value in straight quotes)");
 }
 
 class Converter {
  public:
   Node convert(const YAML::Node& yaml, const Origin& parent, int depth) {
     Node node{.origin = yaml.IsNull() ? parent : at_mark(parent, yaml.Mark())};
-    if (depth > kDeepestNesting)
-      node.fail(fmt::format("this is nested deeper than the limit of {}", kDeepestNesting));
     bytes_ += std::ssize(yaml.Scalar());
-    if (++values_ > kMostValues || bytes_ > 4 * kLargestFile) {
-      node.fail(fmt::format("with its aliases expanded, the file is above the limit of {} values or {}",
-                            kMostValues, format_bytes(4 * kLargestFile)));
-    }
+    check_extent(node.origin, depth, ++values_, bytes_);
     if (yaml.IsScalar()) {
       node.kind = Node::Kind::kScalar;
       node.scalar = yaml.Scalar();
@@ -75,6 +110,12 @@ class Converter {
     node.kind = Node::Kind::kMap;
     std::vector<Node> merged;
     std::set<std::string> seen;
+    const auto add = [&](Node key, Node value) {
+      if (node.keys.size() == kMostKeys)
+        node.fail(fmt::format("this mapping is above the limit of {} keys", format_figure(kMostKeys)));
+      node.keys.push_back(std::move(key));
+      node.items.push_back(std::move(value));
+    };
     for (const auto& pair : yaml) {
       Node key = convert(pair.first, node.origin, depth);
       if (key.is_map())
@@ -84,14 +125,13 @@ class Converter {
       if (key.scalar == "<<") {
         merged = value.list();
       } else {
-        node.keys.push_back(std::move(key));
-        node.items.push_back(std::move(value));
+        add(std::move(key), std::move(value));
       }
     }
     for (const Node& other : merged) {
       if (!other.is_map()) other.fail("<< takes a mapping");
       for (std::size_t i = 0; i < other.keys.size(); ++i) {
-        if (seen.insert(other.keys[i].scalar).second) node.entry(other.keys[i]) = other.items[i];
+        if (seen.insert(other.keys[i].scalar).second) add(other.keys[i], other.items[i]);
       }
     }
   }
@@ -103,65 +143,89 @@ class Converter {
 // yaml-cpp's own message for these points at a later line, and does not name the cause.
 void name_invisible_slip(const Strings& lines, Origin origin) {
   for (const auto& line : lines) {
-    const auto refuse = [&](std::size_t column, const char* cause) {
+    const auto refuse = [&](std::size_t column, const std::string& cause) {
       if (column == std::string::npos || trim(line).empty()) return;
       origin.column = static_cast<int>(column) + 1;
       throw BadInput(origin.locate(cause));
     };
     if (line.starts_with("```")) refuse(0, "this is a Markdown fence, not YAML; remove the line");
+    if (line.starts_with("{\\rtf")) refuse(0, "this is rich text; save the file as plain text");
     if (line.find('\t') == line.find_first_not_of(' '))
       refuse(line.find('\t'), "this line is indented with a tab; YAML needs ordinary spaces");
-    refuse(line.find("\u00a0"), kNoBreakSpace);
-    refuse(trim(line).find('\r'),
-           "lines end in a bare carriage return; save the file with Unix or Windows line ends");
+    if (const auto found = find_look_alike(line); found && line.find_first_of("#\"'") > found->offset)
+      refuse(found->offset, found->cause);
     if (origin.line != 0) ++origin.line;
   }
 }
 
+// Some releases of yaml-cpp take a bare carriage return for text. In UTF-16, a NUL is beside each.
+void check_line_ends(const std::string& text, Origin origin) {
+  for (auto at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
+    if (text[at + 1] == '\n' || (text[at + 1] == '\0' && at + 1 < text.size())) continue;
+    YAML::Mark mark;
+    mark.line = static_cast<int>(std::ranges::count(text.substr(0, at), '\n'));
+    mark.column = static_cast<int>(at - (text.rfind('\n', at) + 1));
+    throw BadInput(
+        at_mark(std::move(origin), mark)
+            .locate(
+                "this line ends in a bare carriage return; save the file with Unix or Windows line ends"));
+  }
+}
+
+// JSON writes a character beyond U+FFFF as two escapes, which yaml-cpp refuses.
+std::string join_surrogate_pairs(std::string_view json) {
+  std::string joined;
+  for (auto escape = json.find('\\'); escape != std::string_view::npos; escape = json.find('\\')) {
+    const bool is_pair =
+        is_one_of(lower_case(json.substr(escape + 1, 3)), Strings{"ud8", "ud9", "uda", "udb"});
+    const std::string typed(json.substr(escape, is_pair ? 12 : 2));
+    joined.append(json.substr(0, escape))
+        .append(is_pair ? Json::parse('"' + typed + '"').get<std::string>() : typed);
+    json.remove_prefix(escape + typed.size());
+  }
+  return joined.append(json);
+}
+
+const char* advice_on(const YAML::Exception& error, const Strings& lines) {
+  if (error.msg.starts_with(YAML::ErrorMsg::INVALID_UNICODE))
+    return R"(YAML has no surrogate pairs, so write the character itself, or like \U0001F600)";
+  if (error.mark.line >= 0 && error.mark.line < std::ssize(lines) && contains(lines[error.mark.line], "{{"))
+    return "put each value that holds {{...}} in quotes";
+  return "check indentation, brackets and quotes here and just above";
+}
+
 std::vector<YAML::Node> parse_yaml(const std::string& text, const Origin& origin) {
   try {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    for (Survey survey(origin); parser.HandleNextDocument(survey);) {
+    }
     return YAML::LoadAll(text);
-  } catch (const YAML::DeepRecursion& error) {
-    throw BadInput(at_mark(origin, error.mark)
-                       .locate(fmt::format("this is nested deeper than the limit of {}", kDeepestNesting)));
   } catch (const YAML::Exception& error) {
     const Strings lines = split(text, '\n');
     name_invisible_slip(lines, origin);
-    const bool has_braces =
-        error.mark.line >= 0 && error.mark.line < std::ssize(lines) && contains(lines[error.mark.line], "{{");
-    const char* advice = has_braces ? "put each value that holds {{...}} in quotes"
-                                    : "check indentation, brackets and quotes here and just above";
-    throw BadInput(at_mark(origin, error.mark)
-                       .locate(fmt::format("this is not valid YAML ({}); {}", error.msg, advice)));
+    throw BadInput(
+        at_mark(origin, error.mark)
+            .locate(fmt::format("this is not valid YAML ({}); {}", error.msg, advice_on(error, lines))));
   }
 }
 
 }  // namespace
 
 Node parse_document(const std::string& text, const Origin& origin) {
+  check_line_ends(text, origin);
   std::optional<Node> document;
-  for (const auto& yaml : parse_yaml(text, origin)) {
+  for (const auto& yaml : parse_yaml(Json::accept(text) ? join_surrogate_pairs(text) : text, origin)) {
     if (yaml.IsNull()) continue;
     Node node = Converter().convert(yaml, origin, 0);
     if (document) node.fail("a second YAML document starts here; keep one in each file");
     document = std::move(node);
   }
-  // With bare carriage returns, a first comment swallows the whole file.
-  if (!document) name_invisible_slip(split(text, '\n'), origin);
   return document.value_or(Node{.origin = origin});
 }
 
 Node load_document(const fs::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(kLargestFile + 1, '\0');
-  file.read(text.data(), std::ssize(text));
-  if (!file.is_open() || file.bad())
-    throw BadInput(fmt::format("cannot read {}: {}", path.string(), std::strerror(errno)));
-  if (file.gcount() > kLargestFile) {
-    throw BadInput(fmt::format("{} is above the limit of {}; use ranges for long lists", path.string(),
-                               format_bytes(kLargestFile)));
-  }
-  text.resize(file.gcount());
+  const std::string text = read_written_file(path, "a sweep or site file", kLargestFile);
   return parse_document(text, {path.string(), fs::absolute(path).parent_path(), 1, 1});
 }
 

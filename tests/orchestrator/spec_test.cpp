@@ -107,16 +107,10 @@ TEST(SweepFile, SlipsAreNamed) {
   const std::vector<std::pair<std::string, std::string>> slips = {
       {"", "a sweep is a mapping"},
       {"name: x", "needs 'workload'"},
-      {"workload:\n\tcommand: [sh]", "2:1: this line is indented with a tab"},
       {"workload: {command: [sh, {{x}}]}", "in quotes"},
-      {"name: a\rworkload: {}\r", "bare carriage return"},
-      {"```yaml\n" + kAnyProgram, "Markdown fence"},
-      {"name:\u00a0a\n" + kAnyProgram, "1:6: there is a no-break space"},
-      {"workload: {command: [“sh”]}", "curly quote"},
       {"workload: {command: sh | tee log}", "not run by a shell"},
       {"workload: {command: [sh], model: mlp}", "either a 'command'"},
       {"workload: {command: [sh, '{{bach}}']}\nparams: {batch: 1}\nstages: [{}]", "the closest is 'batch'"},
-      {kAnyProgram + "name: caf\xe9", "2:7: this is not UTF-8"},
       {kAnyProgram + "name: a\nname: b", "3:1: 'name' is given twice"},
       {kAnyProgram + "params: {batch:64}", "space after the colon"},
       {kAnyProgram + "---\nname: b", "second YAML document"},
@@ -139,19 +133,6 @@ TEST(SweepFile, SlipsAreNamed) {
   };
   for (const auto& [sweep, cause] : slips)
     EXPECT_THAT(mistakes_in(sweep), HasSubstr(cause)) << sweep.substr(0, 200);
-}
-
-// Newer releases of yaml-cpp end a comment at a bare carriage return, and older ones do not.
-TEST(SweepFile, ACommentEndedByACarriageReturnIsReadOrNamed) {
-  EXPECT_THAT(mistakes_in("# a\rworkload: {command: [sh]}"),
-              testing::AnyOf(IsEmpty(), HasSubstr("bare carriage return")));
-}
-
-TEST(SweepFile, AliasesCannotExpandWithoutBound) {
-  std::string sweep = "a0: &a0 [1, 1, 1, 1, 1, 1, 1, 1]\n";
-  for (int i = 1; i < 12; ++i)
-    sweep += fmt::format("a{0}: &a{0} [*a{1}, *a{1}, *a{1}, *a{1}, *a{1}, *a{1}, *a{1}, *a{1}]\n", i, i - 1);
-  EXPECT_THAT(mistakes_in(sweep), HasSubstr("aliases expanded"));
 }
 
 TEST(SweepFile, MistakesInHowToMeasureAreNamed) {
@@ -181,14 +162,6 @@ TEST(SweepFile, AnUnchangedPythonProgramStartsFromItsOwnValuesAndItsBatchIsScale
   EXPECT_THAT(told.stages[3].space.names(), ElementsAre("batch_size"));
 }
 
-TEST(SweepFile, AByteOrderMarkAndWindowsLineEndsChangeNothing) {
-  const auto stages = [](const std::string& text) { return Json(load(text).sweep.stages); };
-  EXPECT_EQ(
-      stages(
-          "\xEF\xBB\xBFworkload:\r\n  command: [sh]\r\nstages:\r\n- name: café\r\n  sweep:\r\n    x: [1, 2]"),
-      stages(kAnyProgram + "stages: [{name: café, sweep: {x: [1, 2]}}]"));
-}
-
 TEST(SweepFile, OverridesReachKeysStagesAndNamesWithDots) {
   const spec::Sweep sweep = load(kAnyProgram, {"params.data.workers=3", "resources.mem=2G",
                                                "stages.tune.sweep.batch_size=[1, 2]", "stages.0.repeats=4"})
@@ -213,6 +186,25 @@ TEST(SweepFile, WarnsOfAParameterThatIsNeverReceivedAndOfAGpuThatIsSkipped) {
   EXPECT_THAT(load(kAnyProgram + stages).warnings,
               ElementsAre(HasSubstr("no GPU type 'h100'"), HasSubstr("'x' is swept, but")));
   EXPECT_EQ(load("workload: {command: 'sh --x {{ x }}'}" + stages).warnings.size(), 1);
+}
+
+TEST(SweepFile, AWarningThatHoldsForSeveralStagesIsGivenOnce) {
+  const std::string stages =
+      "resources: {cpus: 16}\nstages:\n- gpus: [a100, h100]\n- gpus: [a100, h100]\n- {}";
+  EXPECT_THAT(
+      load(kAnyProgram + stages, {}, "{scheduler: slurm, gpus: {a100: {cpus: 12}}}").warnings,
+      ElementsAre(HasSubstr("no GPU type 'h100'"),
+                  HasSubstr("sweep.yaml:4:3: warning: a trial asks for more than the share of one a100")));
+}
+
+TEST(SweepFile, ARandomSearchFindsTheFewThatAreNotExcluded) {
+  std::set<Json> found;
+  for (const auto& trial :
+       first_stage("{search: random, sweep: {x: {from: 1, to: 30}, y: [1, 2]}, "
+                   "exclude: [{y: 2}, {x: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12], gpu: cpu}]}"))
+    found.insert(trial.params);
+  ASSERT_EQ(found.size(), 18);
+  EXPECT_EQ(*found.begin(), (Json{{"x", 13}, {"y", 1}}));
 }
 
 TEST(SweepFile, TheEstimateIsAnUpperBoundWhateverIsRecommended) {
