@@ -6,12 +6,17 @@
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/control/submit.h"
 #include "orchestrator/output/table.h"
+#include "orchestrator/spec/text_file.h"
 
 namespace trawl::cli {
 
 CheckedSweep check_sweep_file(const Arguments& arguments, bool submitting) {
   CheckedSweep checked{spec::load_sweep({arguments.first().value_or("-"), arguments.all("set"),
                                          cluster_names(arguments), submitting, arguments.program()})};
+  // They are stored as JSON, where they would become other words.
+  if (const std::string typed = checked.sweep.file + " " + join(arguments.program(), " ");
+      spec::encoding_objection(typed))
+    throw BadInput(fmt::format("trawl: '{}' is not UTF-8 text; rename that folder or file", trim(typed)));
   checked.sweep.reuse = arguments.has("reuse");
   checked.estimates = plan::estimate_stages(checked.sweep);
   for (const auto& warning : checked.warnings) fmt::print(stderr, "{}\n", warning);

@@ -1,6 +1,7 @@
 """The trial protocol, and what becomes of trials that misbehave."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -90,3 +91,16 @@ def test_a_program_that_takes_no_notice_of_a_profile_is_still_stopped(project):
     project.sweep(acts("ignore_stop"))
     project.trawl("run", "sweep.yaml")
     assert "does not act on $TRAWL_PROFILE" in project.trawl("profile", "a1", status=1).stderr
+
+
+def test_a_folder_may_have_accents_unless_they_are_not_utf8(project):
+    project.sweep([{}], workload={"command": [*COMMAND[:-1], "../workload.py"]})
+    for folder in ["données", "donn\udce9es"]:
+        project.write(f"{folder}/été.yaml", (project.folder / "sweep.yaml").read_text())
+    project.trawl("run", "données/été.yaml")
+    assert [(row["sweep"], row["state"]) for row in project.rows()] == [("été", "done")]
+    refusal = subprocess.run(
+        [project.program, "plan", "donn\udce9es/été.yaml"], cwd=project.folder, capture_output=True
+    )
+    assert refusal.returncode == 2
+    assert b"is not UTF-8 text; rename that folder" in refusal.stderr
