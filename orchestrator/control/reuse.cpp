@@ -10,6 +10,7 @@
 
 #include "common/units.h"
 #include "orchestrator/spec/document.h"
+#include "orchestrator/spec/own_program.h"
 #include "orchestrator/store/queries.h"
 
 namespace trawl::control {
@@ -79,10 +80,8 @@ std::string fingerprint_of(const spec::Sweep& sweep, const spec::Cluster& cluste
                 cluster.site.gpus, cluster.site.launcher, cluster.site.launcher_options}));
 
   std::set<fs::path> files = workload.is_builtin() ? std::set<fs::path>{} : source_files(folder);
-  Strings words = workload.command;
-  for (const Variant& variant : workload.launch.variants)
-    words.insert(words.end(), variant.command.begin(), variant.command.end());
-  for (const auto& word : words) files.insert({folder / word, folder / word.substr(word.find('=') + 1)});
+  for (const auto& word : spec::words_of_commands(workload))
+    files.insert({folder / word, folder / word.substr(word.find('=') + 1)});
   if (workload.is_builtin()) files.insert(plain_text(workload.builtin["model"]));
   for (const fs::path& path : files) {
     if (std::error_code not_a_path;

@@ -7,7 +7,6 @@
 #include "common/units.h"
 #include "orchestrator/plan/expand.h"
 #include "orchestrator/spec/allocation.h"
-#include "orchestrator/spec/ranks.h"
 #include "orchestrator/spec/space.h"
 
 namespace trawl::plan {

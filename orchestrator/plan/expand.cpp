@@ -3,7 +3,6 @@
 #include "common/protocol.h"
 #include "common/units.h"
 #include "orchestrator/spec/allocation.h"
-#include "orchestrator/spec/ranks.h"
 #include "orchestrator/spec/space.h"
 
 namespace trawl::plan {

@@ -8,7 +8,6 @@
 #include "common/error.h"
 #include "common/protocol.h"
 #include "common/units.h"
-#include "orchestrator/spec/ranks.h"
 
 namespace trawl::spec {
 namespace {
@@ -96,6 +95,21 @@ Partition choose_partition(const Site& site, const std::string& pinned, const Al
   return std::ranges::max(rules, {}, [&](const Partition& rule) {
     return std::min(wanted_time, rule.max_time.value_or(HUGE_VAL));
   });
+}
+
+std::optional<int> most_gpus_on_a_node(const Site& site, const GpuType& type) {
+  if (type.per_node) return type.per_node;
+  if (!type.sizes.empty()) return type.sizes.back();
+  if (!type.device.empty()) return static_cast<int>(split(type.device, ',').size());
+  return site.whole_node && type.count > 1 ? std::optional(type.count) : std::nullopt;
+}
+
+// As in "a100_1g.5gb" and "mig_10gb".
+bool is_mig_slice(const GpuType& type) {
+  return type.name.starts_with("mig") ||
+         std::ranges::any_of(Strings{type.name, type.gres}, [](const std::string& name) {
+           return name.ends_with("gb") && contains(name, "g.");
+         });
 }
 
 }  // namespace
@@ -205,6 +219,16 @@ bool fits_in(const Site& site, const std::string& gpu, const Resources& needs, c
   return job_shape(site, gpu, job) == job_shape(site, gpu, needs) &&
          job.ranks_per_node >= needs.ranks_per_node && job.cpus_per_node() >= needs.cpus_per_node() &&
          job.mem_per_node() >= needs.mem_per_node();
+}
+
+std::optional<std::string> too_many_gpus(const Site& site, const std::string& gpu, const Resources& needs) {
+  const GpuType* type = site.find_gpu(gpu);
+  if (type == nullptr || needs.gpus() <= 1) return std::nullopt;
+  if (is_mig_slice(*type)) return fmt::format("{} is a MIG slice, and slices cannot work together", gpu);
+  const auto most = most_gpus_on_a_node(site, *type);
+  if (!most || needs.gpus_per_node <= *most) return std::nullopt;
+  return fmt::format("a node of {} has {} {}, fewer than a gpus_per_node of {}", site.name, *most, gpu,
+                     needs.gpus_per_node);
 }
 
 Allocation allocate(const Site& site, const std::string& gpu, const Resources& needs, double wanted_time) {

@@ -50,6 +50,9 @@ std::string allocated_gpu(const Site& site, const std::string& gpu);
 Resources job_shape(const Site& site, const std::string& gpu, const Resources& needs);
 bool fits_in(const Site& site, const std::string& gpu, const Resources& needs, const Resources& job);
 
+// Why a trial cannot have that many GPUs of that type, if it cannot.
+std::optional<std::string> too_many_gpus(const Site& site, const std::string& gpu, const Resources& needs);
+
 // In the first partition that suits the job and allows `wanted_time`, else in the one that allows the
 // longest. Throws BadInput, with the rule that stands in the way.
 Allocation allocate(const Site& site, const std::string& gpu, const Resources& needs, double wanted_time);

@@ -88,13 +88,6 @@ Node& Node::entry(const Node& key) {
   return items.emplace_back(Node{.origin = key.origin});
 }
 
-void Node::erase(std::string_view key) {
-  const auto found = std::ranges::find(keys, key, &Node::scalar);
-  if (found == keys.end()) return;
-  items.erase(items.begin() + (found - keys.begin()));
-  keys.erase(found);
-}
-
 void Node::overlay(const Node& other) {
   if (!is_map() || !other.is_map()) {
     *this = other;

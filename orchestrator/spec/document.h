@@ -41,7 +41,6 @@ struct Node {
   const Node* find(std::string_view key) const;
   // Adds the key, with no value, if it is missing.
   Node& entry(const Node& key);
-  void erase(std::string_view key);
   // Maps are merged key by key; anything else is replaced.
   void overlay(const Node& other);
 

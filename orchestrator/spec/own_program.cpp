@@ -16,13 +16,6 @@ constexpr std::size_t kLongestPattern = 1000;
 constexpr std::int64_t kMostProgramText = 4 * kMebibyte;
 const Strings kSignsOfPython = {"python", ".py", "torchrun", "accelerate", "deepspeed"};
 
-Strings words_of_commands(const Workload& workload) {
-  Strings words = workload.command;
-  for (const Variant& variant : workload.launch.variants)
-    words.insert(words.end(), variant.command.begin(), variant.command.end());
-  return words;
-}
-
 // The command itself, and the start of each file that it names.
 std::string program_text(const Workload& workload) {
   const Strings words = words_of_commands(workload);
@@ -85,6 +78,13 @@ const std::string& metric_name(const Node& node) {
   if (lower != node.scalar && (gives_rate(lower) || lower == kGpuMemoryMetric))
     node.fail(fmt::format("letter case counts in a metric's name; write '{}'", lower));
   return node.scalar;
+}
+
+Strings words_of_commands(const Workload& workload) {
+  Strings words = workload.command;
+  for (const Variant& variant : workload.launch.variants)
+    words.insert(words.end(), variant.command.begin(), variant.command.end());
+  return words;
 }
 
 void read_reporting(Fields& fields, Workload& workload, Problems& problems) {

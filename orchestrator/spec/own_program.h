@@ -9,6 +9,8 @@ namespace trawl::spec {
 // The keys `metrics` and `reporter`, of a workload whose command has been read.
 void read_reporting(Fields& fields, Workload& workload, Problems& problems);
 
+// Its own command's, then its variants'.
+Strings words_of_commands(const Workload& workload);
 // The placeholders in its command and environment.
 Strings placeholders_of(const Cluster& cluster, const Stage& stage);
 // By a placeholder, or by reading $TRAWL_PARAMS.

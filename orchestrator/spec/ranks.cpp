@@ -7,21 +7,6 @@
 namespace trawl::spec {
 namespace {
 
-std::optional<int> most_gpus_on_a_node(const Site& site, const GpuType& type) {
-  if (type.per_node) return type.per_node;
-  if (!type.sizes.empty()) return type.sizes.back();
-  if (!type.device.empty()) return static_cast<int>(split(type.device, ',').size());
-  return site.whole_node && type.count > 1 ? std::optional(type.count) : std::nullopt;
-}
-
-// As in "a100_1g.5gb" and "mig_10gb".
-bool is_mig_slice(const GpuType& type) {
-  return type.name.starts_with("mig") ||
-         std::ranges::any_of(Strings{type.name, type.gres}, [](const std::string& name) {
-           return name.ends_with("gb") && contains(name, "g.");
-         });
-}
-
 bool speaks_of_ranks(const Sweep& sweep, const Cluster& cluster) {
   const LaunchRules& launch = cluster.workload.launch;
   const auto names_launcher = [](const Variant& variant) { return !variant.launcher.empty(); };
@@ -68,16 +53,6 @@ std::optional<RankRules> rank_rules(const Sweep& sweep, const Cluster& cluster, 
   if (rules.launcher.empty() && !site.is_local()) rules.launcher = rules.node_launcher;
   if (const GpuType* type = site.find_gpu(gpu)) rules.cpu_map = type->cpu_map;
   return rules;
-}
-
-std::optional<std::string> too_many_gpus(const Site& site, const std::string& gpu, const Resources& needs) {
-  const GpuType* type = site.find_gpu(gpu);
-  if (type == nullptr || needs.gpus() <= 1) return std::nullopt;
-  if (is_mig_slice(*type)) return fmt::format("{} is a MIG slice, and slices cannot work together", gpu);
-  const auto most = most_gpus_on_a_node(site, *type);
-  if (!most || needs.gpus_per_node <= *most) return std::nullopt;
-  return fmt::format("a node of {} has {} {}, fewer than a gpus_per_node of {}", site.name, *most, gpu,
-                     needs.gpus_per_node);
 }
 
 void check_ranks(const Cluster& cluster, const StageSource& source, const std::string& gpu,

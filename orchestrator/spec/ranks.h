@@ -8,9 +8,6 @@ namespace trawl::spec {
 // Nothing if the sweep never speaks of ranks, so that its programs are started as they would be by hand.
 std::optional<RankRules> rank_rules(const Sweep& sweep, const Cluster& cluster, const std::string& gpu);
 
-// Why a trial cannot have that many GPUs of that type, if it cannot.
-std::optional<std::string> too_many_gpus(const Site& site, const std::string& gpu, const Resources& needs);
-
 void check_ranks(const Cluster& cluster, const StageSource& source, const std::string& gpu,
                  Problems& problems);
 void check_variants(const Cluster& cluster, const std::vector<StageSource>& stages, const Origin& workload,

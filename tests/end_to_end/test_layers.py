@@ -1,5 +1,6 @@
 """Dependencies between the source folders point one way (docs/architecture.md)."""
 
+import graphlib
 import re
 
 from project import ROOT
@@ -55,3 +56,15 @@ def test_no_folder_includes_one_that_stands_above_or_beside_it():
     assert ("orchestrator/cli/main.cpp", "common/error.h") in found
     assert [source for source, _ in found if not folder_of(source)] == [], "give the new folder a layer"
     assert [pair for pair in found if folder_of(pair[1]) not in allowed[folder_of(pair[0])]] == []
+
+
+def test_no_files_include_each_other_in_a_circle():
+    """A header and its source count as one."""
+    order = graphlib.TopologicalSorter()
+    for source, header in includes():
+        user, used = source.rpartition(".")[0], header.rpartition(".")[0]
+        if user != used and source not in FACTORIES:
+            order.add(user, used)
+    # It raises CycleError, which names the files.
+    files = list(order.static_order())
+    assert files.index("common/error") < files.index("orchestrator/cli/main")

@@ -153,7 +153,7 @@ void LocalProcess::terminate(double grace) {
   if (launch_.has_ranks) {
     exit.was_frozen = has_frozen_process();
     const Measurements lately = telemetry_->summary({steady_time() - kLastMoments, HUGE_VAL}, 1);
-    if (lately.contains("cpu_cores")) exit.cpu_cores = lately.at("cpu_cores");
+    exit.cpu_cores = figure_in(lately, "cpu_cores");
   }
   child_->signal_group(SIGTERM);
   const auto status = child_->wait_for(grace);
