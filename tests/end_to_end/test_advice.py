@@ -118,9 +118,9 @@ def test_a_cpu_is_compared_with_the_slowest_gpu_before_either_was_tuned(project)
     assert (answer["verdict"], answer["figures"]["ratio"]) == ("consider_cpu", pytest.approx(300 / 160))
 
 
-@pytest.mark.skipif(not (PROGRAMS / "portable").exists(), reason="this toolchain has no static archives")
-@pytest.mark.parametrize(("busy", "verdict"), [(95, "well_used"), (40, "underused")])
-def test_the_use_and_energy_of_the_card_are_judged(project, busy, verdict):
+def keep_the_card_busy(project, busy):
+    if not (PROGRAMS / "portable").exists():
+        pytest.skip("this toolchain has no static archives")
     project.shadow(
         "nvidia-smi",
         f"""case $* in
@@ -129,6 +129,20 @@ def test_the_use_and_energy_of_the_card_are_judged(project, busy, verdict):
         esac""",
     )
     project.program = PROGRAMS / "portable/trawl"
+
+
+def test_an_underused_card_whose_larger_batch_did_not_fit_is_not_told_to_grow_it(project):
+    keep_the_card_busy(project, 40)
+    stage = TRAIN | {"sweep": {"batch_size, sleep": [[128, 2.5], [512, 0]]}}
+    project.sweep([stage], TWO_CARDS, params={"act": "fit"})
+    project.trawl("run", "sweep.yaml")
+    assert project.states() == ["done", "oom"]
+    assert answers(project)["gpu_use"]["next_step"].startswith("A larger batch ran out of memory")
+
+
+@pytest.mark.parametrize(("busy", "verdict"), [(95, "well_used"), (40, "underused")])
+def test_the_use_and_energy_of_the_card_are_judged(project, busy, verdict):
+    keep_the_card_busy(project, busy)
     project.sweep([TRAIN], TWO_CARDS, params={"sleep": 2.5})
     project.trawl("run", "sweep.yaml")
     advice = answers(project, "--samples", 800 * 3600)

@@ -152,3 +152,31 @@ def test_the_worker_is_built_on_the_other_side_and_then_used_there(project, sshd
     assert "trawl build-worker" in project.trawl("submit", "sweep.yaml", status=1).stderr
     project.trawl("build-worker", "sweep.yaml")
     assert project.json("run", "sweep.yaml")[0]["provenance"]["libtorch"]
+
+
+def test_results_are_reused_there_until_the_copied_code_changes(project, sshd):
+    def run(workers):
+        far_sweep(project, sshd, [{"sweep": {"num_workers": workers}}])
+        project.trawl("run", "sweep.yaml", "--reuse")
+        return [row["reused_from"] is not None for row in project.rows()]
+
+    assert run([2]) == [False]
+    assert run([2, 4]) == [True, False]
+    assert project.rows()[0]["samples_per_s"] == pytest.approx(10 / 3)
+    project.write("workload.py", (project.folder / "workload.py").read_text() + "# changed\n")
+    assert run([2, 4]) == [False, False]
+
+
+def test_a_trial_is_profiled_on_the_cluster_where_it_ran(project, sshd):
+    project.write("train.py", "import time, trawl\nwhile True:\n    time.sleep(0.002)\n    trawl.step(1)\n")
+    project.write("far.yaml", sshd.site(scheduler="local"))
+    project.sweep(
+        [{}],
+        clusters=[{"site": "far.yaml", "copy": ["train.py"]}],
+        workload={"command": [COMMAND[0], "train.py"]},
+        measure={"max_time": "0.2s"},
+    )
+    project.trawl("run", "sweep.yaml")
+    profile = project.json("profile", "a1", "--tool", "cprofile")
+    assert profile["cluster"] == "far" and profile["file"].startswith(str(sshd.workdir))
+    assert any("time.sleep" in operator["name"] for operator in profile["operators"])
