@@ -69,3 +69,20 @@ def test_a_killed_rank_leaves_no_process_on_any_node(project, slurm):
     for row in killed:
         assert row["cause"].startswith("rank 3 on node") and "was killed by signal 9" in row["cause"]
     assert fine["state"] == "done" and not survivors(project)
+
+
+def test_ranks_that_a_preemptions_warning_ends_are_measured_after_all(project, slurm):
+    """With a grace time, Slurm first signals a job's steps and not its script."""
+    slurm.ask("scontrol", "update", "PartitionName=long", "GraceTime=5")
+    try:
+        size = {"nodes": 2, "ranks_per_node": 1, "cpus": 1}
+        stages = [{"params": {"act": "gate"}}]
+        run_ranks(project, stages, slurm.site(partition="long"), resources=size, start="submit")
+        wait_until(lambda: len(project.runs()) == 2)
+        node = project.runs()[0]["environment"]["SLURMD_NODENAME"]
+        slurm.ask("scancel", slurm.occupy("--partition=main", f"--nodelist={node}", "--exclusive"))
+    finally:
+        slurm.ask("scontrol", "update", "PartitionName=long", "GraceTime=0")
+    project.open_gate()
+    project.trawl("resume")
+    assert [(row["state"], row["attempt"]) for row in project.rows()] == [("done", 2)]

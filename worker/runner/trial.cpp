@@ -76,6 +76,9 @@ class TrialRun {
     return interrupted_ ? std::nullopt : std::optional(std::move(ended));
   }
 
+  // Its ranks were ended from outside, and the job was not.
+  bool was_disturbed() const { return disturbed_; }
+
  private:
   bool has_several_ranks() const { return setting_.trial.ranks() > 1 || events_.ranks().size() > 1; }
 
@@ -170,6 +173,9 @@ class TrialRun {
     const bool ended_by_itself = ending_.stop == Stop::kNotYet && !ending_.fault;
     blame_rank(*crew_, events_, reported_, ending_);
     if (ended_by_itself && job_is_ending()) interrupted_ = true;
+    disturbed_ = ended_by_itself && has_agents_ && std::ranges::any_of(crew_->exits(), [](const Exit& exit) {
+                   return exit.was_lost || (exit.signal == SIGTERM && !exit.was_ended);
+                 });
   }
 
   double step_time() const {
@@ -252,6 +258,7 @@ class TrialRun {
 
   TrialEnded result() {
     TrialEnded result = judge(setting_.batch, reported_, ending_);
+    if (setting_.trial.gpu == protocol::kNoGpu) explain_lack_of_gpu(result);
     if (!crew_) return result;
     const Window measured{measuring_began(reported_, result), stopped_at_.value_or(reported_.last_step_seen)};
     const std::vector<Usage> usages = crew_->dismiss(measured);
@@ -288,10 +295,21 @@ class TrialRun {
   std::unique_ptr<Crew> crew_;
   Ending ending_;
   bool interrupted_ = false;
+  bool disturbed_ = false;
 };
 
 }  // namespace
 
-std::optional<TrialEnded> run_trial(const TrialSetting& setting) { return TrialRun(setting).run(); }
+std::optional<TrialEnded> run_trial(const TrialSetting& setting) {
+  // With a grace time, Slurm warns of a preemption by signalling the job's steps alone. A second run either
+  // fits in that time, or is interrupted with the job and so is not blamed.
+  {
+    TrialRun first(setting);
+    if (auto result = first.run(); !result || !first.was_disturbed()) return result;
+  }
+  std::string note = "trawl: its ranks were ended from outside, so it starts again\n";
+  setting.log.write(note);
+  return TrialRun(setting).run();
+}
 
 }  // namespace trawl::runner

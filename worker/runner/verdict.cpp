@@ -173,6 +173,15 @@ TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& end
   return result;
 }
 
+void explain_lack_of_gpu(TrialEnded& result) {
+  // PyTorch's and Lightning's.
+  static const Strings phrases = {"No CUDA GPUs are available", "Found no NVIDIA driver",
+                                  "No supported gpu backend"};
+  const std::string cause = result.cause.value_or("");
+  if (std::ranges::any_of(phrases, [&](const std::string& phrase) { return contains(cause, phrase); }))
+    result.cause = cause + "; it had no GPU, so if it needs one, name a type in its stage's 'gpus'";
+}
+
 double measuring_began(const Reported& reported, const TrialEnded& result) {
   const auto warmup = figure_in(result.measurements, "warmup_s");
   if (!warmup || reported.steps.after_first().seconds <= 0) return reported.first_step_seen;

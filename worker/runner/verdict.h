@@ -23,6 +23,8 @@ struct Ending {
 };
 
 TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& ending);
+// For a trial that had none, if its program failed for that.
+void explain_lack_of_gpu(TrialEnded& result);
 // When warm-up ended, on the steady clock.
 double measuring_began(const Reported& reported, const TrialEnded& result);
 // Adds a summary of telemetry, and the figures that follow from it.

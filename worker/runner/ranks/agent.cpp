@@ -137,7 +137,9 @@ class Agent {
     }
     Exit exit = process_->exits().at(0);
     exit.rank = rank_;
-    exit.was_lost = is_forced && std::exchange(exit.was_ended, false);
+    // Some programs answer the scheduler's signal by exiting 0.
+    exit.was_lost =
+        (is_forced && std::exchange(exit.was_ended, false)) || (!is_forced && termination_requested());
     send("exit", exit);
     has_reported_exit_ = true;
   }
