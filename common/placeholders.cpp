@@ -49,4 +49,13 @@ std::string fill_placeholders(std::string_view text, const Json& values) {
   });
 }
 
+Strings fill_command(const Strings& command, const Json& values) {
+  Strings words;
+  for (const std::string& word : command) {
+    std::string filled = fill_placeholders(word, values);
+    if (!filled.empty() || word.empty()) words.push_back(std::move(filled));
+  }
+  return words;
+}
+
 }  // namespace trawl

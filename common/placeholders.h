@@ -18,5 +18,7 @@ bool is_parameter_name(std::string_view name);
 Strings placeholders_in(std::string_view text);
 // A value is put in as it is: placeholders inside it are not expanded. Throws Failure for a missing one.
 std::string fill_placeholders(std::string_view text, const Json& values);
+// A word that its placeholders leave empty is dropped, so that a flag can be swept.
+Strings fill_command(const Strings& command, const Json& values);
 
 }  // namespace trawl

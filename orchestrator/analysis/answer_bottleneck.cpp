@@ -34,6 +34,13 @@ void give_supply_evidence(const Findings& findings, const Supply& supply, String
   }
   if (supply.waiting)
     evidence.push_back(fmt::format("A step waits for data {} of its time.", as_percent(*supply.waiting)));
+  if (const double timed = supply.waiting.value_or(0) + supply.copying.value_or(0);
+      supply.waiting && supply.loss() > timed + kSmallLoss) {
+    evidence.push_back(
+        fmt::format("It is {} slower than the model alone, which is more than its waits: "
+                    "the loader may also take CPU time from the training thread.",
+                    as_percent(supply.loss().value_or(0))));
+  }
   if (supply.copying > kSmallLoss)
     evidence.push_back(
         fmt::format("Copying to the device takes {}.", as_percent(supply.copying.value_or(0))));
@@ -100,7 +107,8 @@ Json describe_feeding(const Findings& findings, const Measured& training, String
   const bool is_starved = supply.verdict() == "data";
   // What it would take if it never waited. A starved GPU's own rate says nothing of that.
   constexpr double kMostLoss = 0.99;
-  const double appetite = training.rate() / (1 - std::min(kMostLoss, supply.loss().value_or(0)));
+  double appetite = training.rate() / (1 - std::min(kMostLoss, supply.loss().value_or(0)));
+  if (supply.model != nullptr) appetite = std::min(appetite, std::max(supply.model->rate(), training.rate()));
   const bool knows_appetite = !is_starved || supply.loss();
   const auto size = [](const Measured& one) {
     return std::pair(one.result.resources.cpus, one.result.workers);
@@ -120,7 +128,7 @@ Json describe_feeding(const Findings& findings, const Measured& training, String
   if (least == nullptr) {
     if (is_starved && knows_appetite) {
       evidence.push_back(
-          fmt::format("{} would take {}, and no loader that was tried does that with room to spare.",
+          fmt::format("To keep {} fed needs {}, and no loader that was tried does that with room to spare.",
                       findings.name(training), as_rate(appetite)));
     }
     return row;
@@ -131,7 +139,7 @@ Json describe_feeding(const Findings& findings, const Measured& training, String
   evidence.push_back(
       least == &training
           ? fmt::format("{} is fed by {}.", findings.name(training), describe_loader_size(training))
-          : fmt::format("{} takes {}; {} would feed it, going by loading alone ({}, {}).",
+          : fmt::format("To keep {} fed needs {}; {} would do, going by loading alone ({}, {}).",
                         findings.name(training), as_rate(appetite), describe_loader_size(*least),
                         as_rate(least->rate()), trial_of(*least)));
   return row;

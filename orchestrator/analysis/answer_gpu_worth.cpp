@@ -75,10 +75,11 @@ void give_use_evidence(const Measured& chosen, Answer& answer) {
 Answer answer_gpu_needed(const Findings& findings, const Choices& choices) {
   Answer answer{"gpu_needed", "Is a GPU needed at all?"};
   if (choices.chosen() == nullptr) return answer;
-  const Measured *cpu = nullptr, *gpu = nullptr;
+  const Measured *cpu = nullptr, *gpu = nullptr, *fastest_gpu = nullptr;
   for (const Measured* one : fair_comparison(findings, choices)) {
     if (is_on_cpu(*one) && (cpu == nullptr || one->rate() > cpu->rate())) cpu = one;
     if (!is_on_cpu(*one) && (gpu == nullptr || one->rate() < gpu->rate())) gpu = one;
+    if (!is_on_cpu(*one) && (fastest_gpu == nullptr || one->rate() > fastest_gpu->rate())) fastest_gpu = one;
   }
   if (cpu == nullptr || gpu == nullptr) {
     answer.summary = fmt::format("The data cannot tell: no trial has trained {} a GPU.",
@@ -101,6 +102,10 @@ Answer answer_gpu_needed(const Findings& findings, const Choices& choices) {
       fmt::format("{} ({}): {} ({}).", findings.name(*cpu), counted(cpu->result.resources.cpus, "core"),
                   as_rate(cpu->rate()), trial_of(*cpu)),
       fmt::format("{}: {} ({}).", findings.name(*gpu), as_rate(gpu->rate()), trial_of(*gpu))};
+  if (fastest_gpu != nullptr && fastest_gpu != gpu) {
+    answer.evidence.push_back(fmt::format("{}, the fastest: {} ({}).", findings.name(*fastest_gpu),
+                                          as_rate(fastest_gpu->rate()), trial_of(*fastest_gpu)));
+  }
   answer.verdict = lead > kCpuWithinReach ? "gpu" : "consider_cpu";
   answer.summary = fmt::format("{} the slowest GPU is {} as fast as the CPU.",
                                lead > kCpuWithinReach ? "Yes: even" : "Perhaps not:", as_ratio(lead));

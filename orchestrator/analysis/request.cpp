@@ -2,6 +2,7 @@
 #include <regex>
 
 #include "common/placeholders.h"
+#include "common/trial_flags.h"
 #include "orchestrator/analysis/answers.h"
 #include "orchestrator/scheduler/job_script.h"
 #include "orchestrator/spec/job_template.h"
@@ -71,9 +72,19 @@ std::optional<std::string> command_to_paste(const Measured& chosen, const store:
   values.update(row["params"]);
   // A trial's own folders mean nothing outside it, so they stay as placeholders.
   for (const auto& name : placeholders) values.emplace(name, "{{" + name + "}}");
-  Strings words;
-  for (const auto& word : command) words.push_back(spec::shell_quote(fill_placeholders(word, values)));
+  Strings words = fill_command(command, values);
+  for (std::string& word : words) word = spec::shell_quote(word);
   return words.empty() ? std::nullopt : std::optional(join(words, " "));
+}
+
+// During the sweep, the reporter or $TRAWL_PARAMS carried these.
+Strings not_in_command(const Measured& chosen, const Settings& overrides) {
+  const Strings placeholders = placeholders_in(join(chosen.cluster->workload.command, "\n"));
+  Strings names;
+  for (const auto& [name, value] : overrides.items()) {
+    if (is_parameter(name) && !is_one_of(name, placeholders)) names.push_back(name);
+  }
+  return names;
 }
 
 std::string describe_gain(const Findings& findings, const Measured& chosen, Json& request) {
@@ -130,6 +141,11 @@ Json describe_request(const Findings& findings, const Measured& chosen, double s
   write_field(request, "command",
               has_queue || site.is_local() ? command_to_paste(chosen, row) : std::nullopt);
   std::string text = describe_gain(findings, chosen, request);
+  if (is_one_of(trial_flag::kGpuUnused, chosen.flags))
+    text += " But that trial trained on the CPU, so it says nothing of this GPU.";
+  if (const Strings names = not_in_command(chosen, settings); !names.empty() && !request["command"].is_null())
+    text += fmt::format(" The command does not pass on {}: set {} in your program.", join(names),
+                        names.size() > 1 ? "them" : "it");
   if (!forecast.has_walltime_limit && forecast.job.walltime > kDay && has_queue)
     text += " The site file gives no max_time, so the time asked for may be over the cluster's limit.";
   if (const int ranks = chosen.result.resources.ranks(); ranks > 1)

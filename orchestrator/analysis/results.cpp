@@ -70,12 +70,27 @@ std::vector<ClusterWinners> load_all_winners(const store::Database& database, co
 
 using WinnersByStage = std::vector<std::pair<const StageWinners*, Winner>>;
 
+// A later stage that only sizes the job has raced it against the other sizes, which is fairer than setting
+// figures from different hours side by side.
+bool was_raced_again(const store::Database& database, const WinnersByStage& entries,
+                     const WinnersByStage::value_type& entry) {
+  return std::ranges::any_of(entries, [&](const auto& later) {
+    const spec::Stage& stage = *later.first->stage;
+    const Strings names = stage.space.names();
+    return &stage > entry.first->stage && !later.first->provisional && !names.empty() &&
+           stage.objective == entry.first->stage->objective && stage.cache == entry.first->stage->cache &&
+           std::ranges::all_of(names, [](const auto& name) { return name.starts_with(kResourcePrefix); }) &&
+           store::has_twin_beside(database, entry.second.trial, later.second.trial);
+  });
+}
+
 // Stage winners compete by the rule within a stage. Of equals the latest stands, as it was tuned furthest.
 Json best_on_gpu(const store::Database& database, const WinnersByStage& entries) {
   const spec::Stage& last = *entries.back().first->stage;
   std::vector<Winner> candidates;
-  for (const auto& [source, winner] : entries) {
-    if (source->stage->objective == last.objective) candidates.push_back(winner);
+  for (const auto& one : entries) {
+    if (one.first->stage->objective == last.objective && !was_raced_again(database, entries, one))
+      candidates.push_back(one.second);
   }
   plan::keep_contenders(candidates, last);
   const Winner& best = candidates.back();

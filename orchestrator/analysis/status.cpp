@@ -139,4 +139,23 @@ Json sweep_status(const store::Database& database, const store::SweepFolder& fol
           {"clusters", clusters}};
 }
 
+Json list_of_sweeps(const store::Store& store, const store::Database& database) {
+  Json sweeps = Json::array();
+  for (const std::string& id : store::list_sweeps(database)) {
+    // Its results outlive its folder, but it can no longer be opened.
+    const store::SweepFolder folder = store.sweep(id);
+    if (!fs::exists(folder.spec_file())) continue;
+    Json row = sweep_status(database, folder, folder.read_spec(), std::nullopt);
+    std::int64_t trials = 0;
+    for (Json& cluster : row["clusters"]) {
+      for (const Json& stage : cluster["stages"]) trials += stage["trials"].get<std::int64_t>();
+      cluster = Json(cluster["name"]);
+    }
+    row["trials"] = trials;
+    row.erase("controller");
+    sweeps.push_back(std::move(row));
+  }
+  return sweeps;
+}
+
 }  // namespace trawl::analysis

@@ -56,14 +56,15 @@ Arguments parse(const options::options_description& description, Strings words, 
 }  // namespace
 
 std::vector<CommandSpec> all_commands() {
-  return {init_command(),     plan_command(),       submit_command(),  run_command(),
-          status_command(),   resume_command(),     cancel_command(),  logs_command(),
-          best_command(),     advise_command(),     waits_command(),   export_command(),
-          report_command(),   compare_command(),    history_command(), import_command(),
-          publish_command(),  profile_command(),    retry_command(),   login_command(),
-          advance_command(),  doctor_command(),     site_command(),    build_worker_command(),
-          share_command(),    rebuild_command(),    schema_command(),  completion_command(),
-          complete_command(), controller_command(), errand_command(),  mirror_command()};
+  return {init_command(),         plan_command(),     submit_command(),     run_command(),
+          list_command(),         status_command(),   resume_command(),     cancel_command(),
+          logs_command(),         best_command(),     advise_command(),     waits_command(),
+          export_command(),       report_command(),   compare_command(),    history_command(),
+          import_command(),       publish_command(),  profile_command(),    retry_command(),
+          login_command(),        advance_command(),  doctor_command(),     site_command(),
+          build_worker_command(), share_command(),    rebuild_command(),    schema_command(),
+          completion_command(),   complete_command(), controller_command(), errand_command(),
+          mirror_command()};
 }
 
 std::vector<Option> options_of(const CommandSpec& command) {
@@ -91,8 +92,11 @@ int invoke(const CommandSpec& command, const Strings& words) {
     std::cout << "Usage: " << usage << "\n\n" << command.details << "\n\n" << description;
     return kSuccess;
   }
-  Strings expected = split(arguments.program().empty() ? command.positional : "", ' ');
-  std::erase(expected, "");
+  Strings expected = split(command.positional, ' ');
+  // A program stands in for what is required.
+  std::erase_if(expected, [&](const std::string& word) {
+    return word.empty() || (!arguments.program().empty() && !word.starts_with('['));
+  });
   const auto required =
       std::ranges::count_if(expected, [](const std::string& word) { return !word.starts_with('['); });
   if (std::ssize(arguments.positional()) < required || arguments.positional().size() > expected.size()) {

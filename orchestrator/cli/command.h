@@ -88,6 +88,7 @@ CommandSpec init_command();
 CommandSpec plan_command();
 CommandSpec submit_command();
 CommandSpec run_command();
+CommandSpec list_command();
 CommandSpec status_command();
 CommandSpec resume_command();
 CommandSpec cancel_command();

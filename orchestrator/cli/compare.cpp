@@ -57,6 +57,11 @@ int run_compare(const Arguments& arguments) {
   const ComparedSweep before = open_compared(arguments, names[0]);
   const ComparedSweep after =
       open_compared(arguments, names.size() > 1 ? std::optional(names[1]) : std::nullopt);
+  if (names.size() == 1 && before.stored && before.description == after.description)
+    throw BadInput(
+        fmt::format("trawl: '{}' is the latest sweep, so it would be compared with itself; name an "
+                    "earlier one, such as '{}~1'",
+                    names[0], before.stored->spec.name));
 
   analysis::Conditions conditions;
   if (arguments.has("where")) {

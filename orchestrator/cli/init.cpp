@@ -53,16 +53,23 @@ fs::path write_starting_file(const Arguments& arguments, const std::string& kind
 
 int run_init(const Arguments& arguments) {
   if (arguments.has("site")) {
+    if (!arguments.program().empty()) throw BadInput("trawl: a site file names no program; leave out --site");
     fmt::print("Wrote {0}. Fill it in, then: trawl plan sweep.yaml --cluster {0}\n",
                write_starting_file(arguments, "site", starting_text("site")).string());
     return kSuccess;
   }
-  const bool is_builtin = has_builtin_worker(arguments);
-  const std::string workload = starting_text(is_builtin ? "builtin" : "example");
+  const Strings& command = arguments.program();
+  const std::string kind = !command.empty() ? "own" : has_builtin_worker(arguments) ? "builtin" : "example";
+  // JSON's strings are YAML's too.
+  Strings words;
+  std::ranges::transform(command, std::back_inserter(words),
+                         [](const auto& word) { return dump(Json(word)); });
+  const std::string workload =
+      boost::replace_first_copy(starting_text(kind), "COMMAND", "[" + join(words) + "]");
   const fs::path sweep = write_starting_file(
       arguments, "sweep", boost::replace_first_copy(starting_text("sweep"), "WORKLOAD\n", workload));
   const fs::path example = sweep.parent_path() / kExampleProgram;
-  if (!is_builtin && create_once(fs::absolute(example), spec::embedded_file("sweeps/own_program.py")))
+  if (kind == "example" && create_once(fs::absolute(example), spec::embedded_file("sweeps/own_program.py")))
     fmt::print("Wrote {}, a small program to measure until you name your own.\n", example.string());
   fmt::print("Wrote {0}. Check it with 'trawl plan {0}'; run it with 'trawl run {0}'.\n", sweep.string());
   return kSuccess;
@@ -71,15 +78,17 @@ int run_init(const Arguments& arguments) {
 }  // namespace
 
 CommandSpec init_command() {
-  return {
-      "init",
-      "[FILE]",
-      "write a sweep file, or a site file, to start from",
-      "Writes a commented sweep that runs as it is (sweep.yaml by default). It measures the built-in worker\n"
-      "if that is installed, and otherwise a small Python program that is written beside it. It never\n"
-      "overwrites a file.",
-      {{"site", nullptr, "write a site file for a Slurm cluster instead (site.yaml by default)"}},
-      run_init};
+  return {"init",
+          "[FILE]",
+          "write a sweep file, or a site file, to start from",
+          "Writes a commented sweep that runs as it is (sweep.yaml by default). It measures the program "
+          "after --.\n"
+          "With none, it measures the built-in worker if that is installed, and otherwise a small Python "
+          "program\n"
+          "that is written beside it. It never overwrites a file.",
+          {{"site", nullptr, "write a site file for a Slurm cluster instead (site.yaml by default)"}},
+          run_init,
+          true};
 }
 
 }  // namespace trawl::cli

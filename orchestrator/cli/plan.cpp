@@ -96,15 +96,13 @@ void print_plan(const CheckedSweep& checked, const Strings& scripts) {
                output::one_line(describe_settings(spec::starting_settings(cluster, ""))));
   }
   output::Table table({"stage", "mode", "gpus", "sweeps", ">trials", ">jobs", ">measuring"});
-  plan::StageEstimate total;
+  const plan::StageEstimate total = plan::total_of(checked.estimates);
   for (std::size_t i = 0; i < sweep.stages.size(); ++i) {
     const spec::Stage& stage = sweep.stages[i];
     const plan::StageEstimate& estimate = checked.estimates[i];
     table.add({stage.name, stage.mode, join(stage.gpus), describe_axes(stage),
                std::to_string(estimate.trials), std::to_string(estimate.jobs),
                format_duration(estimate.seconds)});
-    total = {total.trials + estimate.trials, total.jobs + estimate.jobs, total.seconds + estimate.seconds,
-             total.gpu_seconds + estimate.gpu_seconds};
   }
   fmt::print(
       "\n{}\nAt most {} and {} of measuring ({} GPU-hours), plus start-up. Trials stop early once their "

@@ -4,16 +4,36 @@
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/sweep_file.h"
 #include "orchestrator/control/unattended.h"
+#include "orchestrator/output/table.h"
+#include "orchestrator/store/records.h"
 
 namespace trawl::cli {
 namespace {
+
+// A stage that the sweep can do without may be refused first, and the sweep then goes on for a moment.
+bool report_rejections(const Json& status) {
+  bool all_well = true;
+  for (const Json& cluster : status["clusters"]) {
+    const Json& jobs = cluster["jobs"];
+    const auto is_rejected = [](const Json& job) { return job["state"] == store::job_state::kRejected; };
+    const auto rejected = std::ranges::find_if(jobs, is_rejected);
+    if (rejected == jobs.end()) continue;
+    const bool some_are_queued =
+        std::ranges::any_of(jobs, [](const Json& job) { return !job["job_id"].is_null(); });
+    fmt::print(stderr, "trawl: {} rejected {}: {}\n", output::text_cell(cluster["name"]),
+               some_are_queued ? "a job" : "every job so far", output::text_cell((*rejected)["reason"]));
+    all_well = all_well && some_are_queued;
+  }
+  return all_well;
+}
 
 int run_submit(const Arguments& arguments) {
   const bool as_json = arguments.has("json");
   const StoredSweep sweep = watch_sweep(submit_sweep_file(arguments, as_json ? stderr : stdout));
   if (as_json)
     print_json({{"id", sweep.spec.id}, {"name", sweep.spec.name}, {"store", sweep.folder.store().string()}});
-  if (!report_failed_clusters(sweep.status())) return kFailure;
+  if (const Json status = sweep.status(); !report_failed_clusters(status) || !report_rejections(status))
+    return kFailure;
   const bool needs_cron = !control::wants_detached_controller(sweep.spec) &&
                           std::ranges::any_of(sweep.spec.clusters, [](const auto& cluster) {
                             return cluster.site.controller == spec::driver::kNone;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "common/error.h"
+#include "common/units.h"
 #include "orchestrator/cli/chosen_sites.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/control/submit.h"
@@ -11,6 +13,9 @@
 namespace trawl::cli {
 
 CheckedSweep check_sweep_file(const Arguments& arguments, bool submitting) {
+  if (const auto file = arguments.first(); file && file->ends_with(".py"))
+    throw BadInput(
+        fmt::format("trawl: {0} is no sweep file; to measure it, end the line with: -- python {0}", *file));
   CheckedSweep checked{spec::load_sweep({arguments.first().value_or("-"), arguments.all("set"),
                                          cluster_names(arguments), submitting, arguments.program()})};
   // They are stored as JSON, where they would become other words.
@@ -24,13 +29,17 @@ CheckedSweep check_sweep_file(const Arguments& arguments, bool submitting) {
 }
 
 store::SweepFolder submit_sweep_file(const Arguments& arguments, std::FILE* messages) {
-  const spec::Sweep sweep = check_sweep_file(arguments, true).sweep;
+  const CheckedSweep checked = check_sweep_file(arguments, true);
+  const spec::Sweep& sweep = checked.sweep;
   const store::Store store = chosen_store(arguments);
   store::SweepFolder folder = control::submit_sweep(store, sweep);
   Strings clusters;
   for (const auto& cluster : sweep.clusters) clusters.push_back(cluster.site.name);
   fmt::print(messages, "Submitted sweep {} ({}) to {}. Store: {}\n", output::one_line(sweep.name),
              folder.id(), join(clusters), store.folder().string());
+  const plan::StageEstimate total = plan::total_of(checked.estimates);
+  fmt::print(messages, "It has at most {} and {} of measuring.\n", counted(total.trials, "trial"),
+             format_duration(total.seconds));
   return folder;
 }
 

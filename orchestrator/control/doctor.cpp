@@ -14,6 +14,7 @@
 #include "orchestrator/spec/allocation.h"
 #include "orchestrator/spec/job_template.h"
 #include "orchestrator/spec/ranks.h"
+#include "orchestrator/spec/workload_reader.h"
 
 namespace trawl::control {
 namespace {
@@ -201,6 +202,9 @@ class Doctor {
     const spec::Workload& workload = cluster_.workload;
     Strings paths = workload.staging.sources;
     if (!workload.cwd.empty()) paths.push_back(workload.cwd);
+    // Set-up lines may unpack the code.
+    if (const auto script = spec::python_script(workload); script && workload.launch.setup.empty())
+      paths.push_back(*script);
     if (!workload.launch.mpitrace.empty()) paths.push_back(workload.launch.mpitrace);
     const Json::json_pointer dataset("/dataset/path");
     if (!workload.staging.is_wanted() && workload.builtin.contains(dataset))

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "common/units.h"
 #include "orchestrator/analysis/configurations.h"
 #include "orchestrator/output/formats.h"
@@ -61,6 +63,17 @@ std::string describe_best_of_mode(const std::vector<Json>& results, const Json& 
 }
 
 }  // namespace
+
+std::string describe_sweeps(const Json& sweeps, double now) {
+  Table table({"sweep", "id", "state", ">age", ">trials", "clusters", "imported from"});
+  for (const Json& sweep : sweeps) {
+    table.add({sweep["name"], sweep["id"], sweep["state"],
+               format_duration(std::max(0.0, std::round(now - sweep["submitted"].get<double>()))),
+               text_cell(sweep["trials"]), join(sweep["clusters"].get<Strings>()),
+               text_cell(sweep["imported_from"])});
+  }
+  return table.render();
+}
 
 std::string describe_best(const std::vector<Json>& results, const std::vector<analysis::Field>& by) {
   if (results.empty()) return "No configuration has won. 'trawl status' shows why.\n";

@@ -18,4 +18,13 @@ struct StageEstimate {
 // One for each stage. Throws BadInput if the sweep is above the limit on trials.
 std::vector<StageEstimate> estimate_stages(const spec::Sweep& sweep);
 
+inline StageEstimate total_of(const std::vector<StageEstimate>& stages) {
+  StageEstimate total;
+  for (const StageEstimate& stage : stages) {
+    total = {total.trials + stage.trials, total.jobs + stage.jobs, total.seconds + stage.seconds,
+             total.gpu_seconds + stage.gpu_seconds};
+  }
+  return total;
+}
+
 }  // namespace trawl::plan

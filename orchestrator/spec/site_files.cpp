@@ -126,12 +126,12 @@ Node default_site(const Origin& sweep) {
       return reference;
   }
   if (const auto scheduler = answering_scheduler()) {
-    throw BadInput(
-        sweep.locate(fmt::format("the sweep names no cluster, and {} answers on this machine, which may be a "
-                                 "login node. Write a site file with "
-                                 "'trawl site discover -o site.yaml' and pass it with --cluster, or pass "
-                                 "--cluster local to run right here",
-                                 *scheduler)));
+    throw BadInput(fmt::format(
+        "trawl: no cluster is named, and {} answers on this machine, which may be a login node. Write a site "
+        "file with 'trawl site discover -o site.yaml' and pass '--cluster site.yaml', or pass '--cluster "
+        "local' "
+        "to run right here. trawl's options go before any --",
+        *scheduler));
   }
   return scalar_node(kLocalScheduler, sweep);
 }

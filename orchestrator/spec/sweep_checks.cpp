@@ -82,6 +82,38 @@ void check_size(const StageSource& source, Problems& problems) {
   }
 }
 
+bool receives(const Cluster& cluster, const Stage& stage, const std::string& name) {
+  return asks_for_parameter(cluster, stage, name) ||
+         (is_one_of(name, kLoaderKnobs) && is_attached_to(cluster.workload));
+}
+
+// A mistyped name would otherwise be recorded with the results as if it had counted.
+void check_fixed_names(const Cluster& cluster, const std::vector<StageSource>& stages, const Origin& workload,
+                       Problems& problems) {
+  // Each costs a look at the program's files.
+  constexpr std::size_t kMostChecked = 50;
+  Settings fixed = section(cluster.settings);
+  for (const StageSource& source : stages) fixed.update(section(source.stage.fixed));
+  // The runner itself counts a printed step's samples by it.
+  if (!cluster.workload.patterns.empty()) fixed.erase(kBatchSize);
+  if (fixed.size() > kMostChecked) return;
+  Strings received = placeholders_of(cluster, {});
+  if (is_attached_to(cluster.workload)) std::ranges::copy(kLoaderKnobs, std::back_inserter(received));
+  for (const auto& entry : fixed.items()) {
+    const std::string& name = entry.key();
+    if (std::ranges::any_of(stages, [&](const StageSource& source) {
+          return is_one_of(name, source.stage.space.names()) || receives(cluster, source.stage, name);
+        }))
+      continue;
+    const std::string remedy =
+        received.empty() ? "" : fmt::format(", or correct it ({})", suggest(name, received));
+    problems.warn(workload,
+                  fmt::format("the workload never receives '{0}' unless it reads $TRAWL_PARAMS; put "
+                              "{{{{{0}}}}} in the command{1}",
+                              name, remedy));
+  }
+}
+
 // `earlier` holds the names that earlier stages swept.
 void check_names(const Cluster& cluster, const StageSource& source, const Strings& earlier,
                  const Origin& workload, Problems& problems) {
@@ -112,8 +144,7 @@ void check_names(const Cluster& cluster, const StageSource& source, const String
                     name, stage.name, suggest(name, known)));
   }
   for (const auto& name : stage.space.names()) {
-    if (!is_parameter(name) || asks_for_parameter(cluster, stage, name)) continue;
-    if (is_one_of(name, kLoaderKnobs) && is_attached_to(cluster.workload)) continue;
+    if (!is_parameter(name) || receives(cluster, stage, name)) continue;
     problems.warn(source.setting_origins.at(name),
                   fmt::format("'{0}' is swept, but the workload never receives it unless it reads "
                               "$TRAWL_PARAMS; put {{{{{0}}}}} in the command",
@@ -217,7 +248,10 @@ void check_sweep(const std::vector<Cluster>& clusters, const std::vector<StageSo
         stage.space.names(), std::back_inserter(swept_earlier),
         [&](const std::string& name) { return !stage.hands_on_only_env() || name.starts_with(kEnvPrefix); });
   }
-  for (const Cluster& cluster : clusters) check_variants(cluster, stages, workload, problems);
+  for (const Cluster& cluster : clusters) {
+    check_variants(cluster, stages, workload, problems);
+    check_fixed_names(cluster, stages, workload, problems);
+  }
 }
 
 }  // namespace trawl::spec

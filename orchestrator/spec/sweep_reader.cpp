@@ -56,6 +56,9 @@ class SweepReader {
       document_.fail("a sweep is a mapping, with 'workload' at the least; 'trawl init' writes one");
     // Until the standard protocol is written out, there are no stages for an override to change.
     for (const auto& assignment : request.overrides) {
+      if (is_one_of(assignment.substr(0, assignment.find('=')), kLoaderKnobs))
+        throw BadInput(
+            fmt::format("--set {0:.100}: that is a parameter; write --set params.{0:.100}", assignment));
       if (assignment.starts_with("stages.")) {
         stage_overrides_.push_back(assignment);
       } else {

@@ -117,22 +117,26 @@ void look_for_program(const Workload& workload, const Origin& origin, std::vecto
                            (fs::path(workload.cwd) / program).lexically_normal().string())
              : fmt::format("'{}' is not on the PATH; activate its environment, or give its path", program)});
   }
-  const auto operand = std::find_if(workload.command.begin() + 1, workload.command.end(),
-                                    [](const std::string& word) { return !word.starts_with('-'); });
-  if (operand == workload.command.end() || !fs::path(program).filename().string().starts_with("python") ||
-      is_one_of(*(operand - 1), Strings{"-c", "-m"}))
-    return;
-  const std::string& script = *operand;
-  const fs::path path = fs::path(workload.cwd) / script;
-  if (std::error_code unreadable;
-      script.ends_with(".py") && placeholders_in(script).empty() && !fs::exists(path, unreadable)) {
+  if (std::error_code unreadable; const auto script = python_script(workload)) {
+    if (fs::exists(*script, unreadable)) return;
     absences.push_back(
         {origin, fmt::format("there is no script {}; paths start at the sweep file, or at workload.cwd",
-                             path.string())});
+                             script->string())});
   }
 }
 
 }  // namespace
+
+std::optional<fs::path> python_script(const Workload& workload) {
+  const Strings& command = workload.command;
+  if (command.empty() || !fs::path(command[0]).filename().string().starts_with("python")) return std::nullopt;
+  const auto operand = std::find_if(command.begin() + 1, command.end(),
+                                    [](const std::string& word) { return !word.starts_with('-'); });
+  if (operand == command.end() || is_one_of(*(operand - 1), Strings{"-c", "-m"}) ||
+      !operand->ends_with(".py") || !placeholders_in(*operand).empty())
+    return std::nullopt;
+  return fs::path(workload.cwd) / *operand;
+}
 
 void fill_in_datasets(Node& workload, const Site& site, Problems& problems) {
   for (Node& item : workload.items) fill_in_datasets(item, site, problems);

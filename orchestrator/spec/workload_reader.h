@@ -12,6 +12,9 @@ struct Absence {
   std::string message;
 };
 
+// The file that its command has Python run, if that is plain to see.
+std::optional<fs::path> python_script(const Workload& workload);
+
 // Puts the site's paths in for {{datasets.NAME}}.
 void fill_in_datasets(Node& workload, const Site& site, Problems& problems);
 

@@ -97,6 +97,16 @@ void each_reusable(const Database& database, const ClusterKey& key,
                 key, visit);
 }
 
+bool has_twin_beside(const Database& database, const std::string& trial, const std::string& other) {
+  const Row twin = database.one(R"(
+      SELECT 1 FROM trials t, trials o, trials twin
+      WHERE t.id = :trial AND o.id = :other
+        AND (twin.sweep_id, twin.cluster, twin.stage, twin.state) = (o.sweep_id, o.cluster, o.stage, 'done')
+        AND (twin.gpu, twin.params, twin.env, json(twin.resources)) = (t.gpu, t.params, t.env, json(t.resources)) LIMIT 1)",
+                                {{"trial", trial}, {"other", other}});
+  return !twin.is_null();
+}
+
 Strings list_sweeps(const Database& database) {
   return database.texts("SELECT id FROM sweeps ORDER BY submitted, id");
 }

@@ -33,6 +33,8 @@ void each_detail(const Database& database, const std::string& view, const std::s
                  const std::function<void(const Row&)>& visit);
 Strings list_columns(const Database& database, const std::string& view);
 Row find_result(const Database& database, const std::string& trial);
+// Whether a trial with the settings of `trial` is done in the stage that `other` belongs to.
+bool has_twin_beside(const Database& database, const std::string& trial, const std::string& other);
 
 // With no request still to be taken up.
 bool is_finished(const Database& database, const SweepFolder& folder, const std::string& cluster);

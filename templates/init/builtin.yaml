@@ -6,4 +6,5 @@ workload:
   # For any other, say where it prints its rate:
   # metrics: {samples_per_s: "{} examples/sec"}
 
+# The starting values. They replace a PyTorch program's own, so give those that you use now, or delete the line.
 params: {batch_size: 64, image_size: 32}

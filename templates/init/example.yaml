@@ -7,4 +7,5 @@ workload:
   # model: resnet50
   # dataset: {kind: image_folder, path: /data/imagenet/train}
 
+# The starting values. They replace a PyTorch program's own, so give those that you use now, or delete the line.
 params: {batch_size: 64, num_workers: 1}

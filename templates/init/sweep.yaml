@@ -14,6 +14,7 @@ stages:
     gpus: all                     # better, the type that you use now
   - name: data
     mode: noop                    # load data, and train nothing
+    gpus: all                     # most programs insist on a GPU; one type is enough
     sweep: {num_workers: [1, 2, 4]}
   - name: gpus
     gpus: [cpu, all]

@@ -25,7 +25,7 @@ VIEWS += ["winners", "waits"]
 # Stored results must come back with their values.
 FACTS = [[command, sweep] for sweep in [*SWEEPS, "theirs"] for command in ("export", "best")] + [["waits"]]
 # Judgements may improve, so these need only keep their fields.
-JUDGEMENTS = [["status", "staged"], ["advise", "staged"], ["advise", "ranks"], ["history"]]
+JUDGEMENTS = [["status", "staged"], ["advise", "staged"], ["advise", "ranks"], ["history"], ["list"]]
 JUDGEMENTS += [["compare", "staged", "theirs"], ["plan", "staged.yaml"]]
 
 

@@ -127,7 +127,7 @@ def test_every_command_refuses_a_newer_store_untouched(project, release, shared)
         "profile a1",
     ]
     commands += ["compare staged theirs", "publish --tensorboard events", "share everyone", "build-worker"]
-    commands += ["waits --import --cluster lab.yaml"]
+    commands += ["list", "waits --import --cluster lab.yaml"]
     for command in [*map(str.split, commands), ["import", release / "store"]]:
         assert "newer trawl" in project.trawl(*command, status=1).stderr, command
     assert (files_of(project.store), sorted(project.store.rglob("*"))) == before

@@ -115,8 +115,7 @@ Launch describe_launch(const TrialSetting& setting, int node) {
                  {"ranks", trial.ranks()},
                  {kDataPlaceholder, data_folder}};
   values.update(trial.params);
-  for (const auto& argument : setting.program.command)
-    launch.arguments.push_back(fill_placeholders(argument, values));
+  launch.arguments = fill_command(setting.program.command, values);
   if (batch.command.empty())
     launch.arguments = {batch.worker, "run", dump(builtin_workload(batch, data_folder))};
   for (const auto& [name, value] : setting.program.env) launch.env[name] = fill_placeholders(value, values);
