@@ -7,7 +7,7 @@
 #include "common/units.h"
 #include "orchestrator/plan/expand.h"
 #include "orchestrator/spec/allocation.h"
-#include "orchestrator/spec/space.h"
+#include "orchestrator/spec/configurations.h"
 
 namespace trawl::plan {
 namespace {

@@ -3,7 +3,7 @@
 #include "common/protocol.h"
 #include "common/units.h"
 #include "orchestrator/spec/allocation.h"
-#include "orchestrator/spec/space.h"
+#include "orchestrator/spec/configurations.h"
 
 namespace trawl::plan {
 namespace {

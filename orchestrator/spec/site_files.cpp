@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fnmatch.h>
 
+#include "common/paths.h"
 #include "orchestrator/spec/embedded.h"
 #include "orchestrator/spec/site.h"
 #include "orchestrator/spec/this_machine.h"
@@ -14,8 +15,8 @@ const std::string kShippedFolder = "deploy/sites/";
 constexpr std::size_t kLongestChainOfSites = 16;
 
 fs::path user_sites_folder() {
-  const fs::path home = environment_variable("HOME").value_or("/");
-  return fs::path(environment_variable("XDG_CONFIG_HOME").value_or(home / ".config")) / "trawl" / "sites";
+  return fs::path(environment_variable("XDG_CONFIG_HOME").value_or(home_folder() / ".config")) / "trawl" /
+         "sites";
 }
 
 Strings user_site_names() {

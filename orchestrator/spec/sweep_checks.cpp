@@ -8,9 +8,9 @@
 #include "common/protocol.h"
 #include "common/units.h"
 #include "orchestrator/spec/allocation.h"
+#include "orchestrator/spec/configurations.h"
 #include "orchestrator/spec/own_program.h"
 #include "orchestrator/spec/ranks.h"
-#include "orchestrator/spec/space.h"
 
 namespace trawl::spec {
 namespace {

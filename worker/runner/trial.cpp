@@ -9,6 +9,7 @@
 #include "common/error.h"
 #include "common/processes.h"
 #include "common/protocol.h"
+#include "common/trial_flags.h"
 #include "common/units.h"
 #include "worker/runner/local_process.h"
 #include "worker/runner/printed_figures.h"
@@ -269,13 +270,13 @@ class TrialRun {
       add_usage(result, usage.figures, std::max({1, usage.gpus, setting_.trial.resources().gpus()}));
       result.telemetry = usage.series;
       result.provenance.update(usage.gpu_facts);
-      if (usage.has_fewer_cpus) result.flags.emplace_back("fewer_cpus");
+      if (usage.has_fewer_cpus) result.flags.emplace_back(trial_flag::kFewerCpus);
     }
     if (setting_.batch.ranks || has_several_ranks())
       add_rank_report(result, setting_, *crew_, events_, reported_, usages);
     if (setting_.trial.gpu != protocol::kNoGpu && setting_.batch.mode != protocol::kNoopMode &&
         result.provenance.value("device", Json()) == protocol::kNoGpu)
-      result.flags.emplace_back("gpu_unused");
+      result.flags.emplace_back(trial_flag::kGpuUnused);
     return result;
   }
 

@@ -1,4 +1,4 @@
-#include "orchestrator/spec/space.h"
+#include "orchestrator/spec/configurations.h"
 
 #include <set>
 
