@@ -9,7 +9,7 @@ namespace {
 
 const std::string kCleanSweep = R"(name: l’été à Montréal – 2
 workload:
-  command: [sh, --title, "--lr={{lr}}"]
+  command: [sh, --title, "--lr={{lr}}", "{{amp}}", "{{dropout}}"]
   setup: |
     module load cuda
     export NOTE="a b"
