@@ -47,7 +47,12 @@ std::string yaml_text(const std::string& text) {
   return is_plain ? text : dump(Json(text));
 }
 
-std::int64_t whole_number(const std::string& text) { return std::atoll(text.c_str()); }
+// The number that the text starts with, as in "64+", or 0 if that is no count of CPUs, GPUs or mebibytes.
+std::int64_t whole_number(const std::string& text) {
+  constexpr std::int64_t kMost = 1 << 30;
+  const std::int64_t number = std::strtoll(text.c_str(), nullptr, 10);
+  return number > 0 && number <= kMost ? number : 0;
+}
 
 std::string describe_findings(const char* scheduler, Findings findings) {
   std::string text =

@@ -39,6 +39,11 @@ int count_in(const std::string& text) {
   return count > 0 && count <= kMost ? static_cast<int>(count) : 0;
 }
 
+std::optional<double> plausible_seconds(std::optional<double> seconds) {
+  constexpr double kMost = 1e11;
+  return seconds > 0 && seconds < kMost ? seconds : std::nullopt;
+}
+
 store::Waits waits_of(const std::vector<PastJob>& jobs, const spec::Site& site, Period period) {
   store::Waits waits;
   std::map<std::string, store::Wait> arrays;
@@ -51,7 +56,7 @@ store::Waits waits_of(const std::vector<PastJob>& jobs, const spec::Site& site, 
                      .partition = attempt.partition.value_or(""),
                      .gpu_count = job.gpu_count,
                      .nodes = std::max(1, job.nodes),
-                     .walltime_s = job.walltime,
+                     .walltime_s = plausible_seconds(job.walltime),
                      .eligible = *attempt.eligible,
                      .seconds = until - *attempt.eligible,
                      .started = attempt.started.has_value(),

@@ -25,6 +25,8 @@ struct PastJob {
 
 // 0 for anything but a plausible count.
 int count_in(const std::string& text);
+// Nothing unless it can be a date or a job's length.
+std::optional<double> plausible_seconds(std::optional<double> seconds);
 
 // Leaves out jobs that were never eligible, or were so before the period, since of those only the slow ones
 // are listed. Of an array it keeps the first task, as the others waited for that.

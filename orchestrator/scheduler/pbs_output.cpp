@@ -43,12 +43,12 @@ std::optional<std::string> attribute(const PbsAttributes& attributes, const char
 std::optional<double> time_attribute(const PbsAttributes& attributes, const char* name) {
   const std::string text = attribute(attributes, name).value_or("");
   std::tm time{};
-  if (::strptime(text.c_str(), "%a %b %d %H:%M:%S %Y", &time) == nullptr) return to_number(text);
-  return static_cast<double>(::timegm(&time));
+  const bool is_date = ::strptime(text.c_str(), "%a %b %d %H:%M:%S %Y", &time) != nullptr;
+  return plausible_seconds(is_date ? static_cast<double>(::timegm(&time)) : to_number(text));
 }
 
 std::string outcome_of(const PbsAttributes& job) {
-  const int exit = static_cast<int>(to_number(attribute(job, "Exit_status").value_or("")).value_or(1));
+  const double exit = to_number(attribute(job, "Exit_status").value_or("")).value_or(1);
   // Preemption by deletion looks like any other deletion, but for who asked.
   if (contains(lower_case(attribute(job, "comment").value_or("")), "terminated by scheduler@"))
     return job_state::kPreempted;

@@ -59,10 +59,7 @@ std::optional<std::string> known(const std::string& text) {
                                                                                 : std::optional(text);
 }
 
-std::optional<double> time_of(const std::string& text) {
-  const auto time = to_number(text);
-  return time > 0 ? time : std::nullopt;
-}
+std::optional<double> time_of(const std::string& text) { return plausible_seconds(to_number(text)); }
 
 // From the eight fields that both formats start with.
 store::AttemptObserved read_attempt(const Strings& fields) {
@@ -105,7 +102,7 @@ void read_requested_resources(const std::string& list, PastJob& job) {
 std::optional<double> read_start_estimate(const std::string& output) {
   static const std::regex estimate(R"(to start at (\d{1,18}) )");
   std::smatch match;
-  return std::regex_search(output, match, estimate) ? to_number(match.str(1)) : std::nullopt;
+  return std::regex_search(output, match, estimate) ? time_of(match.str(1)) : std::nullopt;
 }
 
 store::Waits read_slurm_history(const std::string& output, const spec::Site& site, Period period) {
@@ -135,7 +132,7 @@ std::vector<Sighting> read_squeue(const std::string& output) {
   std::vector<Sighting> sightings;
   for (const Strings& fields : read_table(output, 11)) {
     store::AttemptObserved attempt = read_attempt(fields);
-    const int restarts = static_cast<int>(to_number(fields[fields.size() - 2]).value_or(0));
+    const int restarts = count_in(fields[fields.size() - 2]);
     attempt.attempt = restarts + 1;
     Sighting sighting{.name = fields.back(), .id = fields[0], .live = is_live(attempt.state)};
     if (attempt.state == job_state::kQueued) {

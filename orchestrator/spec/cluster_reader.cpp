@@ -14,7 +14,7 @@ Strings read_copied_paths(const Node& node, const fs::path& folder) {
   Strings paths;
   for (const Node& item : node.list()) {
     const fs::path relative = item.path().lexically_relative(folder);
-    if (!fs::exists(item.path()) || *relative.begin() == "..")
+    if (std::error_code unreadable; !fs::exists(item.path(), unreadable) || *relative.begin() == "..")
       item.fail("'copy' takes files and folders that lie in the sweep file's folder");
     paths.push_back(relative);
   }

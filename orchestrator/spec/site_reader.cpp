@@ -134,7 +134,8 @@ class SiteReader {
   }
 
   void read_template(const Node& node) {
-    if (!fs::exists(node.path())) node.fail(fmt::format("there is no template {}", node.path().string()));
+    if (std::error_code unreadable; !fs::exists(node.path(), unreadable))
+      node.fail(fmt::format("there is no template {}", node.path().string()));
     const Origin file{fs::proximate(node.path()), "", 1, 1};
     site_.job_template = read_written_file(file.source, "a job template", kLargestTemplate);
     if (const auto reason = encoding_objection(site_.job_template))

@@ -7,6 +7,7 @@ namespace trawl::spec {
 namespace {
 
 constexpr double kPatience = 20;
+constexpr double kMostGpuMebibytes = 1 << 30;
 
 // "NVIDIA A100-SXM4-80GB" is a100, "Quadro RTX 8000" rtx8000 and "NVIDIA RTX A6000" a6000.
 std::string short_gpu_name(std::string model) {
@@ -44,7 +45,7 @@ std::vector<GpuType> parse_gpu_listing(const std::string& listing,
     }
     models.push_back(fields[3]);
     GpuType type{.name = short_gpu_name(trim(fields[3])), .device = trim(fields[1])};
-    if (const auto mebibytes = to_number(trim(fields[2])))
+    if (const auto mebibytes = to_number(trim(fields[2])); mebibytes > 0 && mebibytes < kMostGpuMebibytes)
       type.memory = static_cast<std::int64_t>(*mebibytes) * kMebibyte;
     if (std::ranges::count(types, type.name, &GpuType::name) > 0) type.name += "_" + fields[0];
     types.push_back(type);

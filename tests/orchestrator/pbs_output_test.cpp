@@ -1,6 +1,7 @@
 #include "orchestrator/scheduler/pbs_output.h"
 
 #include "orchestrator/scheduler/discover.h"
+#include "orchestrator/spec/this_machine.h"
 #include "tests/orchestrator/samples.h"
 #include "tests/orchestrator/sweep_files.h"
 
@@ -145,6 +146,21 @@ TEST(Discover, SlurmsWaysOfListingGpusBecomeASiteFile) {
   EXPECT_THAT(site.partitions[0].gpus, ElementsAre("cpu", "gpu"));
   EXPECT_FALSE(site.partitions[1].max_time);
   EXPECT_EQ(site.partitions[2].max_time, 300);
+}
+
+TEST(Discover, AnAmountThatCannotBeTrueIsLeftOut) {
+  const std::string text =
+      describe_slurm_site("main|up|5:00|64+|9223372036854775807|gpu:a100:4,gpu:v100:9223372036854775807\n");
+  EXPECT_THAT(text, HasSubstr("gpus:\n  a100: {gres: a100, cpus: 16}\n\n"));
+  EXPECT_EQ(spec::parse_gpu_listing("0, GPU-1, 1e308, NVIDIA A100\n", {}).at(0).memory, std::nullopt);
+}
+
+TEST(Qstat, ANumberThatCannotBeTrueIsUnknown) {
+  const auto jobs = read_qstat(
+      R"({"Jobs": {"7.head": {"job_state": "F", "Exit_status": 1e308, "qtime": -1e308, "stime": 130}}})");
+  EXPECT_EQ(jobs.at(0).attempts.at(0).state, "failed");
+  EXPECT_EQ(jobs[0].attempts[0].submitted, std::nullopt);
+  EXPECT_EQ(jobs[0].attempts[0].started, 130);
 }
 
 }  // namespace

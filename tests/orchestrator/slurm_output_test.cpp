@@ -113,5 +113,17 @@ TEST(Sacct, AStaleRowDoesNotBringAJobBack) {
   EXPECT_EQ(queue[0].attempts[0].state, "cancelled");
 }
 
+TEST(Squeue, ANumberThatCannotBeTrueIsUnknown) {
+  for (const char* number : {"1e308", "99999999999999", "-7"}) {
+    const auto queue = read_squeue(fmt::format("7|RUNNING|{0}|100|130|900|n1|main|None|{0}|a\n", number));
+    EXPECT_EQ(queue.at(0).attempts.at(0).attempt, 1) << number;
+    EXPECT_EQ(queue[0].attempts[0].submitted, std::nullopt) << number;
+    EXPECT_EQ(queue[0].attempts[0].started, 130) << number;
+    const auto waits =
+        read_slurm_history(fmt::format("7|COMPLETED|9|9|30|40|n1|main|{}|node=1|\n", number), {}, {0, 99});
+    EXPECT_EQ(waits.at(0).walltime_s, std::nullopt) << number;
+  }
+}
+
 }  // namespace
 }  // namespace trawl::scheduler

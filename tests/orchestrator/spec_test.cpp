@@ -242,5 +242,15 @@ TEST(SiteFile, LocalGpusAreNamedByModel) {
   EXPECT_THAT(spec::parse_gpu_listing(listing, ""), IsEmpty());
 }
 
+TEST(SweepFile, APathThatTheSystemCannotLookUpIsRefusedAtItsPlace) {
+  const std::string path(300, 'x');
+  EXPECT_THAT(complaint_of([&] { load(kAnyProgram, {}, "{scheduler: slurm, template: " + path + "}"); }),
+              HasSubstr("site.yaml:1:30: there is no template"));
+  const TemporaryFolder folder;
+  write_file(folder.path() / "sweep.yaml", kAnyProgram + "clusters: [{site: local, copy: " + path + "}]");
+  EXPECT_THAT(complaint_of([&] { spec::load_sweep({folder.path() / "sweep.yaml"}); }),
+              HasSubstr("sweep.yaml:2:32: 'copy' takes files and folders"));
+}
+
 }  // namespace
 }  // namespace trawl

@@ -67,6 +67,13 @@ TEST(MpiProfile, AFileThatIsCutAnywhereIsRefused) {
   }
 }
 
+TEST(MpiProfile, AFigureThatWouldOverflowASumIsRefused) {
+  std::string text = sample_mpi_profile(1);
+  text.replace(text.find("6.469"), 5, "1e308");
+  EXPECT_THAT(complaint_of<Failure>([&] { parse_mpi_profile(text, 1, 2); }),
+              HasSubstr("has a line that mpitrace does not write"));
+}
+
 TEST(MpiProfile, FilesOfAnotherRunOrOfTooFewRanksAreRefused) {
   const TemporaryFolder folder;
   const auto complaint = [&](int ranks) {

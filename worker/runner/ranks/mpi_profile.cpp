@@ -15,6 +15,8 @@ namespace {
 
 constexpr std::string_view kMpiProfilePrefix = "mpi_profile.";
 constexpr std::int64_t kLargestMpiProfile = 16 * kMebibyte;
+// Products and sums of larger ones could overflow.
+constexpr double kLargestMpiFigure = 1e18;
 
 Strings words_of(const std::string& line) {
   std::istringstream stream(line);
@@ -56,7 +58,7 @@ class MpiProfileParser {
 
   double amount_in(const Strings& words, std::size_t index) const {
     const auto number = index < words.size() ? to_number(words[index]) : std::nullopt;
-    if (!number || *number < 0) refuse_line();
+    if (!number || *number < 0 || *number > kLargestMpiFigure) refuse_line();
     return *number;
   }
 
@@ -98,7 +100,9 @@ class MpiProfileParser {
     }
     if (!next().starts_with(routine.name + " ")) refuse_line();
     double calls = 0;
-    const auto has_row = [&] { return position_ < lines_.size() && std::isdigit(lines_[position_][0]) != 0; };
+    const auto has_row = [&] {
+      return position_ < lines_.size() && std::isdigit(static_cast<unsigned char>(lines_[position_][0])) != 0;
+    };
     while (has_row()) calls += rows.emplace_back(row_in(words_of(next()), routine.name, 3)).calls;
     if (calls == routine.calls) return;
     if (position_ == lines_.size() && calls < routine.calls) throw Failure("is cut off");
