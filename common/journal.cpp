@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
-#include "common/error.h"
+#include "common/stored_json.h"
 #include "common/text.h"
 
 namespace trawl {
@@ -16,7 +16,22 @@ std::optional<Json> parse_line(std::string_view line) {
   if (line.size() <= kPrefixLength) return std::nullopt;
   const std::string_view text = line.substr(kPrefixLength);
   if (!line.starts_with(digest_of(text) + ' ')) return std::nullopt;
-  return Json::parse(text);
+  return parse_stored_object(text);
+}
+
+// The record of the format is not offered.
+bool offer(const Json& record, const fs::path& path, const std::function<bool(const Json&)>& take) {
+  if (!record.contains("type")) throw Damage("it is not a JSON object with a type");
+  if (record["type"].get_ref<const std::string&>() != "journal") return take(record);
+  if (record.at("format").get<double>() > kJournalFormat)
+    throw Failure(fmt::format("{} was written by a newer trawl; use that version", path.string()));
+  return true;
+}
+
+Damage damaged_record(const fs::path& path, std::int64_t offset, std::string_view cause) {
+  return Damage{
+      fmt::format("{} is damaged at byte {}, where trawl wrote no such record ({}); restore the file",
+                  path.string(), offset, cause)};
 }
 
 }  // namespace
@@ -53,10 +68,12 @@ std::int64_t read_journal(const fs::path& path, std::int64_t from, std::int64_t 
     for (auto end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
       const auto record = parse_line(rest.substr(0, end));
       if (!record) return from;
-      if (record->at("type") != "journal") {
-        if (!take(*record)) return from;
-      } else if (record->at("format") > kJournalFormat) {
-        throw Failure(fmt::format("{} was written by a newer trawl; use that version", path.string()));
+      try {
+        if (!offer(*record, path, take)) return from;
+      } catch (const Json::exception& error) {
+        throw damaged_record(path, from, cause_of(error));
+      } catch (const Damage& damage) {
+        throw damaged_record(path, from, damage.what());
       }
       from += static_cast<std::int64_t>(end) + 1;
       rest.remove_prefix(end + 1);

@@ -42,7 +42,7 @@ class JournalWriter {
 };
 
 // Offers the whole records between two offsets until `take` returns false. Returns the offset after the last
-// one that was taken.
+// one that was taken. Throws Damage for a record that has the right checksum and the wrong content.
 std::int64_t read_journal(const fs::path& path, std::int64_t from, std::int64_t to,
                           const std::function<bool(const Json&)>& take);
 // Visits them all.

@@ -9,8 +9,10 @@
 
 #include "common/error.h"
 #include "common/settings.h"
+#include "common/stored_json.h"
 #include "common/units.h"
 #include "orchestrator/analysis/configurations.h"
+#include "orchestrator/store/database.h"
 #include "orchestrator/store/trial_id.h"
 
 namespace trawl::analysis {
@@ -19,6 +21,7 @@ namespace {
 constexpr std::int64_t kLargestExport = 256 * kMebibyte;
 constexpr int kDeepestExport = 100;
 constexpr int kLargestExportedCount = 40'000;
+constexpr double kMostExportedCpus = 1e9;
 constexpr const char* kHowToExport =
     "write one with 'trawl export --format json', without --columns or --pivot";
 
@@ -121,14 +124,31 @@ Json parse_export(const std::string& text) {
   try {
     std::ignore = Json::parse(text, watch);
   } catch (const Json::exception& error) {
-    const std::string message = error.what();
-    throw BadInput(fmt::format("it is not whole JSON ({:.200}); {}", message.substr(message.find("] ") + 2),
-                               kHowToExport));
+    throw BadInput(fmt::format("it is not whole JSON ({:.200}); {}", cause_of(error), kHowToExport));
   }
   return rows;
 }
 
 }  // namespace
+
+void check_resources(const Json& resources) {
+  for (const auto& [name, value] : resources.items()) {
+    if (!value.is_null() && !is_amount(value))
+      throw BadInput(fmt::format("resource '{}' must be a number, not {:.60}", name, dump(value)));
+  }
+  const auto amount = [&](const char* name, double otherwise = 1) {
+    return store::field<double>(resources, name).value_or(otherwise);
+  };
+  const double cpus = amount("cpus"), nodes = amount("nodes"), gpus = amount("gpus_per_node");
+  const double ranks_per_node = amount("ranks_per_node", gpus);
+  const auto [fewest, most] = std::minmax({cpus, nodes, ranks_per_node});
+  if (fewest < 1 || std::max(most, gpus) > kLargestExportedCount)
+    throw BadInput(
+        fmt::format("its counts of CPUs, nodes and ranks must be from 1 to {}", kLargestExportedCount));
+  const double ranks = nodes * ranks_per_node;
+  if (ranks * cpus > kMostExportedCpus || !is_amount(ranks * amount("mem")))
+    throw BadInput("its ranks together have more CPUs or memory than any cluster");
+}
 
 Json checked_result(Json row) {
   for (const char* name : {"trial_id", "stage", "mode", "cluster", "gpu", "state", "params"}) {
@@ -148,17 +168,10 @@ Json checked_result(Json row) {
       }
     }
   }
-  for (const auto& [name, value] : row["resources"].items()) {
-    if (!value.is_null() && !is_amount(value))
-      throw BadInput(fmt::format("resource '{}' must be a number, not {:.60}", name, dump(value)));
-  }
-  const Resources resources =
+  check_resources(row["resources"]);
+  check_resources(section(row["swept"], kResourcePrefix));
+  row["resources"] =
       resources_in(with_prefix(row["resources"], kResourcePrefix), row["gpu"].get<std::string>());
-  const auto [fewest, most] = std::minmax({resources.cpus, resources.nodes, resources.ranks_per_node});
-  if (fewest < 1 || std::max(most, resources.gpus_per_node) > kLargestExportedCount)
-    throw BadInput(
-        fmt::format("its counts of CPUs, nodes and ranks must be from 1 to {}", kLargestExportedCount));
-  row["resources"] = resources;
   const std::string id = row["trial_id"];
   if (row["sweep_id"].is_null()) row["sweep_id"] = store::sweep_of(id).value_or(id);
   if (row["repeat"].is_null()) row["repeat"] = 1;

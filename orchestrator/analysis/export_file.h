@@ -12,5 +12,7 @@ Json read_export(const fs::path& file);
 
 // One such row, checked and filled in. Throws BadInput, with the cause alone.
 Json checked_result(Json row);
+// Throws BadInput, with the cause alone, unless they can be those of a trial. Any may be missing.
+void check_resources(const Json& resources);
 
 }  // namespace trawl::analysis

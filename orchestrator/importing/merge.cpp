@@ -3,15 +3,17 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
+#include <boost/algorithm/string/erase.hpp>
 #include <boost/crc.hpp>
 #include <set>
 
-#include "common/error.h"
+#include "common/stored_json.h"
 #include "common/units.h"
 #include "orchestrator/analysis/export_file.h"
 #include "orchestrator/analysis/results.h"
 #include "orchestrator/analysis/status.h"
 #include "orchestrator/importing/rows.h"
+#include "orchestrator/store/snapshot.h"
 
 namespace trawl::importing {
 namespace {
@@ -98,6 +100,18 @@ std::int64_t checksum_of_files(const fs::path& folder) {
   return static_cast<std::int64_t>(sum.checksum() >> 1);
 }
 
+void check_winners(const store::Database& database, const spec::Sweep& sweep,
+                   const store::TrialEnds& trials) {
+  for (const spec::Cluster& cluster : sweep.clusters) {
+    for (const store::StageState& stage : store::load_stages(database, {sweep.id, cluster.site.name})) {
+      if (!stage.decision) continue;
+      for (const store::Winner& winner : stage.decision->winners) {
+        if (!trials.contains(winner.trial)) throw BadInput("a stage's winner is not one of its trials");
+      }
+    }
+  }
+}
+
 // Writes the folder that the sweep is to have: what an earlier import brought, with what this one adds.
 store::TrialEnds write_draft(FoundSweep held, FoundSweep found, const store::SweepFolder& draft,
                              const std::string& origin) {
@@ -129,7 +143,9 @@ store::TrialEnds write_draft(FoundSweep held, FoundSweep found, const store::Swe
   analysis::trials_of(database, sweep)([](const Json& row) { analysis::checked_result(row); });
   analysis::best_results(database, sweep);
   analysis::sweep_status(database, draft, sweep, std::nullopt);
-  return store::list_trial_ends(database, sweep.id);
+  store::TrialEnds trials = store::list_trial_ends(database, sweep.id);
+  check_winners(database, sweep, trials);
+  return trials;
 }
 
 // File by file where it is there already, since NFS cannot swap two folders. Until the stamp changes, the
@@ -175,16 +191,25 @@ Json merge_sweeps(const store::Store& store, std::vector<FoundSweep> sweeps, con
   store.create();
   const store::Database database = store.open_database(ids);
   const TemporaryFolder drafts(store.folder());
+  const auto damaged = [&](const std::string& id, std::string_view cause) {
+    return BadInput(fmt::format("{}: sweep {} is damaged: {}. Nothing was imported", origin, id, cause));
+  };
   Json reports = Json::array();
   for (std::size_t i = 0; i < ids.size(); ++i) {
     try {
       reports.push_back(prepare(std::move(sweeps[i]), store.sweep(ids[i]),
                                 store::SweepFolder(drafts.path() / ids[i]), database, origin));
+    } catch (const Damage& damage) {
+      // The draft is a copy, in a folder that the user will never see.
+      throw BadInput(
+          fmt::format("{}: {}. Nothing was imported", origin,
+                      boost::erase_first_copy(std::string(damage.what()), drafts.path().string() + "/")));
+    } catch (const Json::exception& error) {
+      throw damaged(ids[i], cause_of(error));
     } catch (const Failure&) {
       throw;
     } catch (const std::exception& error) {
-      throw BadInput(
-          fmt::format("{}: sweep {} is damaged: {}. Nothing was imported", origin, ids[i], error.what()));
+      throw damaged(ids[i], error.what());
     }
   }
   for (const Json& report : reports) {

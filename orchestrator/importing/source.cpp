@@ -9,6 +9,7 @@
 #include "common/error.h"
 #include "orchestrator/analysis/export_file.h"
 #include "orchestrator/analysis/results.h"
+#include "orchestrator/importing/record_fields.h"
 #include "orchestrator/spec/document.h"
 #include "orchestrator/store/imported.h"
 #include "orchestrator/store/store.h"
@@ -61,6 +62,7 @@ CheckedJournal check_journal(const store::JournalFile& file, const std::string& 
   CheckedJournal journal{.path = file.path, .sealed = file.seal.has_value()};
   journal.length = read_journal(file.path, 0, end, [&](const Json& record) {
     check_record(record, sweep);
+    check_record_fields(record);
     journal.time = record.value("time", journal.time);
     return true;
   });

@@ -202,7 +202,8 @@ bool apply_record(Database& database, const ClusterKey& key, Json record) {
     return false;
   if (type == TrialStarted::kType && database.one("SELECT 1 FROM trials WHERE id = :trial", record).is_null())
     return false;
-  if (type == StageDecided::kType) record["decision"] = Json(record);
+  // Through the struct, so that readers find a default for every field that the record lacks.
+  if (type == StageDecided::kType) record["decision"] = record.get<StageDecided>();
   record["sweep"] = key.sweep;
   record["cluster"] = key.cluster;
   // A record that changes what others mean comes with a new journal format, so unknown ones are safe to pass.

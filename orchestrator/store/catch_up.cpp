@@ -1,7 +1,10 @@
 #include "orchestrator/store/catch_up.h"
 
+#include <SQLiteCpp/Exception.h>
 #include <fcntl.h>
+#include <sqlite3.h>
 
+#include "common/stored_json.h"
 #include "orchestrator/store/apply.h"
 #include "orchestrator/store/imported.h"
 
@@ -61,14 +64,23 @@ bool has_whole_record(const Backlog& backlog) {
   return found;
 }
 
+bool take_record(Database& database, const ClusterKey& key, const Json& record) {
+  try {
+    if (record.at("type") != kTrialImported) return apply_record(database, key, record);
+    apply_imported_trial(database, key, record);
+    return true;
+  } catch (const SQLite::Exception& error) {
+    // A missing field, or one that is not the JSON it should be. Other errors are the database's own.
+    if (error.getErrorCode() != SQLITE_CONSTRAINT && error.getErrorCode() != SQLITE_ERROR) throw;
+    throw Damage(error.what());
+  }
+}
+
 // False if it stopped short of a seal, so that later controllers' records must wait.
 bool take(Database& database, const Backlog& backlog) {
   const std::int64_t taken =
-      read_journal(backlog.file.path, backlog.taken, backlog.end, [&](const Json& record) {
-        if (record.at("type") != kTrialImported) return apply_record(database, backlog.key, record);
-        apply_imported_trial(database, backlog.key, record);
-        return true;
-      });
+      read_journal(backlog.file.path, backlog.taken, backlog.end,
+                   [&](const Json& record) { return take_record(database, backlog.key, record); });
   note_taken(database, backlog.key, backlog.file.path.filename(), taken);
   return !backlog.file.seal || taken == backlog.end;
 }

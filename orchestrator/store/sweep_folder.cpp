@@ -2,10 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
 #include <set>
 
-#include "common/error.h"
 #include "common/journal.h"
+#include "common/stored_json.h"
 
 namespace trawl::store {
 namespace {
@@ -13,6 +14,24 @@ namespace {
 constexpr std::string_view kControllerPrefix = "controller-";
 
 fs::path seal_file(fs::path journal) { return journal.replace_extension(".seal"); }
+
+Damage damaged_file(const fs::path& path, std::string_view cause) {
+  return Damage{
+      fmt::format("{} is damaged ({}); restore it, or move its sweep's folder away", path.string(), cause)};
+}
+
+// From that file's content, or its name.
+template <typename Number>
+Number stored_number(std::string_view text, const fs::path& file) {
+  Number number = -1;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  if (number < 0) throw damaged_file(file, "a number is missing");
+  return number;
+}
+
+std::int64_t read_stored_number(const fs::path& file) {
+  return stored_number<std::int64_t>(read_file(file), file);
+}
 
 }  // namespace
 
@@ -25,17 +44,27 @@ JobFolder SweepFolder::job(const std::string& cluster, const std::string& name) 
 }
 
 spec::Sweep SweepFolder::read_spec() const {
-  const Json stored = Json::parse(read_file(spec_file()), nullptr, false);
-  if (!stored.is_object())
-    throw Failure(fmt::format("{} is damaged; restore it, or move its folder away", spec_file().string()));
-  if (stored.value("format", 0) > spec::kSweepFormat) {
-    throw Failure(fmt::format("sweep {} was submitted by a newer trawl; use that version", id()));
+  const Json stored = parse_stored_object(read_file(spec_file()));
+  if (stored.is_null()) throw damaged_file(spec_file(), "it is not a JSON object");
+  try {
+    if (stored.value("format", 0.0) > spec::kSweepFormat)
+      throw Failure(fmt::format("sweep {} was submitted by a newer trawl; use that version", id()));
+    check_whole_numbers<spec::Sweep>(stored);
+    spec::Sweep sweep = stored;
+    std::set<std::string> names;
+    for (const spec::Cluster& cluster : sweep.clusters) {
+      if (!names.insert(cluster.site.name).second) throw Damage("two clusters have one name");
+    }
+    return sweep;
+  } catch (const Json::exception& error) {
+    throw damaged_file(spec_file(), cause_of(error));
+  } catch (const Damage& damage) {
+    throw damaged_file(spec_file(), damage.what());
   }
-  return stored;
 }
 
 std::optional<std::int64_t> SweepFolder::import_stamp() const {
-  return fs::exists(import_stamp_file()) ? std::optional(std::stoll(read_file(import_stamp_file())))
+  return fs::exists(import_stamp_file()) ? std::optional(read_stored_number(import_stamp_file()))
                                          : std::nullopt;
 }
 
@@ -54,8 +83,9 @@ std::vector<JournalFile> SweepFolder::list_journals(const std::string& cluster) 
     if (path.extension() != ".journal") continue;
     JournalFile& journal = found.emplace_back(JournalFile{path});
     const std::string name = path.stem();
-    if (name.starts_with(kControllerPrefix)) journal.lease = std::stoi(name.substr(kControllerPrefix.size()));
-    if (files.contains(seal_file(path))) journal.seal = std::stoll(read_file(seal_file(path)));
+    if (name.starts_with(kControllerPrefix))
+      journal.lease = stored_number<int>(name.substr(kControllerPrefix.size()), path);
+    if (files.contains(seal_file(path))) journal.seal = read_stored_number(seal_file(path));
   }
   std::ranges::stable_sort(found, {}, [last = import_journal(cluster)](const JournalFile& file) {
     return std::pair(file.path == last, file.lease.value_or(std::numeric_limits<int>::max()));

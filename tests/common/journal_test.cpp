@@ -1,5 +1,6 @@
 #include "common/journal.h"
 
+#include "common/text.h"
 #include "tests/support.h"
 
 namespace trawl {
@@ -23,6 +24,18 @@ class JournalTest : public testing::Test {
   TemporaryFolder folder;
   fs::path path = folder.path() / "test.journal";
 };
+
+TEST_F(JournalTest, ASoundLineThatIsNoRecordIsNamedByItsPlace) {
+  const std::string whole = read_file(path);
+  const std::string deep = std::string(100'000, '[') + std::string(100'000, ']');
+  for (const std::string& text : Strings{"{", "[1]", R"({"type": 5})", R"({"type": "test", "number": "six"})",
+                                         R"({"type": "test", "number": 6, "deep": )" + deep + "}"}) {
+    write_file(path, whole + digest_of(text) + ' ' + text + '\n');
+    EXPECT_THAT(complaint_of<Failure>([&] { numbers(); }),
+                HasSubstr("test.journal is damaged at byte " + std::to_string(whole.size())))
+        << text.substr(0, 50);
+  }
+}
 
 TEST_F(JournalTest, CutAtEveryLengthItGivesExactlyItsWholeRecords) {
   const std::string whole = read_file(path);

@@ -163,6 +163,13 @@ def damage(kind, sweep):
             journal.write_text(text + journal_line({"type": "trial_reused", "trial": "kept-a1"}))
         case "record without its fields":
             journal.write_text(text + journal_line({"type": "job_planned"}))
+        case "count that is none":
+            journal.write_text(text + journal_line({"type": "stage_opened", "stage": 1e300}))
+        case "winner that never ran":
+            journal = next(journal.parent.glob("controller-*.journal"))
+            records = [json.loads(line[9:]) for line in journal.read_text().splitlines()]
+            next(record for record in records if record.get("winners"))["winners"][0]["trial"] = "none"
+            journal.write_text("".join(map(journal_line, records)))
         case "newer sweep":
             spec["format"] = 99
         case "cluster outside":
@@ -190,7 +197,9 @@ def assert_refused(project, source, message):
         ("newer database", "newer trawl"),
         ("cut sweep", "sweep.json is damaged"),
         ("another sweep's trial", "is not of its sweep"),
-        ("record without its fields", "is damaged"),
+        ("record without its fields", "is damaged at byte"),
+        ("winner that never ran", "winner is not one of its trials"),
+        ("count that is none", "'stage' has a value that it cannot have"),
         ("cluster outside", "cannot be a name"),
     ],
 )
@@ -218,6 +227,8 @@ GOOD = exported_row("fine", 1, 100)
         ([GOOD, exported_row("s", 1, 100), exported_row("s", 2, 100, mode="noop")], "does not have"),
         ([GOOD, GOOD | {"samples_per_s": 5}], "row 2: trial fine-a1 has another row"),
         ([GOOD | {"samples_per_s": "fast"}], "row 1: 'samples_per_s' must be a number"),
+        ([GOOD | {"resources": {"cpus": 2**32 + 1}}], "must be from 1 to 40000"),
+        ([GOOD | {"resources": {"cpus": 40_000, "nodes": 40_000}}], "more CPUs or memory than any cluster"),
         ([{"gpu": "a100"}], "without --columns"),
         ({"rows": [GOOD]}, "not a list of trials"),
         (json.dumps([GOOD], indent=1)[:-30], "at line"),

@@ -1,0 +1,35 @@
+#include "orchestrator/importing/record_fields.h"
+
+#include "common/runner_records.h"
+#include "common/stored_json.h"
+#include "orchestrator/analysis/export_file.h"
+#include "orchestrator/store/records.h"
+
+namespace trawl::importing {
+namespace {
+
+template <typename... Records>
+void check_as_its_type(const Json& record) {
+  ((record["type"] == Records::kType ? check_whole_numbers<Records>(record) : void()), ...);
+}
+
+void check_resources_within(const Json& holder) {
+  analysis::check_resources(holder.value("resources", Json()));
+  for (const char* settings : {"swept", "chosen"})
+    analysis::check_resources(section(holder.value(settings, Json()), kResourcePrefix));
+}
+
+}  // namespace
+
+void check_record_fields(const Json& record) {
+  check_as_its_type<AttemptStarted, DataStaged, TrialStarted, TrialEnded, TrialsUnused, AttemptEnded,
+                    store::TrialPlanned, store::TrialReused, store::StageOpened, store::StageDecided,
+                    store::JobPlanned, store::BatchAssigned, store::SubmissionChanged, store::AttemptObserved,
+                    store::JobWithdrawn, store::JobLeft, store::JobEnded, store::TrialsAbandoned,
+                    store::RetryAccepted, store::CancelAccepted, store::SchedulerTrouble, store::Notice,
+                    store::ClusterFinished>(record);
+  check_resources_within(record);
+  for (const Json& winner : record.value("winners", Json())) check_resources_within(winner);
+}
+
+}  // namespace trawl::importing
