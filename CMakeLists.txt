@@ -6,12 +6,17 @@ set(TRAWL_TORCH_PREFIX "" CACHE PATH "The folder that holds LibTorch; without on
 
 include(cmake/Conventions.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Sanitizers.cmake)
 if(BUILD_TESTING)
   enable_testing()
 endif()
 
 if(TRAWL_TORCH_PREFIX)
   add_subdirectory(worker)
+elseif(BUILD_TESTING)
+  # The loader and its tests need no LibTorch.
+  add_subdirectory(worker/data)
+  add_subdirectory(tests/worker/data)
 endif()
 
 # Unlike the worker, the rest mostly waits. Users build it on login nodes, and -O1 builds in far less time.

@@ -9,7 +9,7 @@ foreach(name SQLiteCpp sqlite3 yaml-cpp boost_program_options)
 endforeach()
 
 add_custom_target(portable ALL)
-if(NOT TRAWL_PORTABLE OR archives MATCHES "NOTFOUND" OR CMAKE_CXX_FLAGS MATCHES "sanitize")
+if(NOT TRAWL_PORTABLE OR archives MATCHES "NOTFOUND" OR TRAWL_SANITIZE)
   return()
 endif()
 

@@ -17,5 +17,13 @@ target_link_libraries(trawl-search-probe PRIVATE trawl_runner)
 # A stand-in for NVIDIA's driver, for machines that have none.
 add_library(fake_nvidia SHARED end_to_end/fake_nvidia.cpp)
 set_target_properties(fake_nvidia PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+# Python loads it too, and has no sanitizer's runtime.
+target_compile_options(fake_nvidia PRIVATE -fno-sanitize=all)
 
-gtest_discover_tests(trawl_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120 ENVIRONMENT "RC_PARAMS=seed=1")
+add_subdirectory(fuzz)
+
+set(time_limit 120)
+if(TRAWL_SANITIZE)
+  set(time_limit 900)
+endif()
+gtest_discover_tests(trawl_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT ${time_limit} ENVIRONMENT "RC_PARAMS=seed=1")

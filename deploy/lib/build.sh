@@ -12,7 +12,7 @@ ensure_mpi() {
 
 # build [worker] [tests]: trawl and trawl-runner, and what the arguments add.
 build() {
-  local options=() targets=(trawl trawl-runner portable) part log=${root:?}/build/configure.log
+  local options=() targets=(trawl trawl-runner portable) part
   ensure_toolchain "$@"
   for part in "$@"; do
     case $part in
@@ -27,16 +27,34 @@ build() {
     esac
   done
 
-  mkdir -p "$root/build"
-  if [[ $(cat "$root/build/toolchain" 2>/dev/null) != "${toolchain:?}" ]]; then
-    rm -rf "$root/build/CMakeCache.txt" "$root/build/CMakeFiles"
-    echo "$toolchain" >"$root/build/toolchain"
+  build_preset release "${root:?}/build" "${targets[*]}" "${options[@]}"
+}
+
+# build_sanitized address|thread TARGET...: into build-address or build-thread.
+build_sanitized() {
+  ensure_toolchain worker tests
+  if [[ $1 == address ]]; then
+    if [[ $toolchain != /usr ]] || ! ensure_debian_packages clang-14 libclang-rt-14-dev llvm-14; then
+      die "this needs Debian's clang-14, libclang-rt-14-dev, llvm-14 and libraries, which only root can install"
+    fi
   fi
-  if ! with_toolchain cmake -S "$root" --preset release "${options[@]}" >"$log" 2>&1; then
+  build_preset "$1" "$root/build-$1" "${*:2}"
+}
+
+# build_preset PRESET FOLDER 'TARGET...' [option of CMake...]
+build_preset() {
+  local log=$2/configure.log wanted
+  read -ra wanted <<<"$3"
+  mkdir -p "$2"
+  if [[ $(cat "$2/toolchain" 2>/dev/null) != "${toolchain:?}" ]]; then
+    rm -rf "$2/CMakeCache.txt" "$2/CMakeFiles"
+    echo "$toolchain" >"$2/toolchain"
+  fi
+  if ! with_toolchain cmake -S "$root" --preset "$1" "${@:4}" >"$log" 2>&1; then
     cat "$log" >&2
     die "CMake could not configure the build"
   fi
   # A login node has many cores and many users.
-  with_toolchain cmake --build "$root/build" --target "${targets[@]}" \
+  with_toolchain cmake --build "$2" --target "${wanted[@]}" \
     --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(($(nproc) < 8 ? $(nproc) : 8))}" >&2
 }
