@@ -87,7 +87,8 @@ def test_controllers_killed_at_random_moments_lose_and_repeat_nothing(project, s
     kills = 0
     while project.json("status")["state"] == "running":
         rivals = [project.start("resume") for _ in range(2)]
-        time.sleep(moments.uniform(0, 0.15))
+        # Ever longer, or a slow build would never get anything done.
+        time.sleep(moments.uniform(0, 0.15 + kills / 100))
         for rival in rivals:
             rival.kill()
             rival.communicate()
