@@ -114,8 +114,8 @@ const std::map<std::string, Strings> kStatements = {
 
 void take_revision(Database& database, const Json& record, const std::string& condition = "") {
   if (record.value("revision", Json()).is_null()) return;
-  Json values = record["revision"];
-  values["trial"] = record["trial"];
+  Json values = record.at("revision");
+  values["trial"] = record.at("trial");
   database.execute(R"(
       UPDATE trials SET swept = :swept, params = :params, env = :env, blank = 0,
                         resources = json_set(resources, '$.cpus', :cpus, '$.mem', :mem)
@@ -127,7 +127,7 @@ void take_revision(Database& database, const Json& record, const std::string& co
 // A trial has one result: that of its last run, and should a job that was given up for lost report after all,
 // the earliest of those.
 void take_result(Database& database, const Json& record) {
-  if (record["run"] > 1 && !replaces_first_result(record["state"].get<std::string>())) {
+  if (record.at("run") > 1 && !replaces_first_result(record.at("state").get<std::string>())) {
     database.execute(
         "UPDATE trials SET flags = json_insert(flags, '$[#]', 'second_run_failed') WHERE id = :trial",
         record);

@@ -52,7 +52,7 @@ const Strings kImportedTrialStatements = {
 void apply_imported_trial(Database& database, const ClusterKey& key, Json record) {
   record.update(Json(key));
   if (const Json interval = record["ci95"]; !interval.is_null())
-    record.update({{"ci_low", interval[0]}, {"ci_high", interval[1]}});
+    record.update({{"ci_low", interval.at(0)}, {"ci_high", interval.at(1)}});
   if (!record["job"].is_null()) {
     for (const auto& sql : kImportedJobStatements) database.execute(sql, record);
   }

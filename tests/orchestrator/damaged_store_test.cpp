@@ -11,11 +11,13 @@ std::string complaint_on_reading(const Simulation& sweep) {
 }
 
 TEST(DamagedStore, ARecordWithoutItsFieldsIsBlamedOnItsJournal) {
-  const Simulation sweep(kOneStage);
-  JournalWriter journal(sweep.folder.journals("lab") / "edited.journal");
-  journal.append({{"type", "job_planned"}});
-  journal.flush();
-  EXPECT_THAT(complaint_on_reading(sweep), HasSubstr("edited.journal is damaged at byte 39"));
+  for (const char* type : {"job_planned", "trial_ended"}) {
+    const Simulation sweep(kOneStage);
+    JournalWriter journal(sweep.folder.journals("lab") / "edited.journal");
+    journal.append({{"type", type}});
+    journal.flush();
+    EXPECT_THAT(complaint_on_reading(sweep), HasSubstr("edited.journal is damaged at byte 39")) << type;
+  }
 }
 
 TEST(DamagedStore, AFieldThatADecisionLacksHasItsDefault) {
