@@ -253,9 +253,8 @@ WEIGHTS = {
 }
 
 
-def run_campaign(folder, faults, seed, trials=25):
+def run_campaign(slurm, folder, faults, seed, trials=25):
     chance = random.Random(seed)
-    slurm = Slurm.find()
     tally = collections.Counter()
     done = collections.Counter()
     # Every kind comes once before chance takes over.
@@ -288,6 +287,6 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     for counts in run_campaign(
-        Path(tempfile.mkdtemp(prefix="trawl-campaign-")), arguments.faults, arguments.seed
+        Slurm.find(), Path(tempfile.mkdtemp(prefix="trawl-campaign-")), arguments.faults, arguments.seed
     ):
         print(json.dumps(dict(sorted(counts.items())), indent=1))
