@@ -3,11 +3,12 @@
 
 # Prints the path of a Python that has them.
 ensure_test_trackers() {
-  # What MLflow's server needs. The whole of mlflow would bring Arrow, SciPy and scikit-learn too.
+  # What MLflow's server needs. The whole of mlflow would bring Arrow and scikit-learn too.
   local mlflow=('mlflow-skinny=3.10' flask flask-cors sqlalchemy alembic)
   # The tests compare trawl's requests with those of this client.
   local wandb=('wandb=0.25' graphql-core)
   local notebook=(pandas matplotlib-base nbclient ipykernel)
-  ensure_conda_packages test-trackers 'python=3.12' "${mlflow[@]}" "${wandb[@]}" tensorboard "${notebook[@]}" &&
+  # SciPy's Kaplan-Meier estimate is the independent one that waits are held to.
+  ensure_conda_packages test-trackers 'python=3.12' "${mlflow[@]}" "${wandb[@]}" tensorboard "${notebook[@]}" scipy &&
     echo "${environments:?}/test-trackers/bin/python"
 }
