@@ -59,7 +59,8 @@ def test_a_terminal_is_redrawn_in_place_and_a_pipe_gets_plain_text(project):
     assert re.search(r"1/2 +\[#####\.\.\.\.\.\].*\n  Measuring a2 \(cpu act=gate\)", "\n".join(wide.lines()))
     assert len(small.lines()) == 5 and "more lines" in small.lines()[-1]
     assert max(map(len, small.lines()[:-1])) < 30
-    assert "has not finished" in project.trawl("compare", "sweep", "--fail-below", "5%", status=1).stderr
+    gate = project.trawl("compare", "sweep", "sweep", "--fail-below", "5%", status=1)
+    assert "has not finished" in gate.stderr
 
     project.open_gate()
     text = pipe.stdout.read()
