@@ -1,5 +1,7 @@
 #include "common/journal.h"
 
+#include <fmt/format.h>
+
 #include "common/text.h"
 #include "tests/support.h"
 
@@ -30,7 +32,7 @@ TEST_F(JournalTest, ASoundLineThatIsNoRecordIsNamedByItsPlace) {
   const std::string deep = std::string(100'000, '[') + std::string(100'000, ']');
   for (const std::string& text : Strings{"{", "[1]", R"({"type": 5})", R"({"type": "test", "number": "six"})",
                                          R"({"type": "test", "number": 6, "deep": )" + deep + "}"}) {
-    write_file(path, whole + digest_of(text) + ' ' + text + '\n');
+    write_file(path, fmt::format("{}{} {}\n", whole, digest_of(text), text));
     EXPECT_THAT(complaint_of<Failure>([&] { numbers(); }),
                 HasSubstr("test.journal is damaged at byte " + std::to_string(whole.size())))
         << text.substr(0, 50);
