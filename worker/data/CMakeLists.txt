@@ -8,7 +8,7 @@ find_package(PNG 1.6)
 
 file(GLOB sources CONFIGURE_DEPENDS images/*.cpp loading/*.cpp sets/*.cpp packing/*.cpp)
 add_library(trawl_worker_data STATIC ${sources})
-trawl_compile_by_folder(trawl_worker_data)
+trawl_compile_by_folder(trawl_worker_data AS_ONE_UNIT)
 target_link_libraries(trawl_worker_data
   PUBLIC nlohmann_json::nlohmann_json
   PRIVATE JPEG::JPEG ZLIB::ZLIB Threads::Threads)
