@@ -56,6 +56,7 @@ def test_the_quick_start_trains_on_real_data(project):
 def test_the_quick_start_works_with_resnet_18_on_photographs(project):
     dataset = f"{{kind: image_folder, path: {data_folder('TRAWL_TEST_PHOTOS')}}}"
     changes = ["workload.model=resnet18", f"workload.dataset={dataset}", "params.image_size=32"]
+    changes += ["params.batch_size=4", "stages.tune.sweep.batch_size=[2, 8]"]
     project.trawl(
         "run", QUICKSTART, "--cluster", "local", *BRIEFLY, *(f"--set={change}" for change in changes)
     )
