@@ -22,17 +22,17 @@ def test_a_job_that_was_queued_twice_runs_its_trials_once(project, slurm):
 
 def test_with_accounting_off_and_the_job_forgotten_its_own_record_serves(project, slurm):
     project.shadow("sacct", "echo Slurm accounting storage is disabled >&2; exit 1")
+    # Slurm forgets a job only once it is over, so the empty answer waits for that.
     project.shadow(
-        "squeue", '"$real" "$@" | grep -v -e COMPLETED -e PENDING -e RUNNING -e COMPLETING; exit 0'
+        "squeue", 'while "$real" "$@" | grep -q -e PENDING -e RUNNING -e COMPLETING; do sleep 0.1; done'
     )
     project.sweep(
         [{"name": "one"}, {"name": "two", "gpus": "v100"}], slurm.site(controller="none", settle_time="60s")
     )
     project.trawl("submit", "sweep.yaml")
-    for trials in (1, 2):
-        wait_until(lambda count=trials: project.states() == ["done"] * count and project.jobs()[-1]["ended"])
-        project.trawl("advance")
-    assert project.json("status")["state"] == "done"
+    wait_until(lambda: project.trawl("advance") and project.json("status")["state"] != "running")
+    assert project.states() == ["done", "done"]
+    project.assert_each_trial_ran_once()
     assert all(row["wait_s"] >= 0 for row in project.rows())
     assert project.query("SELECT source FROM waits") == [("job",), ("job",)]
     assert project.trawl("status").stdout.count("accounting is off") == 1
