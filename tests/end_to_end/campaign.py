@@ -21,7 +21,7 @@ import time
 from pathlib import Path
 
 import pytest
-from project import Project, is_alive, wait_until
+from project import PROGRAMS, Project, is_alive, wait_until
 from slurm import Slurm
 from sshd import Sshd
 
@@ -37,7 +37,9 @@ class Round:
         self.reading = True
         project.environment["TRAWL_SHARED_STORE"] = "1"
         project.store.mkdir()
-        mount = ["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", project.store]
+        # The store keeps copies of the programs, which sanitizers make large.
+        size = (48 << 20) + sum((PROGRAMS / name).stat().st_size for name in ("trawl", "trawl-runner"))
+        mount = ["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", project.store]
         self.has_small_disk = subprocess.run(mount, capture_output=True).returncode == 0
 
         project.write("near.yaml", slurm.site(partition="long"))
