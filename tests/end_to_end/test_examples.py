@@ -3,11 +3,9 @@
 import os
 
 import pytest
-from project import PROGRAMS, ROOT
+from builds import needs_worker
+from project import ROOT
 
-needs_worker = pytest.mark.skipif(
-    not (PROGRAMS / "trawl-worker").exists(), reason="trawl-worker is not built"
-)
 QUICKSTART = ROOT / "sweeps/quickstart.yaml"
 BRIEFLY = ["--set", "measure.max_time=0.3s"]
 

@@ -7,13 +7,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from builds import needs_portable, needs_worker
 from manual import broken_links
 from project import PROGRAMS, acts
 
 BUILD = PROGRAMS.parent
-needs_portable = pytest.mark.skipif(
-    not (PROGRAMS / "portable").exists(), reason="this toolchain has no static archives"
-)
 SCRIPT = "import time, trawl\nfor batch in trawl.measure(range(10**9), samples=4):\n    time.sleep(0.002)\n"
 BRIEFLY = ["--cluster=local", "--set=measure.max_time=0.1s", "--set=remeasure=0"]
 
@@ -117,7 +115,7 @@ def test_the_packages_hold_the_static_programs_and_their_licences(from_archive, 
         assert "Jesse Beder" in (licences / "libyaml-cpp-dev").read_text()
 
 
-@pytest.mark.skipif(not (PROGRAMS / "trawl-worker").exists(), reason="trawl-worker is not built")
+@needs_worker
 def test_an_installed_worker_is_what_init_starts_from(project, installed):
     project.program = installed / "bin/trawl"
     project.trawl("init")

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from project import PROGRAMS
+from builds import needs_worker
 from releases import FACTS, JUDGEMENTS, RELEASES, copy_project, interface_of, read_views
 
 
@@ -87,7 +87,7 @@ def test_its_sweeps_and_programs_give_the_same_results(project, release, slurm):
             )
 
 
-@pytest.mark.skipif(not (PROGRAMS / "trawl-worker").exists(), reason="trawl-worker is not built")
+@needs_worker
 def test_its_packed_images_load(project, release):
     workload = {"model": "mlp", "dataset": {"kind": "packed", "path": str(release / "images.pack")}}
     project.sweep([{}], workload=workload, params={"image_size": 8}, measure={"max_time": "0.2s"})

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from browser import Browser
+from builds import needs_worker
 from project import PROGRAMS, Project, acts, wait_until
 
 WORKLOAD = {"command": [sys.executable, "-S", str(Path(__file__).with_name("report_workload.py"))]}
@@ -171,6 +172,7 @@ def test_phases_are_shares_of_the_step(page):
     assert [values[0] for values in shares.values()] == approx([0.25, 0.5, 0.25], abs=0.005)
 
 
+@needs_worker
 def test_the_built_in_loaders_phases_are_not_stacked_with_the_step(browser, project):
     project.sweep(
         [{"gpus": "cpu"}],

@@ -6,7 +6,8 @@ import tarfile
 import zipfile
 
 import pytest
-from project import COMMAND, PROGRAMS
+from builds import needs_worker
+from project import COMMAND
 
 
 def tar_of(members, mode="w"):
@@ -99,7 +100,7 @@ def test_an_archive_writes_nothing_outside_its_folder(project, case):
     assert {path.name: path.read_text() for path in outside.iterdir()} == {"kept": "as it was"}
 
 
-@pytest.mark.skipif(not (PROGRAMS / "trawl-worker").exists(), reason="trawl-worker is not built")
+@needs_worker
 def test_the_built_in_worker_reads_the_staged_copy(project):
     source = os.environ.get("TRAWL_TEST_FASHION_MNIST") or pytest.skip("TRAWL_TEST_FASHION_MNIST is not set")
     workload = {"model": "mlp", "dataset": {"kind": "idx"}, "stage_in": source}

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from builds import needs_portable
 from project import COMMAND, PROGRAMS
 
 MEBIBYTE = 1 << 20
@@ -99,7 +100,7 @@ def test_gpu_figures_come_from_the_card_that_cuda_shows_and_not_the_first_on_the
     assert set(project.query("SELECT gpu, utilization, power_w FROM gpu_telemetry")) == {(0, 0.9, None)}
 
 
-@pytest.mark.skipif(not (PROGRAMS / "portable").exists(), reason="this toolchain has no static archives")
+@needs_portable
 @pytest.mark.parametrize(("other_card", "is_known"), [("A100", True), ("P100", False)])
 def test_the_portable_runner_asks_nvidia_smi_and_does_not_guess_among_unlike_cards(
     project, other_card, is_known

@@ -8,6 +8,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from builds import needs_portable
 from project import PROGRAMS, acts, wait_until
 
 TWO_STAGES = [{"name": "one"}, {"name": "two"}]
@@ -110,7 +111,7 @@ def test_rebuild_replaces_a_damaged_database(project):
     assert project.rows() == before
 
 
-@pytest.mark.skipif(not (PROGRAMS / "portable").exists(), reason="this toolchain has no static archives")
+@needs_portable
 def test_the_portable_programs_need_no_library_and_run_a_sweep(project):
     for program in (PROGRAMS / "portable").iterdir():
         assert (

@@ -1,7 +1,7 @@
 """The built-in worker over one and two nodes of the real Slurm."""
 
 import pytest
-from test_examples import needs_worker
+from builds import needs_worker
 
 
 @needs_worker
