@@ -31,6 +31,7 @@ def test_with_accounting_off_and_the_job_forgotten_its_own_record_serves(project
     )
     project.trawl("submit", "sweep.yaml")
     wait_until(lambda: project.trawl("advance") and project.json("status")["state"] != "running")
+    assert project.json("status")["state"] == "done"
     assert project.states() == ["done", "done"]
     project.assert_each_trial_ran_once()
     assert all(row["wait_s"] >= 0 for row in project.rows())
