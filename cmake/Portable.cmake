@@ -27,4 +27,4 @@ function(trawl_link_portable program library)
 endfunction()
 
 trawl_link_portable(trawl trawl_orchestrator ${archives})
-trawl_link_portable(trawl-runner trawl_runner)
+trawl_link_portable(trawl-runner trawl_runner $<TARGET_FILE:trawl_protection> $<TARGET_FILE:trawl_common>)

@@ -141,6 +141,8 @@ class JobFolder {
   // Where the Python reporter keeps what one trial found out for the next.
   fs::path notes_folder() const { return cluster_folder() / "notes"; }
 
+  fs::path code_snapshot() const { return cluster_folder().parent_path().parent_path() / "code"; }
+
   void write_order(const JobOrder& order) const;
   JobOrder read_order() const;
 

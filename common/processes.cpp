@@ -15,25 +15,6 @@
 namespace trawl {
 namespace {
 
-// Nothing if the process is gone.
-std::optional<ProcessEntry> read_entry(pid_t pid) {
-  std::string line;
-  std::getline(std::ifstream(fmt::format("/proc/{}/stat", pid)), line, '\0');
-  // The name, in parentheses, may hold anything. The fields after it are numbered from 3 in proc(5).
-  const auto name_end = line.rfind(") ");
-  if (name_end == std::string::npos) return std::nullopt;
-  const Strings fields = split(line.substr(name_end + 2), ' ');
-  const auto field = [&](std::size_t number) { return std::stoll(fields.at(number - 3)); };
-  return ProcessEntry{pid,
-                      static_cast<pid_t>(field(4)),
-                      fields[0] == "Z",
-                      field(22),
-                      field(24) * ::getpagesize(),
-                      static_cast<double>(field(14) + field(15) + field(16) + field(17)) /
-                          static_cast<double>(::sysconf(_SC_CLK_TCK)),
-                      line.substr(line.find('(') + 1, name_end - line.find('(') - 1)};
-}
-
 std::string boot_id() {
   std::string id;
   std::ifstream("/proc/sys/kernel/random/boot_id") >> id;
@@ -41,6 +22,27 @@ std::string boot_id() {
 }
 
 }  // namespace
+
+std::optional<ProcessEntry> read_process(pid_t pid) {
+  std::string line;
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", pid)), line, '\0');
+  // The name, in parentheses, may hold anything. The fields after it are numbered from 3 in proc(5).
+  const auto name_end = line.rfind(") ");
+  if (name_end == std::string::npos) return std::nullopt;
+  const Strings fields = split(line.substr(name_end + 2), ' ');
+  const auto field = [&](std::size_t number) { return std::stoll(fields.at(number - 3)); };
+  const auto seconds = [](long long ticks) {
+    return static_cast<double>(ticks) / static_cast<double>(::sysconf(_SC_CLK_TCK));
+  };
+  return ProcessEntry{pid,
+                      static_cast<pid_t>(field(4)),
+                      fields[0] == "Z",
+                      field(22),
+                      field(24) * ::getpagesize(),
+                      seconds(field(14) + field(15) + field(16) + field(17)),
+                      seconds(field(14) + field(15)),
+                      line.substr(line.find('(') + 1, name_end - line.find('(') - 1)};
+}
 
 std::string host_name() {
   std::array<char, 256> name{};
@@ -51,11 +53,11 @@ std::string host_name() {
 fs::path this_program() { return fs::read_symlink("/proc/self/exe"); }
 
 ProcessIdentity ProcessIdentity::current() {
-  return {host_name(), boot_id(), ::getpid(), read_entry(::getpid()).value().birth};
+  return {host_name(), boot_id(), ::getpid(), read_process(::getpid()).value().birth};
 }
 
 bool ProcessIdentity::is_alive() const {
-  const auto entry = read_entry(pid);
+  const auto entry = read_process(pid);
   return entry && !entry->zombie && entry->birth == birth && boot == boot_id();
 }
 
@@ -66,7 +68,7 @@ std::vector<ProcessEntry> Descendants::list() {
     const auto pid = static_cast<pid_t>(to_number(folder.path().filename().string()).value_or(0));
     if (pid == 0 || pid == ancestor_ || strangers_.contains(pid)) {
       strangers.insert(pid);
-    } else if (const auto entry = read_entry(pid)) {
+    } else if (const auto entry = read_process(pid)) {
       children.emplace(entry->parent, *entry);
     }
   }

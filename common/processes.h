@@ -40,8 +40,12 @@ struct ProcessEntry {
   std::int64_t resident_bytes = 0;
   // Its own, and that of the children that it has waited for.
   double cpu_seconds = 0;
+  double own_cpu_seconds = 0;
   std::string name;
 };
+
+// Nothing if the process is gone.
+std::optional<ProcessEntry> read_process(pid_t pid);
 
 // For looking often. A node can have thousands of other processes, and each of those is read only once.
 class Descendants {

@@ -55,9 +55,9 @@ pid_t run_in_child(bool shares_memory, const std::function<void()>& work) {
   // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
 }
 
-// Not posix_spawn, which cannot set the CPUs, or a signal for the parent's death. `become_program` returns
+// Not posix_spawn, which cannot set the CPUs, or a signal for the parent's death. `execute` returns
 // only if a system call failed.
-pid_t spawn(const fs::path& program, bool shares_memory, const std::function<void()>& become_program) {
+pid_t spawn(const fs::path& program, bool shares_memory, const std::function<void()>& execute) {
   // It closes with nothing in it when the program starts.
   std::array<int, 2> failures{};
   if (::pipe2(failures.data(), O_CLOEXEC) != 0) throw_system_error("run", program);
@@ -67,7 +67,7 @@ pid_t spawn(const fs::path& program, bool shares_memory, const std::function<voi
   const pid_t pid = run_in_child(shares_memory, [&] {
     drop_signal_handlers();
     ::pthread_sigmask(SIG_SETMASK, &blocked_before, nullptr);
-    become_program();
+    execute();
     const int reason = errno;
     std::ignore = ::write(failures[1], &reason, sizeof reason);
   });
@@ -86,12 +86,24 @@ pid_t spawn(const fs::path& program, bool shares_memory, const std::function<voi
 }  // namespace
 
 Environment current_environment() {
+  Strings variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) variables.emplace_back(*entry);
+  return environment_from(variables);
+}
+
+Environment environment_from(const Strings& variables) {
   Environment environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (const char* equals = std::strchr(*entry, '='))
-      environment.emplace(std::string(*entry, equals - *entry), equals + 1);
+  for (const auto& entry : variables) {
+    if (const auto equals = entry.find('='); equals != std::string::npos)
+      environment.emplace(entry.substr(0, equals), entry.substr(equals + 1));
   }
   return environment;
+}
+
+Strings as_variables(const Environment& environment) {
+  Strings variables;
+  for (const auto& [name, value] : environment) variables.push_back(fmt::format("{}={}", name, value));
+  return variables;
 }
 
 bool is_variable_name(std::string_view name) {
@@ -122,9 +134,13 @@ std::string ExitStatus::describe() const {
                      : fmt::format("was killed by signal {} ({})", signal, ::strsignal(signal));
 }
 
-Child::Child(const Command& command, const File& output, const File& errors) {
+ExitStatus ExitStatus::from_wait(int status) {
+  return WIFSIGNALED(status) ? ExitStatus{.signal = WTERMSIG(status)}
+                             : ExitStatus{.code = WEXITSTATUS(status)};
+}
+
+fs::path program_of(const Command& command) {
   const std::string& name = command.arguments.at(0);
-  const File folder(command.folder, O_PATH | O_DIRECTORY);
   const auto search_path = command.environment.find("PATH");
   const auto program = find_program(
       name, search_path == command.environment.end() ? "/usr/bin:/bin" : search_path->second, command.folder);
@@ -132,32 +148,39 @@ Child::Child(const Command& command, const File& output, const File& errors) {
     throw Failure(contains(name, "/") ? fmt::format("cannot run {}: it is missing or not executable", name)
                                       : fmt::format("cannot run {}: it is not on the PATH", name));
   }
+  return *program;
+}
 
+void become_program(Strings arguments) {
+  ::execvp(arguments.at(0).c_str(), pointers_to(arguments).data());
+  throw_system_error("run", arguments[0]);
+}
+
+Child::Child(const Command& command, const File& output, const File& errors) {
+  const File folder(command.folder, O_PATH | O_DIRECTORY);
+  const fs::path program = program_of(command);
   Strings arguments = command.arguments;
-  Strings variables;
-  for (const auto& [variable, value] : command.environment)
-    variables.push_back(fmt::format("{}={}", variable, value));
+  Strings variables = as_variables(command.environment);
   auto argument_pointers = pointers_to(arguments);
   auto variable_pointers = pointers_to(variables);
   const File input(command.input, O_RDONLY);
-  const auto become_program = [&] {
+  const auto execute = [&] {
     if ((!command.keeps_terminal && ::setsid() < 0) || ::fchdir(folder.descriptor()) < 0 ||
         ::dup2(input.descriptor(), STDIN_FILENO) < 0 || ::dup2(output.descriptor(), STDOUT_FILENO) < 0 ||
         ::dup2(errors.descriptor(), STDERR_FILENO) < 0) {
       return;
     }
     if (command.before_exec) command.before_exec();
-    ::execve(program->c_str(), argument_pointers.data(), variable_pointers.data());
+    ::execve(program.c_str(), argument_pointers.data(), variable_pointers.data());
   };
   const bool shares_memory = !command.before_exec || command.before_exec.target<SystemCallsOnly>() != nullptr;
-  pid_ = spawn(*program, shares_memory, become_program);
+  pid_ = spawn(program, shares_memory, execute);
 }
 
 void Child::collect() {
   int status = 0;
   if (status_ || ::waitpid(pid_, &status, WNOHANG) != pid_) return;
-  status_ =
-      WIFSIGNALED(status) ? ExitStatus{.signal = WTERMSIG(status)} : ExitStatus{.code = WEXITSTATUS(status)};
+  status_ = ExitStatus::from_wait(status);
 }
 
 std::optional<ExitStatus> Child::wait_for(double seconds) {

@@ -15,6 +15,9 @@ namespace trawl {
 using Environment = std::map<std::string, std::string>;
 
 Environment current_environment();
+// As exec takes them, with NAME=value in each.
+Environment environment_from(const Strings& variables);
+Strings as_variables(const Environment& environment);
 bool is_variable_name(std::string_view name);
 // Nothing if it is unset or empty.
 std::optional<std::string> environment_variable(const std::string& name);
@@ -35,12 +38,21 @@ struct Command {
   bool keeps_terminal = false;
 };
 
+// Throws Failure if it is missing.
+fs::path program_of(const Command& command);
+
+// Replaces this process by the program, which is looked for as a shell would. Throws Failure.
+[[noreturn]] void become_program(Strings arguments);
+
 // The status of a program that could not be started, as shells give it.
 inline constexpr int kCannotStart = 127;
 
 struct ExitStatus {
   int code = 0;
   int signal = 0;
+
+  // From what waitpid gives.
+  static ExitStatus from_wait(int status);
 
   bool succeeded() const { return code == 0 && signal == 0; }
   // "exited with status 3", "was killed by signal 11 (Segmentation fault)".

@@ -98,7 +98,7 @@ void read_reporting(Fields& fields, Workload& workload, Problems& problems) {
   if (!workload.command.empty()) {
     // A program that writes its own events knows that it is being measured, and would be counted twice.
     const bool is_unaware = !contains(program_text(workload), protocol::kEventsVariable);
-    workload.reporter = {{"attach", is_unaware && !prints_its_rate(workload)}, {"protect", is_unaware}};
+    workload.reporter = {{"attach", is_unaware && !prints_its_rate(workload)}, {"protect", true}};
   }
   fields.read("reporter", [&](const Node& value) {
     for_commands(value);

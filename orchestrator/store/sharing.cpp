@@ -64,10 +64,11 @@ struct Grant {
 
   // The contents first, so that a folder opens only once nothing in it can be changed by others.
   void apply_to_all(const fs::path& path) const {
-    // A program that wrote a private file had its reasons.
-    const bool holds_trials_files =
-        path.filename() == "trials" && path.parent_path().parent_path().filename() == "clusters";
-    const Grant grant = holds_trials_files ? Grant{std::nullopt, group} : *this;
+    // A program that wrote a private file had its reasons, and the user's configuration may hold secrets.
+    const fs::path above = path.parent_path().parent_path().filename();
+    const bool holds_users_files = (path.filename() == "trials" && above == "clusters") ||
+                                   (path.filename() == "code" && above == "sweeps");
+    const Grant grant = holds_users_files ? Grant{std::nullopt, group} : *this;
     if (std::error_code gone; fs::is_directory(fs::symlink_status(path))) {
       for (const auto& entry : fs::directory_iterator(path, gone)) grant.apply_to_all(entry.path());
     }

@@ -24,6 +24,7 @@ class SweepFolder {
   fs::path spec_file() const { return path_ / "sweep.json"; }
   fs::path leases() const { return path_ / "leases"; }
   fs::path controller_log() const { return path_ / "controller.log"; }
+  fs::path code_snapshot() const { return path_ / "code"; }
   fs::path requests() const { return path_ / "requests"; }
   // The copy of trawl that was kept with the sweep.
   fs::path program() const { return path_ / "trawl"; }

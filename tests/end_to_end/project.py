@@ -65,7 +65,11 @@ class Project:
         clusters = [self.write("site.yaml", site).name if site else "local"]
         # Most tests count runs, so the leaders are measured again only where a test asks for it.
         usual = {"clusters": clusters, "workload": {"command": COMMAND}, "stages": stages, "remeasure": 0}
-        self.write("sweep.yaml", usual | keys)
+        sweep = usual | keys
+        # The tests' programs leave notes of what they saw.
+        if isinstance(sweep["workload"], dict) and "command" in sweep["workload"]:
+            sweep["workload"] = {"reporter": {"writable": ["."]}} | sweep["workload"]
+        self.write("sweep.yaml", sweep)
 
     def shadow(self, program, script):
         """Puts a script first on the PATH, for a fault that the real program will not give on demand."""

@@ -11,6 +11,7 @@
 #include "worker/runner/largest_batch.h"
 #include "worker/runner/provenance.h"
 #include "worker/runner/ranks/chores.h"
+#include "worker/runner/same_code.h"
 #include "worker/runner/signals.h"
 #include "worker/runner/trial.h"
 
@@ -65,6 +66,17 @@ const Json& Bench::code_in(const Batch& batch) {
   return code_->value("git_dirty", Json()).is_null() && batch.code.is_object() ? batch.code : *code_;
 }
 
+std::optional<protection::Policy> Bench::protection_for(const Batch& batch, const TrialOrder& trial) const {
+  const Json options = batch.reporter.is_null() ? Json::object() : batch.reporter;
+  if (batch.command.empty() || !options.value("protect", true)) return std::nullopt;
+  return protection::Policy{.own_folders = {folder_.trial_folder(trial.id), folder_.notes_folder()},
+                            .writable = options.value("writable", Strings{}),
+                            .reporter_folder = batch.reporter.is_null() ? "" : batch.reporter_folder,
+                            .project = batch.cwd,
+                            .snapshot = folder_.code_snapshot(),
+                            .code_list = code_list_in(files_.scratch())};
+}
+
 TrialSetting Bench::setting_for(const Batch& batch, const TrialOrder& trial) {
   TrialSetting setting{.batch = batch,
                        .trial = trial,
@@ -75,7 +87,8 @@ TrialSetting Bench::setting_for(const Batch& batch, const TrialOrder& trial) {
                        .notes_folder = folder_.notes_folder(),
                        .scratch = files_.scratch(),
                        .job_deadline = deadline_,
-                       .tick = [this] { files_.tick(); }};
+                       .tick = [this] { files_.tick(); },
+                       .protection = protection_for(batch, trial)};
   if (!batch.staging.sources.empty()) setting.data_folders = {batch.staging.sources[0]};
   if (!reads_staged_copy(batch, trial) || !data_) return setting;
   if (const auto& fault = data_->fault()) throw Failure(*fault);
@@ -114,7 +127,8 @@ std::optional<TrialEnded> Bench::measure_once(const Batch& batch, const Run& run
   const Strings paths = with_data_folder(data_paths(setting), setting.data_folder());
   if (batch.cache) set_up_cache(setting);
   const Json& code = code_in(batch);
-  auto result = run_trial(setting);
+  if (!snapshot_) snapshot_.emplace(folder_.code_snapshot());
+  auto result = run_on_same_code(setting, *snapshot_);
   if (!result) return result;
 
   const std::string& place = paths.empty() ? batch.cwd : paths[0];

@@ -1,6 +1,7 @@
 // Sets the nodes up for each trial, with its data staged and the page cache as asked, and measures it.
 #pragma once
 
+#include "common/code_snapshot.h"
 #include "worker/runner/agenda.h"
 #include "worker/runner/page_cache.h"
 #include "worker/runner/shared_files.h"
@@ -27,6 +28,7 @@ class Bench {
  private:
   bool may_go_on() const;
   TrialSetting setting_for(const Batch& batch, const TrialOrder& trial);
+  std::optional<protection::Policy> protection_for(const Batch& batch, const TrialOrder& trial) const;
   void set_up_cache(TrialSetting& setting);
   std::optional<TrialEnded> measure_once(const Batch& batch, const Run& run);
   std::optional<TrialEnded> measure_largest_batch(const Batch& batch, Run& run);
@@ -43,6 +45,7 @@ class Bench {
   Strings warm_on_nodes_;
   std::map<std::string, Json> file_systems_;
   std::optional<Json> code_;
+  std::optional<CodeSnapshot> snapshot_;
   std::int64_t batch_guess_ = 32;
 };
 

@@ -9,6 +9,7 @@
 #include "common/placeholders.h"
 #include "common/protocol.h"
 #include "common/system_calls_only.h"
+#include "worker/runner/protection/protect.h"
 
 namespace trawl::runner {
 namespace {
@@ -98,7 +99,8 @@ Launch describe_launch(const TrialSetting& setting, int node) {
                 .gpus = trial.gpu == protocol::kNoGpu ? 0 : std::max(1, trial.gpus_per_node),
                 .cpus = trial.cpus,
                 .mem = trial.mem,
-                .has_ranks = batch.ranks.has_value()};
+                .has_ranks = batch.ranks.has_value(),
+                .protection = setting.protection};
   if (const auto reason = share_global_batch(launch.params, trial.ranks())) throw Failure(*reason);
   if (batch.command.empty()) {
     for (const char* name : {kStorage, kLauncher, kGlobalBatchSize}) launch.params.erase(name);
@@ -151,13 +153,19 @@ Command prepare_launch(const Launch& launch, Environment environment, const Prot
   environment[protocol::kStopVariable] = files.stop();
   if (!launch.reporter.is_null()) {
     Json options = launch.reporter;
-    options["scratch"] = files.diverted().string();
-    fs::create_directories(files.diverted());
+    options["scratch"] = files.trackers().string();
+    fs::create_directories(files.trackers());
     environment[protocol::kReporterVariable] = dump(options);
     put_first(environment, "PYTHONPATH", launch.reporter_folder);
   }
   if (!launch.mpitrace.empty()) preload_mpitrace(launch, files, environment);
-  return {launch.arguments, environment, launch.folder, SystemCallsOnly{[cpus] { restrain_child(cpus); }}};
+  Command command{launch.arguments, environment, launch.folder,
+                  SystemCallsOnly{[cpus] { restrain_child(cpus); }}};
+  if (!launch.protection) return command;
+  Strings own_folders = {files.scratch, files.folder};
+  if (launch.protocol.contains(protocol::kSharedDirVariable))
+    own_folders.push_back(launch.protocol.at(protocol::kSharedDirVariable));
+  return protection::protected_command(std::move(command), *launch.protection, own_folders);
 }
 
 }  // namespace trawl::runner

@@ -16,8 +16,8 @@ struct ProtocolFiles {
   }
   fs::path params() const { return folder / "params.json"; }
   fs::path stop() const { return folder / "stop"; }
-  // For what the Python reporter keeps a program from writing to the user's own files.
-  fs::path diverted() const { return scratch / "diverted"; }
+  // For the runs that the Python reporter keeps from the user's experiment trackers.
+  fs::path trackers() const { return scratch / "trackers"; }
 };
 
 // All that is the same for the ranks of one node.
@@ -40,9 +40,10 @@ struct Launch {
   std::optional<std::int64_t> mem;
   // It is part of a sweep that has ranks.
   bool has_ranks = false;
+  std::optional<protection::Policy> protection;
 
   TRAWL_JSON(Launch, arguments, folder, env, defaults, protocol, params, reporter, reporter_folder, mpitrace,
-             gpus, cpus, mem, has_ranks)
+             gpus, cpus, mem, has_ranks, protection)
 };
 
 // Those paths, with that folder for {{data_dir}}.

@@ -4,6 +4,7 @@
 
 #include "worker/runner/attempt.h"
 #include "worker/runner/gpus.h"
+#include "worker/runner/protection/protect.h"
 #include "worker/runner/ranks/agent.h"
 #include "worker/runner/ranks/launchers.h"
 
@@ -25,6 +26,10 @@ int run(const trawl::Strings& arguments) {
   if (arguments == trawl::Strings{trawl::runner::kAgentOption}) return trawl::runner::run_agent();
   if (arguments.size() > 1 && arguments[0] == trawl::runner::kTorchrunOption)
     trawl::runner::become_torchrun({arguments.begin() + 1, arguments.end()});
+  if (arguments.size() > 1 && arguments[0].starts_with(trawl::protection::kProtectOption)) {
+    trawl::protection::run_protected(arguments[0].substr(trawl::protection::kProtectOption.size()),
+                                     {arguments.begin() + 1, arguments.end()});
+  }
   const bool wants_help = arguments == trawl::Strings{"--help"};
   const auto elapsed = arguments.size() == 2 ? trawl::to_number(arguments[1]) : 0.0;
   if (arguments.empty() || arguments.size() > 2 || arguments[0].starts_with('-') || !elapsed) {

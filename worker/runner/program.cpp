@@ -21,12 +21,7 @@ Environment Programs::environment_after(const std::string& script, const fs::pat
     throw Failure(failures_[script] =
                       "one of its setup lines failed" + (said.empty() ? "" : ": " + said.back()));
   }
-  Environment& environment = environments_[script];
-  for (const auto& entry : split(read_file(listing), '\0')) {
-    if (const auto equals = entry.find('='); equals != std::string::npos)
-      environment[entry.substr(0, equals)] = entry.substr(equals + 1);
-  }
-  return environment;
+  return environments_[script] = environment_from(split(read_file(listing), '\0'));
 }
 
 Program Programs::choose(const Batch& batch, const TrialOrder& trial) {

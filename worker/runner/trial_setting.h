@@ -6,6 +6,7 @@
 
 #include "common/job_folder.h"
 #include "worker/runner/program.h"
+#include "worker/runner/protection/policy.h"
 
 namespace trawl::runner {
 
@@ -29,6 +30,8 @@ struct TrialSetting {
   Strings data_folders;
   // On several nodes: what each is to take out of its page cache at each new epoch, with placeholders.
   Strings evicted;
+  // Nothing for the built-in worker, or if the user accepts the risk.
+  std::optional<protection::Policy> protection;
 
   std::string data_folder(int node = 0) const {
     return data_folders.empty() ? "" : data_folders[node % data_folders.size()];

@@ -134,10 +134,7 @@ void become_torchrun(Strings arguments) {
   const Invitation invitation = Json::parse(environment_variable(kInvitationVariable).value_or("{}"));
   arguments.insert(arguments.begin() + 1,
                    fmt::format("--node_rank={}", number_from_launcher(invitation.node_variables)));
-  std::vector<char*> pointers(arguments.size() + 1);
-  std::ranges::transform(arguments, pointers.begin(), [](std::string& word) { return word.data(); });
-  ::execvp(pointers[0], pointers.data());
-  throw_system_error("run", arguments[0]);
+  become_program(std::move(arguments));
 }
 
 }  // namespace trawl::runner

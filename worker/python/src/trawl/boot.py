@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from functools import lru_cache
 
-from trawl import attach, protect
+from trawl import attach, trackers
 from trawl.ending import Ending
 from trawl.events import EventWriter
 from trawl.settings import BadSettings, Settings
@@ -37,7 +37,7 @@ def attach_and_protect() -> None:
     trial = join_trial()
     if trial is None:
         return
-    if trial.settings.protect:
-        protect.install(trial.settings)
+    if trial.settings.protect and trial.settings.scratch:
+        trackers.turn_off(trial.settings.scratch, trial.settings.kept_env)
     if trial.settings.attach:
         attach.watch_loaders(trial)

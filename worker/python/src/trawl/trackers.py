@@ -1,6 +1,6 @@
 """Keeps a trial from starting a run in an experiment tracker, or pushing a model.
 
-Trackers that write files, as TensorBoard does, are left to the overlay. Setting a tracker's variable in the
+Trackers that write files, as TensorBoard does, are left to the protection of files. Setting a tracker's variable in the
 sweep's `env` leaves that tracker alone.
 """
 

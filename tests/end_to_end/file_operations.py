@@ -46,7 +46,40 @@ def overwrite_start(path, text):
 def everything():
     files = sorted(os.path.join(parent, name) for parent, _, names in os.walk(".") for name in names)
     folders = sorted(parent for parent, _, _ in os.walk("."))
-    return folders, [(name, Path(name).read_text()) for name in files if name != "./to_d"]
+    return folders, [(name, describe(Path(name))) for name in files]
+
+
+def describe(path):
+    return os.readlink(path) if path.is_symlink() else (path.read_text(), path.stat().st_mode)
+
+
+def from_within(folder, other):
+    """Works in a folder by relative paths."""
+    start = os.getcwd()
+    os.chdir(folder)
+    try:
+        Path("a").write_text(other)
+        return os.path.relpath(os.getcwd(), start), sorted(os.listdir("..")), os.path.exists("../b")
+    finally:
+        os.chdir(start)
+
+
+def by_descriptor(folder, other):
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        os.rename("a", "b", src_dir_fd=descriptor, dst_dir_fd=descriptor)
+        return sorted(os.listdir(descriptor)), sorted(os.listdir(descriptor))
+    finally:
+        os.close(descriptor)
+
+
+def link_and_unlink(path, other):
+    os.link(path, other, follow_symlinks=False)
+    os.remove(path)
+
+
+def make_link(path, other):
+    os.symlink(os.path.relpath(other, os.path.dirname(path) or "."), path)
 
 
 OPERATIONS = {
@@ -66,6 +99,11 @@ OPERATIONS = {
     "rmtree": lambda path, other: shutil.rmtree(path),
     "replace": os.replace,
     "copy": shutil.copy2,
+    "chmod": lambda path, other: os.chmod(path, 0o750),
+    "symlink": make_link,
+    "link": link_and_unlink,
+    "within": from_within,
+    "descriptor": by_descriptor,
 }
 
 

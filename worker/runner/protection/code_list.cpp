@@ -1,0 +1,64 @@
+#include "worker/runner/protection/code_list.h"
+
+#include <fcntl.h>
+
+#include "common/code_snapshot.h"
+
+namespace trawl::protection {
+namespace {
+
+// A program that reads more has a data set with a file of labels for each sample.
+constexpr int kMostConfigurationFiles = 200;
+// What is in these differs from node to node, and is not the user's to change.
+const Strings kSystemFolders = {"/usr", "/lib", "/lib64", "/bin",  "/sbin", "/etc",  "/opt",
+                                "/var", "/run", "/dev",   "/proc", "/sys",  "/cvmfs"};
+
+// Python opens only the bytecode, for as long as the source has not changed.
+std::string source_of(const fs::path& path) {
+  if (path.extension() != ".pyc" || path.parent_path().filename() != "__pycache__") return path;
+  const std::string name = path.filename();
+  return path.parent_path().parent_path() / (name.substr(0, name.find('.')) + ".py");
+}
+
+}  // namespace
+
+CodeList::CodeList(const Policy& policy, Hints& hints) : policy_(policy), hints_(hints) {
+  // It is on the job's first node, which is enough.
+  if (fs::exists(fs::path(policy.code_list).parent_path()))
+    list_.emplace(policy.code_list, O_WRONLY | O_CREAT | O_APPEND);
+  hints_.ignores_configuration = !list_;
+}
+
+bool CodeList::is_users_code(const std::string& path, FileKind kind) const {
+  if (is_within_any(path, policy_.caches) || is_within_any(path, policy_.own_folders)) return false;
+  const bool is_in_project = is_within(path, policy_.project);
+  if (!is_in_project && is_within_any(path, kSystemFolders) && !is_installed(path)) return false;
+  if (kind == FileKind::kCode) return true;
+  // Hidden folders hold the settings of other tools, and often their secrets.
+  const bool is_hidden = contains(path.substr(is_in_project ? policy_.project.size() : 0), "/.");
+  return !is_hidden && !is_within_any(path, policy_.writable);
+}
+
+void CodeList::note_read(const View& view, const Entry& entry, bool is_executed) {
+  const FileKind kind = is_executed ? FileKind::kCode : kind_of_file(entry.name());
+  if (!list_ || kind == FileKind::kData || !S_ISREG(entry.mode())) return;
+  if (kind == FileKind::kConfiguration && !is_installed(entry.path) && !listed_.contains(entry.path)) {
+    if (++configuration_files_ > kMostConfigurationFiles) hints_.ignores_configuration = true;
+    if (hints_.ignores_configuration) return;
+  }
+  const std::string path = source_of(entry.path);
+  if (!listed_.insert(path).second || !is_users_code(path, kind)) return;
+  const Entry source = path == entry.path ? entry : view.find(path);
+  if (source.exists() && !source.is_copy() && source.real == source.path) add(view, source.path);
+}
+
+void CodeList::add(const View& view, const std::string& path) {
+  // A container has files of its own, and may show the user's under other names.
+  std::error_code absent;
+  const bool is_same_outside = fs::equivalent(view.for_tracer(path), path, absent);
+  if (!is_same_outside && (is_installed(path) || kind_of_file(path) != FileKind::kCode)) return;
+  std::string line = line_for_code_list(is_same_outside ? FileVersion::at(path) : std::nullopt);
+  list_->write(line);
+}
+
+}  // namespace trawl::protection

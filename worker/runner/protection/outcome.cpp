@@ -1,0 +1,66 @@
+#include "worker/runner/protection/outcome.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <csignal>
+
+#include "common/processes.h"
+#include "common/units.h"
+
+namespace trawl::protection {
+namespace {
+
+const Strings kShells = {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh"};
+// Scripts end their own helpers with these.
+constexpr std::array kOrderlySignals = {SIGTERM, SIGINT, SIGPIPE, SIGHUP};
+
+bool has_step(const std::string& events, std::int64_t from) {
+  std::error_code absent;
+  return fs::is_regular_file(events, absent) &&
+         contains(File(events, O_RDONLY).read(from, kMebibyte), "\"seconds\"");
+}
+
+bool is_shell(pid_t process) {
+  std::error_code gone;
+  return is_one_of(fs::read_symlink(fmt::format("/proc/{}/exe", process), gone).filename(), kShells);
+}
+
+}  // namespace
+
+Outcome::Outcome(const std::string& events) : events_(events.empty() ? "" : fs::weakly_canonical(events)) {}
+
+void Outcome::note_writer(pid_t process, const std::string& path) {
+  if (events_.empty() || !path.starts_with(events_) || writers_.contains(process)) return;
+  std::error_code absent;
+  const std::uintmax_t size = fs::file_size(path, absent);
+  writers_[process] = {path, absent ? 0 : static_cast<std::int64_t>(size)};
+}
+
+void Outcome::note_refusal(const std::string& message) {
+  if (std::exchange(refusal_, message) != message) fmt::print(stderr, "trawl: {}\n", message);
+}
+
+bool Outcome::note_exit(pid_t process, const ExitStatus& status) {
+  const auto entry = read_process(process);
+  if (entry && entry->own_cpu_seconds >= most_cpu_time_) {
+    most_cpu_time_ = entry->own_cpu_seconds;
+    end_of_busiest_ = is_one_of(status.signal, kOrderlySignals) ? ExitStatus{} : status;
+  }
+  const auto writer = writers_.extract(process);
+  if (!writer || status.succeeded() || !has_step(writer.mapped().file, writer.mapped().size_before))
+    return false;
+  if (!failure_of_training_) failure_of_training_ = status;
+  return entry && is_shell(entry->parent);
+}
+
+ExitStatus Outcome::conclude(const ExitStatus& command) const {
+  ExitStatus status = command;
+  if (status.succeeded())
+    status = failure_of_training_.value_or(has_step(events_, 0) ? status : end_of_busiest_);
+  // The last line of a failed trial is quoted as its cause.
+  if (!status.succeeded() && !refusal_.empty()) fmt::print(stderr, "trawl: {}\n", refusal_);
+  return status;
+}
+
+}  // namespace trawl::protection
