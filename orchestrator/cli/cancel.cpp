@@ -19,6 +19,7 @@ int run_cancel(const Arguments& arguments) {
     fmt::print("{} has already ended: {}.\n", name, state);
     return kSuccess;
   }
+  control::defer_interruptions();
   store::write_requests(sweep.folder, {.cancel = wall_time()});
   if (follow(sweep, {.show_progress = false, .patience = kPatience})) {
     fmt::print("{} is {}. Its results so far are kept.\n", name, output::text_cell(sweep.status()["state"]));

@@ -104,7 +104,10 @@ int invoke(const CommandSpec& command, const Strings& words) {
       if (const auto found = spec::find_look_alike(word))
         throw BadInput(fmt::format("trawl: in '{}', {}", word, found->cause));
     }
-    throw BadInput(fmt::format("trawl: wrong number of arguments; usage: {}", usage));
+    const std::size_t given = arguments.positional().size();
+    throw BadInput(fmt::format(
+        "trawl: {}; usage: {}",
+        given < expected.size() ? expected[given] + " is missing" : "there are too many arguments", usage));
   }
   if (const auto word = arguments.first(); word && contains(expected[0], "|")) {
     const Strings choices = split(expected[0], '|');

@@ -7,14 +7,14 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "orchestrator/control/interruption.h"
 
 namespace trawl::cli {
 
 inline constexpr int kSuccess = 0;
 inline constexpr int kFailure = 1;
 inline constexpr int kBadInput = 2;
-// As shells report SIGINT.
-inline constexpr int kInterrupted = 130;
+inline constexpr int kInterrupted = control::kInterruptedStatus;
 
 struct Option {
   // "output,o" has a short form.

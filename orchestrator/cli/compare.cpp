@@ -22,6 +22,9 @@ struct ComparedSweep {
 
 ComparedSweep compared_file(const std::string& file) {
   Json rows = analysis::read_export(file);
+  Redactor redactor;
+  redactor.learn(rows);
+  rows = redactor.hide(std::move(rows));
   if (rows.empty()) throw BadInput(fmt::format("{}: it has no trials", file));
   if (std::ranges::any_of(rows, [&](const Json& row) { return row["sweep_id"] != rows[0]["sweep_id"]; }))
     throw BadInput(

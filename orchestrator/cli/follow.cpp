@@ -1,8 +1,5 @@
 #include "orchestrator/cli/follow.h"
 
-#include <atomic>
-#include <csignal>
-
 #include "common/clock.h"
 #include "orchestrator/analysis/results.h"
 #include "orchestrator/cli/printing.h"
@@ -13,19 +10,6 @@
 
 namespace trawl::cli {
 namespace {
-
-std::atomic<bool> interrupted = false;
-
-// The first signal hands the sweep over in good order; a second ends the process at once.
-void catch_interruptions() {
-  struct sigaction action {};
-  action.sa_handler = [](int) { interrupted = true; };
-  action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
-  for (int signal : {SIGINT, SIGHUP, SIGTERM}) {
-    // Under nohup it must stay ignored.
-    if (std::signal(signal, SIG_IGN) != SIG_IGN) ::sigaction(signal, &action, nullptr);
-  }
-}
 
 void control_if_free(const store::SweepFolder& folder, std::unique_ptr<control::Controller>& controller,
                      output::Progress& progress) {
@@ -38,28 +22,42 @@ void control_if_free(const store::SweepFolder& folder, std::unique_ptr<control::
   }
 }
 
-}  // namespace
-
-bool follow(StoredSweep& sweep, const Following& following) {
-  catch_interruptions();
+// True if the sweep has finished.
+bool stay_with(StoredSweep& sweep, const Following& following,
+               std::unique_ptr<control::Controller>& controller) {
   const double began = steady_time();
   const double pause = control::pause_between_passes(sweep.folder);
   const bool has_remote_clusters =
       std::ranges::any_of(sweep.spec.clusters, [](const auto& cluster) { return cluster.site.is_remote(); });
   output::Progress progress;
-  std::unique_ptr<control::Controller> controller;
-  bool finished = false;
   for (bool first = true;; first = false) {
     // An outage is not in the journals.
     if (store::catch_up(sweep.database, sweep.folder) || first || has_remote_clusters) {
       const Json status = sweep.status();
       if (following.show_progress) progress.update(sweep.database, status);
-      finished = status["state"] != store::sweep_state::kRunning;
+      if (status["state"] != store::sweep_state::kRunning) return true;
     }
-    if (finished || interrupted || (following.patience && steady_time() - began > *following.patience)) break;
+    if (control::was_interrupted() || (following.patience && steady_time() - began > *following.patience))
+      return false;
     if (following.show_progress) progress.redraw(wall_time() - sweep.spec.submitted);
     control_if_free(sweep.folder, controller, progress);
     sleep_for(pause);
+  }
+}
+
+}  // namespace
+
+bool follow(StoredSweep& sweep, const Following& following) {
+  control::defer_interruptions();
+  std::unique_ptr<control::Controller> controller;
+  bool finished = false;
+  try {
+    finished = stay_with(sweep, following, controller);
+  } catch (const std::system_error&) {
+    // Printing fails once the terminal is gone, which must not keep the sweep from being handed over.
+    if (controller) controller->hand_back();
+    control::leave_running(sweep.folder);
+    throw;
   }
   if (controller) controller->hand_back();
   if (!finished) {
@@ -73,14 +71,15 @@ bool follow(StoredSweep& sweep, const Following& following) {
   return true;
 }
 
+int report_interruption(const spec::Sweep& sweep) {
+  fmt::print(stderr, "\nThe sweep carries on {1}. 'trawl status {0}' shows it; 'trawl cancel {0}' ends it.\n",
+             sweep.id, control::needs_advancing(sweep) ? "whenever you run 'trawl advance'" : "by itself");
+  return kInterrupted;
+}
+
 int follow_to_result(const store::SweepFolder& folder, bool as_json) {
   StoredSweep sweep = watch_sweep(folder);
-  if (!follow(sweep, {})) {
-    fmt::print(stderr,
-               "\nThe sweep carries on by itself. 'trawl status {0}' shows it; 'trawl cancel {0}' ends it.\n",
-               folder.id());
-    return kInterrupted;
-  }
+  if (!follow(sweep, {})) return report_interruption(sweep.spec);
   fmt::print(stderr, "\n");
   print_result(as_json, analysis::best_results(sweep.database, sweep.spec),
                [](const auto& results) { return output::describe_best(results); });

@@ -15,6 +15,9 @@ struct Following {
 // the end of patience, cut that short; the sweep then carries on detached.
 bool follow(StoredSweep& sweep, const Following& following);
 
+// For a command that was interrupted, and has handed the sweep over. Says so, and returns the exit status.
+int report_interruption(const spec::Sweep& sweep);
+
 // Follows it with progress, prints the result and returns the exit status.
 int follow_to_result(const store::SweepFolder& folder, bool as_json);
 

@@ -4,28 +4,21 @@
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/table_output.h"
 #include "orchestrator/output/history_page.h"
-#include "orchestrator/store/store.h"
 
 namespace trawl::cli {
 namespace {
 
-Json history_of_store(const store::Store& store) {
-  // Finished sweeps too, since a result may have come late.
-  const Strings ids = store::list_sweeps(store.open_database());
-  const store::Database database = store.open_database(ids);
+Json history_of_store(const Arguments& arguments) {
+  const AllSweeps all = open_all_sweeps(arguments);
   std::vector<analysis::RowSource> sweeps;
-  for (const auto& id : ids) {
-    // The results of a sweep outlive its folder, until the database is rebuilt.
-    const store::SweepFolder folder = store.sweep(id);
-    sweeps.push_back(analysis::trials_of(
-        database, fs::exists(folder.spec_file()) ? folder.read_spec() : spec::Sweep{.id = id}));
-  }
+  sweeps.reserve(all.specs.size());
+  for (const spec::Sweep& sweep : all.specs) sweeps.push_back(analysis::trials_of(all.database, sweep));
   return analysis::benchmark_history(sweeps);
 }
 
 int run_history(const Arguments& arguments) {
   const std::string format = table_format(arguments, "md");
-  const analysis::RowSource rows = analysis::rows_of(history_of_store(chosen_store(arguments)));
+  const analysis::RowSource rows = analysis::rows_of(history_of_store(arguments));
   if (format != "md" || arguments.has("columns")) {
     write_flat_table(arguments, rows, analysis::kHistoryColumns, format);
     return kSuccess;

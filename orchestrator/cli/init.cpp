@@ -9,6 +9,8 @@
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/control/builtin_worker.h"
 #include "orchestrator/spec/embedded.h"
+#include "orchestrator/spec/job_template.h"
+#include "orchestrator/spec/sweep_reader.h"
 
 namespace trawl::cli {
 namespace {
@@ -44,7 +46,9 @@ fs::path write_starting_file(const Arguments& arguments, const std::string& kind
   fs::path path = fs::absolute(arguments.first().value_or("."));
   if (fs::is_directory(path)) path /= kind + ".yaml";
   fs::path shown = fs::proximate(path);
-  if (!create_once(path, schema_comment(kind) + text)) {
+  if (!create_once(
+          path, schema_comment(kind) + boost::replace_all_copy(
+                                           text, "THIS_FILE", spec::shell_quote(path.filename().string())))) {
     throw BadInput(
         fmt::format("trawl: {} exists already, and was left as it is; give another name", shown.string()));
   }
@@ -59,6 +63,7 @@ int run_init(const Arguments& arguments) {
     return kSuccess;
   }
   const Strings& command = arguments.program();
+  if (!command.empty()) spec::check_typed_command(command);
   const std::string kind = !command.empty() ? "own" : has_builtin_worker(arguments) ? "builtin" : "example";
   // JSON's strings are YAML's too.
   Strings words;

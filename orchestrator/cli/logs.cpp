@@ -14,17 +14,29 @@ namespace {
 constexpr std::int64_t kChunkBytes = 1 << 20;
 constexpr double kRemoteLogsTimeLimit = 600;
 
-void print_part(const fs::path& path, std::int64_t begin = 0, std::optional<std::int64_t> end = {}) {
-  const File file(path, O_RDONLY);
-  const std::int64_t stop = end.value_or(file.size());
-  for (; begin < stop; begin += kChunkBytes)
-    fmt::print("{}", file.read(begin, std::min(kChunkBytes, stop - begin)));
+void print_log_text(const StoredSweep& sweep, std::string text) {
+  fmt::print("{}", hide_tokens(sweep.redactor.hide_in_text(std::move(text))));
 }
 
-void print_unless_empty(const fs::path& path, const std::string& heading) {
+void print_part(const StoredSweep& sweep, const fs::path& path, std::int64_t begin = 0,
+                std::optional<std::int64_t> end = {}) {
+  const File file(path, O_RDONLY);
+  const std::int64_t stop = end.value_or(file.size());
+  while (begin < stop) {
+    std::string chunk = file.read(begin, std::min(kChunkBytes, stop - begin));
+    if (chunk.empty()) return;
+    // A secret that is cut in two would not be recognised.
+    if (const auto line_end = chunk.find_last_of("\r\n"); line_end != std::string::npos)
+      chunk.resize(line_end + 1);
+    begin += std::ssize(chunk);
+    print_log_text(sweep, std::move(chunk));
+  }
+}
+
+void print_unless_empty(const StoredSweep& sweep, const fs::path& path, const std::string& heading) {
   if (!fs::exists(path) || fs::is_empty(path)) return;
   fmt::print("==> {}\n", heading);
-  print_part(path);
+  print_part(sweep, path);
 }
 
 void print_trial(const StoredSweep& sweep, const store::Row& trial) {
@@ -38,7 +50,7 @@ void print_trial(const StoredSweep& sweep, const store::Row& trial) {
       fmt::print("==> it was {} again\n",
                  runs[i]["run"] > runs[i - 1]["run"] ? "measured" : "interrupted, and run");
     // A run with no recorded end is the last thing in its log.
-    print_part(sweep.folder.job(trial["cluster"], runs[i]["job"]).trials_log(runs[i]["attempt"]),
+    print_part(sweep, sweep.folder.job(trial["cluster"], runs[i]["job"]).trials_log(runs[i]["attempt"]),
                runs[i]["log_begin"], store::field<std::int64_t>(runs[i], "log_end"));
   }
 }
@@ -47,10 +59,11 @@ void print_job_logs(const StoredSweep& sweep) {
   for (const auto& cluster : sweep.spec.clusters) {
     for (const auto& job : store::list_jobs(sweep.database, {sweep.spec.id, cluster.site.name})) {
       const fs::path log = sweep.folder.job(cluster.site.name, job["job"]).job_log();
-      print_unless_empty(log, fmt::format("job {} ({})", output::text_cell(job["job_id"]), log.string()));
+      print_unless_empty(sweep, log,
+                         fmt::format("job {} ({})", output::text_cell(job["job_id"]), log.string()));
     }
   }
-  print_unless_empty(sweep.folder.controller_log(), "the controller");
+  print_unless_empty(sweep, sweep.folder.controller_log(), "the controller");
 }
 
 // Logs stay where they were written.
@@ -60,7 +73,7 @@ void print_remote_logs(const StoredSweep& sweep, const spec::Site& site, const s
   const CommandResult result =
       remote::Ssh(site).run({.script = script, .may_ask = true, .time_limit = kRemoteLogsTimeLimit});
   if (!result.succeeded()) throw Failure(fmt::format("on {}: {}", site.name, result.complaint()));
-  fmt::print("{}", result.output);
+  print_log_text(sweep, result.output);
 }
 
 const spec::Site& site_of(const StoredSweep& sweep, const store::Row& trial) {

@@ -26,8 +26,10 @@ Json profile_asked_for(const Arguments& arguments) {
 }
 
 // The trial's cluster, with one stage that holds the trial.
-spec::Sweep sweep_to_profile(const StoredSweep& source, const store::Row& trial, const Json& profile) {
-  spec::Sweep sweep = source.spec;
+spec::Sweep sweep_to_profile(const StoredSweep& source, const std::string& trial_id, const Json& profile) {
+  // It is to be run, so it needs its real values.
+  spec::Sweep sweep = source.folder.read_spec();
+  const store::Row trial = store::find_result(store::Store(source.folder.store()).open_database(), trial_id);
   std::erase_if(sweep.clusters,
                 [&](const spec::Cluster& cluster) { return trial["cluster"] != cluster.site.name; });
   spec::Cluster& cluster = sweep.clusters.at(0);
@@ -76,8 +78,8 @@ int run_profile(const Arguments& arguments) {
   if (!trial["profile"].is_null()) return print_profile(trial, arguments.has("json"));
   if (trial["blank"] == 1) throw BadInput("trawl: the search has not chosen that trial's values");
 
-  StoredSweep rerun = watch_sweep(
-      control::submit_sweep(store::Store(source.folder.store()), sweep_to_profile(source, trial, profile)));
+  StoredSweep rerun = watch_sweep(control::submit_sweep(
+      store::Store(source.folder.store()), sweep_to_profile(source, trial["trial_id"], profile)));
   if (!follow(rerun, {})) {
     fmt::print(stderr, "\nIt carries on by itself. Later, type: trawl profile {}-a1\n", rerun.spec.id);
     return kInterrupted;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
+#include "common/output_file.h"
 #include "orchestrator/analysis/waits.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/work_options.h"
@@ -32,7 +33,7 @@ int run_report(const Arguments& arguments) {
   if (path == "-") {
     fmt::print("{}", page);
   } else {
-    write_file(path, page);
+    write_output_file(path, [&](std::ostream& out) { out << page; });
     fmt::print(stderr, "Wrote {}\n", path);
   }
   if (!output::report_has_charts()) {

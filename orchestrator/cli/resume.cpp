@@ -6,6 +6,7 @@ namespace trawl::cli {
 namespace {
 
 int run_resume(const Arguments& arguments) {
+  control::defer_interruptions();
   const store::SweepFolder folder = [&] {
     const StoredSweep sweep = open_own_sweep(arguments, arguments.first());
     const Json clusters = sweep.status()["clusters"];
@@ -18,7 +19,7 @@ int run_resume(const Arguments& arguments) {
   }();
   if (!arguments.has("detach")) return follow_to_result(folder, arguments.has("json"));
   control::leave_running(folder);
-  return kSuccess;
+  return control::was_interrupted() ? report_interruption(folder.read_spec()) : kSuccess;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "orchestrator/cli/stored_sweep.h"
+#include "orchestrator/cli/follow.h"
 #include "orchestrator/control/unattended.h"
 #include "orchestrator/store/requests.h"
 
@@ -23,6 +23,7 @@ int run_retry(const Arguments& arguments) {
     fmt::print("No trial of sweep {} has failed.\n", sweep.spec.id);
     return kSuccess;
   }
+  control::defer_interruptions();
   store::request_retry(sweep.folder, with_cancelled ? store::kFailedAndCancelled : store::kEveryFailure);
   control::advance(sweep.folder, control::Reach::kAllClusters);
   control::leave_running(sweep.folder);
@@ -30,7 +31,7 @@ int run_retry(const Arguments& arguments) {
       "Running {} again. Follow with: trawl resume {}\n"
       "Changes to your program count. One to the sweep or site file needs a new 'trawl submit'.\n",
       counted(failures, "trial"), sweep.spec.id);
-  return kSuccess;
+  return control::was_interrupted() ? report_interruption(sweep.spec) : kSuccess;
 }
 
 }  // namespace

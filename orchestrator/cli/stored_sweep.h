@@ -1,15 +1,20 @@
 // What the commands that use a store, or take a SWEEP, share.
 #pragma once
 
+#include "common/secrets.h"
 #include "orchestrator/cli/command.h"
 #include "orchestrator/store/store.h"
 
 namespace trawl::cli {
 
+// As people may see it: `spec` and the rows of `database` have their secrets hidden. What runs a sweep reads
+// `folder` instead.
 struct StoredSweep {
   store::SweepFolder folder;
   spec::Sweep spec;
   store::Database database;
+  // For what is read from its files.
+  Redactor redactor;
 
   Json status() const;
   // By the end of its id, such as a12. Throws BadInput.
@@ -24,6 +29,13 @@ StoredSweep open_sweep(const Arguments& arguments, const std::optional<std::stri
 StoredSweep open_own_sweep(const Arguments& arguments, const std::optional<std::string>& name);
 // With a private database, for following it over time.
 StoredSweep watch_sweep(const store::SweepFolder& folder);
+
+// Every sweep in the store, to be read from the one database, whose rows have their secrets hidden.
+struct AllSweeps {
+  store::Database database;
+  std::vector<spec::Sweep> specs;
+};
+AllSweeps open_all_sweeps(const Arguments& arguments);
 
 // Says why each cluster that did not succeed stopped. True if there was none.
 bool report_failed_clusters(const Json& status);

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "orchestrator/cli/follow.h"
 #include "orchestrator/cli/printing.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/sweep_file.h"
@@ -34,14 +35,11 @@ int run_submit(const Arguments& arguments) {
     print_json({{"id", sweep.spec.id}, {"name", sweep.spec.name}, {"store", sweep.folder.store().string()}});
   if (const Json status = sweep.status(); !report_failed_clusters(status) || !report_rejections(status))
     return kFailure;
-  const bool needs_cron = !control::wants_detached_controller(sweep.spec) &&
-                          std::ranges::any_of(sweep.spec.clusters, [](const auto& cluster) {
-                            return cluster.site.controller == spec::driver::kNone;
-                          });
+  if (control::was_interrupted()) return report_interruption(sweep.spec);
   if (!as_json) {
     fmt::print("{} Follow it with: trawl status --watch\n",
-               needs_cron ? "It moves on whenever you run 'trawl advance'."
-                          : "It finishes by itself, also after you log out.");
+               control::needs_advancing(sweep.spec) ? "It moves on whenever you run 'trawl advance'."
+                                                    : "It finishes by itself, also after you log out.");
   }
   return kSuccess;
 }

@@ -8,20 +8,31 @@
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/control/submit.h"
 #include "orchestrator/output/table.h"
+#include "orchestrator/scheduler/job_setup.h"
+#include "orchestrator/spec/command_checks.h"
 #include "orchestrator/spec/text_file.h"
 
 namespace trawl::cli {
+namespace {
+
+const Strings kJobScriptEndings = {".sh", ".sbatch", ".slurm", ".pbs"};
+
+}  // namespace
 
 CheckedSweep check_sweep_file(const Arguments& arguments, bool submitting) {
   if (const auto file = arguments.first(); file && file->ends_with(".py"))
     throw BadInput(
         fmt::format("trawl: {0} is no sweep file; to measure it, end the line with: -- python {0}", *file));
+  if (const auto file = arguments.first();
+      file && is_one_of(fs::path(*file).extension().string(), kJobScriptEndings))
+    throw BadInput(fmt::format("trawl: {} is no sweep file. {}", *file, spec::job_script_advice()));
   CheckedSweep checked{spec::load_sweep({arguments.first().value_or("-"), arguments.all("set"),
                                          cluster_names(arguments), submitting, arguments.program()})};
   // They are stored as JSON, where they would become other words.
   if (const std::string typed = checked.sweep.file + " " + join(arguments.program(), " ");
       spec::encoding_objection(typed))
     throw BadInput(fmt::format("trawl: '{}' is not UTF-8 text; rename that folder or file", trim(typed)));
+  checked.sweep.search_paths = scheduler::current_search_paths();
   checked.sweep.reuse = arguments.has("reuse");
   checked.estimates = plan::estimate_stages(checked.sweep);
   for (const auto& warning : checked.warnings) fmt::print(stderr, "{}\n", warning);
@@ -29,6 +40,7 @@ CheckedSweep check_sweep_file(const Arguments& arguments, bool submitting) {
 }
 
 store::SweepFolder submit_sweep_file(const Arguments& arguments, std::FILE* messages) {
+  control::exit_on_interruption();
   const CheckedSweep checked = check_sweep_file(arguments, true);
   const spec::Sweep& sweep = checked.sweep;
   const store::Store store = chosen_store(arguments);

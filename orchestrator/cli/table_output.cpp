@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <fstream>
 #include <iostream>
 
 #include "common/error.h"
-#include "common/files.h"
+#include "common/output_file.h"
 #include "orchestrator/output/formats.h"
 #include "orchestrator/output/table.h"
 
@@ -34,9 +33,7 @@ void write_output(const Arguments& arguments, const std::function<void(std::ostr
     std::cout.flush();
     return;
   }
-  std::ofstream file(path);
-  if (file) write(file);
-  if (!file.flush()) throw_system_error("write", path);
+  write_output_file(path, write);
 }
 
 analysis::RowSource rows_where(const analysis::RowSource& rows, const analysis::Conditions& conditions) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/paths.h"
+#include "common/secrets.h"
 
 namespace trawl::control {
 
@@ -14,9 +15,14 @@ void announce(const store::SweepFolder& folder, const spec::Sweep& sweep, const 
   const auto url = variable.empty() ? sweep.notify : environment_variable(variable);
   if (!url) return;
 
+  // The message may quote what a trial printed.
+  Redactor redactor;
+  redactor.learn(sweep);
+  redactor.learn_environment();
   // Slack, Mattermost and Google Chat show `text`.
-  const std::string text = fmt::format("trawl: sweep {} on {}: {}{}{}", sweep.name, cluster, state,
-                                       message.empty() ? "" : "; ", message);
+  const std::string text =
+      fmt::format("trawl: sweep {} on {}: {}{}{}", sweep.name, cluster, state, message.empty() ? "" : "; ",
+                  hide_tokens(redactor.hide_in_text(message)));
   const Json body = {
       {"text", text}, {"sweep", sweep.name}, {"id", sweep.id}, {"cluster", cluster}, {"state", state}};
   const TemporaryFolder scratch;

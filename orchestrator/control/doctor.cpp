@@ -10,6 +10,7 @@
 #include "common/protocol.h"
 #include "orchestrator/control/builtin_worker.h"
 #include "orchestrator/scheduler/job_script.h"
+#include "orchestrator/scheduler/job_setup.h"
 #include "orchestrator/scheduler/scheduler.h"
 #include "orchestrator/spec/allocation.h"
 #include "orchestrator/spec/job_template.h"
@@ -22,6 +23,8 @@ namespace {
 using Problem = std::optional<std::string>;
 
 const std::string kJobName = "trawl-doctor";
+// A PBS job is a login shell, with no more of the user's variables than these.
+const Strings kLoginVariables = {"HOME", "USER", "LOGNAME", "SHELL", "LANG"};
 
 class Doctor {
  public:
@@ -151,10 +154,20 @@ class Doctor {
 
   // As a job would, but on this machine.
   Problem after_setup(const std::string& line) const {
-    const std::string script = spec::checked_lines(site_.setup);
-    const fs::path folder = fs::is_directory(cluster_.workload.cwd) ? cluster_.workload.cwd : "/";
-    const CommandResult result = run_command({{"bash", "-c", script + line}, current_environment(), folder},
-                                             scheduler::kCommandTimeLimit);
+    const std::string& cwd = cluster_.workload.cwd;
+    // The runner goes there again for the workload's own lines. With no sweep, it is where trawl is run.
+    const std::string script =
+        spec::checked_lines(scheduler::setup_lines(sweep_, cluster_)) +
+        (cwd.empty() ? "" : fmt::format("cd {} 2>/dev/null\n", spec::shell_quote(cwd))) + line;
+    Command shell{
+        {"bash", "-c", script}, current_environment(), cwd.empty() ? fs::current_path() : scratch_.path()};
+    if (site_.scheduler == spec::kPbsScheduler) {
+      std::erase_if(shell.environment,
+                    [](const auto& variable) { return !is_one_of(variable.first, kLoginVariables); });
+      shell.arguments = {"bash", "-l", "-c",
+                         spec::checked_lines(scheduler::search_path_lines(sweep_, cluster_)) + script};
+    }
+    const CommandResult result = run_command(shell, scheduler::kCommandTimeLimit);
     return result.succeeded() ? std::nullopt : Problem(result.complaint());
   }
 
@@ -226,7 +239,9 @@ class Doctor {
 
 std::vector<Finding> examine_cluster(const store::Store& store, const spec::Sweep& sweep,
                                      const spec::Cluster& cluster) {
-  return Doctor(store, sweep, cluster).examine();
+  spec::Sweep from_here = sweep;
+  from_here.search_paths = scheduler::current_search_paths();
+  return Doctor(store, from_here, cluster).examine();
 }
 
 }  // namespace trawl::control

@@ -4,18 +4,18 @@
 #include "common/paths.h"
 #include "common/processes.h"
 #include "orchestrator/control/builtin_worker.h"
+#include "orchestrator/control/interruption.h"
 #include "orchestrator/control/reuse.h"
 #include "orchestrator/control/unattended.h"
 #include "orchestrator/remote/errand.h"
 #include "orchestrator/scheduler/job_script.h"
+#include "orchestrator/scheduler/job_setup.h"
 #include "orchestrator/spec/own_program.h"
 #include "orchestrator/spec/workload_reader.h"
 
 namespace trawl::control {
 namespace {
 
-// Only these are stored: the rest of the environment may hold secrets.
-const Strings kSearchPathVariables = {"PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX"};
 // These choose the cluster, so a sweep that is resumed from another shell needs the same.
 const Strings kClusterVariables = {"SLURM_CONF", "PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT"};
 
@@ -52,7 +52,7 @@ store::SweepFolder freeze(const store::Store& store, spec::Sweep sweep) {
   if (std::ranges::any_of(sweep.clusters,
                           [](const auto& cluster) { return !cluster.workload.reporter.is_null(); }))
     sweep.reporter = store.keep_reporter();
-  copy_variables(kSearchPathVariables, sweep.search_paths);
+  sweep.search_paths.merge(scheduler::current_search_paths());
   for (auto& cluster : sweep.clusters) {
     spec::Site& site = cluster.site;
     if (site.is_remote()) continue;
@@ -79,10 +79,12 @@ spec::Sweep part_for(const spec::Sweep& sweep, const spec::Cluster& cluster) {
   spec::Sweep part = sweep;
   part.clusters = {cluster};
   part.clusters[0].site.ssh.clear();
+  part.search_paths.clear();
   return part;
 }
 
 store::SweepFolder submit_sweep(const store::Store& store, spec::Sweep sweep) {
+  exit_on_interruption();
   check_submission(store, sweep);
   store::stamp_submission(sweep);
   for (auto& cluster : sweep.clusters) {
@@ -91,6 +93,7 @@ store::SweepFolder submit_sweep(const store::Store& store, spec::Sweep sweep) {
     if (cluster.site.is_remote())
       remote::send_errand(cluster, "adopt", part_for(sweep, cluster), fs::path(sweep.file).parent_path());
   }
+  defer_interruptions();
   store::SweepFolder folder = freeze(store, sweep);
   // The first jobs go in from here, so that a refusal reaches the user at once.
   if (const auto controller = Controller::take_over(folder)) {

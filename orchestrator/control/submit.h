@@ -6,7 +6,7 @@
 namespace trawl::control {
 
 // Freezes the sweep in the store, and in that of each cluster behind SSH. Only when all of them have accepted
-// it does it submit the first jobs, and leave the sweep running.
+// it does it submit the first jobs, and leave the sweep running. From then on, interruptions are deferred.
 store::SweepFolder submit_sweep(const store::Store& store, spec::Sweep sweep);
 
 // A sweep as one cluster behind SSH is to see it.

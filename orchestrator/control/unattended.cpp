@@ -77,6 +77,13 @@ bool wants_detached_controller(const spec::Sweep& sweep) {
   });
 }
 
+bool needs_advancing(const spec::Sweep& sweep) {
+  return !wants_detached_controller(sweep) &&
+         std::ranges::any_of(sweep.clusters, [](const spec::Cluster& cluster) {
+           return cluster.site.controller == spec::driver::kNone;
+         });
+}
+
 void leave_running(const store::SweepFolder& folder) {
   const spec::Sweep sweep = folder.read_spec();
   if (!wants_detached_controller(sweep)) return advance(folder, Reach::kAllClusters);

@@ -15,6 +15,9 @@ void advance(const store::SweepFolder& folder, Reach reach);
 // which outlives the user's login, from a job, or from the user's own `trawl advance`.
 void leave_running(const store::SweepFolder& folder);
 
+// Whether it moves on only when the user runs `trawl advance`.
+bool needs_advancing(const spec::Sweep& sweep);
+
 // Whether some cluster's passes, or the copying of its journals, come from a detached controller.
 bool wants_detached_controller(const spec::Sweep& sweep);
 

@@ -5,6 +5,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "common/units.h"
+#include "orchestrator/scheduler/job_setup.h"
 #include "orchestrator/spec/allocation.h"
 #include "orchestrator/spec/job_template.h"
 
@@ -67,7 +68,8 @@ std::string render_job_script(const spec::Sweep& sweep, const spec::Cluster& clu
   variables.filesystems = site.filesystems;
   variables.slurm_cluster = site.slurm_cluster;
   variables.directives = site.directives;
-  variables.setup = site.setup;
+  variables.setup = setup_lines(sweep, cluster);
+  variables.search_paths = search_path_lines(sweep, cluster);
   variables.run = command_line;
   if (site.whole_node) variables.whole_node = "yes";
   // Where select counts GPUs, scatter would put each on a host of its own.

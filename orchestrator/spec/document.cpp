@@ -187,6 +187,22 @@ Json Node::value() const {
       *this, [](const Node& leaf) { return leaf.quoted ? Json(leaf.scalar) : typed_scalar(leaf.scalar); });
 }
 
+std::string Node::as_yaml() const {
+  if (is_null()) return "null";
+  if (kind == Kind::kScalar) {
+    const bool is_plain =
+        !quoted && !scalar.empty() && scalar != "-" && scalar != "null" &&
+        std::ranges::all_of(scalar, [](unsigned char letter) {
+          return std::isalnum(letter) != 0 || contains("_-+./=", std::string(1, static_cast<char>(letter)));
+        });
+    return is_plain ? scalar : dump(Json(scalar));
+  }
+  Strings parts;
+  for (std::size_t i = 0; i < items.size(); ++i)
+    parts.push_back((is_map() ? keys[i].as_yaml() + ": " : "") + items[i].as_yaml());
+  return is_map() ? "{" + join(parts) + "}" : "[" + join(parts) + "]";
+}
+
 std::string Node::as_typed() const {
   return dump(to_json_with(*this, [](const Node& leaf) { return Json(leaf.scalar); }));
 }

@@ -68,6 +68,8 @@ struct Node {
   Json value() const;
   // As one line of YAML that parse_document reads back, with every scalar as its text.
   std::string as_typed() const;
+  // As one line of YAML for people to copy, with quotes only where they are needed.
+  std::string as_yaml() const;
 };
 
 Node parse_document(const std::string& text, const Origin& origin);

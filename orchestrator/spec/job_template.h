@@ -35,6 +35,7 @@ struct JobVariables {
   std::string place;
   std::string no_requeue;
   Strings exports;
+  Strings search_paths;
   std::string device;
   Strings directives;
   Strings setup;
@@ -42,7 +43,7 @@ struct JobVariables {
 
   TRAWL_JSON(JobVariables, job_name, job_dir, log, account, partition, qos, nodes, ranks, ranks_per_node,
              cpus, mem_mb, time, gpu, gres, gpu_option, constraint, select, filesystems, slurm_cluster,
-             whole_node, place, no_requeue, exports, device, directives, setup, run)
+             whole_node, place, no_requeue, exports, search_paths, device, directives, setup, run)
 };
 
 // Both throw BadInput.

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "common/placeholders.h"
+#include "orchestrator/spec/command_checks.h"
 #include "orchestrator/spec/job_template.h"
 #include "orchestrator/spec/settings_reader.h"
 
@@ -56,6 +57,7 @@ Strings read_command(const Node& node) {
   Strings command = node.is_list() ? node.texts() : split_command(node);
   if (command.empty() || command[0].empty())
     node.fail("the command is empty; write it like [python, train.py]");
+  refuse_other_runs(command, node.origin);
   return command;
 }
 

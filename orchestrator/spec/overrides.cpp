@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "common/secrets.h"
+
 namespace trawl::spec {
 namespace {
 
@@ -23,7 +25,7 @@ Node& list_item(Node& list, const Node& selector) {
 }  // namespace
 
 void apply_override(Node& document, const std::string& assignment) {
-  const Origin origin{fmt::format("--set {:.100}", assignment), fs::current_path()};
+  const Origin origin{fmt::format("--set {:.100}", hide_secrets(assignment)), fs::current_path()};
   const auto equals = assignment.find('=');
   if (equals == std::string::npos || equals == 0) {
     throw BadInput(origin.locate("expected key=value, such as params.batch_size=64"));

@@ -11,10 +11,6 @@
 namespace trawl::spec {
 namespace {
 
-constexpr std::int64_t kMostRangeValues = 100'000;
-// 0.1 + 0.2 must reach 0.3.
-constexpr double kRounding = 1e-9;
-
 struct Range {
   std::optional<double> from, to, step, times;
   std::optional<std::int64_t> count;
@@ -69,7 +65,7 @@ std::vector<double> points_of(const Range& range, const Node& node) {
   const double stride = range.count   ? length / static_cast<double>(*range.count - 1)
                         : range.times ? std::log(*range.times)
                                       : range.step.value_or(1);
-  const double strides = length == 0 ? 0 : std::floor(length / stride + kRounding);
+  const double strides = length == 0 ? 0 : std::floor(length / stride + kRangeRounding);
   if (!std::isfinite(strides) || !std::isfinite(stride) || strides < 0) {
     node.fail("this range never gets from 'from' to 'to'; check its ends, and its step or times");
   }
@@ -82,12 +78,23 @@ std::vector<double> points_of(const Range& range, const Node& node) {
     const double point = !geometric    ? from + i * stride
                          : range.times ? from * std::pow(*range.times, i)
                                        : from * std::exp(i * stride);
-    points.push_back(!geometric && std::abs(point) < kRounding * std::abs(stride) ? 0 : point);
+    points.push_back(!geometric && std::abs(point) < kRangeRounding * std::abs(stride) ? 0 : point);
   }
   return points;
 }
 
 }  // namespace
+
+std::string spell_point(double point, bool whole) {
+  if (whole) return fmt::format("{:.0f}", std::round(point));
+  const std::string text = fmt::format("{:.12g}", point);
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+
+std::string spell_spaced_range(const std::string& from, const std::string& to, bool whole, bool log) {
+  return fmt::format("{{from: {}, to: {}, count: 5{}}}", spell_point(to_number(from).value_or(0), whole),
+                     spell_point(to_number(to).value_or(0), whole), log ? ", log: true" : "");
+}
 
 std::vector<Node> expand_range(const Node& node, const std::string& setting, bool builtin,
                                Problems& problems) {
@@ -100,11 +107,9 @@ std::vector<Node> expand_range(const Node& node, const std::string& setting, boo
   const auto round_alike = [](double one, double next) { return std::round(one) == std::round(next); };
   const bool whole = *unit.suffix == 'B' || (!range.written_as_fractions &&
                                              std::ranges::adjacent_find(points, round_alike) == points.end());
-  for (double point : points) {
-    std::string text = whole ? fmt::format("{:.0f}", std::round(point)) : fmt::format("{:.12g}", point);
-    if (!whole && text.find_first_of(".e") == std::string::npos) text += ".0";
-    values.push_back(scalar_node(text + unit.suffix, node.origin));
-  }
+  values.reserve(points.size());
+  for (double point : points)
+    values.push_back(scalar_node(spell_point(point, whole) + unit.suffix, node.origin));
   return values;
 }
 

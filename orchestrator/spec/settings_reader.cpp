@@ -5,9 +5,13 @@
 #include <set>
 
 #include "common/placeholders.h"
+#include "common/secrets.h"
 #include "common/units.h"
 #include "orchestrator/spec/builtin.h"
+#include "orchestrator/spec/hydra_values.h"
 #include "orchestrator/spec/range.h"
+#include "orchestrator/spec/secret_checks.h"
+#include "orchestrator/spec/wandb_values.h"
 
 namespace trawl::spec {
 namespace {
@@ -15,7 +19,6 @@ namespace {
 const Strings kResourceNames = {"cpus",  "mem",           "time",          "trial_timeout",
                                 "nodes", "gpus_per_node", "ranks_per_node"};
 const Strings kBareResourceNames = {"cpus", "mem", "nodes", "gpus_per_node", "ranks_per_node"};
-const Strings kSecretVariables = {"WANDB_API_KEY", "MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_PASSWORD"};
 constexpr int kMostCpus = 4096;
 constexpr int kMostOnANode = 256;
 constexpr std::int64_t kLargestGlobalBatch = 1 << 30;
@@ -68,9 +71,6 @@ std::string SettingsReader::setting_name(const Node& key) const {
     const std::string variable = name.substr(kEnvPrefix.size());
     if (!is_variable_name(variable))
       key.fail(fmt::format("'{}' cannot be a variable's name; use letters, digits and '_'", variable));
-    if (is_one_of(variable, kSecretVariables))
-      key.fail(fmt::format("a sweep's 'env' is stored, and {} is a secret; export it in your shell instead",
-                           variable));
   } else if (builtin_) {
     key.choice("parameter of the built-in worker", builtin_parameter_names());
   } else if (!is_parameter_name(name)) {
@@ -96,7 +96,15 @@ Json SettingsReader::setting_value(const std::string& name, const Node& node) co
     if (node.seconds() <= 0) node.fail("trial_timeout must be above 0");
     return node.seconds();
   }
-  if (name.starts_with(kEnvPrefix)) return node.text();
+  if (name.starts_with(kEnvPrefix)) {
+    if (node.text().starts_with('$') && names_a_secret(name)) {
+      problems_.warn(node.origin,
+                     fmt::format("'env' is passed as typed, so trials get the text {} and not a secret; "
+                                 "export it in ~/.secrets, and add 'setup: [{}]' to the workload",
+                                 node.scalar, kSecretsFileLine));
+    }
+    return node.scalar;
+  }
   if (name == kBatchSize && lower_case(node.scalar) == kLargestBatch) return kLargestBatch;
   if (builtin_) return builtin_parameter_value(name, node);
   // trawl counts with these itself, so they are numbers even in quotes.
@@ -110,14 +118,42 @@ Json SettingsReader::setting_value(const std::string& name, const Node& node) co
   return node.value();
 }
 
-void SettingsReader::add_fixed(const Node& key, const Node& value, Layer& layer) const {
+void SettingsReader::add_fixed(const Node& key, const Node& typed, Layer& layer) const {
   const std::string name = setting_name(key);
-  if (value.is_list() && (builtin_ || !is_parameter(name))) {
+  const Node& value = wandb_constant(typed) != nullptr ? *wandb_constant(typed) : typed;
+  // A program may well take {min: 0, max: 1} as one value.
+  const bool is_sweep = (!value.quoted && is_hydra_call(value.scalar) && is_hydra_sweep(value.scalar)) ||
+                        (is_wandb_parameter(value) &&
+                         (value.find("values") != nullptr || value.find("distribution") != nullptr));
+  if (is_sweep || (value.is_list() && (builtin_ || !is_parameter(name)))) {
     value.fail(
         fmt::format("'{}' takes one value here; to try several, put it under a stage's 'sweep'", name));
   }
   claim_name(name, key, layer);
   layer.fixed[name] = setting_value(name, value);
+}
+
+std::vector<Node> SettingsReader::values_to_try(const Node& key, const Node& values, const Axis& axis) const {
+  if (is_wandb_parameter(values) || (values.is_map() && key.scalar == "parameters"))
+    return expand_wandb_parameter(key, values);
+  if (axis.names.size() > 1) return values.is_list() ? values.items : values.list();
+  if (values.is_map()) return expand_range(values, axis.names[0], builtin_, problems_);
+  // Between braces, and in JSON, it has to be in quotes.
+  if (is_hydra_call(values.scalar)) return expand_hydra_sweep(values);
+  if (!values.is_list()) {
+    if (!values.quoted && is_hydra_sweep(values.scalar))
+      values.fail("a list needs brackets: " + respell_hydra_sweep(values));
+    return {values};
+  }
+  std::vector<Node> items;
+  for (const Node& item : values.items) {
+    if (item.quoted || !is_hydra_call(item.scalar)) {
+      items.push_back(item);
+    } else if (items.size() <= kMostSweptValues) {
+      std::ranges::move(expand_hydra_sweep(item), std::back_inserter(items));
+    }
+  }
+  return items;
 }
 
 void SettingsReader::add_axis(const Node& key, const Node& values, Layer& layer) const {
@@ -131,17 +167,11 @@ void SettingsReader::add_axis(const Node& key, const Node& values, Layer& layer)
     claim_name(axis.names.back(), key, layer);
   }
   const bool paired = axis.names.size() > 1;
-  if (!paired && !values.is_list() && contains(values.scalar, ",") && !values.quoted) {
-    values.fail(fmt::format("a list needs brackets: [{}]", values.scalar));
-  }
   if (values.is_null() || (values.is_list() && values.items.empty()))
     values.fail(fmt::format("'{}' has no values to try", key.scalar));
 
   if (swept_values_ > kMostSweptValues) return;
-  const std::vector<Node> items = values.is_list() ? values.items
-                                  : values.is_map() && !paired
-                                      ? expand_range(values, axis.names[0], builtin_, problems_)
-                                      : values.list();
+  const std::vector<Node> items = values_to_try(key, values, axis);
   swept_values_ += items.size();
   if (swept_values_ > kMostSweptValues) {
     values.fail(fmt::format("with this, the sweep's lists and ranges are above the limit of {} values in all",
@@ -197,7 +227,8 @@ void SettingsReader::read_fixed(Fields& fields, Layer& layer) const {
 
 void SettingsReader::read_resources(const Node& map, Layer& layer) const {
   read_entries(map, problems_, [&](const Node& key, const Node& value) {
-    if (value.is_list() || value.is_map()) {
+    if (value.is_list() || (value.is_map() && wandb_constant(value) == nullptr) ||
+        is_hydra_call(value.scalar)) {
       add_axis(renamed(key, kResourcePrefix), value, layer);
     } else {
       add_fixed(renamed(key, kResourcePrefix), value, layer);

@@ -30,8 +30,9 @@ class SettingsReader {
   Json setting_value(const std::string& name, const Node& node) const;
 
  private:
+  std::vector<Node> values_to_try(const Node& key, const Node& values, const Axis& axis) const;
   void add_axis(const Node& key, const Node& values, Layer& layer) const;
-  void add_fixed(const Node& key, const Node& value, Layer& layer) const;
+  void add_fixed(const Node& key, const Node& typed, Layer& layer) const;
 
   Problems& problems_;
   bool builtin_;

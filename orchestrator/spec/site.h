@@ -92,6 +92,8 @@ struct Site {
   // Of "cpus", "mem" and "gpus": what the site hands out by itself, and a job must not ask for.
   Strings omit;
   Strings setup;
+  // The lines are a shipped profile's, and not the user's own.
+  bool setup_is_shipped = false;
   // The text of the job template.
   std::string job_template;
   // Variables for the scheduler's commands.
@@ -147,7 +149,7 @@ struct Site {
              scheduler_env, gpus, partitions, settings, whole_node, cpu_on, min_time, max_time, max_jobs,
              writable, local_disk, datasets, worker, controller, jobs_can_submit, poll_interval,
              min_poll_interval, submit_interval, settle_time, launcher, launcher_options, max_nodes,
-             divides_cpus)
+             divides_cpus, setup_is_shipped)
 };
 
 }  // namespace trawl::spec

@@ -51,9 +51,8 @@ std::optional<fs::path> find_site_file(const Node& reference, const Strings& ope
   const fs::path own = user_sites_folder() / (name + ".yaml");
   // A shipped profile extends only shipped ones.
   std::error_code unreadable;
-  return !reference.origin.folder.empty() && fs::is_regular_file(own, unreadable) && !is_open(own)
-             ? std::optional(own)
-             : std::nullopt;
+  return !is_shipped(reference) && fs::is_regular_file(own, unreadable) && !is_open(own) ? std::optional(own)
+                                                                                         : std::nullopt;
 }
 
 Node load_shipped(const Node& reference) {
@@ -102,6 +101,8 @@ bool describes_this_machine(const Node& detect, const Strings& host_names) {
 }
 
 }  // namespace
+
+bool is_shipped(const Node& value) { return value.origin.folder.empty(); }
 
 Node load_site_document(const Node& reference) { return load_with_parents(reference, {}); }
 

@@ -15,4 +15,7 @@ Strings known_site_names();
 // on what looks like the login node of an unknown cluster.
 Node default_site(const Origin& sweep);
 
+// Whether that value of a site's document comes from a shipped profile.
+bool is_shipped(const Node& value);
+
 }  // namespace trawl::spec

@@ -11,6 +11,7 @@
 #include "orchestrator/spec/job_template.h"
 #include "orchestrator/spec/launch_reader.h"
 #include "orchestrator/spec/pasted_text.h"
+#include "orchestrator/spec/secret_checks.h"
 #include "orchestrator/spec/settings_reader.h"
 #include "orchestrator/spec/site_files.h"
 #include "orchestrator/spec/text_file.h"
@@ -46,6 +47,7 @@ class SiteReader {
         fields_(document_, "a site", problems) {}
 
   Site read() {
+    refuse_secrets(document_);
     warn_of_look_alikes(document_, problems_);
     fields_.read("extends", [](const Node&) {});
     fields_.read("detect", [&](const Node& value) { check_detection(value, problems_); });
@@ -123,7 +125,10 @@ class SiteReader {
         site_.directives.push_back(value.scalar);
       }
     });
-    fields_.read("setup", [&](const Node& value) { site_.setup = value.texts(); });
+    fields_.read("setup", [&](const Node& value) {
+      site_.setup = value.texts();
+      site_.setup_is_shipped = is_shipped(value);
+    });
     read_launcher(fields_, site_.launcher, site_.launcher_options, problems_);
     fields_.read("template", [&](const Node& value) { read_template(value); });
     fields_.read("scheduler_env", [&](const Node& map) {
@@ -144,6 +149,11 @@ class SiteReader {
     // Schedulers refuse a script with Windows line ends.
     boost::replace_all(site_.job_template, "\r\n", "\n");
     std::ranges::replace(site_.job_template, '\r', '\n');
+    Node lines{Node::Kind::kList, file};
+    for (const auto& line : split(site_.job_template, '\n'))
+      lines.items.push_back(
+          scalar_node(line, {file.source, "", static_cast<int>(lines.items.size()) + 1, 1}));
+    refuse_secrets(lines);
     check_job_template(site_.job_template, file.source);
     warn_of_look_alikes(site_.job_template, file, true, problems_);
   }

@@ -5,11 +5,14 @@
 #include "common/paths.h"
 #include "common/units.h"
 #include "orchestrator/spec/cluster_reader.h"
+#include "orchestrator/spec/launch_reader.h"
 #include "orchestrator/spec/overrides.h"
 #include "orchestrator/spec/pasted_text.h"
+#include "orchestrator/spec/secret_checks.h"
 #include "orchestrator/spec/site_files.h"
 #include "orchestrator/spec/standard_protocol.h"
 #include "orchestrator/spec/sweep_checks.h"
+#include "orchestrator/spec/wandb_values.h"
 
 namespace trawl::spec {
 namespace {
@@ -47,6 +50,12 @@ Node document_for(const Strings& command) {
   return document;
 }
 
+// Its address may be given in full, since it is never printed or exported.
+Node without_webhook(Node document) {
+  document.entry(scalar_node("notify", document.origin)) = {};
+  return document;
+}
+
 class SweepReader {
  public:
   explicit SweepReader(const SweepRequest& request)
@@ -65,6 +74,8 @@ class SweepReader {
         apply_override(document_, assignment);
       }
     }
+    refuse_secrets(without_webhook(document_));
+    refuse_wandb_file(document_);
   }
 
   LoadedSweep read() {
@@ -187,6 +198,11 @@ class SweepReader {
     Node holder;
     holder.entry(scalar_node("stages", list.origin)) = list;
     for (const auto& assignment : stage_overrides_) apply_override(holder, assignment);
+    if (!stage_overrides_.empty()) {
+      // The command shows which parameters stand for secrets.
+      holder.entry(scalar_node("workload", list.origin)) = defaults_.workload;
+      refuse_secrets(holder);
+    }
 
     if (holder.find("stages")->items.size() > kMostStages)
       list.fail(fmt::format("a sweep has at most {} stages", kMostStages));
@@ -216,6 +232,12 @@ class SweepReader {
 };
 
 }  // namespace
+
+void check_typed_command(const Strings& command) {
+  const Node document = document_for(command);
+  refuse_secrets(document);
+  read_command(*document.find("workload")->find("command"));
+}
 
 LoadedSweep load_sweep(const SweepRequest& request) { return SweepReader(request).read(); }
 

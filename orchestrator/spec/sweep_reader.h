@@ -24,6 +24,9 @@ struct LoadedSweep {
   std::optional<std::string> standard_stages;
 };
 
+// Throws BadInput if no sweep may have that command.
+void check_typed_command(const Strings& command);
+
 // Throws one BadInput that lists every mistake.
 LoadedSweep load_sweep(const SweepRequest& request);
 

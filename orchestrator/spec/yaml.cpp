@@ -6,8 +6,10 @@
 #include <set>
 #include <sstream>
 
+#include "common/secrets.h"
 #include "common/units.h"
 #include "orchestrator/spec/document.h"
+#include "orchestrator/spec/hydra_values.h"
 #include "orchestrator/spec/pasted_text.h"
 #include "orchestrator/spec/text_file.h"
 
@@ -85,6 +87,36 @@ void check_text(const Node& node) {
     node.fail(found->cause + " (if it is meant, put the value in straight quotes)");
 }
 
+// Between brackets or braces, YAML cuts range(2,6) in two at its comma.
+class CutCallFinder {
+ public:
+  explicit CutCallFinder(const YAML::Node& collection)
+      : is_flow_(collection.Style() == YAML::EmitterStyle::Flow) {}
+
+  // Takes each item in turn. Throws BadInput at the one that closes a call.
+  void add(const Node& piece) {
+    const auto opened =
+        piece.quoted ? 0 : std::ranges::count(piece.scalar, '(') - std::ranges::count(piece.scalar, ')');
+    if (unclosed_ > 0) {
+      call_.scalar += "," + (piece.quoted || piece.is_list() ? piece.as_yaml() : piece.scalar);
+    } else if (is_flow_ && opened > 0 && !piece.scalar.starts_with('(')) {
+      call_ = piece;
+    } else {
+      return;
+    }
+    if ((unclosed_ += opened) > 0) return;
+    call_.fail(fmt::format(
+        "between brackets or braces, a comma cuts {} in pieces; {}", hide_secrets(call_.scalar),
+        is_hydra_call(call_.scalar) ? "write its values as one list: " + respell_hydra_sweep(call_)
+                                    : "put it in quotes"));
+  }
+
+ private:
+  bool is_flow_;
+  Node call_;
+  std::ptrdiff_t unclosed_ = 0;
+};
+
 class Converter {
  public:
   Node convert(const YAML::Node& yaml, const Origin& parent, int depth) {
@@ -98,7 +130,9 @@ class Converter {
       check_text(node);
     } else if (yaml.IsSequence()) {
       node.kind = Node::Kind::kList;
-      for (const auto& item : yaml) node.items.push_back(convert(item, node.origin, depth + 1));
+      CutCallFinder pieces(yaml);
+      for (const auto& item : yaml)
+        pieces.add(node.items.emplace_back(convert(item, node.origin, depth + 1)));
     } else if (yaml.IsMap()) {
       fill_map(node, yaml, depth + 1);
     }
@@ -116,11 +150,13 @@ class Converter {
       node.keys.push_back(std::move(key));
       node.items.push_back(std::move(value));
     };
+    CutCallFinder pieces(yaml);
     for (const auto& pair : yaml) {
       Node key = convert(pair.first, node.origin, depth);
       if (key.is_map())
         node.fail("YAML reads {{...}} as a mapping; put a value that starts with it in quotes");
       Node value = convert(pair.second, key.origin, depth);
+      pieces.add(value.is_null() ? key : value);
       if (!seen.insert(key.text()).second) key.fail(fmt::format("'{}' is given twice; keep one", key.scalar));
       if (key.scalar == "<<") {
         merged = value.list();

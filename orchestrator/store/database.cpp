@@ -7,6 +7,7 @@
 
 #include <set>
 
+#include "common/secrets.h"
 #include "common/text.h"
 
 namespace trawl::store {
@@ -60,6 +61,7 @@ Database& Database::operator=(Database&& other) noexcept {
   // A connection cannot close while it has statements.
   statements_ = std::move(other.statements_);
   connection_ = std::move(other.connection_);
+  redactor_ = std::move(other.redactor_);
   return *this;
 }
 
@@ -78,8 +80,11 @@ Database Database::open_immutable(const fs::path& path) {
 Database Database::scratch_copy() const {
   Database copy = scratch();
   SQLite::Backup(*copy.connection_, *connection_).executeStep();
+  copy.redactor_ = redactor_;
   return copy;
 }
+
+void Database::hide_secrets(const Redactor& redactor) { redactor_ = std::make_shared<Redactor>(redactor); }
 
 void Database::publish(const fs::path& path, fs::perms permissions) const {
   const TemporaryFolder folder(path.parent_path());
@@ -123,7 +128,7 @@ void Database::each(const std::string& sql, const Json& values,
     Row row = Row::object();
     for (int i = 0; i < statement.getColumnCount(); ++i)
       row[statement.getColumnName(i)] = read(statement.getColumn(i));
-    visit(row);
+    visit(redactor_ ? redactor_->hide(std::move(row)) : std::move(row));
   }
 }
 
@@ -136,7 +141,10 @@ std::vector<Row> Database::all(const std::string& sql, const Json& values) const
 Strings Database::texts(const std::string& sql, const Json& values) const {
   const ResetOnExit running{prepare(sql, values)};
   Strings found;
-  while (running.statement.executeStep()) found.push_back(running.statement.getColumn(0).getString());
+  while (running.statement.executeStep()) {
+    const std::string text = running.statement.getColumn(0).getString();
+    found.push_back(redactor_ ? redactor_->hide_in_text(text) : text);
+  }
   return found;
 }
 

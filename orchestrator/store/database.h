@@ -14,6 +14,10 @@ class Database;
 class Statement;
 }  // namespace SQLite
 
+namespace trawl {
+class Redactor;
+}  // namespace trawl
+
 namespace trawl::store {
 
 // By column name. Columns that hold JSON are parsed.
@@ -43,6 +47,9 @@ class Database {
   // Replaces `path` in one step.
   void publish(const fs::path& path, fs::perms permissions) const;
 
+  // From now on, rows and texts come with their secrets hidden. What is stored does not change.
+  void hide_secrets(const Redactor& redactor);
+
   int schema_version() const;
   // Grows whenever this connection changes a row.
   std::int64_t changes() const;
@@ -64,6 +71,7 @@ class Database {
 
   std::unique_ptr<SQLite::Database> connection_;
   mutable std::map<std::string, std::unique_ptr<SQLite::Statement>> statements_;
+  std::shared_ptr<const Redactor> redactor_;
 };
 
 }  // namespace trawl::store

@@ -6,6 +6,7 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <set>
 
 #include "common/clock.h"
@@ -58,6 +59,13 @@ bool Store::exists() const {
 
 void Store::create() const {
   refuse_newer_database(folder_ / "trawl.db");
+  fs::path nearest = folder_;
+  for (std::error_code unreadable; !fs::exists(nearest, unreadable);) nearest = nearest.parent_path();
+  if (nearest != folder_ && !is_writable(nearest)) {
+    throw BadInput(
+        fmt::format("trawl: cannot create the store {}: {}; name another folder with --store or TRAWL_STORE",
+                    folder_.string(), std::strerror(errno)));
+  }
   create_private_store(folder_);
 }
 

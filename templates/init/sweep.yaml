@@ -1,4 +1,4 @@
-# Check this with 'trawl plan', and run it with 'trawl run'.
+# Check this with 'trawl plan THIS_FILE', and run it with 'trawl run THIS_FILE'.
 
 # Without this line it runs on this machine. 'trawl init --site' writes a site file.
 # clusters: [site.yaml]

@@ -1,6 +1,8 @@
 range: &range
   <<: *mapping
-  required: [from, to]
+  # The others are how Weights & Biases lists a parameter's values.
+  anyOf: [{required: [from, to]}, {required: [values]}, {required: [value]}]
+  patternProperties: {'^(values?|distribution|desc)$': {description: "As in Weights & Biases."}}
   properties:
     from: {type: [number, string], description: The first value.}
     to: {type: [number, string], description: The last value that it may reach.}
@@ -14,7 +16,7 @@ env: &env {<<: *text_by_name, propertyNames: {pattern: '^[A-Za-z_]\w*$'}}
 
 fixed: &fixed
   params: {type: object, description: "Fixed values for the workload. A list here is one value, and is not swept."}
-  env: {<<: *env, description: "Environment variables. They are stored, so keep secrets out."}
+  env: {<<: *env, description: "Environment variables. They are stored, so secrets are refused."}
   trial_timeout: *trial_timeout
   resources:
     <<: *mapping

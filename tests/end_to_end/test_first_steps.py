@@ -106,3 +106,9 @@ def test_a_login_node_says_where_the_option_goes(project, slurm):
     project.environment["SLURM_CONF"] = str(slurm.folder / "alpha/slurm.conf")
     said = project.trawl("run", "--", *COMMAND, "--cluster", "local", status=2).stderr
     assert said.startswith("trawl: ") and "before any --" in said
+
+
+def test_a_new_sweep_file_names_commands_that_work(project):
+    project.trawl("init", "mine.yaml", "--", "sh")
+    assert "'trawl plan mine.yaml'" in (project.folder / "mine.yaml").read_text()
+    assert "SWEEP.yaml is missing" in project.trawl("plan", status=2).stderr
