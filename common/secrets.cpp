@@ -12,7 +12,8 @@ namespace trawl {
 namespace {
 
 const std::string kHiddenSecret = "***";
-const std::string kSecretNameEnds = "token|key|key.id|pass|passw(?:or)?d|passphrase|pwd|secret|jwt|pat";
+const std::string kSecretNameEnds =
+    "token|key|key.id|pass|passw(?:or)?d|passphrase|pwd|secret|jwt|pat|webhook(?:.url)?";
 // A shorter one is hidden only beside its name, or it would blot out parts of ids and figures.
 constexpr std::size_t kShortestStoredSecret = 6;
 // The environment also holds names such as DB_PASSWORD=python that have nothing to do with the sweep.
@@ -26,7 +27,9 @@ enum class SecretName {
   kYes,
   // --some_token and --some_key are most often a model's, so the value decides.
   kIfValueIsOpaque,
-  kIfValueIsRandom
+  kIfValueIsRandom,
+  // Whoever has a webhook's address can post to it.
+  kIfValueIsAddress
 };
 
 // "wandb.apiKey" gives "_wandb_api_key".
@@ -47,43 +50,46 @@ SecretName classify_name(const std::string& name) {
   static const boost::regex is_switch("_(?:use|no|ask|with|without|has|is|add|needs?|requires?)_");
   static const boost::regex certain(
       "(?:passw(?:or)?d|passphrase|_secret|_jwt|_access_key_id|_(?:db|mysql|smtp|ftp|proxy)_(?:pass|pwd)|"
-      "_(?:gh|github|gitlab)_pat|"
       "_(?:api|access|secret|private|auth|bearer|refresh|session|security|tracking|license|account|client|"
-      "app|"
-      "bot|hf|hub|huggingface|wandb|comet|neptune|mlflow|clearml|kaggle|openai|anthropic|gh|git|github|"
-      "gitlab|"
-      "slack|databricks|ngc|aws)_?(?:token|key))$");
+      "app|bot|hf|hub|huggingface|wandb|comet|neptune|mlflow|clearml|kaggle|openai|anthropic|gh|git|github|"
+      "gitlab|slack|databricks|ngc|aws)_?(?:token|key|pat))$");
   static const boost::regex of_a_model(
-      "_(?:pad|padding|eos|bos|eot|eod|sos|unk|unknown|sep|cls|mask|blank|start|stop|end|begin|special|"
+      "_(?:pad|padding|eos|bos|eot|eod|sos|unk|unknown|sep|cls|mask|blank|start|stop|end|begin|special|new|"
       "sentinel|prefix|suffix|middle|image|img|audio|video|vision|text|lang|language|task|class|instance|"
-      "placeholder|initializer|modifier|trigger|prompt|response|think|thinking|delimiter|per|max|min|num|"
-      "first|"
-      "last|next|sort|cache|hash|label|input|target|data|dataset|metric|model|run|public)_(?:token|key)$");
+      "placeholder|initializer|modifier|concept|trigger|prompt|response|think|thinking|delimiter|per|max|"
+      "min|num|first|last|next|sort|cache|hash|label|input|target|data|dataset|metric|model|run|public|"
+      "forward|backward|single)_(?:token|key|pass)$");
   if (name.size() > kLongestSecretName) return SecretName::kNo;
   const std::string words = words_of_name(name);
-  if (!boost::regex_search(words, candidate) || boost::regex_search(words, is_switch)) return SecretName::kNo;
+  if (!boost::regex_search(words, candidate) || boost::regex_search(words, of_a_model))
+    return SecretName::kNo;
+  // --use_auth_token takes true, the token itself, or nothing.
+  if (boost::regex_search(words, is_switch)) return SecretName::kIfValueIsRandom;
   if (boost::regex_search(words, certain)) return SecretName::kYes;
-  if (boost::regex_search(words, of_a_model)) return SecretName::kNo;
-  if (words.ends_with("_key")) return SecretName::kIfValueIsRandom;
-  if (!words.ends_with("_token")) return SecretName::kNo;
-  // A variable seldom holds a token of a vocabulary.
-  return name.ends_with("TOKEN") ? SecretName::kYes : SecretName::kIfValueIsOpaque;
+  if (contains(words, "_webhook")) return SecretName::kIfValueIsAddress;
+  // A variable is seldom a model's option.
+  const bool is_variable = std::isupper(static_cast<unsigned char>(name.back())) != 0;
+  if (words.ends_with("_token")) return is_variable ? SecretName::kYes : SecretName::kIfValueIsOpaque;
+  if (!words.ends_with("_key") && !words.ends_with("_pass")) return SecretName::kNo;
+  return is_variable ? SecretName::kIfValueIsOpaque : SecretName::kIfValueIsRandom;
 }
 
 // Switches, references to a variable or a file, and what manuals write where the secret is to go.
 bool stands_for_no_secret(const std::string& value) {
   static const boost::regex harmless(
-      R"((?i:true|false|yes|no|on|off|none|null|auto|empty|dummy)?|[-+]?\d{1,5}|[.*?]+|)"
+      R"((?i:true|false|yes|no|on|off|none|null|auto|empty|dummy)?|[-+]?\d{1,5}(?:\.\d+)?|[.*?]+|)"
       R"((?:[$`<{\[(~]|\.\.?/|--).*|.*(?:\$[{(]|\{\{|environ|getenv).*|)"
       R"(/(?![A-Za-z0-9+/]{39}$).*|.*\.(?:json|ya?ml|txt|pem|key|env|py|sh))");
   return value.size() <= kLongestSecretValue && boost::regex_match(value, harmless);
 }
 
 bool is_secret_value(SecretName kind, const std::string& value) {
-  // Neither a word nor a number.
-  static const boost::regex opaque(R"((?![A-Z]?[a-z_.-]+$|[\d.e+-]+$)[\w+/=.:-]{8,})");
+  // Not words, as pad_id2 and Padding are, and not a number.
+  static const boost::regex opaque(
+      R"((?=.+[A-Z])(?=.*[a-z])[\w+/=.:-]{7,}|(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{12})[\w+/=.:-]+)");
   static const boost::regex random(R"((?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9+=-]{24,})");
   if (kind == SecretName::kNo || stands_for_no_secret(value)) return false;
+  if (kind == SecretName::kIfValueIsAddress) return contains(value, "://");
   return kind == SecretName::kYes ||
          boost::regex_match(value.substr(0, kLongestSecretValue),
                             kind == SecretName::kIfValueIsOpaque ? opaque : random);
@@ -98,6 +104,7 @@ const boost::regex& secret_shapes() {
       R"((eyJ[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]+)|hooks\.slack\.com/services/([\w/]{20,})|)"
       R"(wandb login +(?:--\w+ +)*((?:local-)?[0-9A-Za-z]{20,})|Bearer +([\w.+/=-]{8,})|)"
       R"(BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*([^-]+)|)"
+      R"(https?://([A-Za-z0-9]{20,})@|)"
       R"([a-z][a-z0-9]{1,15}://[^\s/:@]{0,200}:([^\s/]{1,500})@(?!sha256:)))");
   return shapes;
 }

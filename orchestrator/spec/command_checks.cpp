@@ -140,11 +140,9 @@ void refuse_multirun(const Strings& typed, std::size_t program, const Origin& or
 }  // namespace
 
 std::string job_script_advice() {
-  return "Job scripts are not supported yet. Give trawl the command that the script runs, as in 'trawl run "
-         "-- "
-         "python train.py'; trawl submits the jobs itself. In a sweep file, the script's other lines go "
-         "under "
-         "the workload's 'setup', and what it asks for goes under 'resources'";
+  return "Job scripts are not supported yet. Give trawl the command that the script runs, as in "
+         "'trawl run -- python train.py', and it submits the jobs itself. In a sweep file, the script's "
+         "other lines go under the workload's 'setup', and what it asks for goes under 'resources'";
 }
 
 void refuse_other_runs(const Strings& command, const Origin& origin) {
@@ -154,7 +152,14 @@ void refuse_other_runs(const Strings& command, const Origin& origin) {
     throw BadInput(origin.locate(fmt::format("{} would submit a real job in every trial. {}",
                                              program_name(own[0]), job_script_advice())));
   }
-  for (const Strings& inner : commands_of_shell(own)) refuse_other_runs(inner, origin);
+  const std::vector<Strings> scripted = commands_of_shell(own);
+  try {
+    for (const Strings& inner : scripted) refuse_other_runs(inner, origin);
+  } catch (const BadInput& error) {
+    if (scripted.size() == 1) throw;
+    throw BadInput(fmt::format("{}\n\nThe other commands of {} go under the workload's 'setup' and 'cwd'.",
+                               error.what(), own[0]));
+  }
   refuse_multirun(command, command.size() - own.size(), origin);
 }
 

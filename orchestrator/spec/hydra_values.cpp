@@ -47,15 +47,16 @@ struct HydraCall {
   std::string function;
   Strings arguments;
   std::map<std::string, std::string> named;
+  bool is_closed = false;
 };
 
 std::optional<HydraCall> parse_call(const std::string& text) {
   const auto open = text.find('(');
-  if (open == std::string::npos || !text.ends_with(')') || split_arguments(text).size() > 1)
-    return std::nullopt;
+  if (open == std::string::npos || split_arguments(text).size() > 1) return std::nullopt;
   HydraCall call{trim(text.substr(0, open))};
   if (!is_one_of(call.function, kHydraWrappers) && !is_one_of(call.function, kOtherHydraFunctions))
     return std::nullopt;
+  call.is_closed = text.ends_with(')');
   for (const auto& argument : split_arguments(text.substr(open + 1, text.size() - open - 2))) {
     const auto end = argument.find_first_not_of("abcdefghijklmnopqrstuvwxyz ");
     if (end != std::string::npos && end > 0 && argument[end] == '=') {
@@ -104,6 +105,7 @@ class HydraSweep {
   std::vector<Node> values_of(const std::string& text) const {
     const auto call = parse_call(text);
     if (!call) return elements(split_arguments(text));
+    if (!call->is_closed) fail("the call must end with a closing parenthesis");
     if (call->function == "range") return range(*call);
     if (call->function == "glob")
       fail("trawl cannot see Hydra's config groups; list the names, as in [a, b]");
@@ -205,6 +207,7 @@ std::vector<Node> expand_hydra_sweep(const Node& sweep) { return HydraSweep(swee
 std::string respell_hydra_sweep(const Node& sweep) {
   const HydraSweep hydra(sweep);
   if (const auto range = hydra.interval_as_range()) return *range;
+  if (trim(sweep.scalar).starts_with("glob(")) return "[NAME, NAME]";
   const Node list{.kind = Node::Kind::kList, .items = hydra.values()};
   return list.items.size() > kLongestSpeltList && is_hydra_call(sweep.scalar) ? dump(Json(sweep.scalar))
                                                                               : list.as_yaml();

@@ -55,9 +55,10 @@ def test_when_nothing_reads_the_output_any_more(project, pbs):
 
 def test_during_a_retry(project, pbs):
     project.sweep([{"params": {"act": "crash_until_gate"}}, {}], pbs.site())
+    slow_down_qsub(project)
+    (project.scratch / "go").touch()
     project.trawl("run", "sweep.yaml", status=1)
     project.open_gate()
-    slow_down_qsub(project)
     interrupt(project, ["retry"], signal.SIGINT)
     assert_it_finishes(project)
 

@@ -71,6 +71,7 @@ def test_the_spelling_that_a_refusal_gives_has_the_values_that_were_meant(projec
         ("stages.0.sweep.x=glob(*)", "list the names"),
         ("stages.0.sweep.x=range(6,2)", "there are no values"),
         ("stages.0.sweep.x=range(1,5,0)", "there are no values"),
+        ("stages.0.sweep.x=range(1,3", "closing parenthesis"),
         ("stages.0.sweep.x=range(a,b)", "'a' is not a number"),
         ("stages.0.sweep.x=range(1e12)", "above the limit"),
         ("stages.0.sweep.x=int(range(1,3))", "only plain values"),

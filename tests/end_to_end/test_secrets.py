@@ -29,10 +29,11 @@ def with_workload(**keys):
     [
         *(
             {"env": {name: SECRET}}
-            for name in ["HF_TOKEN", "AWS_SECRET_ACCESS_KEY", "PGPASSWORD", "LAB_TOKEN"]
+            for name in ["HF_TOKEN", "AWS_SECRET_ACCESS_KEY", "PGPASSWORD", "LAB_TOKEN", "LAB_KEY"]
         ),
         *({"env": {"ANY": value}} for value in SHAPED),
         {"params": {"wandb": {"key": SECRET}}},
+        {"env": {"CHAT_WEBHOOK_URL": f"https://example.org/{SECRET}"}},
         {"params": {"apiKey": SECRET}},
         {"stages": [{"env": {"HF_TOKEN": SECRET}}]},
         {"stages": [{"sweep": {"env.HF_TOKEN": [SECRET, SECRET + "2"]}}]},
@@ -83,10 +84,12 @@ def test_the_ordinary_words_of_training_are_no_secrets(project):
         "--use_auth_token true --use_auth_token data --token_file /keys/Hub1 sort_key=Length2024 --key image "
         "--hub_token=$HF_TOKEN --api-key ${KEY} wandb.key=${oc.env:KEY} --hub_token None --initializer_token=toy "
         "--forced_bos_token_id=250004 --token word --single_pass yes_please --password-file pw --api-key EMPTY "
+        "--style_token=sks_dog1 --secret 0.5 --image_key=RGBimage --use_auth_token runs/Exp1 "
         "--model sk-learn-gradient-boosting-baseline --dir hf_datasets_cache_of_the_lab "
         "http://localhost:5000/a@b https://me:$PASSWORD@example.org docker://ubuntu:22.04@sha256:abc"
     )
     env = {"TOKENIZERS_PARALLELISM": "false", "HF_TOKEN_PATH": "/keys/hub", "PAD_TOKEN": "PADDING1"}
+    env |= {"SORT_KEY": "ByLength", "OBS_KEY": "pixels"}
     workload = {"command": COMMAND + words.split(), "setup": ['export HF_TOKEN="$(cat ~/.token)"']}
     project.sweep([{}], workload=workload, env=env)
     assert "secret" not in project.trawl("plan", "sweep.yaml").stderr
