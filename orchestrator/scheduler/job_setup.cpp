@@ -43,8 +43,8 @@ Strings setup_lines(const spec::Sweep& sweep, const spec::Cluster& cluster) {
   if (lines.empty()) return lines;
   // The lines may be what creates the folder.
   if (!cluster.workload.cwd.empty())
-    lines.insert(lines.begin(),
-                 fmt::format("if [ -d {0} ]; then cd {0}; fi", spec::shell_quote(cluster.workload.cwd)));
+    lines.insert(lines.begin(), fmt::format("if [ -d {0} ]; then cd {0} || exit; fi",
+                                            spec::shell_quote(cluster.workload.cwd)));
   if (!cluster.site.setup_is_shipped) return lines;
   const Environment paths = search_paths_on(sweep, cluster);
   for (const auto& name : kEnvironmentFolders) {

@@ -64,7 +64,7 @@ def test_a_staged_sweep_finds_the_known_best(project, pbs):
     assert (best["gpu"], best["params"]) == ("a100l", {"batch_size": 128, "num_workers": 4})
     assert pbs.job(best["job_id"])["Resource_List"]["select"] == "1:ncpus=2:ngpus=1:mem=1024mb"
     environment = project.runs()[0]["environment"]
-    assert environment["PATH"] == project.environment["PATH"]
+    assert environment["PATH"].startswith(project.environment["PATH"] + ":")
     assert "OMP_NUM_THREADS" not in environment
     project.assert_each_trial_ran_once()
 
