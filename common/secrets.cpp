@@ -179,7 +179,8 @@ class SecretScan {
         continue;
       }
       // As in wandb: {key: ...}.
-      const std::string full = key == "key" || key == "token" ? name + (name.empty() ? "" : ".") + key : key;
+      const std::string full =
+          (key == "key" || key == "token") && !name.empty() ? join({name, key}, ".") : key;
       scan(*entry, full, secret_parameters_.contains(key) ? SecretName::kYes : classify_name(full));
     }
   }

@@ -67,7 +67,7 @@ def stores(tmp_path_factory):
     }
     site = {"name": "lab", "scheduler": "local", "gpus": {"a100": {"device": "0"}}}
     try:
-        project.sweep(STAGES, site, name="resnet", params={"batch_size": 128}, env={"HF_TOKEN": "hunter2"})
+        project.sweep(STAGES, site, name="resnet", params={"batch_size": 128}, env={"LAB_NOTE": "hunter2"})
         project.trawl("submit", "sweep.yaml")
         project.wait_at_gate()
         copy_records(project.store, folder / "midway")

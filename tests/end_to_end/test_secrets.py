@@ -144,7 +144,10 @@ def test_a_sweep_that_holds_secrets_runs_with_them_and_never_prints_them(project
         "variants": variants,
         "reporter": {"writable": ["."]},
     }
-    stages = [{"params": {"kind": "good"}}, {"sweep": {"kind": ["good", "bad"], "env.OTHER": ["a"]}}]
+    stages = [
+        {"params": {"kind": "good", "act": "gate"}},
+        {"sweep": {"kind": ["good", "bad"], "env.OTHER": ["a"]}},
+    ]
     project.sweep(stages, {"scheduler": "local", "controller": "none"}, workload=workload)
     project.trawl("submit", "sweep.yaml")
     # As an earlier release would have stored them. The second stage has not been planned yet.
@@ -154,6 +157,7 @@ def test_a_sweep_that_holds_secrets_runs_with_them_and_never_prints_them(project
     stored["stages"][1]["fixed"] |= {"env.HF_TOKEN": "FAKEvariable", "env.DB_PASSWORD": "Zq7"}
     stored["stages"][1]["space"]["axes"][1] = {"names": ["env.WANDB_API_KEY"], "rows": [["FAKEswept"]]}
     path.write_text(json.dumps(stored))
+    project.open_gate()
 
     secrets = ["FAKEargument", "FAKEvariable", "FAKEswept", "Zq7"]
     assert_nothing_printed_holds(project, secrets, ["resume"], ["logs"], ["history"], *READERS)
