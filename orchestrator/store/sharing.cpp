@@ -22,7 +22,7 @@ constexpr fs::perms kExecute = fs::perms::owner_exec | fs::perms::group_exec | f
 
 bool make_private_folder(const fs::path& path) {
   if (::mkdir(path.c_str(), S_IRWXU) == 0) return true;
-  if (!fs::is_directory(path)) throw_system_error("create", path);
+  if (errno != EEXIST || !fs::is_directory(path)) throw_system_error("create", path);
   return false;
 }
 

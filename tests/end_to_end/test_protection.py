@@ -184,6 +184,11 @@ def test_nor_when_it_only_prints_its_rate(project):
     assert "killed by signal 9" in cause(project)
 
 
+def test_nor_when_it_crashes_before_its_first_step(project):
+    run_script(project, f"{sys.executable} -c 'sum(range(10**7)); 1 / 0' || echo Finished; exit", status=1)
+    assert "ZeroDivisionError" in cause(project)
+
+
 def test_a_helper_that_fails_does_not_fail_the_trial(project):
     run_script(project, f"{sys.executable} -c 'sum(range(10**7)); 1 / 0' || true")
 

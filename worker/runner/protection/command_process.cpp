@@ -11,6 +11,8 @@
 namespace trawl::protection {
 namespace {
 
+constexpr std::size_t kSearchedLog = 8192;
+
 volatile std::sig_atomic_t command_group = 0;
 
 void pass_on_signal(int signal) { ::kill(-command_group, signal); }
@@ -41,6 +43,13 @@ pid_t start_command(Strings arguments, const std::function<void()>& prepare) {
   for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2})
     ::sigaction(signal, &action, nullptr);
   return child;
+}
+
+Strings end_of_log() {
+  std::string end(kSearchedLog, '\0');
+  const off_t from = std::max<off_t>(0, ::lseek(STDERR_FILENO, 0, SEEK_END) - std::ssize(end));
+  end.resize(std::max<ssize_t>(0, ::pread(STDERR_FILENO, end.data(), end.size(), from)));
+  return lines_of(end);
 }
 
 void end_like(const ExitStatus& status) {

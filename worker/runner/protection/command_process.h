@@ -11,6 +11,9 @@ namespace trawl::protection {
 // `prepare` first, which may throw. It dies with this process, and dumps no core into the user's folder.
 pid_t start_command(Strings arguments, const std::function<void()>& prepare);
 
+// The last lines that the command has printed. None if they go to a launcher, and not straight to the log.
+Strings end_of_log();
+
 // Ends this process as that one ended.
 [[noreturn]] void end_like(const ExitStatus& status);
 

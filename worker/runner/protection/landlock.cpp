@@ -25,7 +25,6 @@ struct [[gnu::packed]] PathRule {
   std::int32_t descriptor;
 };
 
-constexpr std::size_t kSearchedLog = 8192;
 constexpr std::size_t kLongestQuotedLine = 200;
 
 long landlock_version() { return ::syscall(kCreateRuleset, nullptr, 0, kAskVersion); }
@@ -90,10 +89,7 @@ void restrict_this_process(const Policy& policy) {
 
 // Landlock tells nobody what it refused, but the program has probably said so in the trial's log.
 void explain_refusal() {
-  std::string end(kSearchedLog, '\0');
-  const off_t from = std::max<off_t>(0, ::lseek(STDERR_FILENO, 0, SEEK_END) - std::ssize(end));
-  end.resize(std::max<ssize_t>(0, ::pread(STDERR_FILENO, end.data(), end.size(), from)));
-  const Strings lines = lines_of(end);
+  const Strings lines = end_of_log();
   const auto refused = std::find_if(lines.rbegin(), lines.rend(), [](const std::string& line) {
     return contains(line, "Permission denied");
   });

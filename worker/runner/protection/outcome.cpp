@@ -7,6 +7,7 @@
 
 #include "common/processes.h"
 #include "common/units.h"
+#include "worker/runner/protection/command_process.h"
 
 namespace trawl::protection {
 namespace {
@@ -42,25 +43,32 @@ void Outcome::note_refusal(const std::string& message) {
 }
 
 bool Outcome::note_exit(pid_t process, const ExitStatus& status) {
+  const auto end = [&] {
+    const Strings log = status.succeeded() ? Strings{} : end_of_log();
+    return End{status, log.empty() ? "" : log.back()};
+  };
   const auto entry = read_process(process);
-  if (entry && entry->own_cpu_seconds >= most_cpu_time_) {
+  if (entry && entry->own_cpu_seconds > most_cpu_time_) {
     most_cpu_time_ = entry->own_cpu_seconds;
-    end_of_busiest_ = is_one_of(status.signal, kOrderlySignals) ? ExitStatus{} : status;
+    end_of_busiest_ = is_one_of(status.signal, kOrderlySignals) ? End{} : end();
   }
   const auto writer = writers_.extract(process);
   if (!writer || status.succeeded() || !has_step(writer.mapped().file, writer.mapped().size_before))
     return false;
-  if (!failure_of_training_) failure_of_training_ = status;
+  if (!failure_of_training_) failure_of_training_ = end();
   return entry && is_shell(entry->parent);
 }
 
 ExitStatus Outcome::conclude(const ExitStatus& command) const {
-  ExitStatus status = command;
-  if (status.succeeded())
-    status = failure_of_training_.value_or(has_step(events_, 0) ? status : end_of_busiest_);
+  End end{command};
+  if (command.succeeded()) end = failure_of_training_.value_or(has_step(events_, 0) ? end : end_of_busiest_);
+  if (end.status.succeeded()) return command;
   // The last line of a failed trial is quoted as its cause.
-  if (!status.succeeded() && !refusal_.empty()) fmt::print(stderr, "trawl: {}\n", refusal_);
-  return status;
+  if (command.succeeded())
+    fmt::print(stderr, "trawl: the command exited with status 0, but its training had failed\n{}\n",
+               end.last_line);
+  if (!refusal_.empty()) fmt::print(stderr, "trawl: {}\n", refusal_);
+  return end.status;
 }
 
 }  // namespace trawl::protection

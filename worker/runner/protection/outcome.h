@@ -29,12 +29,18 @@ class Outcome {
     std::int64_t size_before = 0;
   };
 
+  struct End {
+    ExitStatus status;
+    // Of the log, when it failed.
+    std::string last_line;
+  };
+
   const std::string events_;
   std::map<pid_t, Writer> writers_;
-  std::optional<ExitStatus> failure_of_training_;
+  std::optional<End> failure_of_training_;
   // For a program that only prints its rate.
   double most_cpu_time_ = 0;
-  ExitStatus end_of_busiest_;
+  End end_of_busiest_;
   std::string refusal_;
 };
 
