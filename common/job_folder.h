@@ -7,7 +7,7 @@
 
 #include "common/files.h"
 #include "common/launch_rules.h"
-#include "common/runner_records.h"
+#include "common/precedent.h"
 #include "common/space.h"
 #include "common/stop_rule.h"
 #include "common/subprocess.h"
@@ -118,11 +118,20 @@ struct Batch {
   LaunchRules launch;
   // Nothing if the sweep has no ranks.
   std::optional<RankRules> ranks;
+  // For $TRAWL_PARAMS alone, where a trial has no value of its own.
+  Json default_params = Json::object();
+  // The runner adds those of its own trials.
+  Precedents precedents;
+  // Some trial of the sweep has been measured, so the program is known to give steps.
+  bool has_result = true;
+  // The user has said how long to wait for a trial.
+  bool has_own_timeout = true;
 
   bool closes_queue() const { return trials.empty(); }
 
   TRAWL_JSON(Batch, command, worker, builtin, cwd, staging, local_disk, mode, measure, trials, contest,
-             patterns, reporter, reporter_folder, data, cache, profile, code, launch, ranks)
+             patterns, reporter, reporter_folder, data, cache, profile, code, launch, ranks, default_params,
+             precedents, has_result, has_own_timeout)
 };
 
 // <cluster folder>/jobs/<job name>

@@ -10,6 +10,8 @@ namespace trawl {
 // Beside the rate itself, these figures give one, with the batch size.
 inline constexpr const char* kStepRateMetric = "steps_per_s";
 inline constexpr const char* kStepTimeMetric = "step_s";
+// What the Python reporter saw such a step to hold.
+inline constexpr const char* kStepSamplesMetric = "samples_per_step";
 
 class OutputPattern {
  public:

@@ -11,7 +11,7 @@ inline constexpr const char* kRunning = "running";
 inline constexpr const char* kDone = "done";
 // It was stopped early, having lost to another.
 inline constexpr const char* kPruned = "pruned";
-// It cannot run as it is: the workload lacks its mode, or the GPU the memory.
+// It cannot run as it is: the workload lacks its mode or needs a GPU, or the GPU lacks the memory.
 inline constexpr const char* kSkipped = "skipped";
 inline constexpr const char* kFailed = "failed";
 inline constexpr const char* kOutOfMemory = "oom";

@@ -13,6 +13,14 @@ inline constexpr const char* kTurnInferred = "turn_inferred";
 inline constexpr const char* kClockMismatch = "clock_mismatch";
 inline constexpr const char* kRunsDiffer = "runs_differ";
 inline constexpr const char* kSecondRunFailed = "second_run_failed";
+inline constexpr const char* kBatchAssumed = "batch_assumed";
+
+// Of why it has no result.
+inline constexpr const char* kNoSteps = "no_steps";
+inline constexpr const char* kNeedsGpu = "needs_gpu";
+inline constexpr const char* kDiverged = "diverged";
+// Never stored: it follows from the other trials of the stage.
+inline constexpr const char* kNoEffect = "no_effect";
 
 // Of how it ran.
 inline constexpr const char* kUnconfirmed = "unconfirmed";

@@ -30,6 +30,8 @@ const std::map<std::string, std::string> kDoubts = {
     {trial_flag::kSecondRunFailed, "it failed when it was run again; see 'trawl logs'"},
     {trial_flag::kClockMismatch,
      "its steps' times do not add up to the time that passed; check how the program reports them"},
+    {trial_flag::kBatchAssumed,
+     "the size of its printed steps was not seen, only assumed; add a batch_size pattern to 'metrics'"},
     {trial_flag::kFewerCpus, "it got fewer CPUs than it asked for"}};
 
 void warn_of_clusters(const Findings& findings, Strings& warnings) {
@@ -81,6 +83,7 @@ Json advise(const store::Database& database, const spec::Sweep& sweep, const sto
   warn_of_clusters(findings, warnings);
   const Strings progress_warnings = warnings;
   warn_of_hardware(findings, warnings);
+  std::ranges::copy(findings.remarks, std::back_inserter(warnings));
   Json request;
   if (const Measured* chosen = choices.chosen()) {
     warn_of_choice(findings, choices, warnings);

@@ -81,6 +81,13 @@ Answer answer_gpu_needed(const Findings& findings, const Choices& choices) {
     if (!is_on_cpu(*one) && (gpu == nullptr || one->rate() < gpu->rate())) gpu = one;
     if (!is_on_cpu(*one) && (fastest_gpu == nullptr || one->rate() > fastest_gpu->rate())) fastest_gpu = one;
   }
+  if (const auto refused = findings.flagged.find(trial_flag::kNeedsGpu);
+      cpu == nullptr && gpu != nullptr && refused != findings.flagged.end()) {
+    answer.verdict = "gpu";
+    answer.summary = fmt::format("Yes: the program does not run without one (trial {}).",
+                                 store::short_id(refused->second[0]));
+    return answer;
+  }
   if (cpu == nullptr || gpu == nullptr) {
     answer.summary = fmt::format("The data cannot tell: no trial has trained {} a GPU.",
                                  gpu == nullptr ? "on" : "without");

@@ -1,6 +1,7 @@
 #include "orchestrator/analysis/measured.h"
 
 #include "common/protocol.h"
+#include "orchestrator/plan/effect.h"
 #include "orchestrator/plan/winners.h"
 
 namespace trawl::analysis {
@@ -23,8 +24,19 @@ void add_stage_findings(const spec::Cluster& cluster, const spec::Stage& stage,
     const store::TrialOutcome& trial = *by_id.at(result.trial);
     if (result.samples_per_s > 0) {
       findings.measured.push_back({&cluster, &stage, std::move(result), repeats[trial.configuration],
-                                   trial.measurements, trial.flags});
+                                   trial.measurements, trial.flags, trial.facts.unreceived});
     }
+  }
+}
+
+void add_remarks(const spec::Cluster& cluster, const spec::Stage& stage, const store::StageDecided& decision,
+                 Findings& findings) {
+  Strings remarks = decision.remarks;
+  if (decision.skipped)
+    remarks.push_back(fmt::format("Stage '{}' was skipped: {}.", stage.name, decision.note));
+  for (std::string& remark : remarks) {
+    if (findings.sweep.clusters.size() > 1) remark = fmt::format("[{}] {}", cluster.site.name, remark);
+    if (!is_one_of(remark, findings.remarks)) findings.remarks.push_back(remark);
   }
 }
 
@@ -57,11 +69,17 @@ Findings gather_findings(const store::Database& database, const spec::Sweep& swe
                          const store::Waits& waits) {
   Findings findings{sweep, database, waits};
   for (const spec::Cluster& cluster : sweep.clusters) {
+    const store::ClusterKey key{sweep.id, cluster.site.name};
+    const auto stages = store::load_stages(database, key);
     for (int number = 0; number < std::ssize(sweep.stages); ++number) {
       const spec::Stage& stage = sweep.stages[number];
-      if (stage.profile.is_null())
-        add_stage_findings(cluster, stage,
-                           store::load_outcomes(database, {sweep.id, cluster.site.name}, number), findings);
+      if (!stage.profile.is_null()) continue;
+      add_stage_findings(
+          cluster, stage,
+          plan::skip_ineffective(sweep, stages, number, store::load_outcomes(database, key, number)),
+          findings);
+      if (number < std::ssize(stages))
+        add_remarks(cluster, stage, stages[number].decision.value_or(store::StageDecided{}), findings);
     }
   }
   for (const Measured& one : findings.measured) {

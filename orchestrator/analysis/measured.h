@@ -15,6 +15,8 @@ struct Measured {
   // Of the trial that `result` names.
   Measurements measurements;
   Strings flags;
+  // Its parameters that never reached the program.
+  Strings unreceived;
 
   const std::string& gpu() const { return result.gpu; }
   double rate() const { return result.samples_per_s.value_or(0); }
@@ -35,6 +37,8 @@ struct Findings {
   std::map<std::pair<std::string, std::string>, std::vector<Json>> too_large;
   // By flag: the trials that have it.
   std::map<std::string, Strings> flagged;
+  // What was skipped, and what else the stages showed, as sentences.
+  Strings remarks;
 
   const Measured* find(const std::string& trial) const;
   plan::Forecaster forecaster(const Measured& one) const;

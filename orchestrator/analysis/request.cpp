@@ -52,10 +52,10 @@ Settings overrides_for(const Findings& findings, const Measured& chosen, const s
   const Settings start = spec::starting_settings(*chosen.cluster, chosen.gpu());
   Settings planned = params_and_env(chosen.result.params, chosen.result.env);
   const auto is_tuned = [&](const std::string& name) {
-    return planned.contains(name) && (planned[name] != start.value(name, Json()) ||
-                                      std::ranges::any_of(findings.sweep.stages, [&](const auto& stage) {
-                                        return is_one_of(name, stage.space.names());
-                                      }));
+    return planned.contains(name) && !is_one_of(name, chosen.unreceived) &&
+           (planned[name] != start.value(name, Json()) ||
+            std::ranges::any_of(findings.sweep.stages,
+                                [&](const auto& stage) { return is_one_of(name, stage.space.names()); }));
   };
   const Settings as_run = settings_as_run(row);
   Settings overrides = Settings::object();
@@ -89,6 +89,12 @@ Strings not_in_command(const Measured& chosen, const Settings& overrides) {
 
 std::string describe_gain(const Findings& findings, const Measured& chosen, Json& request) {
   const Measured* baseline = baseline_for(findings, chosen);
+  const auto is_baseline = [&](const spec::Stage& stage) {
+    return stage.baseline && stage.mode == chosen.stage->mode;
+  };
+  if (baseline == nullptr && std::ranges::any_of(findings.sweep.stages, is_baseline))
+    return fmt::format("It trains at {}. The gain is unknown, because the baseline failed.",
+                       as_rate(chosen.rate()));
   if (baseline == nullptr)
     return fmt::format(
         "It trains at {}. To see the gain, start the sweep with a stage that has 'baseline: true'.",
@@ -110,6 +116,15 @@ std::string describe_gain(const Findings& findings, const Measured& chosen, Json
   return chosen.differs_from(*baseline)
              ? fmt::format("It trains at {}: {} the rate {}.", as_rate(chosen.rate()), as_ratio(ratio), began)
              : fmt::format("It trains at {}, which is within noise of {}.", as_rate(chosen.rate()), began);
+}
+
+std::string describe_tokens(const Measured& chosen) {
+  std::string text;
+  if (const auto tokens = chosen.figure("tokens_per_sample"))
+    text = fmt::format(" That is {} tokens a second.", format_figure(*tokens * chosen.rate()));
+  if (const auto padding = chosen.figure("padding_share"))
+    text += fmt::format(" Padding takes up {} of its batches.", as_percent(*padding));
+  return text;
 }
 
 }  // namespace
@@ -140,7 +155,7 @@ Json describe_request(const Findings& findings, const Measured& chosen, double s
   const bool has_queue = site.scheduler == spec::kSlurmScheduler || site.scheduler == spec::kPbsScheduler;
   write_field(request, "command",
               has_queue || site.is_local() ? command_to_paste(chosen, row) : std::nullopt);
-  std::string text = describe_gain(findings, chosen, request);
+  std::string text = describe_gain(findings, chosen, request) + describe_tokens(chosen);
   if (is_one_of(trial_flag::kGpuUnused, chosen.flags))
     text += " But that trial trained on the CPU, so it says nothing of this GPU.";
   if (const Strings names = not_in_command(chosen, settings); !names.empty() && !request["command"].is_null())

@@ -2,6 +2,7 @@
 
 #include "common/protocol.h"
 #include "orchestrator/analysis/selection.h"
+#include "orchestrator/plan/effect.h"
 #include "orchestrator/plan/winners.h"
 
 namespace trawl::analysis {
@@ -203,11 +204,14 @@ std::vector<Json> best_results_by(const store::Database& database, const spec::S
 
   std::map<Json, Json> best;
   for (std::size_t position = 0; position < clusters.size(); ++position) {
+    const store::ClusterKey cluster{sweep.id, sweep.clusters[position].site.name};
+    const auto stages = store::load_stages(database, cluster);
     std::map<std::pair<Json, std::string>, WinnersByStage> by_group_and_gpu;
     for (const StageWinners& stage : clusters[position].stages) {
       if (!takes_every_mode && stage.stage->mode != ranked) continue;
-      const auto outcomes = store::load_outcomes(database, {sweep.id, sweep.clusters[position].site.name},
-                                                 static_cast<int>(stage.stage - sweep.stages.data()));
+      const auto number = static_cast<int>(stage.stage - sweep.stages.data());
+      const auto outcomes =
+          plan::skip_ineffective(sweep, stages, number, store::load_outcomes(database, cluster, number));
       // Repeats stay together, those that failed too.
       std::map<std::int64_t, Json> groups_of_configurations;
       for (const auto& trial : outcomes) {

@@ -90,8 +90,14 @@ Json cluster_status(const store::Database& database, const store::SweepFolder& f
   const bool finished = store::is_finished(database, folder, key.cluster);
   const auto outage = finished ? std::nullopt : remote::read_outage(folder, key.cluster);
   Json stages = Json::array();
-  for (const auto& stage : store::list_stages(database, key))
+  Strings notices = store::list_notices(database, key);
+  for (const auto& stage : store::list_stages(database, key)) {
     stages.push_back(stage_status(database, key, stage, row, sweep.stages.at(stage["stage"])));
+    if (stage["decision"].is_null()) continue;
+    for (const auto& remark : stage["decision"].value("remarks", Strings{})) {
+      if (!is_one_of(remark, notices)) notices.push_back(remark);
+    }
+  }
   store::Rows failures = store::list_failures(database, key);
   for (auto& failure : failures) failure.erase("number");
   return {{"name", key.cluster},
@@ -110,7 +116,7 @@ Json cluster_status(const store::Database& database, const store::SweepFolder& f
           {"running", store::list_running_trials(database, key)},
           {"failures", failures},
           {"warnings", placement_warnings(database, key)},
-          {"notices", store::list_notices(database, key)}};
+          {"notices", notices}};
 }
 
 std::string overall_state(const Json& clusters) {

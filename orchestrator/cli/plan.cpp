@@ -111,7 +111,9 @@ void print_plan(const CheckedSweep& checked, const Strings& scripts) {
       format_figure(total.gpu_seconds / kHour));
   if (checked.standard_stages) {
     fmt::print(
-        "\nThe sweep lists no stages, so it gets the standard protocol. To change it, paste this in:\n\n{}",
+        "\nThe sweep lists no stages, so it gets the standard protocol. trawl fits that to what the first "
+        "trial\n"
+        "shows, and skips what cannot apply. To choose the stages yourself, paste this in:\n\n{}",
         *checked.standard_stages);
   }
   for (const auto& script : scripts) fmt::print("Wrote {}\n", script);

@@ -1,6 +1,7 @@
 #include "orchestrator/control/job_files.h"
 
 #include "orchestrator/control/contest.h"
+#include "orchestrator/plan/fit.h"
 #include "orchestrator/scheduler/job_script.h"
 #include "orchestrator/spec/allocation.h"
 #include "orchestrator/spec/ranks.h"
@@ -58,9 +59,17 @@ void write_batch(const plan::Context& context, const fs::path& store, const stor
   if (stage.objective.metric != kRateMetric) batch.measure.within = 0;
   for (const auto& trial : assigned.trials) batch.trials.push_back(order_for(site, job.state.plan, trial));
   if (!batch.closes_queue()) {
+    const store::ClusterKey key{context.sweep.id, site.name};
     batch.contest =
-        contest_for(site, job.state.plan, stage,
-                    store::load_outcomes(database, {context.sweep.id, site.name}, assigned.stage));
+        contest_for(site, job.state.plan, stage, store::load_outcomes(database, key, assigned.stage));
+    batch.default_params = context.cluster().default_params;
+    batch.has_result = store::has_any_result(database, key);
+    const Settings start = spec::starting_settings(context.cluster(), job.state.plan.gpu);
+    batch.has_own_timeout = start.contains(kTrialTimeout) || stage.fixed.contains(kTrialTimeout) ||
+                            is_one_of(kTrialTimeout, stage.space.names());
+    // The failures have been applied to the trials already, and must not stand in the way of a retry.
+    batch.precedents = plan::precedents_of(store::load_stages(database, key));
+    std::erase_if(batch.precedents, [](const Precedent& known) { return known.state != trial_state::kDone; });
   }
   job.folder.add_batch(number, batch);
 }

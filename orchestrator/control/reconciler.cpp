@@ -41,11 +41,29 @@ plan::Context Reconciler::context() const {
   return {sweep_, position_, wall_time(), files_can_lag_, store::read_requests(folder_), &reusable_};
 }
 
+// A reused result was waited for in its own sweep, which the controller's database does not hold.
+const store::Waits& Reconciler::waits_of_reused(const std::string& sweep) {
+  const auto [entry, is_new] = reused_waits_.try_emplace(sweep);
+  if (!is_new) return entry->second;
+  try {
+    entry->second =
+        store::load_own_waits(store::private_database(store::Store(folder_.store()).sweep(sweep)), sweep, 0);
+  } catch (const std::runtime_error& failure) {
+    notify(fmt::format("GPU types were ranked without the waits of sweep {}: {}", sweep, failure.what()));
+  }
+  // Its staging times and partitions stand in for this sweep's too.
+  for (store::Wait& wait : entry->second) wait.sweep = sweep_.id;
+  return entry->second;
+}
+
 plan::Context Reconciler::context_for_deciding() {
   plan::Context now = context();
+  if (!ledger_.snapshot().outcomes) return now;
+  for (const auto& sweep : Strings(ledger_.snapshot().reused_sweeps))
+    std::ranges::copy(waits_of_reused(sweep), std::back_inserter(now.other_waits));
   try {
-    if (ledger_.snapshot().outcomes)
-      now.imported_waits = store::read_imported_waits(folder_.store(), site_.name);
+    now.other_waits =
+        store::combine_waits(now.other_waits, store::read_imported_waits(folder_.store(), site_.name));
   } catch (const Failure& failure) {
     notify(fmt::format("GPU types were ranked without the imported waits: {}", failure.what()));
   }

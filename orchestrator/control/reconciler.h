@@ -18,6 +18,7 @@ class Reconciler {
  private:
   plan::Context context() const;
   plan::Context context_for_deciding();
+  const store::Waits& waits_of_reused(const std::string& sweep);
   scheduler::Job job_of(const store::JobState& state) const;
   void survey_if_due();
   void survey();
@@ -36,6 +37,8 @@ class Reconciler {
   Ledger ledger_;
   std::unique_ptr<scheduler::Scheduler> scheduler_;
 
+  // By the sweep that results were taken from.
+  std::map<std::string, store::Waits> reused_waits_;
   // By job: how many of its batches are known to be on disk.
   std::map<std::string, int> written_;
   // What the jobs were last known to be doing. A change makes the scheduler worth asking soon.

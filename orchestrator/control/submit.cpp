@@ -34,7 +34,7 @@ void check_submission(const store::Store& store, const spec::Sweep& sweep) {
         fmt::format("{} is missing; it belongs in the same folder as trawl", runner_program().string()));
   for (const auto& cluster : sweep.clusters) {
     if (cluster.site.is_remote()) continue;
-    if (is_attached_to(cluster.workload) && contains(store.folder().string(), ":"))
+    if (!cluster.workload.reporter.is_null() && contains(store.folder().string(), ":"))
       throw BadInput(
           "trawl: the store's path has a colon, so it cannot go on PYTHONPATH; choose another with --store");
     scheduler::check_can_submit(cluster.site, store.folder());

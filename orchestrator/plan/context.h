@@ -18,8 +18,8 @@ struct Context {
   bool files_can_lag = false;
   store::Requests requests;
   const Reusable* reusable = nullptr;
-  // Given when a stage is to be decided.
-  store::Waits imported_waits;
+  // Given when a stage is to be decided: those that were imported, and those of the sweeps that it reuses.
+  store::Waits other_waits;
 
   const spec::Cluster& cluster() const { return sweep.clusters[position]; }
   const spec::Site& site() const { return cluster().site; }

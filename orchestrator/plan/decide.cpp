@@ -1,7 +1,9 @@
 #include "orchestrator/plan/decide.h"
 
 #include "common/units.h"
+#include "orchestrator/plan/baseline.h"
 #include "orchestrator/plan/expand.h"
+#include "orchestrator/plan/fit.h"
 #include "orchestrator/plan/job_end.h"
 #include "orchestrator/plan/pack.h"
 #include "orchestrator/plan/winners.h"
@@ -21,11 +23,13 @@ bool has_undecided_stage(const Snapshot& snapshot) {
   return std::ranges::any_of(snapshot.stages, [](const auto& stage) { return !stage.decision; });
 }
 
-// The sweep can do without the result of a stage that hands nothing on.
 bool has_no_more_stages(const Context& context, const Snapshot& snapshot) {
   if (snapshot.stages.empty() || has_undecided_stage(snapshot)) return false;
+  const store::StageState& last = snapshot.stages.back();
+  // The sweep can do without the result of a stage that hands nothing on, but not without a program.
   const bool is_dead_end =
-      lacks_winner(snapshot.stages.back()) && context.sweep.stages[snapshot.stages.size() - 1].hands_on();
+      lacks_winner(last) && (context.sweep.stages[snapshot.stages.size() - 1].hands_on() ||
+                             (last.decision && last.decision->program_is_broken));
   return is_dead_end || snapshot.stages.size() == context.sweep.stages.size();
 }
 
@@ -62,18 +66,46 @@ std::optional<store::TrialReused> earlier_result(const Context& context, const s
 
 Records advance_stage(const Context& context, const Snapshot& snapshot) {
   if (snapshot.cancelled) return {};
-  if (snapshot.outcomes) return {context.record(decide_stage(context, snapshot))};
+  if (snapshot.outcomes) {
+    const Records another_try = try_baseline_elsewhere(context, snapshot);
+    return another_try.empty() ? Records{context.record(decide_stage(context, snapshot))} : another_try;
+  }
   if (has_undecided_stage(snapshot) || has_no_more_stages(context, snapshot)) return {};
 
   Records records;
   store::StageOpened opened{static_cast<int>(snapshot.stages.size()), stage_gpus(context, snapshot.stages),
                             snapshot.stages.empty() ? 0 : snapshot.stages.back().last_trial};
-  for (const auto& trial : expand_stage(context, snapshot.stages)) {
+  const Precedents precedents = precedents_of(snapshot.stages);
+  for (auto& trial : expand_stage(context, snapshot.stages)) {
+    const auto reused = earlier_result(context, trial);
+    const auto refusal =
+        reused || trial.skip ? std::nullopt : known_failure(context, snapshot.stages, precedents, trial);
+    if (refusal && refusal->state == trial_state::kSkipped) trial.skip = refusal->cause;
     records.push_back(context.record(trial));
-    if (const auto reused = earlier_result(context, trial)) records.push_back(context.record(*reused));
+    if (reused) records.push_back(context.record(*reused));
+    // As a failure, which a retry takes up again.
+    if (refusal && !trial.skip)
+      records.push_back(
+          context.record(store::TrialsAbandoned{{trial.trial}, refusal->state, refusal->cause}));
     opened.last_trial = trial.number;
   }
   records.push_back(context.record(opened));
+  return records;
+}
+
+// A runner that has started finds this out by itself.
+Records abandon_trials_without_steps(const Context& context, const Snapshot& snapshot) {
+  std::map<std::string, store::TrialsAbandoned> by_cause;
+  for (const store::TrialPlanned& trial : snapshot.unstarted) {
+    const TrialSetup setup{context.sweep.stages[trial.stage].mode, trial.gpu, trial.params, trial.env,
+                           trial.resources};
+    if (const auto refusal = find_refusal(snapshot.without_steps, setup, {})) {
+      by_cause.try_emplace(refusal->cause, store::TrialsAbandoned{{}, refusal->state, refusal->cause})
+          .first->second.trials.push_back(trial.trial);
+    }
+  }
+  Records records;
+  for (const auto& [cause, abandoned] : by_cause) records.push_back(context.record(abandoned));
   return records;
 }
 
@@ -152,6 +184,13 @@ Records finish(const Context& context, const Snapshot& snapshot) {
                       "correct it and submit again. Otherwise mend it and type: trawl resume {}",
                       name, decision->note, context.sweep.id)})};
     }
+    if (decision->program_is_broken) {
+      return {context.record(store::ClusterFinished{
+          store::sweep_state::kFailed,
+          fmt::format(
+              "the baseline failed, so the sweep stops; {}. After a fix to the program, type: trawl retry {}",
+              decision->note, context.sweep.id)})};
+    }
     return {context.record(store::ClusterFinished{
         store::sweep_state::kFailed, fmt::format("stage '{}' has no winner; {}", name, decision->note)})};
   }
@@ -163,8 +202,8 @@ Records finish(const Context& context, const Snapshot& snapshot) {
 Records decide(const Context& context, const Snapshot& snapshot) {
   if (snapshot.finished) return snapshot.paused ? accept_cancel(context, snapshot) : Records{};
   // Jobs are released only after the next stage has had its chance to use them.
-  for (const auto step : {accept_cancel, end_jobs, advance_stage, assign_trials, withdraw_waiting_jobs,
-                          release_idle_jobs, finish}) {
+  for (const auto step : {accept_cancel, end_jobs, abandon_trials_without_steps, advance_stage, assign_trials,
+                          withdraw_waiting_jobs, release_idle_jobs, finish}) {
     if (Records records = step(context, snapshot); !records.empty()) return records;
   }
   return {};

@@ -2,6 +2,7 @@
 
 #include "common/protocol.h"
 #include "common/units.h"
+#include "orchestrator/plan/fit.h"
 #include "orchestrator/spec/allocation.h"
 #include "orchestrator/spec/configurations.h"
 
@@ -36,19 +37,6 @@ Strings recommended_gpus(const Context& context, const std::vector<StageState>& 
   return {protocol::kNoGpu};
 }
 
-// Whether parameters need at least the GPU memory that `known` ones did.
-bool needs_as_much(Json params, Json known) {
-  for (Json* side : {&params, &known}) side->emplace(kBatchScale, 1);
-  for (const auto& knob : kLoaderKnobs) {
-    const Json own = params.value(knob, Json()), other = known.value(knob, Json());
-    const bool is_batch = knob == kBatchSize || knob == kBatchScale;
-    if (is_batch && own != other && !(own.is_number() && other.is_number() && own > other)) return false;
-    params.erase(knob);
-    known.erase(knob);
-  }
-  return params == known;
-}
-
 std::optional<std::string> lack_of_gpu_memory(const Context& context, const std::vector<StageState>& earlier,
                                               const store::TrialPlanned& trial) {
   const spec::GpuType* type = context.site().find_gpu(trial.gpu);
@@ -63,7 +51,7 @@ std::optional<std::string> lack_of_gpu_memory(const Context& context, const std:
     for (const store::Winner& known : decision->winners) {
       if (known.gpu_memory <= static_cast<double>(*type->memory) || known.gpu == trial.gpu ||
           known.env != trial.env || known.resources.gpus() < trial.resources.gpus() ||
-          !needs_as_much(trial.params, known.params))
+          !needs_as_much_memory(trial.params, known.params))
         continue;
       return fmt::format("{} has {} of memory, and this needed {} on {}", trial.gpu,
                          format_bytes(*type->memory),
@@ -87,8 +75,11 @@ Settings largest_swept_resources(const spec::Stage& stage, const Settings& setti
 void for_each_configuration_on(const Context& context, const std::vector<StageState>& earlier,
                                const std::string& gpu,
                                const std::function<void(store::TrialPlanned&)>& visit) {
-  const spec::Stage& stage = context.sweep.stages[earlier.size()];
-  Settings settings = spec::starting_settings(context.cluster(), gpu);
+  const FittedStage fitted = fit_stage(context, earlier);
+  if (fitted.skip_reason) return;
+  const spec::Stage& stage = fitted.stage;
+  Settings settings = fitted.defaults;
+  settings.update(spec::starting_settings(context.cluster(), gpu));
   const Settings inherited = inherited_settings(context, earlier, gpu);
   const bool divides_cpus = context.site().divides_cpus && !inherited.contains(kCpus) &&
                             spec::values_in_stage(stage, context.cluster().settings, kCpus).front().is_null();
@@ -123,7 +114,7 @@ void for_each_configuration_on(const Context& context, const std::vector<StageSt
 }  // namespace
 
 Strings stage_gpus(const Context& context, const std::vector<StageState>& earlier) {
-  const Strings& list = context.sweep.stages[earlier.size()].gpus;
+  const Strings list = fit_stage(context, earlier).stage.gpus;
   Strings names = list;
   if (list.empty() || is_one_of(spec::kRecommendedGpus, list))
     std::ranges::copy(recommended_gpus(context, earlier), std::back_inserter(names));
@@ -169,6 +160,16 @@ void for_each_trial(const Context& context, const std::vector<StageState>& earli
       });
     }
   }
+}
+
+std::optional<store::TrialPlanned> first_trial_on(const Context& context,
+                                                  const std::vector<StageState>& earlier,
+                                                  const std::string& gpu) {
+  std::optional<store::TrialPlanned> first;
+  for_each_configuration_on(context, earlier, gpu, [&](const store::TrialPlanned& trial) {
+    if (!first) first = trial;
+  });
+  return first;
 }
 
 std::vector<store::TrialPlanned> expand_stage(const Context& context,

@@ -18,6 +18,11 @@ void for_each_trial(const Context& context, const std::vector<store::StageState>
 std::vector<store::TrialPlanned> expand_stage(const Context& context,
                                               const std::vector<store::StageState>& earlier);
 
+// Without its id and number. Nothing if the stage excludes that type.
+std::optional<store::TrialPlanned> first_trial_on(const Context& context,
+                                                  const std::vector<store::StageState>& earlier,
+                                                  const std::string& gpu);
+
 // About how many more runs it takes to measure the leaders among so many trials again.
 std::int64_t runs_to_remeasure(const spec::Stage& stage, std::int64_t trials);
 

@@ -3,9 +3,15 @@
 #include <boost/math/statistics/univariate_statistics.hpp>
 #include <cmath>
 
+#include "common/output_pattern.h"
 #include "common/protocol.h"
+#include "common/trial_flags.h"
+#include "orchestrator/plan/baseline.h"
+#include "orchestrator/plan/effect.h"
 #include "orchestrator/plan/expand.h"
+#include "orchestrator/plan/fit.h"
 #include "orchestrator/plan/forecast.h"
+#include "orchestrator/plan/stage_notes.h"
 
 namespace trawl::plan {
 namespace {
@@ -48,7 +54,9 @@ Winner summarise(Repeats repeats, const Objective& objective) {
       .epoch_samples = middle.figures().of("epoch_samples"),
       .gpu_memory = allocated ? allocated : middle.figures().of(kGpuMemoryMetric),
       .params = middle.params,
-      .env = middle.env};
+      .env = middle.env,
+      .used = middle.used,
+      .samples_per_step = middle.figures().of(kStepSamplesMetric)};
   if (const auto margin = mean_margin(rates)) {
     candidate.ci_low = std::max(0.0, candidate.samples_per_s.value_or(0) - *margin);
     candidate.ci_high = candidate.samples_per_s.value_or(0) + *margin;
@@ -70,7 +78,19 @@ void name_ties(Winner& winner, std::vector<Winner> rivals, const spec::Stage& st
   }
 }
 
+bool are_all_skipped(const std::vector<TrialOutcome>& outcomes) {
+  return std::ranges::all_of(outcomes,
+                             [](const TrialOutcome& trial) { return trial.state == trial_state::kSkipped; });
+}
+
 std::string explain_no_winner(const spec::Stage& stage, const std::vector<TrialOutcome>& outcomes) {
+  // The trials that were not run for it would outnumber it.
+  for (const TrialOutcome& trial : outcomes) {
+    const bool rules_out_others =
+        is_one_of(trial_flag::kNoSteps, trial.flags) ||
+        (is_one_of(trial_flag::kNeedsGpu, trial.flags) && are_all_skipped(outcomes));
+    if (rules_out_others) return trial.cause;
+  }
   std::map<std::string, int> causes;
   for (const TrialOutcome& trial : outcomes) {
     ++causes[trial.state == trial_state::kDone ? trial.figures()
@@ -94,7 +114,7 @@ void rank_by_time_to_finish(const Context& context, const store::Snapshot& snaps
         "the workload did not report epoch_samples, so GPU types were ranked for a day's work; give "
         "work.samples";
   }
-  const store::Waits waits = store::combine_waits(snapshot.waits, context.imported_waits);
+  const store::Waits waits = store::combine_waits(snapshot.waits, context.other_waits);
   std::map<std::string, double> totals;
   for (const Winner& winner : winners) {
     const Measurements& measurements =
@@ -108,6 +128,29 @@ void rank_by_time_to_finish(const Context& context, const store::Snapshot& snaps
   if (winners.size() > 1 && is_close_finish(time_to_finish(winners[0]), time_to_finish(winners[1]))) {
     decision.recommended.push_back(winners[1].gpu);
   }
+}
+
+// Without a stage that trains, the sweep would end as done with nothing measured.
+bool can_be_passed_over(const Context& context, const std::vector<store::StageState>& earlier,
+                        const std::vector<TrialOutcome>& outcomes) {
+  if (!are_all_skipped(outcomes)) return false;
+  if (context.sweep.stages[earlier.size()].mode != protocol::kTrainMode) return true;
+  const bool had_no_effect = std::ranges::all_of(
+      outcomes, [](const TrialOutcome& trial) { return is_one_of(trial_flag::kNoEffect, trial.flags); });
+  for (std::size_t i = 0; i < earlier.size(); ++i) {
+    const auto& decision = earlier[i].decision;
+    if (context.sweep.stages[i].mode == protocol::kTrainMode && decision && !decision->winners.empty())
+      return context.cluster().fits_protocol || had_no_effect;
+  }
+  return false;
+}
+
+void explain_empty_stage(const Context& context, const std::vector<store::StageState>& earlier, bool has_gpus,
+                         store::StageDecided& decision) {
+  const auto skip_reason = fit_stage(context, earlier).skip_reason;
+  decision.skipped = !has_gpus || skip_reason;
+  decision.note = !has_gpus ? "the cluster has none of its GPU types"
+                            : skip_reason.value_or("all of its configurations are excluded");
 }
 
 }  // namespace
@@ -124,9 +167,9 @@ std::vector<Winner> qualified_configurations(const spec::Stage& stage,
   for (const TrialOutcome& trial : outcomes) configurations[trial.configuration].push_back(&trial);
   std::vector<Winner> qualified;
   for (auto& [number, repeats] : configurations) {
-    // A configuration that only sometimes fits is not one to recommend.
+    // A configuration that only sometimes fits, or sometimes diverges, is not one to recommend.
     const bool unfit = std::ranges::any_of(repeats, [&](const TrialOutcome* trial) {
-      return trial->state == trial_state::kOutOfMemory ||
+      return trial->state == trial_state::kOutOfMemory || is_one_of(trial_flag::kDiverged, trial->flags) ||
              (trial->state == trial_state::kDone && trial->figures().disqualification(stage.objective));
     });
     std::erase_if(repeats, [](const TrialOutcome* trial) { return trial->state != trial_state::kDone; });
@@ -160,20 +203,26 @@ store::StageDecided decide_stage(const Context& context, const store::Snapshot& 
       snapshot.stages.begin(),
       std::ranges::find_if(snapshot.stages, [](const auto& one) { return !one.decision; }));
   const spec::Stage& stage = context.sweep.stages[earlier.size()];
-  const auto& outcomes = snapshot.outcomes.value();
+  const auto outcomes = skip_ineffective(context.sweep, earlier, earlier.size(), snapshot.outcomes.value());
   store::StageDecided decision{static_cast<int>(earlier.size()), choose_winners(stage, outcomes)};
   if (outcomes.empty()) {
-    decision.skipped = snapshot.stages[earlier.size()].gpus.empty();
-    decision.note =
-        decision.skipped ? "the cluster has none of its GPU types" : "all of its configurations are excluded";
+    explain_empty_stage(context, earlier, !snapshot.stages[earlier.size()].gpus.empty(), decision);
     return decision;
   }
+  const auto has_won = [](const store::StageState& one) {
+    return one.decision && !one.decision->winners.empty();
+  };
+  const bool gives_steps = !decision.winners.empty() || std::ranges::any_of(earlier, has_won);
+  for (const TrialOutcome& trial : outcomes) {
+    const bool is_outdated = gives_steps && is_one_of(trial_flag::kNoSteps, trial.flags);
+    if (!is_outdated && (trial.ran || trial.state == trial_state::kDone))
+      add_precedent(decision.precedents, trial.as_precedent(stage.mode));
+  }
+  judge_baseline(stage, outcomes, decision);
+  decision.remarks = notes_on_stage(context, outcomes, decision);
   if (decision.winners.empty()) {
     decision.note = explain_no_winner(stage, outcomes);
-    decision.skipped =
-        stage.mode != protocol::kTrainMode && std::ranges::all_of(outcomes, [](const TrialOutcome& trial) {
-          return trial.state == trial_state::kSkipped;
-        });
+    decision.skipped = can_be_passed_over(context, earlier, outcomes);
     decision.jobs_failed = std::ranges::all_of(outcomes, [](const TrialOutcome& trial) {
       return !trial.ran && trial.state == trial_state::kFailed;
     });

@@ -1,35 +1,13 @@
 #include "orchestrator/spec/own_program.h"
 
-#include <fstream>
-
 #include "common/output_pattern.h"
 #include "common/placeholders.h"
-#include "common/protocol.h"
-#include "common/units.h"
 
 namespace trawl::spec {
 namespace {
 
 constexpr std::size_t kMostPatterns = 100;
 constexpr std::size_t kLongestPattern = 1000;
-// A command may name a whole folder of data files.
-constexpr std::int64_t kMostProgramText = 4 * kMebibyte;
-const Strings kSignsOfPython = {"python", ".py", "torchrun", "accelerate", "deepspeed"};
-
-// The command itself, and the start of each file that it names.
-std::string program_text(const Workload& workload) {
-  const Strings words = words_of_commands(workload);
-  std::string text = join(words, " ");
-  for (const auto& argument : words) {
-    if (std::ssize(text) > kMostProgramText) break;
-    const fs::path path = fs::path(workload.cwd) / argument;
-    if (std::error_code not_a_path; !fs::is_regular_file(path, not_a_path)) continue;
-    std::string start(kMebibyte, '\0');
-    start.resize(std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start)).gcount());
-    text += start;
-  }
-  return text;
-}
 
 bool prints_its_rate(const Workload& workload) {
   return std::ranges::any_of(workload.patterns, [](const auto& entry) { return gives_rate(entry.first); });
@@ -59,6 +37,8 @@ void read_reporter(const Node& node, Json& options, Problems& problems) {
   Fields fields(node, "'reporter'", problems);
   for (const char* name : {"attach", "protect", "phases"})
     fields.read(name, [&](const Node& value) { options[name] = value.boolean(); });
+  // Asked for by name, it sets the loader also of a program whose rate is printed.
+  if (node.find("attach") != nullptr) options.erase("observe");
   for (const char* name : {"loader", "unit"})
     fields.read(name, [&](const Node& value) { options[name] = value.text(); });
   fields.read("samples_per_step", [&](const Node& value) {
@@ -96,9 +76,8 @@ void read_reporting(Fields& fields, Workload& workload, Problems& problems) {
     read_patterns(map, workload, problems);
   });
   if (!workload.command.empty()) {
-    // A program that writes its own events knows that it is being measured, and would be counted twice.
-    const bool is_unaware = !contains(program_text(workload), protocol::kEventsVariable);
-    workload.reporter = {{"attach", is_unaware && !prints_its_rate(workload)}, {"protect", is_unaware}};
+    workload.reporter = {{"attach", true}, {"protect", true}};
+    if (prints_its_rate(workload)) workload.reporter["observe"] = true;
   }
   fields.read("reporter", [&](const Node& value) {
     for_commands(value);
@@ -122,17 +101,9 @@ bool asks_for_parameter(const Cluster& cluster, const Stage& stage, const std::s
   if (name == kStorage && cluster.workload.staging.is_wanted()) return true;
   const auto& variants = cluster.workload.launch.variants;
   if (name == kLauncher || std::ranges::count(variants, name, &Variant::parameter) > 0) return true;
-  if (name == kGlobalBatchSize &&
-      (is_attached_to(cluster.workload) || asks_for_parameter(cluster, stage, kBatchSize)))
-    return true;
-  const std::string text = program_text(cluster.workload);
-  return contains(text, protocol::kParamsVariable) && contains(text, name);
+  return name == kGlobalBatchSize && asks_for_parameter(cluster, stage, kBatchSize);
 }
 
-bool is_attached_to(const Workload& workload) {
-  if (workload.reporter.is_null() || !workload.reporter.value("attach", true)) return false;
-  const std::string text = program_text(workload);
-  return std::ranges::any_of(kSignsOfPython, [&](const std::string& sign) { return contains(text, sign); });
-}
+bool is_attached_to(const Workload& workload) { return reporter_measures(workload.reporter); }
 
 }  // namespace trawl::spec

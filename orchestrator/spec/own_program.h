@@ -13,9 +13,9 @@ void read_reporting(Fields& fields, Workload& workload, Problems& problems);
 Strings words_of_commands(const Workload& workload);
 // The placeholders in its command and environment.
 Strings placeholders_of(const Cluster& cluster, const Stage& stage);
-// By a placeholder, or by reading $TRAWL_PARAMS.
+// By a placeholder, or as a choice that trawl acts on. Whether it reads $TRAWL_PARAMS, only a trial can show.
 bool asks_for_parameter(const Cluster& cluster, const Stage& stage, const std::string& name);
-// Whether it looks like a Python program, whose loader the reporter will find and set.
+// Whether the reporter is to measure it and set its loader, should it turn out to be a Python program.
 bool is_attached_to(const Workload& workload);
 
 // Any name may be a metric's, so one of trawl's own in another letter case would go unnoticed. It is refused.

@@ -22,15 +22,14 @@ std::int64_t largest(const std::vector<Cluster>& clusters, const std::string& se
   return std::max<std::int64_t>(most, 1);
 }
 
-// The reporter sets it, so the program can start from the value that it has.
 bool keeps_own_value(const Cluster& cluster, const std::string& name) {
-  return is_attached_to(cluster.workload) && !asks_for_parameter(cluster, {}, name) &&
-         !cluster.settings.contains(name);
+  return !asks_for_parameter(cluster, {}, name) && !cluster.settings.contains(name);
 }
 
 std::string batches_to_try(const std::vector<Cluster>& clusters) {
-  if (std::ranges::all_of(clusters,
-                          [](const Cluster& cluster) { return keeps_own_value(cluster, kBatchSize); }))
+  if (std::ranges::all_of(clusters, [](const Cluster& cluster) {
+        return is_attached_to(cluster.workload) && keeps_own_value(cluster, kBatchSize);
+      }))
     return "batch_scale: [0.5, 1, 2, 4]";
   const std::int64_t batch = largest(clusters, kBatchSize, builtin::kBatchSize.standard);
   const std::set<std::int64_t> batches = {std::max<std::int64_t>(1, batch / 2), batch, 2 * batch, 4 * batch};
@@ -41,9 +40,11 @@ std::string batches_to_try(const std::vector<Cluster>& clusters) {
 
 void add_starting_values(std::vector<Cluster>& clusters) {
   for (Cluster& cluster : clusters) {
+    cluster.fits_protocol = true;
     for (const auto& parameter : {builtin::kBatchSize, builtin::kNumWorkers}) {
       const std::string name(parameter.name);
-      if (!keeps_own_value(cluster, name)) cluster.settings.emplace(name, parameter.standard);
+      (keeps_own_value(cluster, name) ? cluster.default_params : cluster.settings)
+          .emplace(name, parameter.standard);
     }
   }
 }
@@ -58,9 +59,9 @@ std::string standard_protocol(const std::vector<Cluster>& clusters) {
   for (const Cluster& cluster : clusters)
     starting_gpus.insert(named_gpus(cluster.site, {kAllGpus, "cpu"})[0]);
 
-  // An unchanged program builds its model in every mode, and may insist on a GPU for that.
+  // A user's program builds its model in every mode, and may insist on a GPU for that.
   const bool loads_beside_gpu =
-      std::ranges::any_of(clusters, [](const Cluster& cluster) { return is_attached_to(cluster.workload); });
+      std::ranges::any_of(clusters, [](const Cluster& cluster) { return !cluster.workload.is_builtin(); });
   const std::string gpus = fmt::format("    gpus: [{}]\n", fmt::join(starting_gpus, ", "));
   return fmt::format(
       "stages:\n"

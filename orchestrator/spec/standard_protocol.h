@@ -5,7 +5,8 @@
 
 namespace trawl::spec {
 
-// Gives a program starting values for the parameters that the protocol sweeps, where the sweep has none.
+// Marks the clusters as running the protocol. Gives a program starting values for the parameters that it
+// sweeps, where the sweep has none.
 void add_starting_values(std::vector<Cluster>& clusters);
 
 // As YAML, ready to paste, with ranges that suit the clusters.

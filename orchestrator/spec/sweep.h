@@ -85,9 +85,13 @@ struct Cluster {
   // settings.
   Json code;
   std::string fingerprint;
+  // The stages are the standard protocol, which is fitted to what the first trial shows.
+  bool fits_protocol = false;
+  // Its starting values for a program that turns out to read $TRAWL_PARAMS. Others keep their own.
+  Json default_params = Json::object();
 
   TRAWL_JSON(Cluster, site, workload, settings, letter, max_gpu_seconds, remote_workload, copy, code,
-             fingerprint)
+             fingerprint, fits_protocol, default_params)
 };
 
 // Why a job can end before its trials do.

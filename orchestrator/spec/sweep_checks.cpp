@@ -82,38 +82,6 @@ void check_size(const StageSource& source, Problems& problems) {
   }
 }
 
-bool receives(const Cluster& cluster, const Stage& stage, const std::string& name) {
-  return asks_for_parameter(cluster, stage, name) ||
-         (is_one_of(name, kLoaderKnobs) && is_attached_to(cluster.workload));
-}
-
-// A mistyped name would otherwise be recorded with the results as if it had counted.
-void check_fixed_names(const Cluster& cluster, const std::vector<StageSource>& stages, const Origin& workload,
-                       Problems& problems) {
-  // Each costs a look at the program's files.
-  constexpr std::size_t kMostChecked = 50;
-  Settings fixed = section(cluster.settings);
-  for (const StageSource& source : stages) fixed.update(section(source.stage.fixed));
-  // The runner itself counts a printed step's samples by it.
-  if (!cluster.workload.patterns.empty()) fixed.erase(kBatchSize);
-  if (fixed.size() > kMostChecked) return;
-  Strings received = placeholders_of(cluster, {});
-  if (is_attached_to(cluster.workload)) std::ranges::copy(kLoaderKnobs, std::back_inserter(received));
-  for (const auto& entry : fixed.items()) {
-    const std::string& name = entry.key();
-    if (std::ranges::any_of(stages, [&](const StageSource& source) {
-          return is_one_of(name, source.stage.space.names()) || receives(cluster, source.stage, name);
-        }))
-      continue;
-    const std::string remedy =
-        received.empty() ? "" : fmt::format(", or correct it ({})", suggest(name, received));
-    problems.warn(workload,
-                  fmt::format("the workload never receives '{0}' unless it reads $TRAWL_PARAMS; put "
-                              "{{{{{0}}}}} in the command{1}",
-                              name, remedy));
-  }
-}
-
 // `earlier` holds the names that earlier stages swept.
 void check_names(const Cluster& cluster, const StageSource& source, const Strings& earlier,
                  const Origin& workload, Problems& problems) {
@@ -130,9 +98,11 @@ void check_names(const Cluster& cluster, const StageSource& source, const String
   if (is_one_of(kGlobalBatchSize, known)) known.emplace_back(kBatchSize);
   const auto& patterns = cluster.workload.patterns;
   if ((patterns.contains(kStepRateMetric) || patterns.contains(kStepTimeMetric)) &&
-      !is_one_of(kBatchSize, known)) {
-    problems.warn(workload,
-                  "with no parameter 'batch_size', a step counts as one sample; call the batch's size that");
+      !patterns.contains(kBatchSize) && !is_one_of(kBatchSize, known)) {
+    problems.warn(
+        workload,
+        "unless the program uses PyTorch, a step counts as one sample; give its size as the parameter "
+        "'batch_size', or as a pattern of that name");
   }
   known.insert(known.end(), kStandardPlaceholders.begin(), kStandardPlaceholders.end());
   if (cluster.workload.staging.is_wanted()) known.emplace_back(kDataPlaceholder);
@@ -142,13 +112,6 @@ void check_names(const Cluster& cluster, const StageSource& source, const String
         workload,
         fmt::format("{{{{{}}}}} has no value in stage '{}'; give it one under 'params', or correct it ({})",
                     name, stage.name, suggest(name, known)));
-  }
-  for (const auto& name : stage.space.names()) {
-    if (!is_parameter(name) || receives(cluster, stage, name)) continue;
-    problems.warn(source.setting_origins.at(name),
-                  fmt::format("'{0}' is swept, but the workload never receives it unless it reads "
-                              "$TRAWL_PARAMS; put {{{{{0}}}}} in the command",
-                              name));
   }
 }
 
@@ -248,10 +211,7 @@ void check_sweep(const std::vector<Cluster>& clusters, const std::vector<StageSo
         stage.space.names(), std::back_inserter(swept_earlier),
         [&](const std::string& name) { return !stage.hands_on_only_env() || name.starts_with(kEnvPrefix); });
   }
-  for (const Cluster& cluster : clusters) {
-    check_variants(cluster, stages, workload, problems);
-    check_fixed_names(cluster, stages, workload, problems);
-  }
+  for (const Cluster& cluster : clusters) check_variants(cluster, stages, workload, problems);
 }
 
 }  // namespace trawl::spec

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/journal.h"
-#include "common/runner_records.h"
+#include "common/precedent.h"
 #include "common/settings.h"
 
 namespace trawl::store {
@@ -116,9 +116,12 @@ struct Winner {
   std::optional<double> gpu_memory;
   Json params;
   Json env;
+  // What the program was seen to use.
+  Json used;
+  std::optional<double> samples_per_step;
 
   TRAWL_JSON(Winner, gpu, trial, chosen, resources, workers, figure, samples_per_s, ci_low, ci_high, repeats,
-             ties, tied_with, untried, epoch_samples, gpu_memory, params, env)
+             ties, tied_with, untried, epoch_samples, gpu_memory, params, env, used, samples_per_step)
 };
 
 struct StageDecided {
@@ -127,13 +130,21 @@ struct StageDecided {
   // One for each GPU type with a result; the stage's overall winner is first.
   std::vector<Winner> winners;
   Strings recommended;
-  // The cluster has none of the stage's GPU types, or the workload lacks its mode.
+  // The cluster has none of the stage's GPU types, or the stage cannot apply to the workload.
   bool skipped = false;
   // It has no winner because its jobs failed, and not its trials.
   bool jobs_failed = false;
   std::string note;
+  // What else the user should know, as sentences.
+  Strings remarks;
+  // What its trials showed about the program.
+  Precedents precedents;
+  // For a baseline: the GPU types on which it crashed, and whether that ends the sweep.
+  Strings crashed_on;
+  bool program_is_broken = false;
 
-  TRAWL_JSON(StageDecided, stage, winners, recommended, skipped, jobs_failed, note)
+  TRAWL_JSON(StageDecided, stage, winners, recommended, skipped, jobs_failed, note, remarks, precedents,
+             crashed_on, program_is_broken)
 };
 
 struct JobPlanned {

@@ -1,6 +1,7 @@
 #include "orchestrator/store/snapshot.h"
 
 #include "orchestrator/store/database.h"
+#include "orchestrator/store/trial_id.h"
 
 namespace trawl::store {
 namespace {
@@ -60,7 +61,48 @@ JobState read_job(const Database& database, const Row& row) {
   return job;
 }
 
+std::vector<TrialOutcome> load_outcomes_where(const Database& database, const std::string& condition,
+                                              const Json& values) {
+  std::vector<TrialOutcome> outcomes;
+  database.each(
+      R"(
+      SELECT id, gpu, configuration, swept, params, resources, state, coalesce(cause, '') AS cause, samples_per_s, ci_low, ci_high,
+             (SELECT json_group_object(name, value) FROM measurements WHERE trial = t.id) AS measurements, result_job,
+             env, timeout, coalesce(flags, '[]') AS flags, result_run, used, provenance
+      FROM trials t WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage AND )" +
+          condition,
+      values, [&](const Row& row) {
+        outcomes.push_back({row["id"], row["gpu"], row["configuration"], row["swept"], row["params"],
+                            row["resources"], row["state"], row["cause"], field<double>(row, "samples_per_s"),
+                            field<double>(row, "ci_low"), field<double>(row, "ci_high"), row["measurements"],
+                            !row["result_job"].is_null(), row["env"], row["timeout"], row["flags"],
+                            row["result_run"], row["used"], ProgramFacts::in(row["provenance"])});
+      });
+  return outcomes;
+}
+
+void load_trials_without_steps(const Database& database, const ClusterKey& key, int stage,
+                               Snapshot& snapshot) {
+  Json values = key;
+  values["stage"] = stage;
+  const std::string here = "sweep_id = :sweep AND cluster = :cluster AND stage = :stage";
+  const std::string mode = database.one("SELECT mode FROM stages WHERE " + here, values)["mode"];
+  for (const TrialOutcome& trial : load_outcomes_where(
+           database, R"(state IN ('failed', 'timeout') AND flags GLOB '*"no_steps"*' LIMIT 100)", values))
+    add_precedent(snapshot.without_steps, trial.as_precedent(mode));
+  if (snapshot.without_steps.empty()) return;
+  database.each(R"(
+      SELECT id AS trial, stage, gpu, params, resources, env FROM trials t WHERE state IS NULL AND NOT EXISTS (
+        SELECT 1 FROM attempts a WHERE a.job = t.job AND runner_started IS NOT NULL) AND )" +
+                    here,
+                values, [&](const Row& row) { snapshot.unstarted.emplace_back(row); });
+}
+
 }  // namespace
+
+Precedent TrialOutcome::as_precedent(const std::string& mode) const {
+  return {short_id(id), {mode, gpu, params, env, resources}, state, cause, flags, facts, used};
+}
 
 std::vector<StageState> load_stages(const Database& database, const ClusterKey& key) {
   std::vector<StageState> stages;
@@ -77,21 +119,16 @@ std::vector<StageState> load_stages(const Database& database, const ClusterKey& 
 std::vector<TrialOutcome> load_outcomes(const Database& database, const ClusterKey& key, int stage) {
   Json values = key;
   values["stage"] = stage;
-  std::vector<TrialOutcome> outcomes;
-  database.each(
-      R"(
-      SELECT id, gpu, configuration, swept, params, resources, state, coalesce(cause, '') AS cause, samples_per_s, ci_low, ci_high,
-             (SELECT json_group_object(name, value) FROM measurements WHERE trial = t.id) AS measurements, result_job,
-             env, timeout, coalesce(flags, '[]') AS flags, result_run
-      FROM trials t WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage AND state != 'unused' ORDER BY number)",
-      values, [&](const Row& row) {
-        outcomes.push_back({row["id"], row["gpu"], row["configuration"], row["swept"], row["params"],
-                            row["resources"], row["state"], row["cause"], field<double>(row, "samples_per_s"),
-                            field<double>(row, "ci_low"), field<double>(row, "ci_high"), row["measurements"],
-                            !row["result_job"].is_null(), row["env"], row["timeout"], row["flags"],
-                            row["result_run"]});
-      });
-  return outcomes;
+  return load_outcomes_where(database, "state != 'unused' ORDER BY number", values);
+}
+
+bool has_any_result(const Database& database, const ClusterKey& key) {
+  return !database
+              .one(
+                  "SELECT 1 FROM tallies WHERE sweep_id = :sweep AND cluster = :cluster AND state = 'done' "
+                  "AND trials > 0 LIMIT 1",
+                  key)
+              .is_null();
 }
 
 Snapshot load_snapshot(const Database& database, const ClusterKey& key) {
@@ -126,11 +163,18 @@ Snapshot load_snapshot(const Database& database, const ClusterKey& key) {
   }
   const auto undecided =
       std::ranges::find_if(snapshot.stages, [](const StageState& stage) { return !stage.decision; });
+  if (undecided != snapshot.stages.end() && !has_any_result(database, key))
+    load_trials_without_steps(database, key, static_cast<int>(undecided - snapshot.stages.begin()), snapshot);
   if (undecided != snapshot.stages.end() && snapshot.unassigned.empty() &&
       std::ranges::none_of(snapshot.jobs, &JobState::has_open_trials)) {
     snapshot.outcomes = load_outcomes(database, key, static_cast<int>(undecided - snapshot.stages.begin()));
     // No job of this cluster is still waiting for its turn to measure, so the time does not matter.
     snapshot.waits = load_own_waits(database, key.sweep, 0);
+    snapshot.reused_sweeps = database.texts(
+        "SELECT DISTINCT substr(reused_from, 1, instr(reused_from, '-') - 1) FROM trials WHERE reused_from "
+        "IS NOT NULL AND " +
+            here,
+        values);
   }
   return snapshot;
 }

@@ -50,8 +50,12 @@ struct TrialOutcome {
   Strings flags;
   // Above 1 if it has been measured again, or is reused.
   int run = 1;
+  // The values that the program was seen to use.
+  Json used;
+  ProgramFacts facts;
 
   Figures figures() const { return {gpu, samples_per_s, measurements}; }
+  Precedent as_precedent(const std::string& mode) const;
 };
 
 struct JobState {
@@ -107,6 +111,11 @@ struct Snapshot {
   std::optional<std::vector<TrialOutcome>> outcomes;
   // Listed with `outcomes`.
   Waits waits;
+  // Listed with `outcomes`: the sweeps that this one has taken results from.
+  Strings reused_sweeps;
+  // While no trial has a result: those that gave no steps, and then also the trials that no runner has yet.
+  std::vector<Precedent> without_steps;
+  std::vector<TrialPlanned> unstarted;
   // By the jobs that have ended. One whose end is unknown counts for its whole walltime.
   double gpu_seconds_spent = 0;
   int retries = 0;
@@ -127,6 +136,8 @@ struct ClusterKey {
 Snapshot load_snapshot(const Database& database, const ClusterKey& key);
 std::vector<StageState> load_stages(const Database& database, const ClusterKey& key);
 std::vector<TrialOutcome> load_outcomes(const Database& database, const ClusterKey& key, int stage);
+// Whether any trial of the sweep on that cluster has been measured.
+bool has_any_result(const Database& database, const ClusterKey& key);
 
 struct FailedTrial {
   std::string id;

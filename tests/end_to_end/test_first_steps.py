@@ -52,15 +52,6 @@ pathlib.Path(os.environ["TRAWL_EVENTS"]).write_text(20 * step)
         assert (row["stage"], row["resources"]["cpus"]) == best
 
 
-def test_a_parameter_that_reaches_nothing_is_a_warning(project):
-    project.write("train.py", "")
-    workload = {"command": [sys.executable, "train.py", "--lr={{lr}}"]}
-    project.sweep([{}], workload=workload, params={"lr": 1, "num_workers": 2})
-    assert project.trawl("plan", "sweep.yaml").stderr == ""
-    (said,) = project.trawl("plan", "sweep.yaml", "--set", "params.batchsize=2").stderr.splitlines()
-    assert "never receives 'batchsize'" in said and "the closest is 'batch_size'" in said
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

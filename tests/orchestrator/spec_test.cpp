@@ -153,7 +153,7 @@ TEST(SweepFile, MistakesInHowToMeasureAreNamed) {
   for (const auto& [text, message] : cases) EXPECT_THAT(mistakes_in(text), HasSubstr(message)) << text;
 }
 
-TEST(SweepFile, AnUnchangedPythonProgramStartsFromItsOwnValuesAndItsBatchIsScaled) {
+TEST(SweepFile, AProgramWithNoPlaceholderStartsFromItsOwnValuesAndItsBatchIsScaled) {
   const spec::LoadedSweep unchanged = load("workload: {command: [sh, train.py]}");
   EXPECT_THAT(unchanged.warnings, IsEmpty());
   EXPECT_THAT(section(unchanged.sweep.clusters[0].settings), IsEmpty());
@@ -181,11 +181,9 @@ TEST(SweepFile, TheStandardProtocolSuitsTheSiteAndCanBePasted) {
   EXPECT_EQ(Json(load(kAnyProgram + *standard.standard_stages).sweep.stages), Json(standard.sweep.stages));
 }
 
-TEST(SweepFile, WarnsOfAParameterThatIsNeverReceivedAndOfAGpuThatIsSkipped) {
-  const std::string stages = "\nstages: [{gpus: [cpu, h100], sweep: {x: [1]}}]";
-  EXPECT_THAT(load(kAnyProgram + stages).warnings,
-              ElementsAre(HasSubstr("no GPU type 'h100'"), HasSubstr("'x' is swept, but")));
-  EXPECT_EQ(load("workload: {command: 'sh --x {{ x }}'}" + stages).warnings.size(), 1);
+TEST(SweepFile, WarnsOfAGpuThatIsSkipped) {
+  EXPECT_THAT(load(kAnyProgram + "stages: [{gpus: [cpu, h100]}]").warnings,
+              ElementsAre(HasSubstr("no GPU type 'h100'")));
 }
 
 TEST(SweepFile, AWarningThatHoldsForSeveralStagesIsGivenOnce) {

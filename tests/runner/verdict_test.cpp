@@ -50,13 +50,13 @@ TEST(Verdict, ABrokenLineFailsTheTrialAndIsNamed) {
   }
 }
 
-TEST(Verdict, ALossThatDivergedIsUnknownAndTheRateStands) {
-  const TrialEnded result = verdict_on(steps(20) + R"({"event": "metric", "name": "loss", "value": 2})"
+TEST(Verdict, AMetricThatIsNoNumberIsUnknownAndTheRateStands) {
+  const TrialEnded result = verdict_on(steps(20) + R"({"event": "metric", "name": "norm", "value": 2})"
                                                    "\n"
-                                                   R"({"event": "metric", "name": "loss", "value": NaN})"
+                                                   R"({"event": "metric", "name": "norm", "value": NaN})"
                                                    "\n");
   EXPECT_EQ(result.state, "done");
-  EXPECT_FALSE(result.measurements.contains("loss"));
+  EXPECT_FALSE(result.measurements.contains("norm"));
 }
 
 TEST(Verdict, ExitZeroWithoutStepsIsNoResult) {
@@ -93,6 +93,32 @@ std::string line_of(const Json& event) { return dump(event) + "\n"; }
 
 TEST(Verdict, AModeThatTheWorkloadLacksIsSkipped) {
   EXPECT_EQ(verdict_on(line_of({{"event", "error"}, {"kind", "unsupported"}})).state, "skipped");
+}
+
+TEST(Verdict, OnlyTheLastLossOfRealTrainingMustBeFinite) {
+  const auto loss = [](const Json& value) {
+    return line_of({{"event", "metric"}, {"name", "loss"}, {"value", value}});
+  };
+  EXPECT_THAT(verdict_on(steps(20) + loss(2) + loss(nullptr)).flags, ElementsAre("diverged"));
+  EXPECT_EQ(verdict_on(steps(20) + loss(nullptr) + loss(2)).state, "done");
+  EXPECT_EQ(verdict_on(steps(20) + loss(nullptr), {}, "synthetic").state, "done");
+}
+
+TEST(Verdict, ARestartForgetsTheStepsOfEveryRankButStillCountsThem) {
+  std::string probes;
+  for (int i = 0; i < 1500; ++i) probes += line_of({{"event", "step"}, {"samples", 999}, {"seconds", 0.1}});
+  Reported reported;
+  JobEvents job(2, true, true, reported);
+  for (const std::string& lines : {probes, line_of({{"event", "restart"}}) + steps(20)}) {
+    for (int rank : {0, 1}) {
+      job.take(rank, lines);
+      job.merge();
+    }
+  }
+  job.merge(true);
+  EXPECT_NEAR(*judge({.mode = "train"}, reported, {}).samples_per_s, 200, 1e-9);
+  EXPECT_EQ(reported.steps.reported_steps(), 20);
+  EXPECT_EQ(job.step_events(), 1520);
 }
 
 TEST(Verdict, AnOptimizerStepMayBeAFlagOrACount) {

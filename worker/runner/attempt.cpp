@@ -11,9 +11,11 @@
 #include "common/clock.h"
 #include "common/journal.h"
 #include "common/runner_records.h"
+#include "common/trial_flags.h"
 #include "common/units.h"
 #include "worker/runner/bench.h"
 #include "worker/runner/file_tail.h"
+#include "worker/runner/parameter_routes.h"
 #include "worker/runner/process_tree.h"
 #include "worker/runner/provenance.h"
 #include "worker/runner/shared_files.h"
@@ -31,6 +33,21 @@ std::optional<Revision> revision_in(const Run& run) {
   const TrialOrder& order = run.order;
   if (!run.chosen && run.number == 1) return std::nullopt;
   return Revision{order.swept, order.params, order.env, order.cpus, order.mem};
+}
+
+void learn_about_program(Batch& batch, const TrialOrder& trial, const TrialEnded& result) {
+  if (result.state == trial_state::kDone && !std::exchange(batch.has_result, true))
+    std::erase_if(batch.precedents, [](const Precedent& known) { return known.gave_no_steps(); });
+  Precedent precedent{trial.id.substr(trial.id.rfind('-') + 1),
+                      setup_of(batch, trial),
+                      result.state,
+                      result.cause.value_or(""),
+                      result.flags,
+                      ProgramFacts::in(result.provenance),
+                      result.used};
+  // Within a stage, the agenda knows which batches are too large.
+  if (result.state != trial_state::kOutOfMemory && !(batch.has_result && precedent.gave_no_steps()))
+    add_precedent(batch.precedents, std::move(precedent));
 }
 
 class Attempt {
@@ -86,9 +103,11 @@ class Attempt {
   // Returns why it left.
   const char* work_through_queue() {
     for (int number = 1;; ++number) {
-      const auto batch = await_batch(number);
+      auto batch = await_batch(number);
       if (!batch) return departure::kSignal;
       if (batch->closes_queue()) return departure::kQueueClosed;
+      // The controller closes a queue only when it no longer wants the trials in it.
+      if (const auto next = folder_.read_batch(number + 1); next && next->closes_queue()) continue;
       // A job can have trials with no GPU beside those on its own.
       Strings gpus;
       for (const auto& trial : batch->trials) {
@@ -120,11 +139,12 @@ class Attempt {
   }
 
   // False if the job must end first.
-  bool work_through(const Batch& batch, Agenda agenda) {
+  bool work_through(Batch& batch, Agenda agenda) {
     for (auto run = agenda.next(); run;) {
       const bool has_time = !termination_requested() && steady_time() + longest_trial_ <= deadline_;
       auto result = has_time ? measure(batch, *run) : std::nullopt;
       if (!result) return false;
+      learn_about_program(batch, run->order, *result);
       agenda.learn(*run, *result);
       run = agenda.next();
       result->more_to_come = run && run->number > 1;
@@ -148,7 +168,10 @@ class Attempt {
   // Nothing if the trial was interrupted.
   std::optional<TrialEnded> measure(const Batch& batch, Run& run) {
     const TrialOrder& trial = run.order;
-    if (const auto seconds = bench_.stage_data(batch, trial)) {
+    const auto refusal = run.number > 1
+                             ? std::nullopt
+                             : find_refusal(batch.precedents, setup_of(batch, trial), knobs_of(batch, trial));
+    if (const auto seconds = refusal ? std::nullopt : bench_.stage_data(batch, trial)) {
       record(DataStaged{.seconds = *seconds});
       // With a job to itself there may be time enough.
       if (termination_requested() || (steady_time() >= deadline_ && longest_trial_ > 0)) return std::nullopt;
@@ -159,7 +182,9 @@ class Attempt {
     const std::int64_t log_begin = files_.node_log().size();
     record(TrialStarted{
         .trial = trial.id, .log_begin = log_begin, .run = run.number, .revision = revision_in(run)});
-    auto result = bench_.measure(batch, run);
+    auto result =
+        refusal ? TrialEnded{.state = refusal->state, .cause = refusal->cause, .flags = {trial_flag::kNotRun}}
+                : bench_.measure(batch, run);
     files_.cut_log(log_begin + kLargestLog);
     if (!result) {
       if (termination_requested() || longest_trial_ > 0) return std::nullopt;

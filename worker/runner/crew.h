@@ -49,8 +49,10 @@ struct Usage {
   std::vector<CardInUse> cards;
   std::vector<int> cpus;
   bool has_fewer_cpus = false;
+  // Whether it opened $TRAWL_PARAMS, if that could be watched.
+  std::optional<bool> read_params;
 
-  TRAWL_JSON(Usage, rank, figures, series, gpu_facts, gpus, cards, cpus, has_fewer_cpus)
+  TRAWL_JSON(Usage, rank, figures, series, gpu_facts, gpus, cards, cpus, has_fewer_cpus, read_params)
 };
 
 class Crew {
@@ -63,6 +65,8 @@ class Crew {
   virtual bool pass_events(JobEvents& events) = 0;
   virtual void ask_to_stop(std::int64_t step) = 0;
   virtual void note_new_epoch() {}
+  // So far. Agents say it only at the end.
+  virtual bool has_read_params() { return false; }
   // Asked about twice a second.
   virtual std::optional<Fault> check_memory() = 0;
   // SIGTERM, and SIGKILL after that time.

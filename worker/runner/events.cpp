@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <boost/algorithm/string/replace.hpp>
 #include <climits>
 
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/runner_records.h"
+#include "common/trial_flags.h"
 
 namespace trawl::runner {
 namespace {
@@ -130,13 +132,17 @@ Communication read_communication(const Json& event) {
   return profile;
 }
 
-const char* state_after_error(const std::optional<std::string>& kind) {
-  return kind == "oom"           ? trial_state::kOutOfMemory
-         : kind == "unsupported" ? trial_state::kSkipped
-                                 : trial_state::kFailed;
+bool is_training_loss(const std::string& metric) {
+  return is_one_of(lower_case(metric), std::array{"loss", "train_loss", "train/loss"});
 }
 
 }  // namespace
+
+void Reported::set_metric(const std::string& name, std::optional<double> value) {
+  if (is_training_loss(name)) has_diverged = !value;
+  metrics.erase(name);
+  if (value && metrics.size() < kMostMetrics) metrics[name] = *value;
+}
 
 void Reported::add_step(const Step& step) {
   last_step_seen = steady_time();
@@ -171,22 +177,31 @@ void EventReader::take_line(std::string_view line) {
 
 void EventReader::take_event(const Json& event) {
   const auto kind = text_field(event, "event");
+  if (kind == "waiting") {
+    const bool has_optimizer = text_field(event, "for") == "step";
+    reported.startup =
+        std::max(reported.startup, has_optimizer ? Startup::kAwaitsStep : Startup::kAwaitsOptimizer);
+  } else if (kind == "step" || kind == "start") {
+    reported.startup = Startup::kReports;
+  }
   if (kind == "step") {
     ++step_events_;
     if (!reported.is_measuring || !measures_steps_) return;
+    const bool is_first = step_events_ == forgotten_steps_ + 1;
     // Either a flag, or a count that stands still while gradients are accumulated.
     const Json optimizer = event.value("optimizer_step", Json());
     const bool ends_cycle =
-        optimizer.is_number() ? step_events_ > 1 && optimizer != last_optimizer_step_ : optimizer != false;
+        optimizer.is_number() ? !is_first && optimizer != last_optimizer_step_ : optimizer != false;
     last_optimizer_step_ = optimizer;
     steps.push_back({read_step(event, phases_seen_), number_field(event, "epoch"), ends_cycle});
-    if (step_events_ > 1) phases_seen_ += steps.back().span;
+    if (!is_first) phases_seen_ += steps.back().span;
   } else if (kind == "metric") {
     const auto name = text_field(event, "name", kLongestName);
     if (!name) throw BadInput("a metric needs a \"name\"");
-    // A value that is not a number, such as NaN, must not leave an earlier one standing.
-    reported.metrics.erase(*name);
-    if (const Json value = event.value("value", Json()); value.is_number()) take_metric(*name, value);
+    const Json value = event.value("value", Json());
+    reported.set_metric(*name, value.is_number() ? std::optional(value.get<double>()) : std::nullopt);
+  } else if (kind == "restart") {
+    restart();
   } else if (kind == "start") {
     take_start(event);
   } else if (kind == "profile") {
@@ -194,17 +209,42 @@ void EventReader::take_event(const Json& event) {
   } else if (kind == "communication") {
     reported.communication = read_communication(event);
   } else if (kind == "error") {
-    const auto cause = text_field(event, "kind");
-    reported.fail({state_after_error(cause),
-                   text_field(event, "message").value_or("the workload reported an error"),
-                   cause == "peer_lost"});
+    take_error(event);
   }
+}
+
+void EventReader::take_error(const Json& event) {
+  const auto kind = text_field(event, "kind");
+  Fault fault{trial_state::kFailed, text_field(event, "message").value_or("the workload reported an error"),
+              kind == "peer_lost"};
+  if (kind == "oom") fault.state = trial_state::kOutOfMemory;
+  if (kind == "unsupported") fault.state = trial_state::kSkipped;
+  if (kind == "no_steps") fault.flag = trial_flag::kNoSteps;
+  if (kind == "diverged") {
+    fault.flag = trial_flag::kDiverged;
+    // A loss is read late, so as not to wait for the GPU. It counts after the stop too.
+    reported.has_diverged = true;
+  }
+  reported.fail(std::move(fault));
+}
+
+void EventReader::restart() {
+  if (!measures_steps_) return;
+  if (!reported.is_measuring && !reported.fault) {
+    reported.fault = {trial_state::kFailed,
+                      "it was stopped during the steps that come before its training; raise measure.min_time "
+                      "and measure.max_time"};
+  }
+  ++restarts_;
+  forgotten_steps_ = step_events_;
+  steps.clear();
+  phases_seen_ = {};
 }
 
 void EventReader::take_start(const Json& event) {
   if (const auto mode = text_field(event, "mode")) reported.mode = mode;
   if (const auto samples = number_field(event, "epoch_samples")) {
-    take_metric("epoch_samples", *samples);
+    reported.set_metric("epoch_samples", samples);
     reported.epoch_samples = samples;
   }
   if (const auto batches = number_field(event, "prefetch")) reported.prefetch = batches;
@@ -214,10 +254,6 @@ void EventReader::take_start(const Json& event) {
   }
   add_facts(event, "provenance", reported.provenance);
   add_facts(event, "params", reported.used_params);
-}
-
-void EventReader::take_metric(const std::string& name, double value) {
-  if (reported.metrics.size() < kMostMetrics) reported.metrics[name] = value;
 }
 
 void EventReader::reject_line(std::string_view reason) {

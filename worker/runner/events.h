@@ -14,7 +14,12 @@ struct Fault {
   std::string cause;
   // It follows from the failure of another rank.
   bool is_secondary = false;
+  // For the result, where later trials depend on the kind of fault.
+  const char* flag = nullptr;
 };
+
+// How far a program's events show it to have come.
+enum class Startup { kSilent, kAwaitsOptimizer, kAwaitsStep, kReports };
 
 struct Reported {
   StepLog steps;
@@ -36,7 +41,15 @@ struct Reported {
   std::optional<Communication> communication;
   // The first error event, or the first line that broke the protocol.
   std::optional<Fault> fault;
+  Startup startup = Startup::kSilent;
+  // Its latest loss is not a finite number.
+  bool has_diverged = false;
+  // If the rate is printed in steps: the samples that each stands for, and whether that was seen or assumed.
+  double samples_per_printed_step = 1;
+  bool is_batch_assumed = false;
 
+  // Nothing makes the metric unknown.
+  void set_metric(const std::string& name, std::optional<double> value);
   void add_step(const Step& step);
   void fail(Fault found);
 };
@@ -50,6 +63,8 @@ class EventReader {
   void take(std::string_view lines);
   bool has_heard_anything() const { return line_number_ > 0; }
   std::int64_t step_events() const { return step_events_; }
+  // Each has emptied `steps`.
+  int restarts() const { return restarts_; }
 
   // All but the steps.
   Reported reported;
@@ -60,7 +75,8 @@ class EventReader {
   void take_line(std::string_view line);
   void take_event(const Json& event);
   void take_start(const Json& event);
-  void take_metric(const std::string& name, double value);
+  void take_error(const Json& event);
+  void restart();
   void reject_line(std::string_view reason);
 
   bool measures_steps_;
@@ -68,6 +84,9 @@ class EventReader {
   Span phases_seen_;
   std::int64_t line_number_ = 0;
   std::int64_t step_events_ = 0;
+  // The count of step events at the latest restart.
+  std::int64_t forgotten_steps_ = 0;
+  int restarts_ = 0;
   int rejected_lines_ = 0;
   Json last_optimizer_step_;
 };

@@ -9,6 +9,8 @@
 #include "common/placeholders.h"
 #include "common/protocol.h"
 #include "common/system_calls_only.h"
+#include "worker/runner/parameter_routes.h"
+#include "worker/runner/slurm_variables.h"
 
 namespace trawl::runner {
 namespace {
@@ -33,23 +35,13 @@ void restrain_child(const std::vector<int>& cpus) {
 }
 
 Json reporter_options(const TrialSetting& setting) {
-  const Json& params = setting.trial.params;
   Json options = setting.batch.reporter;
   options["notes"] = setting.notes_folder.string();
-  Strings texts = setting.program.command;
   options["kept_env"] = Json::array();
-  for (const auto& [name, value] : setting.program.env) {
-    texts.push_back(value);
-    options["kept_env"].push_back(name);
-  }
-  Strings passed = placeholders_in(join(texts, "\n"));
-  // A program that is told the global batch divides it by itself.
-  if (is_one_of(kGlobalBatchSize, passed)) passed.emplace_back(kBatchSize);
+  for (const auto& [name, value] : setting.program.env) options["kept_env"].push_back(name);
   options["knobs"] = Json::object();
-  for (const auto& name : kLoaderKnobs) {
-    if (params.contains(name) && !is_one_of(name, passed) && options.value("attach", true))
-      options["knobs"][name] = params[name];
-  }
+  for (const auto& name : knobs_of(setting.batch, setting.trial))
+    options["knobs"][name] = setting.trial.params[name];
   return options;
 }
 
@@ -98,7 +90,10 @@ Launch describe_launch(const TrialSetting& setting, int node) {
                 .gpus = trial.gpu == protocol::kNoGpu ? 0 : std::max(1, trial.gpus_per_node),
                 .cpus = trial.cpus,
                 .mem = trial.mem,
-                .has_ranks = batch.ranks.has_value()};
+                .has_ranks = batch.ranks.has_value(),
+                .task_cpus = trial.cpus,
+                .node_cpus = trial.resources().cpus_per_node()};
+  for (const auto& [name, value] : batch.default_params.items()) launch.params.emplace(name, value);
   if (const auto reason = share_global_batch(launch.params, trial.ranks())) throw Failure(*reason);
   if (batch.command.empty()) {
     for (const char* name : {kStorage, kLauncher, kGlobalBatchSize}) launch.params.erase(name);
@@ -127,8 +122,6 @@ Launch describe_launch(const TrialSetting& setting, int node) {
                      // A benchmark is not one of the user's experiments.
                      {"WANDB_MODE", "disabled"}};
   if (!data_folder.empty()) launch.defaults[protocol::kDataDirVariable] = data_folder;
-  if (trial.confined && setting.program.environment.contains("SRUN_CPUS_PER_TASK"))
-    launch.defaults["SRUN_CPUS_PER_TASK"] = std::to_string(trial.cpus);
   launch.protocol = {{protocol::kVersionVariable, protocol::kVersion},
                      {protocol::kModeVariable, batch.mode},
                      {protocol::kGpuVariable, trial.gpu},
@@ -142,6 +135,7 @@ Command prepare_launch(const Launch& launch, Environment environment, const Prot
                        const std::vector<int>& cpus) {
   write_file(files.params(), dump(launch.params));
   choose_devices(environment, launch.gpus);
+  lower_slurm_cpus(environment, launch.task_cpus, launch.node_cpus);
   for (const auto& [name, value] : launch.defaults) environment[name] = value;
   for (const auto& [name, value] : launch.env) environment[name] = value;
   environment.erase(protocol::kProfileVariable);

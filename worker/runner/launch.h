@@ -40,9 +40,12 @@ struct Launch {
   std::optional<std::int64_t> mem;
   // It is part of a sweep that has ranks.
   bool has_ranks = false;
+  // What Slurm's variables are to say.
+  int task_cpus = 1;
+  int node_cpus = 1;
 
   TRAWL_JSON(Launch, arguments, folder, env, defaults, protocol, params, reporter, reporter_folder, mpitrace,
-             gpus, cpus, mem, has_ranks)
+             gpus, cpus, mem, has_ranks, task_cpus, node_cpus)
 };
 
 // Those paths, with that folder for {{data_dir}}.

@@ -48,6 +48,7 @@ LocalProcess::LocalProcess(const Launch& launch, const Environment& environment,
     : launch_(launch), files_(std::move(files)), placement_(std::move(placement)), log_(log) {
   const Command command = prepare_launch(launch, environment, files_, placement_.cpus);
   write_file(files_.events(), "");
+  params_watch_.emplace(files_.params());
   if (launch.gpus > 0) gpus_ = gpus_seen_with(command.environment);
   std::vector<Gpu> own;
   for (int i = 0; i < std::ssize(gpus_); ++i) {
@@ -167,7 +168,8 @@ std::vector<Usage> LocalProcess::dismiss(const Window& measured) {
               .gpu_facts = describe_gpus(gpus_),
               .gpus = own_gpus_,
               .cpus = placement_.cpus,
-              .has_fewer_cpus = std::ssize(allowed_cpus()) < launch_.cpus};
+              .has_fewer_cpus = std::ssize(allowed_cpus()) < launch_.cpus,
+              .read_params = params_watch_->was_opened()};
   for (const auto& [place, memory] : cards_) usage.cards.push_back({place.first, place.second, memory});
   return {usage};
 }

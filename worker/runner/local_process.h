@@ -4,6 +4,7 @@
 #include "worker/runner/crew.h"
 #include "worker/runner/file_tail.h"
 #include "worker/runner/launch.h"
+#include "worker/runner/params_watch.h"
 
 namespace trawl::runner {
 
@@ -31,6 +32,7 @@ class LocalProcess : public Crew {
   bool pass_events(JobEvents& events) override;
   bool pass_events(const std::function<void(int rank, const std::string& lines)>& take);
   void ask_to_stop(std::int64_t step) override;
+  bool has_read_params() override { return params_watch_->was_opened() == true; }
   std::optional<Fault> check_memory() override;
   void terminate(double grace) override;
   const std::vector<Exit>& exits() const override { return exits_; }
@@ -53,6 +55,7 @@ class LocalProcess : public Crew {
   std::vector<Gpu> gpus_;
   int own_gpus_ = 0;
   std::optional<Telemetry> telemetry_;
+  std::optional<ParamsWatch> params_watch_;
   std::optional<Child> child_;
   std::map<int, FileTail> tails_;
   bool has_flooded_ = false;

@@ -8,6 +8,7 @@
 #include "common/error.h"
 #include "common/units.h"
 #include "worker/runner/file_tail.h"
+#include "worker/runner/output_signs.h"
 #include "worker/runner/ranks/muster.h"
 
 namespace trawl::runner {
@@ -17,24 +18,28 @@ constexpr std::size_t kLongestPrintedLine = 8192;
 // A program can print faster than patterns are matched, and must be watched meanwhile.
 constexpr std::int64_t kMostReadAtALook = 4 * kMebibyte;
 
-// Colours and cursor movements would come between a figure and its label.
-void remove_terminal_controls(std::string& line) {
-  for (auto start = line.find("\x1b["); start != std::string::npos; start = line.find("\x1b[", start)) {
-    const auto last = line.find_first_not_of("0123456789;?", start + 2);
-    line.erase(start, last == std::string::npos ? last : last + 1 - start);
-  }
-}
-
 }  // namespace
 
 PrintedFigures::PrintedFigures(const Batch& batch, const TrialOrder& trial, const File& log)
     : patterns_(batch.patterns.begin(), batch.patterns.end()),
+      batch_(batch),
+      trial_(trial),
       log_(log),
       begin_(log.size()),
       offset_(begin_),
-      last_rate_seen_(steady_time()) {
-  if (const Json size = trial.params.value(kBatchSize, Json()); size.is_number()) batch_size_ = size;
-  batch_size_ *= trial.ranks();
+      last_rate_seen_(steady_time()) {}
+
+void PrintedFigures::size_steps(Reported& reported, const Reported& first_rank, bool has_read_params) const {
+  if (!patterns_.contains(kStepRateMetric) && !patterns_.contains(kStepTimeMetric)) return;
+  auto size = figure_in(reported.metrics, kBatchSize);
+  if (size.value_or(0) <= 0) size = figure_in(first_rank.metrics, kStepSamplesMetric);
+  reported.is_batch_assumed = size.value_or(0) <= 0;
+  if (reported.is_batch_assumed) {
+    const Json planned = trial_.params.value(
+        kBatchSize, has_read_params ? batch_.default_params.value(kBatchSize, Json()) : Json());
+    size = planned.is_number() ? planned.get<double>() : 1;
+  }
+  reported.samples_per_printed_step = size.value_or(1) * trial_.ranks();
 }
 
 bool PrintedFigures::gives_steps() const {
@@ -54,13 +59,9 @@ void PrintedFigures::take_line(std::string line, Reported& reported, std::vector
     if (!figure) continue;
     seen_.insert(name);
     if (!gives_rate(name)) {
-      // A loss that has diverged must not leave an earlier one standing.
-      reported.metrics.erase(name);
-      if (!std::isnan(*figure)) reported.metrics[name] = *figure;
+      reported.set_metric(name, std::isnan(*figure) ? std::nullopt : figure);
     } else if (*figure > 0) {
-      rates.push_back(name == kRateMetric       ? *figure
-                      : name == kStepRateMetric ? *figure * batch_size_
-                                                : batch_size_ / *figure);
+      rates.push_back(name == kStepTimeMetric ? 1 / *figure : *figure);
     }
   }
 }

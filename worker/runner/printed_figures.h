@@ -17,6 +17,9 @@ class PrintedFigures {
   // Whether rates come from here, and not from step events.
   bool gives_steps() const;
   bool has_seen(const std::string& metric) const { return seen_.contains(metric); }
+  // For a rate that is printed in steps, notes in `reported` what a step holds. `first_rank` has what the
+  // reporter saw.
+  void size_steps(Reported& reported, const Reported& first_rank, bool has_read_params) const;
   // With `is_over`, a last line needs no line end.
   void read_more(Reported& reported, bool is_over = false);
 
@@ -25,7 +28,8 @@ class PrintedFigures {
 
   std::map<std::string, OutputPattern> patterns_;
   std::set<std::string> seen_;
-  double batch_size_ = 1;
+  const Batch& batch_;
+  const TrialOrder& trial_;
   const File& log_;
   const std::int64_t begin_;
   std::int64_t offset_;

@@ -29,21 +29,28 @@ Environment Programs::environment_after(const std::string& script, const fs::pat
   return environment;
 }
 
-Program Programs::choose(const Batch& batch, const TrialOrder& trial) {
+Program variant_for(const Batch& batch, const TrialOrder& trial) {
   Program program{batch.command, batch.launch.launcher};
-  std::string script = batch.launch.setup;
   for (const Variant& variant : batch.launch.variants) {
     if (!variant.applies_to(trial.params)) continue;
     if (!variant.command.empty()) program.command = variant.command;
     if (!variant.launcher.empty()) program.launcher = variant.launcher;
     for (const auto& [name, value] : variant.env) program.env[name] = value;
-    script += variant.setup;
   }
   for (const auto& [name, value] : trial.env) program.env[name] = value;
   program.launcher = trial.params.value(kLauncher, program.launcher);
   if (program.launcher.empty() && batch.ranks &&
       (trial.ranks() > 1 || batch.ranks->launcher == launcher::kNone))
     program.launcher = batch.ranks->launcher;
+  return program;
+}
+
+Program Programs::choose(const Batch& batch, const TrialOrder& trial) {
+  Program program = variant_for(batch, trial);
+  std::string script = batch.launch.setup;
+  for (const Variant& variant : batch.launch.variants) {
+    if (variant.applies_to(trial.params)) script += variant.setup;
+  }
   program.environment = environment_after(script, batch.cwd);
   return program;
 }

@@ -16,6 +16,9 @@ struct Program {
   Environment env;
 };
 
+// All but its environment.
+Program variant_for(const Batch& batch, const TrialOrder& trial);
+
 class Programs {
  public:
   // Set-up lines print to `log`. `keep_going` is asked several times a second.

@@ -12,6 +12,8 @@
 #include "common/trial_flags.h"
 #include "common/units.h"
 #include "worker/runner/local_process.h"
+#include "worker/runner/output_signs.h"
+#include "worker/runner/parameter_routes.h"
 #include "worker/runner/printed_figures.h"
 #include "worker/runner/ranks/blame.h"
 #include "worker/runner/ranks/job_usage.h"
@@ -19,6 +21,7 @@
 #include "worker/runner/ranks/rank_report.h"
 #include "worker/runner/shared_files.h"
 #include "worker/runner/signals.h"
+#include "worker/runner/silence.h"
 #include "worker/runner/verdict.h"
 
 namespace trawl::runner {
@@ -44,6 +47,7 @@ constexpr double kFailureGrace = 0.5;
 constexpr double kLongestStall = 2 * kMinute;
 constexpr double kStepsInAStall = 20;
 constexpr double kTerminateGrace = 3;
+constexpr double kSilenceLookInterval = 5;
 
 class TrialRun {
  public:
@@ -129,6 +133,19 @@ class TrialRun {
     return std::ranges::any_of(crew_->exits(), [](const Exit& exit) { return !exit.status().succeeded(); });
   }
 
+  void size_printed_steps() {
+    printed_.size_steps(reported_, events_.ranks().at(0).reader.reported, crew_->has_read_params());
+  }
+
+  // The rule starts afresh with the steps. Printed steps are logged as one sample each, so a race is too.
+  void renew_stop_rule() {
+    const std::pair basis(events_.restarts(), setting_.race ? reported_.samples_per_printed_step : 1);
+    if (std::exchange(stop_rule_basis_, basis) == basis) return;
+    std::optional<Race> race = setting_.race;
+    if (race) race = {race->leader / basis.second, race->bar / basis.second, race->spread};
+    stop_rule_ = StopRule(setting_.measure, race);
+  }
+
   Stop verdict_so_far() {
     if (ending_.stop != Stop::kNotYet || reported_.fault || has_failed_rank() || awaits_profile() ||
         awaits_printed_figure())
@@ -153,6 +170,8 @@ class TrialRun {
       backlog = crew_->pass_events(events_);
       events_.merge();
       printed_.read_more(reported_);
+      size_printed_steps();
+      renew_stop_rule();
       if (reported_.steps.turns() > turns) {
         if (setting_.on_new_epoch) setting_.on_new_epoch();
         crew_->note_new_epoch();
@@ -167,12 +186,14 @@ class TrialRun {
     while (crew_->pass_events(events_)) events_.merge();
     events_.merge(true);
     printed_.read_more(reported_, true);
+    size_printed_steps();
     if (ending_.fault && ending_.fault->state == trial_state::kTimeout && has_several_ranks()) {
       if (const std::string culprit = who_held_up(*crew_, events_, setting_.trial.ranks()); !culprit.empty())
         ending_.fault->cause += "; " + culprit;
     }
     const bool ended_by_itself = ending_.stop == Stop::kNotYet && !ending_.fault;
     blame_rank(*crew_, events_, reported_, ending_);
+    if (ending_.end_of_log.empty()) ending_.end_of_log = output_since(log_begin_);
     if (ended_by_itself && job_is_ending()) interrupted_ = true;
     disturbed_ = ended_by_itself && has_agents_ && std::ranges::any_of(crew_->exits(), [](const Exit& exit) {
                    return exit.was_lost || (exit.signal == SIGTERM && !exit.was_ended);
@@ -223,12 +244,40 @@ class TrialRun {
                        fmt::format("it was still running at the trial_timeout of {}, after {}",
                                    format_duration(setting_.trial.timeout),
                                    counted(static_cast<double>(reported_.steps.reported_steps()), "step"))};
+      if (is_mute()) ending_.fault->flag = trial_flag::kNoSteps;
     } else if (now >= next_tick_) {
       next_tick_ = now + kTickInterval;
       setting_.tick();
       ending_.fault = check_limits();
+      if (!ending_.fault) ending_.fault = check_silence();
     }
     return ending_.fault.has_value();
+  }
+
+  // At most the last few kilobytes.
+  std::string output_since(std::int64_t offset) const {
+    return setting_.log.read(std::max(offset, setting_.log.size() - kQuotedLogBytes));
+  }
+
+  bool is_mute() const {
+    return needs_rate(setting_.batch) && reported_.steps.reported_steps() == 0 &&
+           (reported_.startup != Startup::kReports || printed_.gives_steps());
+  }
+
+  std::optional<Fault> check_silence() {
+    const Batch& batch = setting_.batch;
+    const double seconds = steady_time() - ending_.started;
+    // A program that is known to trawl may keep its rate for its last line, or its events in a buffer.
+    if (batch.has_result || batch.has_own_timeout || batch.command.empty() || printed_.gives_steps() ||
+        !is_mute() || crew_->has_read_params() || seconds < next_silence_look_)
+      return std::nullopt;
+    next_silence_look_ = seconds + kSilenceLookInterval;
+    if (!meter_) meter_.emplace();
+    const std::string output = output_since(std::exchange(output_seen_, setting_.log.size()));
+    const auto cause =
+        silence_.look({seconds, reported_.startup, printed_lines(output), meter_->read().read_bytes});
+    if (!cause) return std::nullopt;
+    return Fault{.state = trial_state::kTimeout, .cause = *cause, .flag = trial_flag::kNoSteps};
   }
 
   std::optional<Fault> check_limits() const {
@@ -258,8 +307,8 @@ class TrialRun {
   }
 
   TrialEnded result() {
+    ending_.had_gpu = setting_.trial.gpu != protocol::kNoGpu;
     TrialEnded result = judge(setting_.batch, reported_, ending_);
-    if (setting_.trial.gpu == protocol::kNoGpu) explain_lack_of_gpu(result);
     if (!crew_) return result;
     const Window measured{measuring_began(reported_, result), stopped_at_.value_or(reported_.last_step_seen)};
     const std::vector<Usage> usages = crew_->dismiss(measured);
@@ -270,6 +319,8 @@ class TrialRun {
       add_usage(result, usage.figures, std::max({1, usage.gpus, setting_.trial.resources().gpus()}));
       result.telemetry = usage.series;
       result.provenance.update(usage.gpu_facts);
+      if (usage.read_params && !setting_.batch.command.empty())
+        record_routes(result, setting_.batch, setting_.trial, *usage.read_params);
       if (usage.has_fewer_cpus) result.flags.emplace_back(trial_flag::kFewerCpus);
     }
     if (setting_.batch.ranks || has_several_ranks())
@@ -289,7 +340,12 @@ class TrialRun {
   PrintedFigures printed_;
   JobEvents events_;
   StopRule stop_rule_;
+  std::pair<int, double> stop_rule_basis_{0, 1};
   const std::int64_t log_begin_ = setting_.log.size();
+  SilenceWatch silence_;
+  std::optional<TreeMeter> meter_;
+  std::int64_t output_seen_ = log_begin_;
+  double next_silence_look_ = kSilenceLookInterval;
   double next_tick_ = steady_time() + kTickInterval;
   std::optional<double> stopped_at_;
   std::optional<double> leave_by_;

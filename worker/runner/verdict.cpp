@@ -2,20 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <array>
+#include <cmath>
 #include <csignal>
 
 #include "common/output_pattern.h"
 #include "common/protocol.h"
 #include "common/trial_flags.h"
+#include "worker/runner/output_signs.h"
 
 namespace trawl::runner {
 namespace {
 
-// As Python, PyTorch, TensorFlow, JAX and C++ put it, in lower case.
-constexpr std::array kOutOfMemoryPhrases = {
-    "out of memory",         "memoryerror",        "std::bad_alloc",        "cannot allocate memory",
-    "can't allocate memory", "resource_exhausted", "resourceexhaustederror"};
 constexpr std::size_t kLongestQuote = 300;
 constexpr std::int64_t kFewSteps = 10;
 // Sums and squares of larger figures overflow, and JSON has no infinity.
@@ -28,18 +25,23 @@ std::string last_words(const Strings& log) {
 }
 
 Fault explain_exit(const Ending& ending) {
-  const Strings log = lines_of(ending.end_of_log);
+  const Strings log = printed_lines(ending.end_of_log);
   const std::string subject = ending.rank.empty() ? "it" : ending.rank;
   if (ending.was_lost)
     return {trial_state::kFailed,
             subject + " was lost: its launcher ended it, or its node no longer answers"};
-  for (auto line = log.rbegin(); line != log.rend(); ++line) {
-    const std::string lowered = lower_case(*line);
-    if (std::ranges::any_of(kOutOfMemoryPhrases,
-                            [&](const char* phrase) { return contains(lowered, phrase); })) {
-      return {trial_state::kOutOfMemory,
-              (ending.rank.empty() ? "" : ending.rank + ": ") + line->substr(0, kLongestQuote)};
-    }
+  // Any other signal came from elsewhere, whatever was printed before it.
+  const bool gave_up = ending.status.signal == 0 || ending.status.signal == SIGABRT;
+  if (const auto line = gave_up ? final_memory_error(log) : std::nullopt) {
+    return {trial_state::kOutOfMemory,
+            (ending.rank.empty() ? "" : ending.rank + ": ") + line->substr(0, kLongestQuote)};
+  }
+  if (!ending.had_gpu && ends_for_lack_of_gpu(log)) {
+    return {
+        .state = trial_state::kSkipped,
+        .cause = fmt::format("the program needs a GPU{}; it gets one where its stage's 'gpus' names a type",
+                             log.empty() ? "" : " (" + log.back().substr(0, kLongestQuote) + ")"),
+        .flag = trial_flag::kNeedsGpu};
   }
   // The victim may be the program, a program under a shell, or one of its loader processes.
   const bool killed = ending.status.signal == SIGKILL || ending.status.code == 128 + SIGKILL ||
@@ -59,6 +61,19 @@ std::string explain_silence(const Batch& batch) {
   return R"(it exited with status 0 but reported no steps; each is a whole line of $TRAWL_EVENTS, with "event": "step")";
 }
 
+std::string remedy_for_no_steps(const Batch& batch, const Ending& ending) {
+  if (batch.command.empty()) return "";
+  if (const auto entry = suggest_rate_pattern(printed_lines(ending.end_of_log)))
+    return fmt::format(
+        ". It prints a rate; to measure that, add --set 'workload.metrics={{{0}}}' to the command line, or "
+        "this to the sweep's workload: metrics: {{{0}}}",
+        *entry);
+  if (ending.fault && ending.fault->state == trial_state::kTimeout)
+    return ". If it needs longer to start, set trial_timeout. If it is not a PyTorch program, have it print "
+           "its rate and name that in workload.metrics";
+  return "";
+}
+
 std::optional<Fault> find_fault(const Batch& batch, const Reported& reported, const Ending& ending) {
   if (reported.fault) return reported.fault;
   if (ending.fault) return ending.fault;
@@ -67,10 +82,18 @@ std::optional<Fault> find_fault(const Batch& batch, const Reported& reported, co
     return Fault{trial_state::kFailed, fmt::format("it ran in mode '{}' when $TRAWL_MODE asked for '{}'",
                                                    *reported.mode, batch.mode)};
   }
-  // A program that only prints need have no rate, if another figure is what counts.
-  const bool needs_rate = batch.patterns.empty() || batch.contest.objective.metric == kRateMetric;
-  if (needs_rate && reported.steps.reported_steps() == 0)
-    return Fault{trial_state::kFailed, explain_silence(batch)};
+  if (needs_rate(batch) && reported.steps.reported_steps() == 0) {
+    // One that announced its start speaks the protocol, and may give steps with other values.
+    const bool is_mute = reported.startup != Startup::kReports || !batch.patterns.empty();
+    return Fault{.state = trial_state::kFailed,
+                 .cause = explain_silence(batch),
+                 .flag = is_mute ? trial_flag::kNoSteps : nullptr};
+  }
+  // In other modes the model sees one batch again and again, or none.
+  if (reported.has_diverged && batch.mode == protocol::kTrainMode)
+    return Fault{.state = trial_state::kFailed,
+                 .cause = "its loss was not a finite number",
+                 .flag = trial_flag::kDiverged};
   return std::nullopt;
 }
 
@@ -119,6 +142,10 @@ void derive_figures(Measurements& figures, double rate) {
 
 }  // namespace
 
+bool needs_rate(const Batch& batch) {
+  return batch.patterns.empty() || batch.contest.objective.metric == kRateMetric;
+}
+
 TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& ending) {
   TrialEnded result{.state = trial_state::kDone,
                     .measurements = reported.metrics,
@@ -126,12 +153,17 @@ TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& end
                     .used = reported.used_params,
                     .profile = reported.profile};
   auto fault = find_fault(batch, reported, ending);
-  const auto estimate = reported.steps.estimate();
+  auto estimate = reported.steps.estimate();
+  if (estimate) estimate->measured.samples *= reported.samples_per_printed_step;
+  // A size that the program printed is the one that it used.
+  if (const auto size = figure_in(reported.metrics, kBatchSize); size && batch.patterns.contains(kBatchSize))
+    result.used[kBatchSize] = std::llround(std::clamp(*size, 0.0, 1e15));
   if (!fault && !estimate && reported.steps.reported_steps() > 0 && !reported.last_printed_rate) {
     fault = {trial_state::kFailed,
              "it never left warm-up: there were no samples and time after its first step"};
   }
-  const double rate = estimate ? estimate->rate() : reported.last_printed_rate.value_or(1);
+  const double rate = estimate ? estimate->rate()
+                               : reported.last_printed_rate.value_or(1) * reported.samples_per_printed_step;
   if (!fault && !(is_storable(rate) && is_storable(1 / rate) &&
                   (!estimate || is_storable(estimate->margin.value_or(0)))))
     fault = {trial_state::kFailed,
@@ -139,14 +171,18 @@ TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& end
   if (fault) {
     result.state = fault->state;
     result.cause = fault->cause;
+    if (fault->flag != nullptr) result.flags.emplace_back(fault->flag);
+    if (is_one_of(trial_flag::kNoSteps, result.flags))
+      result.cause = fault->cause + remedy_for_no_steps(batch, ending);
     return result;
   }
+  if (reported.is_batch_assumed) result.flags.emplace_back(trial_flag::kBatchAssumed);
   if (!batch.profile.is_null()) result.flags.emplace_back(trial_flag::kProfiled);
   if (batch.mode != protocol::kTrainMode && !reported.mode)
     result.flags.emplace_back(trial_flag::kUnconfirmed);
   if (!estimate) {
     // One printed rate, such as a summary at the end, is all that there is to go by.
-    result.samples_per_s = reported.last_printed_rate;
+    if (reported.last_printed_rate) result.samples_per_s = rate;
     if (result.samples_per_s) result.flags.emplace_back(trial_flag::kFewSteps);
     return result;
   }
@@ -171,15 +207,6 @@ TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& end
   if (std::max(claimed, seen) > 2 * std::min(claimed, seen) + 2)
     result.flags.emplace_back(trial_flag::kClockMismatch);
   return result;
-}
-
-void explain_lack_of_gpu(TrialEnded& result) {
-  // PyTorch's and Lightning's.
-  static const Strings phrases = {"No CUDA GPUs are available", "Found no NVIDIA driver",
-                                  "No supported gpu backend"};
-  const std::string cause = result.cause.value_or("");
-  if (std::ranges::any_of(phrases, [&](const std::string& phrase) { return contains(cause, phrase); }))
-    result.cause = cause + "; it had no GPU, so if it needs one, name a type in its stage's 'gpus'";
 }
 
 double measuring_began(const Reported& reported, const TrialEnded& result) {

@@ -18,13 +18,15 @@ struct Ending {
   bool was_lost = false;
   bool kernel_ran_out_of_memory = false;
   std::string end_of_log;
+  bool had_gpu = true;
   // On the steady clock.
   double started = 0;
 };
 
+// Whether the trial has no result without a rate. One that only prints need have none, if another figure
+// counts.
+bool needs_rate(const Batch& batch);
 TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& ending);
-// For a trial that had none, if its program failed for that.
-void explain_lack_of_gpu(TrialEnded& result);
 // When warm-up ended, on the steady clock.
 double measuring_began(const Reported& reported, const TrialEnded& result);
 // Adds a summary of telemetry, and the figures that follow from it.

@@ -30,9 +30,16 @@ RankEvents& JobEvents::rank(int number) {
 
 void JobEvents::take(int number, std::string_view lines) {
   RankEvents& events = rank(number);
+  const int earlier_restarts = events.reader.restarts();
   events.reader.take(lines);
+  if (events.reader.restarts() > earlier_restarts) events.first_step = 0;
+  if (events.reader.restarts() > restarts_) {
+    restarts_ = events.reader.restarts();
+    first_step_seen_.reset();
+    start_again({});
+  }
   if (events.reader.reported.fault && events.fault_seen == 0) events.fault_seen = steady_time();
-  if (!first_step_seen_ && events.steps_read() > 0) first_step_seen_ = steady_time();
+  if (!first_step_seen_ && is_current(events) && events.steps_read() > 0) first_step_seen_ = steady_time();
 }
 
 void JobEvents::stop_measuring() {
@@ -55,7 +62,7 @@ std::vector<int> JobEvents::choose_members(bool is_over) const {
   std::vector<int> stepping;
   bool others_spoke = false;
   for (const auto& [number, events] : ranks_) {
-    if (events.steps_read() > 0) stepping.push_back(number);
+    if (is_current(events) && events.steps_read() > 0) stepping.push_back(number);
     others_spoke = others_spoke || (number > 0 && events.reader.has_heard_anything());
   }
   if (!first_step_seen_ || std::ssize(stepping) >= expected_) return stepping;
@@ -68,7 +75,7 @@ void JobEvents::start_again(std::vector<int> members) {
   if (measures_steps_) job_.steps = {};
   next_step_ = 0;
   for (auto& [number, events] : ranks_) {
-    next_step_ = std::max(next_step_, events.first_step);
+    if (is_current(events)) next_step_ = std::max(next_step_, events.first_step);
     events.log = {};
     events.lead = 0;
   }
@@ -121,6 +128,7 @@ void JobEvents::merge_facts() {
   job_.profile = first.profile;
   for (const auto& [number, events] : ranks_) {
     if (!job_.fault) job_.fault = events.reader.reported.fault;
+    job_.startup = std::max(job_.startup, events.reader.reported.startup);
   }
 }
 
@@ -131,6 +139,7 @@ void JobEvents::merge_last_facts() {
   job_.used_params = first.used_params;
   Measurements metrics = first.metrics;
   for (const auto& [number, events] : ranks_) {
+    job_.has_diverged = job_.has_diverged || events.reader.reported.has_diverged;
     for (const auto& [name, value] : number == 0 ? Measurements{} : events.reader.reported.metrics) {
       if (is_peak_of_memory(name)) metrics[name] = std::max(metrics[name], value);
     }

@@ -33,6 +33,8 @@ class JobEvents {
   const std::vector<int>& members() const { return members_; }
   // Only rank 0 reports, and stands for all.
   bool assumes_ranks() const { return certain_ && expected_ > 1 && members_.size() == 1; }
+  // How often the steps so far have been forgotten.
+  int restarts() const { return restarts_; }
   // Of the rank that is furthest.
   std::int64_t step_events() const;
   // Since when, on the steady clock, some rank's steps have been waited for.
@@ -42,6 +44,8 @@ class JobEvents {
   RankEvents& rank(int number);
   std::vector<int> choose_members(bool is_over) const;
   void start_again(std::vector<int> members);
+  // False while its steps are from before another rank's restart.
+  bool is_current(const RankEvents& events) const { return events.reader.restarts() == restarts_; }
   void merge_step();
   void merge_facts();
   void merge_last_facts();
@@ -54,6 +58,7 @@ class JobEvents {
   std::map<int, RankEvents> ranks_;
   std::vector<int> members_;
   std::int64_t next_step_ = 0;
+  int restarts_ = 0;
   std::optional<double> first_step_seen_;
 };
 

@@ -54,6 +54,7 @@ Usage combine_usage(const std::vector<Usage>& ranks) {
   for (const Usage& rank : ranks) {
     figures.push_back(rank.figures);
     whole.gpus += rank.gpus;
+    whole.read_params = std::max(whole.read_params, rank.read_params);
     whole.has_fewer_cpus = whole.has_fewer_cpus || rank.has_fewer_cpus;
     for (const Json& uuid : rank.gpu_facts.value("gpu_uuids", Json::array())) {
       if (!is_one_of(uuid, whole.gpu_facts["gpu_uuids"])) whole.gpu_facts["gpu_uuids"].push_back(uuid);

@@ -1,0 +1,78 @@
+#include "orchestrator/plan/baseline.h"
+
+#include "common/trial_flags.h"
+#include "orchestrator/plan/expand.h"
+#include "orchestrator/spec/allocation.h"
+
+namespace trawl::plan {
+namespace {
+
+bool has_crashed(const store::TrialOutcome& trial) {
+  return trial.ran && (trial.state == trial_state::kFailed || is_one_of(trial_flag::kNoSteps, trial.flags));
+}
+
+// No hardware and no setting would mend these. Status 2 is that of a wrong argument.
+bool would_crash_anywhere(const store::TrialOutcome& trial) {
+  static const Strings signs = {
+      "ModuleNotFoundError", "ImportError",       "SyntaxError",     "IndentationError", "NameError",
+      "with status 2:",      "FileNotFoundError", "with status 126", "with status 127",  "No such file"};
+  return is_one_of(trial_flag::kNoSteps, trial.flags) ||
+         std::ranges::any_of(signs, [&](const std::string& sign) { return contains(trial.cause, sign); });
+}
+
+// Otherwise the crash may be due to values that no later stage has.
+bool runs_starting_values(const spec::Stage& stage) {
+  return stage.space.axes.empty() && section(stage.fixed, kResourcePrefix).size() == stage.fixed.size();
+}
+
+std::optional<std::string> another_gpu(const Context& context, std::size_t stage, const std::string& tried) {
+  while (++stage < context.sweep.stages.size()) {
+    for (const auto& gpu : spec::named_gpus(context.site(), context.sweep.stages[stage].gpus)) {
+      if (gpu != tried && gpu != protocol::kNoGpu) return gpu;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+store::Records try_baseline_elsewhere(const Context& context, const store::Snapshot& snapshot) {
+  const std::vector<store::StageState> earlier(snapshot.stages.begin(), snapshot.stages.end() - 1);
+  const spec::Stage& stage = context.sweep.stages[earlier.size()];
+  const auto& outcomes = snapshot.outcomes.value();
+  const auto is_in_doubt = [&](const store::TrialOutcome& trial) {
+    return trial.gpu == outcomes[0].gpu && has_crashed(trial) && !would_crash_anywhere(trial);
+  };
+  // After a retry, later stages have taken the next numbers.
+  const bool is_latest =
+      std::ranges::all_of(earlier, [](const auto& one) { return one.decision.has_value(); });
+  if (!is_latest || !stage.baseline || !runs_starting_values(stage) || outcomes.empty() ||
+      !std::ranges::all_of(outcomes, is_in_doubt))
+    return {};
+  const auto gpu = another_gpu(context, earlier.size(), outcomes[0].gpu);
+  auto trial = gpu ? first_trial_on(context, earlier, *gpu) : std::nullopt;
+  if (!gpu || !trial || trial->skip) return {};
+  trial->number = snapshot.stages.back().last_trial + 1;
+  trial->trial = context.trial_id(trial->number);
+  trial->configuration = outcomes.back().configuration + 1;
+  // The number is taken first, so that no later stage can have it.
+  return {context.record(store::StageOpened{trial->stage, {outcomes[0].gpu, *gpu}, trial->number}),
+          context.record(*trial)};
+}
+
+void judge_baseline(const spec::Stage& stage, const std::vector<store::TrialOutcome>& outcomes,
+                    store::StageDecided& decision) {
+  if (!stage.baseline || outcomes.empty()) return;
+  decision.program_is_broken = std::ranges::all_of(outcomes, [&](const store::TrialOutcome& trial) {
+    if (is_one_of(trial_flag::kNotRun, trial.flags) || !trial.ran)
+      return trial.state == trial_state::kFailed && std::ranges::any_of(outcomes, has_crashed);
+    return has_crashed(trial) && (runs_starting_values(stage) || would_crash_anywhere(trial));
+  });
+  for (const store::TrialOutcome& trial : outcomes) {
+    if (runs_starting_values(stage) && has_crashed(trial) && !is_one_of(trial.gpu, decision.crashed_on) &&
+        std::ranges::count(decision.winners, trial.gpu, &store::Winner::gpu) == 0)
+      decision.crashed_on.push_back(trial.gpu);
+  }
+}
+
+}  // namespace trawl::plan

@@ -1,0 +1,16 @@
+// Whether a baseline that failed shows the program to be broken, or only unfit for one GPU type.
+#pragma once
+
+#include "orchestrator/plan/context.h"
+
+namespace trawl::plan {
+
+// For the first undecided stage of a snapshot that has its outcomes. If that is a baseline whose crash may be
+// due to its GPU type, these add one trial to it on another type.
+store::Records try_baseline_elsewhere(const Context& context, const store::Snapshot& snapshot);
+
+// Fills in `crashed_on` and `program_is_broken`.
+void judge_baseline(const spec::Stage& stage, const std::vector<store::TrialOutcome>& outcomes,
+                    store::StageDecided& decision);
+
+}  // namespace trawl::plan

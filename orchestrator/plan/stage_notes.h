@@ -1,0 +1,12 @@
+// What a stage showed that the user should know, beside its winner.
+#pragma once
+
+#include "orchestrator/plan/context.h"
+
+namespace trawl::plan {
+
+// Whole sentences: what was skipped, where a baseline failed, and which parameters reached nothing.
+Strings notes_on_stage(const Context& context, const std::vector<store::TrialOutcome>& outcomes,
+                       const store::StageDecided& decision);
+
+}  // namespace trawl::plan
