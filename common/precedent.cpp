@@ -26,8 +26,22 @@ Settings choices_of_program(const TrialSetup& setup) {
   return choices;
 }
 
+// The program or its reporter said that it cannot do what was asked.
+bool was_declined(const Precedent& known) {
+  return known.state == trial_state::kSkipped && !is_one_of(trial_flag::kNeedsGpu, known.flags) &&
+         !is_one_of(trial_flag::kNoEffect, known.flags);
+}
+
+// More workers mend nothing, unless there were none.
+bool is_declined_too(const Precedent& declined, TrialSetup other) {
+  if (const double workers = workers_in(declined.setup.params);
+      workers > 0 && workers_in(other.params) > workers)
+    other.params[kNumWorkers] = declined.setup.params.at(kNumWorkers);
+  return Json(other) == Json(declined.setup);
+}
+
 bool shows_failure(const Precedent& known) {
-  return known.gave_no_steps() || known.state == trial_state::kOutOfMemory ||
+  return known.gave_no_steps() || known.state == trial_state::kOutOfMemory || was_declined(known) ||
          is_one_of(trial_flag::kNeedsGpu, known.flags);
 }
 
@@ -109,6 +123,8 @@ std::optional<Refusal> Precedent::rules_out(const TrialSetup& other, const Strin
     return not_run(trial_state::kSkipped, "showed that the program needs a GPU");
   if (state == trial_state::kOutOfMemory && lacks_memory_too(*this, other))
     return not_run(trial_state::kOutOfMemory, "ran out of memory on " + setup.gpu);
+  if (was_declined(*this) && is_declined_too(*this, other))
+    return not_run(trial_state::kSkipped, "was skipped: " + cause);
   return refuse_unsupported(*this, other, knobs);
 }
 

@@ -97,9 +97,13 @@ Precedents precedents_of(const std::vector<store::StageState>& stages) {
 FittedStage fit_stage(const Context& context, const std::vector<store::StageState>& earlier) {
   const spec::Cluster& cluster = context.cluster();
   FittedStage fitted{context.sweep.stages[earlier.size()]};
-  const auto look = cluster.fits_protocol ? first_look(earlier) : std::nullopt;
-  if (!look) return fitted;
+  if (!cluster.fits_protocol) return fitted;
   spec::Stage& stage = fitted.stage;
+  // Sizes that the user has added with --set take the place of the scales.
+  if (is_one_of(kBatchSize, stage.space.names()) && !stage.adaptive)
+    std::erase_if(stage.space.axes, [](const Axis& axis) { return axis.names == Strings{kBatchScale}; });
+  const auto look = first_look(earlier);
+  if (!look) return fitted;
   fitted.defaults = defaults_in_use(cluster, *look);
   if (fitted.defaults.contains(kBatchSize)) sweep_sizes_for_scales(stage, fitted.defaults[kBatchSize]);
   if (!stage.baseline) fitted.skip_reason = why_it_cannot_apply(cluster, stage, look->facts);

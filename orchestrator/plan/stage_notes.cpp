@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "common/trial_flags.h"
 #include "orchestrator/spec/own_program.h"
 
 namespace trawl::plan {
@@ -18,6 +19,15 @@ void note_skipped_trials(const spec::Stage& stage, const Outcomes& outcomes, Str
   notes.push_back(fmt::format("Stage '{}' left out {} of {}{} on {}: {}.", stage.name, count,
                               counted(outcomes.size(), "trial"), count > 1 ? ", the first" : ",", first->gpu,
                               first->cause));
+}
+
+void note_divergence(const spec::Stage& stage, const Outcomes& outcomes, Strings& notes) {
+  const auto has_diverged = [](const auto& trial) { return is_one_of(trial_flag::kDiverged, trial.flags); };
+  const auto first = std::ranges::find_if(outcomes, has_diverged);
+  if (first == outcomes.end()) return;
+  notes.push_back(fmt::format("In stage '{}', the loss diverged in {}, which cannot win ({}).", stage.name,
+                              counted(std::ranges::count_if(outcomes, has_diverged), "trial"),
+                              trim(first->gpu + " " + describe_settings(first->swept))));
 }
 
 void note_failed_baseline(const Outcomes& outcomes, const store::StageDecided& decision, Strings& notes) {
@@ -58,7 +68,10 @@ Strings notes_on_stage(const Context& context, const Outcomes& outcomes,
                        const store::StageDecided& decision) {
   const spec::Stage& stage = context.sweep.stages[decision.stage];
   Strings notes;
-  if (!decision.winners.empty()) note_skipped_trials(stage, outcomes, notes);
+  if (!decision.winners.empty()) {
+    note_skipped_trials(stage, outcomes, notes);
+    note_divergence(stage, outcomes, notes);
+  }
   if (stage.baseline && !decision.program_is_broken) note_failed_baseline(outcomes, decision, notes);
   note_unreceived(context.cluster(), stage, outcomes, notes);
   return notes;

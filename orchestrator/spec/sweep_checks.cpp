@@ -82,6 +82,38 @@ void check_size(const StageSource& source, Problems& problems) {
   }
 }
 
+// Where the command takes some parameters by placeholders, a fixed one with none is probably mistyped. Of any
+// other program, only a trial can show what it reads.
+void check_fixed_names(const Cluster& cluster, const std::vector<StageSource>& stages, const Origin& workload,
+                       Problems& problems) {
+  constexpr std::size_t kMostChecked = 50;
+  Settings fixed = section(cluster.settings);
+  for (const StageSource& source : stages) fixed.update(section(source.stage.fixed));
+  // The runner itself counts a printed step's samples by it.
+  if (!cluster.workload.patterns.empty()) fixed.erase(kBatchSize);
+  Strings received = placeholders_of(cluster, {});
+  std::erase_if(received, [](const std::string& name) {
+    return is_one_of(name, kStandardPlaceholders) || name == kDataPlaceholder;
+  });
+  if (received.empty() || fixed.size() > kMostChecked) return;
+  if (is_attached_to(cluster.workload)) {
+    std::ranges::copy(kLoaderKnobs, std::back_inserter(received));
+    fixed.erase(kGlobalBatchSize);
+  }
+  for (const auto& entry : fixed.items()) {
+    const std::string& name = entry.key();
+    if (is_one_of(name, received) || std::ranges::any_of(stages, [&](const StageSource& source) {
+          return is_one_of(name, source.stage.space.names()) ||
+                 asks_for_parameter(cluster, source.stage, name);
+        }))
+      continue;
+    problems.warn(workload,
+                  fmt::format("the workload never receives '{0}' unless it reads $TRAWL_PARAMS; put "
+                              "{{{{{0}}}}} in the command, or correct it ({1})",
+                              name, suggest(name, received)));
+  }
+}
+
 // `earlier` holds the names that earlier stages swept.
 void check_names(const Cluster& cluster, const StageSource& source, const Strings& earlier,
                  const Origin& workload, Problems& problems) {
@@ -211,7 +243,10 @@ void check_sweep(const std::vector<Cluster>& clusters, const std::vector<StageSo
         stage.space.names(), std::back_inserter(swept_earlier),
         [&](const std::string& name) { return !stage.hands_on_only_env() || name.starts_with(kEnvPrefix); });
   }
-  for (const Cluster& cluster : clusters) check_variants(cluster, stages, workload, problems);
+  for (const Cluster& cluster : clusters) {
+    check_variants(cluster, stages, workload, problems);
+    check_fixed_names(cluster, stages, workload, problems);
+  }
 }
 
 }  // namespace trawl::spec

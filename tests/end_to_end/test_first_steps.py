@@ -47,9 +47,19 @@ pathlib.Path(os.environ["TRAWL_EVENTS"]).write_text(20 * step)
     for sizes, best in [([1, 2], ("cpus", 1)), ([1], ("tune", 2))]:
         (project.folder / "ran").unlink(missing_ok=True)
         stages = [{"name": "tune"}, {"name": "cpus", "sweep": {"resources.cpus": sizes}}]
-        project.sweep(stages, workload={"command": [sys.executable, "slowing.py"]}, resources={"cpus": 2})
+        workload = {"command": [sys.executable, "slowing.py"], "reporter": {"writable": ["."]}}
+        project.sweep(stages, workload=workload, resources={"cpus": 2})
         (row,) = project.json("run", "sweep.yaml")
         assert (row["stage"], row["resources"]["cpus"]) == best
+
+
+def test_a_parameter_that_reaches_nothing_is_a_warning(project):
+    project.write("train.py", "")
+    workload = {"command": [sys.executable, "train.py", "--lr={{lr}}"]}
+    project.sweep([{}], workload=workload, params={"lr": 1, "num_workers": 2})
+    assert project.trawl("plan", "sweep.yaml").stderr == ""
+    (said,) = project.trawl("plan", "sweep.yaml", "--set", "params.batchsize=2").stderr.splitlines()
+    assert "never receives 'batchsize'" in said and "the closest is 'batch_size'" in said
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 import textwrap
+import time
 
 import pytest
 
@@ -24,7 +25,7 @@ def train(size=10, seconds=0.01, unsupported=None, **used):
     provenance = {} if unsupported is None else {"unsupported": unsupported}
     emit("start", mode=mode, params=used, provenance=provenance)
     for _ in range(20):
-        emit("step", samples=size, seconds=seconds)
+        emit("step", samples=size, seconds=seconds * (10 if gpu == "cpu" else 1))
 """
 TUNE = [{"name": "start", "baseline": True}, {"name": "tune", "sweep": {"batch_size": [64, 128, 256]}}]
 
@@ -68,6 +69,8 @@ def test_a_program_that_reads_its_parameters_gets_the_standard_ones(project):
     assert column(project, "start", "batch_size") == [64]
     assert column(project, "tune", "batch_size") == [32, 64, 128, 256]
     assert set(column(project, "tune", "batch_scale")) == {None}
+    project.trawl("run", "sweep.yaml", "--set", "stages.tune.sweep.batch_size=[8, 9]")
+    assert column(project, "tune", "batch_size") == [8, 9]
 
 
 def test_reading_other_parameters_does_not_cost_a_program_its_own_batch(project):
@@ -109,6 +112,13 @@ def test_no_trial_is_started_with_a_setting_that_is_known_not_to_work(project):
     assert project.states() == ["done", "skipped", "skipped", "skipped", "done", "skipped"]
     assert len(starts(project)) == 2
     assert "num_workers cannot be set, because it repeats" in notes(project)
+
+
+def test_more_workers_are_not_tried_once_fewer_were_declined(project):
+    body = 'emit("error", kind="unsupported") if knobs["num_workers"] > 1 else train(unsupported={})'
+    write(project, body, [{"sweep": {"num_workers": [2, 4, 1, 8]}}])
+    project.trawl("run", "sweep.yaml")
+    assert (project.states(), len(starts(project))) == (["skipped", "skipped", "done", "skipped"], 2)
 
 
 def test_a_program_that_needs_a_gpu_is_tried_once_without_one(project):
@@ -186,7 +196,7 @@ def test_a_batch_whose_loss_is_not_finite_is_not_advised(project, report):
     write(project, body, TUNE, params={"batch_size": 64}, metrics={"loss": "loss = {}"})
     project.trawl("run", "sweep.yaml")
     assert project.json("advise")["request"]["params"] == {"batch_size": 128}
-    assert project.rows()[-1]["flags"] == ["diverged"]
+    assert project.rows()[-1]["flags"] == ["diverged"] and "the loss diverged" in notes(project)
 
 
 @pytest.mark.parametrize(("used", "advised"), [("64", 64), ("min(asked, 128)", 128), ("asked // 4", 256)])
@@ -264,11 +274,14 @@ def test_slurm_s_variables_give_the_cpus_of_the_trial(project, slurm, ranks):
 
 
 def test_reused_results_are_ranked_with_the_waits_of_their_sweep(project, slurm):
-    # a100l would save 2.5 s of this work, and its job is held for longer than that.
-    project.shadow("sbatch", 'grep -q a100l "${@: -1}" && set -- --begin=now+8 "$@"; exec $real "$@"')
     stages = [{"gpus": ["rtx8000", "a100l"]}, {"name": "tune", "gpus": "recommended"}]
     project.sweep(stages, slurm.site(), work={"samples": 1000})
-    for options in ([], ["--reuse"]):
-        project.trawl("run", "sweep.yaml", *options)
+    # a100l would save 1.25 s of this work, and is busy for much longer than that.
+    blocker = slurm.occupy("--gres=gpu:a100l:1")
+    project.trawl("submit", "sweep.yaml")
+    time.sleep(15)
+    slurm.ask("scancel", blocker)
+    for command in (["resume"], ["run", "sweep.yaml", "--reuse"]):
+        project.trawl(*command)
         assert [row["gpu"] for row in project.rows() if row["stage"] == "tune"] == ["rtx8000"]
     assert all(row["reused_from"] for row in project.rows())

@@ -140,7 +140,7 @@ TEST(Retries, EachCauseHasItsOwnAllowance) {
 }
 
 TEST(Retries, ARetriedResultReplacesTheFailureAlsoInARebuiltDatabase) {
-  Simulation run("stages: [{name: start, baseline: true}, {sweep: {x: [1, 2]}}]");
+  Simulation run("stages: [{name: start, baseline: true, params: {x: 0}}, {sweep: {x: [1, 2]}}]");
   run.run_to_the_end(
       [](const auto& trial) { return trial.params.value("x", 0) == 1 ? std::optional(1.0) : std::nullopt; });
   EXPECT_EQ(run.cluster()["state"], "failed");

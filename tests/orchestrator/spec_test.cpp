@@ -164,7 +164,7 @@ TEST(SweepFile, AProgramWithNoPlaceholderStartsFromItsOwnValuesAndItsBatchIsScal
 
 TEST(SweepFile, OverridesReachKeysStagesAndNamesWithDots) {
   const spec::Sweep sweep = load(kAnyProgram, {"params.data.workers=3", "resources.mem=2G",
-                                               "stages.tune.sweep.batch_size=[1, 2]", "stages.0.repeats=4"})
+                                               "stages.tune.sweep.batch_scale=[1, 2]", "stages.0.repeats=4"})
                                 .sweep;
   EXPECT_EQ(sweep.clusters[0].settings["data.workers"], 3);
   EXPECT_EQ(sweep.clusters[0].settings["resources.mem"], std::int64_t{2} << 30);
