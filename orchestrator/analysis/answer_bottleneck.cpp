@@ -209,6 +209,10 @@ Answer answer_bottleneck(const Findings& findings, const Choices& choices) {
     if (!has_tried_fewer_cpus(findings, *training) && training->gpu() != protocol::kNoGpu)
       answer.next_step =
           "Fewer CPUs may do, and start sooner: end the sweep with a stage that sweeps resources.cpus.";
+  } else if (const auto reason = training->facts.why_unsupported(protocol::kSyntheticMode);
+             reason && answer.verdict == kCannotTell) {
+    answer.summary = fmt::format("The data cannot tell, because {}.", *reason);
+    answer.next_step = "See where its time goes with 'trawl profile'.";
   } else if (answer.verdict == kCannotTell) {
     answer.summary = "The data cannot tell.";
     answer.next_step =

@@ -24,7 +24,7 @@ void add_stage_findings(const spec::Cluster& cluster, const spec::Stage& stage,
     const store::TrialOutcome& trial = *by_id.at(result.trial);
     if (result.samples_per_s > 0) {
       findings.measured.push_back({&cluster, &stage, std::move(result), repeats[trial.configuration],
-                                   trial.measurements, trial.flags, trial.facts.unreceived});
+                                   trial.measurements, trial.flags, trial.facts});
     }
   }
 }

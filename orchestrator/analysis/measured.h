@@ -15,8 +15,7 @@ struct Measured {
   // Of the trial that `result` names.
   Measurements measurements;
   Strings flags;
-  // Its parameters that never reached the program.
-  Strings unreceived;
+  ProgramFacts facts;
 
   const std::string& gpu() const { return result.gpu; }
   double rate() const { return result.samples_per_s.value_or(0); }

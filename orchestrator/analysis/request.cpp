@@ -52,7 +52,7 @@ Settings overrides_for(const Findings& findings, const Measured& chosen, const s
   const Settings start = spec::starting_settings(*chosen.cluster, chosen.gpu());
   Settings planned = params_and_env(chosen.result.params, chosen.result.env);
   const auto is_tuned = [&](const std::string& name) {
-    return planned.contains(name) && !is_one_of(name, chosen.unreceived) &&
+    return planned.contains(name) && !is_one_of(name, chosen.facts.unreceived) &&
            (planned[name] != start.value(name, Json()) ||
             std::ranges::any_of(findings.sweep.stages,
                                 [&](const auto& stage) { return is_one_of(name, stage.space.names()); }));
@@ -121,7 +121,7 @@ std::string describe_gain(const Findings& findings, const Measured& chosen, Json
 std::string describe_tokens(const Measured& chosen) {
   std::string text;
   if (const auto tokens = chosen.figure("tokens_per_sample"))
-    text = fmt::format(" That is {} tokens a second.", format_figure(*tokens * chosen.rate()));
+    text = fmt::format(" It processes {} tokens a second.", format_figure(*tokens * chosen.rate()));
   if (const auto padding = chosen.figure("padding_share"))
     text += fmt::format(" Padding takes up {} of its batches.", as_percent(*padding));
   return text;

@@ -88,7 +88,7 @@ def test_reading_other_parameters_does_not_cost_a_program_its_own_batch(project)
     ("unsupported", "reason"),
     [
         (
-            dict.fromkeys(["noop", "num_workers", "batch_size"], "it has no DataLoader"),
+            dict.fromkeys(["noop", "synthetic", "num_workers", "batch_size"], "it has no DataLoader"),
             "it has no DataLoader",
         ),
         (None, "the program takes no"),
@@ -100,7 +100,9 @@ def test_stages_that_cannot_apply_are_skipped_with_a_line_and_no_trial(project, 
     assert sorted(starts(project)) == ["a train", "a train", "cpu train"]
     for text in (said, project.trawl("status").stdout, notes(project)):
         assert text.count(reason) == 2
-    assert project.json("advise")["request"]["params"] == {}
+    advice = project.json("advise")
+    assert advice["request"]["params"] == {}
+    assert ("synthetic" in advice["answers"][0]["next_step"]) == (unsupported is None)
 
 
 def test_no_trial_is_started_with_a_setting_that_is_known_not_to_work(project):
@@ -259,7 +261,7 @@ def test_advice_gives_tokens_and_padding(project):
     """
     write(project, body, [{}])
     project.trawl("run", "sweep.yaml")
-    assert "50,000 tokens a second. Padding takes up 25%" in project.json("advise")["request"]["text"]
+    assert "5,000 tokens a second. Padding takes up 25%" in project.json("advise")["request"]["text"]
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
