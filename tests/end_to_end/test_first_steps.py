@@ -47,7 +47,8 @@ pathlib.Path(os.environ["TRAWL_EVENTS"]).write_text(20 * step)
     for sizes, best in [([1, 2], ("cpus", 1)), ([1], ("tune", 2))]:
         (project.folder / "ran").unlink(missing_ok=True)
         stages = [{"name": "tune"}, {"name": "cpus", "sweep": {"resources.cpus": sizes}}]
-        project.sweep(stages, workload={"command": [sys.executable, "slowing.py"]}, resources={"cpus": 2})
+        workload = {"command": [sys.executable, "slowing.py"], "reporter": {"writable": ["."]}}
+        project.sweep(stages, workload=workload, resources={"cpus": 2})
         (row,) = project.json("run", "sweep.yaml")
         assert (row["stage"], row["resources"]["cpus"]) == best
 

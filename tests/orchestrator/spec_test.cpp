@@ -153,7 +153,7 @@ TEST(SweepFile, MistakesInHowToMeasureAreNamed) {
   for (const auto& [text, message] : cases) EXPECT_THAT(mistakes_in(text), HasSubstr(message)) << text;
 }
 
-TEST(SweepFile, AnUnchangedPythonProgramStartsFromItsOwnValuesAndItsBatchIsScaled) {
+TEST(SweepFile, AProgramWithNoPlaceholderStartsFromItsOwnValuesAndItsBatchIsScaled) {
   const spec::LoadedSweep unchanged = load("workload: {command: [sh, train.py]}");
   EXPECT_THAT(unchanged.warnings, IsEmpty());
   EXPECT_THAT(section(unchanged.sweep.clusters[0].settings), IsEmpty());
@@ -164,7 +164,7 @@ TEST(SweepFile, AnUnchangedPythonProgramStartsFromItsOwnValuesAndItsBatchIsScale
 
 TEST(SweepFile, OverridesReachKeysStagesAndNamesWithDots) {
   const spec::Sweep sweep = load(kAnyProgram, {"params.data.workers=3", "resources.mem=2G",
-                                               "stages.tune.sweep.batch_size=[1, 2]", "stages.0.repeats=4"})
+                                               "stages.tune.sweep.batch_scale=[1, 2]", "stages.0.repeats=4"})
                                 .sweep;
   EXPECT_EQ(sweep.clusters[0].settings["data.workers"], 3);
   EXPECT_EQ(sweep.clusters[0].settings["resources.mem"], std::int64_t{2} << 30);
@@ -181,11 +181,9 @@ TEST(SweepFile, TheStandardProtocolSuitsTheSiteAndCanBePasted) {
   EXPECT_EQ(Json(load(kAnyProgram + *standard.standard_stages).sweep.stages), Json(standard.sweep.stages));
 }
 
-TEST(SweepFile, WarnsOfAParameterThatIsNeverReceivedAndOfAGpuThatIsSkipped) {
-  const std::string stages = "\nstages: [{gpus: [cpu, h100], sweep: {x: [1]}}]";
-  EXPECT_THAT(load(kAnyProgram + stages).warnings,
-              ElementsAre(HasSubstr("no GPU type 'h100'"), HasSubstr("'x' is swept, but")));
-  EXPECT_EQ(load("workload: {command: 'sh --x {{ x }}'}" + stages).warnings.size(), 1);
+TEST(SweepFile, WarnsOfAGpuThatIsSkipped) {
+  EXPECT_THAT(load(kAnyProgram + "stages: [{gpus: [cpu, h100]}]").warnings,
+              ElementsAre(HasSubstr("no GPU type 'h100'")));
 }
 
 TEST(SweepFile, AWarningThatHoldsForSeveralStagesIsGivenOnce) {

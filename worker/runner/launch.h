@@ -40,10 +40,13 @@ struct Launch {
   std::optional<std::int64_t> mem;
   // It is part of a sweep that has ranks.
   bool has_ranks = false;
+  // What Slurm's variables are to say.
+  int task_cpus = 1;
+  int node_cpus = 1;
   std::optional<protection::Policy> protection;
 
   TRAWL_JSON(Launch, arguments, folder, env, defaults, protocol, params, reporter, reporter_folder, mpitrace,
-             gpus, cpus, mem, has_ranks, protection)
+             gpus, cpus, mem, has_ranks, task_cpus, node_cpus, protection)
 };
 
 // Those paths, with that folder for {{data_dir}}.
