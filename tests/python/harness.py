@@ -121,13 +121,23 @@ class Outcome:
     def events(self, kind=None, rank=0):
         path = self.folder / (f"events.{rank}" if rank else "events")
         events = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
-        return [event for event in events if kind in (None, event["event"])]
+        # Any process that imports PyTorch says that it is waiting.
+        return [
+            event for event in events if event["event"] == kind or not kind and event["event"] != "waiting"
+        ]
+
+    @property
+    def measured(self):
+        """The events that the runner keeps."""
+        events = self.events()
+        restarts = [at for at, event in enumerate(events, 1) if event["event"] == "restart"]
+        return events[max(restarts, default=0) :]
 
     @property
     def steps(self):
         """Of a trial that went well."""
         assert (self.status, self.events("error")) == (0, []), self.output
-        return self.events("step")
+        return [event for event in self.measured if event["event"] == "step"]
 
     def samples_by_rank(self, ranks=2):
         """Of a trial that went well on every rank."""
@@ -141,7 +151,7 @@ class Outcome:
     @property
     def start(self):
         merged = {"provenance": {}}
-        for event in self.events("start"):
+        for event in (event for event in self.measured if event["event"] == "start"):
             merged = {
                 **merged,
                 **event,

@@ -264,45 +264,9 @@ def test_a_batch_that_cannot_be_counted_fails_with_the_remedy(sweep):
     assert "samples_per_step" in sweep.torch(program).error("samples")
 
 
-NO_LOADER = """
-before = model.weight.clone()
-try:
-    for _ in range(10):
-        train(torch.ones(8, 3))
-    print("finished training")
-finally:
-    print("changed", not torch.equal(before, model.weight))
-"""
-
-
-def test_a_program_with_no_loader_is_measured_by_its_optimizer(sweep):
-    assert sum(sweep.torch(NO_LOADER, params={"batch_size": 8}).each("samples")) == 80
-    assert sweep.torch(NO_LOADER, params={"batch_size": 8}, samples_per_step=5).each("samples")[-1] == 5
-    assert "samples_per_step" in sweep.torch(NO_LOADER).error("samples")
-
-
-def test_a_program_with_no_loader_skips_the_modes_that_need_one(sweep):
-    noop, synthetic = (sweep.torch(NO_LOADER, mode=mode) for mode in ("noop", "synthetic"))
-    assert "needs a loader" in noop.error("unsupported") and "needs a loader" in synthetic.error(
-        "unsupported"
-    )
-    assert (noop.said("changed"), noop.said("finished")) == (["False"], [])
-
-
 def test_attaching_can_be_turned_off(sweep):
     trial = sweep.torch(LOOP, stop=2, attach=False)
     assert (trial.events(), trial.said("finished")) == ([], ["training"])
-
-
-@pytest.mark.parametrize("mode", ["train", "noop"])
-def test_a_program_that_speaks_the_protocol_itself_is_left_alone(sweep, mode):
-    program = """
-    with open(os.environ["TRAWL_EVENTS"], "a") as events:
-        for (inputs,) in DataLoader(rows(12), batch_size=4):
-            train(inputs)
-            print('{"event": "step", "samples": 99, "seconds": 1}', file=events)
-    """
-    assert sweep.torch(program, mode=mode).each("samples") == [99] * 3
 
 
 def test_measuring_changes_no_result(sweep):

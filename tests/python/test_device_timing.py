@@ -114,7 +114,7 @@ def test_a_step_that_is_replayed_from_a_cuda_graph_is_counted_by_its_batch(sweep
     for inputs in loader:
         gpu.launch(0.0001, 0.016)
     """
-    last = on_gpu(sweep, loop, stop=20, params={"batch_size": 64}).steps[-10:]
+    last = on_gpu(sweep, loop, stop=20).steps[-10:]
     assert rate(last) == pytest.approx(4000)
     assert not any("optimizer_step" in step for step in last)
 

@@ -79,7 +79,14 @@ def test_a_failed_allocation_on_the_cpu_is_out_of_memory_even_under_hydra(sweep)
     assert "can't allocate memory" in sweep.torch(program, preload=LIGHTNING).error("oom")
 
 
-@pytest.mark.parametrize("ending", ["1 / 0", "import sys; sys.exit('no such folder')"])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "1 / 0",
+        "import sys; sys.exit('no such folder')",
+        "raise RuntimeError('the shapes differ; if you run out of memory, lower the batch size')",
+    ],
+)
 def test_a_crash_is_left_to_explain_itself(sweep, ending):
     trial = sweep.torch(ending)
     assert (trial.status, trial.events()) == (1, [])

@@ -52,10 +52,10 @@ def test_lightning_stops_despite_min_epochs_and_neither_saves_nor_logs(sweep, pa
     assert list((trial.folder / "scratch").rglob("last.ckpt"))
 
 
-def test_lightning_in_noop_never_trains(sweep):
-    for _ in ("probing", "noted"):
+def test_lightning_in_noop_runs_the_model_once_in_the_first_trial_only(sweep):
+    for forward_passes in (["4"], []):
         trial = lightning(sweep, mode="noop", stop=9)
-        assert (trial.each("samples"), trial.said("training")) == ([4] * 9, [])
+        assert (trial.each("samples"), trial.said("training")) == ([4] * 9, forward_passes)
         assert not list((trial.folder / "scratch").rglob("*.ckpt"))
 
 
@@ -100,6 +100,37 @@ def test_lightning_joins_the_ranks_that_were_started_for_it_whatever_size_it_ask
     assert trial.start["provenance"]["ranks_joined"] == 2
 
 
+TUNED = """
+import lightning.pytorch as lightning
+from lightning.pytorch.tuner import Tuner
+
+class Module(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.model, self.batch_size, self.lr = model, 2, 0.001
+    def train_dataloader(self):
+        return DataLoader(rows(6400), batch_size=self.batch_size)
+    def training_step(self, batch):
+        if len(batch[0]) > 16:
+            raise RuntimeError("CUDA out of memory.")
+        return self.model(batch[0]).square().mean()
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=self.lr)
+
+module, trainer = Module(), lightning.Trainer(max_epochs=9, enable_progress_bar=False, logger=False)
+Tuner(trainer).scale_batch_size(module, margin=0.0)
+Tuner(trainer).lr_find(module, num_training=30, max_lr=1e-5, update_attr=False)
+print("tuned", module.batch_size)
+trainer.fit(module)
+"""
+
+
+def test_the_steps_of_lightnings_tuner_are_never_reported(sweep):
+    trial = sweep.torch(TUNED, preload=LIGHTNING, stop=6)
+    assert (trial.said("tuned"), trial.each("samples"), trial.events("restart")) == (["16"], [16] * 6, [])
+    assert (trial.start["params"]["batch_size"], trial.start["epoch_samples"]) == (16, 6400)
+
+
 TRAINER_PROGRAM = """
 import transformers
 from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
@@ -135,8 +166,8 @@ def test_the_trainer_is_measured_in_whole_cycles_and_keeps_its_checkpoints(sweep
     assert sweep.project / "output/model.safetensors" in before
 
     trial = sweep.run([sweep.project / "train.py"], preload=TRANSFORMERS, knobs={"batch_scale": 2})
-    # Accelerate fetches one batch ahead, which moves it from an epoch's last step to its first.
-    assert trial.each("samples") == [12, 8, 4] * 3
+    # Although Accelerate fetches one batch ahead.
+    assert trial.each("samples") == [8, 8, 8] * 3
     assert trial.each("epoch") == [0, 0, 0, 1, 1, 1, 2, 2, 2]
     assert set(trial.said("training")) == {"4"} and trial.said("uploaded") == []
     assert snapshot(sweep.project) == before
@@ -144,6 +175,17 @@ def test_the_trainer_is_measured_in_whole_cycles_and_keeps_its_checkpoints(sweep
     sweep.write("resume", "")
     resumed = sweep.run([sweep.project / "train.py"], preload=TRANSFORMERS)
     assert "may have resumed a run that had finished" in resumed.error("no_steps")
+
+
+def test_the_trainer_resumes_in_mid_epoch_with_the_knobs_and_the_whole_epochs_length(sweep):
+    interrupted = TRAINER_PROGRAM.replace("num_train_epochs=3", "max_steps=int(os.environ['STEPS'])")
+    sweep.torch(interrupted, preload=TRANSFORMERS, env={"TRAWL_PROTOCOL": None, "STEPS": 1})
+    sweep.write("resume", "")
+    trial = sweep.torch(
+        interrupted, preload=TRANSFORMERS, env={"STEPS": 99}, stop=7, knobs={"batch_scale": 2}
+    )
+    assert (trial.each("samples"), trial.each("epoch")) == ([8] * 7, [0, 0, 1, 1, 1, 2, 2])
+    assert {event.get("epoch_samples") for event in trial.events("start")} == {None, 24}
 
 
 @pytest.mark.parametrize("mode", ["noop", "synthetic"])
@@ -180,12 +222,12 @@ def trainer_on_two_ranks(sweep, env=None, **trial):
 
 def test_the_trainer_takes_knobs_on_every_rank(sweep):
     trial = trainer_on_two_ranks(sweep, knobs={"batch_scale": 2})
-    assert trial.samples_by_rank() == [[8, 4, 4, 4, 4, 4]] * 2
+    assert trial.samples_by_rank() == [[4] * 6] * 2
     assert set(trial.said("training")) == {"4"}
 
 
 def test_a_stream_that_rank_0_reads_for_all_is_counted_once(sweep):
-    trial = trainer_on_two_ranks(sweep, {"STREAM": 1}, knobs={"batch_size": 3}, params={"batch_size": 3})
+    trial = trainer_on_two_ranks(sweep, {"STREAM": 1}, knobs={"batch_size": 3})
     assert trial.samples_by_rank() == [[12, 6, 6, 6, 6, 6], [0] * 6]
     assert set(trial.said("training")) == {"3"}
 

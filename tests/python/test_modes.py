@@ -85,6 +85,34 @@ def test_synthetic_ends_the_workers(sweep):
     assert sweep.torch(program, mode="synthetic", stop=3).said("workers") == ["2", "0", "0"]
 
 
+def test_synthetic_takes_workers_where_the_loader_is_made_anew_in_each_epoch(sweep):
+    program = """
+    while True:
+        for (inputs,) in DataLoader(rows(8), batch_size=4):
+            train(inputs)
+    """
+    trial = sweep.torch(program, mode="synthetic", stop=6, knobs={"num_workers": 1})
+    assert (trial.each("samples"), trial.each("epoch")) == ([4] * 6, [0, 0, 1, 1, 2, 2])
+
+
+SIDE_BY_SIDE = """
+class Noisy(TensorDataset):
+    def __getitem__(self, index):
+        print("read", len(self))
+        return super().__getitem__(index)
+labelled, unlabelled = DataLoader(Noisy(torch.ones(40, 3)), 2), DataLoader(Noisy(torch.ones(60, 3)), 3)
+for (first,), (second,) in zip(labelled, unlabelled):
+    train(torch.cat([first, second]))
+"""
+
+
+def test_loaders_side_by_side_are_all_drained_or_all_replayed(sweep):
+    for _ in ("first", "after a note could have been left"):
+        assert sweep.torch(SIDE_BY_SIDE, mode="noop", stop=5).each("samples") == [5] * 5
+    replayed = sweep.torch(SIDE_BY_SIDE, mode="synthetic", stop=5)
+    assert (replayed.each("samples"), len(replayed.said("read"))) == ([5] * 5, 5)
+
+
 def test_synthetic_is_unsupported_for_a_batch_that_cannot_be_copied(sweep):
     program = """
     import threading

@@ -6,6 +6,7 @@ from typing import Any
 
 from trawl import gpu_identity, knobs, provenance
 from trawl.events import EventWriter
+from trawl.ledger import Tally
 from trawl.passes import Pass
 from trawl.settings import Settings
 
@@ -14,26 +15,50 @@ class Announcer:
     def __init__(self, settings: Settings, events: EventWriter) -> None:
         self._settings = settings
         self._events = events
-        self._epoch_samples: float | None = None
+        self.forget()
 
-    def start(self, record: Pass | None) -> None:
+    def forget(self) -> None:
+        """What was said so far described probes."""
+        self._epoch_samples: float | None = None
+        self._params: dict[str, Any] = {}
+        self._step_samples = 0.0
+
+    def start(self, record: Pass | None, batch_size: float | None) -> None:
         fields: dict[str, Any] = {}
         if record is not None:
-            fields["params"] = params = knobs.settings_in_use(record.loader)
+            self._params = params = knobs.settings_in_use(record.loader)
             queued = params.get("num_workers", 0) * params.get("prefetch_factor", 0)
-            fields["prefetch"] = queued if record.replayed is None else 0
+            fields["prefetch"] = 0 if self._settings.mode == "synthetic" else queued
+        if batch_size:
+            self._params["batch_size"] = int(batch_size)
         if uuid := gpu_identity.uuid_in_use():
             fields["gpu_uuid"] = uuid
-        self._announce(**fields)
+        self._announce(params=self._params, **fields)
+
+    def batch_size(self, size: float | None) -> None:
+        """The first batch may have been the short one at an epoch's end."""
+        if size and size > self._params.get("batch_size", 0):
+            self._params["batch_size"] = int(size)
+            self._announce(params=self._params)
 
     def epoch(self, samples: float | None) -> None:
         if samples and samples != self._epoch_samples:
             self._epoch_samples = samples
             self._announce(epoch_samples=samples)
 
-    def provenance(self, record: Pass | None, **measurement: str) -> None:
+    def provenance(self, record: Pass | None, **measurement: Any) -> None:
         facts = {"loader": record.describe() if record else None, "unit": self._settings.unit, **measurement}
         self._announce(provenance={**provenance.describe_environment(), **facts})
 
+    def observed(self, tally: Tally) -> None:
+        """All that is said of a program whose printed rate is the measurement."""
+        if not self._step_samples and tally.batch_size:
+            self._events.add("start", params={"batch_size": int(tally.batch_size)})
+        if tally.samples != self._step_samples:
+            self._step_samples = tally.samples
+            self._events.add("metric", name="samples_per_step", value=tally.samples)
+        self._events.flush()
+
     def _announce(self, **fields: Any) -> None:
-        self._events.add("start", mode=self._settings.mode, **fields)
+        if not self._settings.observe:
+            self._events.add("start", mode=self._settings.mode, **fields)

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+
+from trawl.shapes import Shape, arrays_in, shapes_of
+
+_DEEPEST_WRAPPING = 4
 
 
 def length_of(sized: Any) -> int | None:
@@ -14,8 +19,33 @@ def length_of(sized: Any) -> int | None:
         return None
 
 
+def whole_batch_sampler(loader: Any) -> Any:
+    """A BatchSampler that was given as the `sampler`, so that the data set fetches a batch as one item."""
+    sampler = getattr(loader, "sampler", None)
+    is_one = any(kind.__name__ == "BatchSampler" for kind in type(sampler).__mro__)
+    return sampler if is_one and getattr(loader, "batch_size", 0) in (1, None) else None
+
+
+def sized_samplers(loader: Any) -> list[Any]:
+    """The batch sampler and those that it wraps, as far as they have a batch size. The outermost comes first."""
+    found, sampler = [], whole_batch_sampler(loader)
+    if sampler is None:
+        sampler = getattr(loader, "batch_sampler", None)
+    for _ in range(_DEEPEST_WRAPPING):
+        parts = getattr(sampler, "__dict__", {})
+        if isinstance(parts.get("batch_size"), int):
+            found.append(sampler)
+        inner = (
+            part for part in parts.values() if hasattr(part, "__iter__") and not hasattr(part, "dataset")
+        )
+        sampler = next((part for part in inner if hasattr(part, "batch_size")), parts.get("batch_sampler"))
+        if sampler is None:
+            break
+    return found
+
+
 def batch_size_of(loader: Any) -> int | None:
-    for holder in (getattr(loader, "batch_sampler", None), loader):
+    for holder in (*sized_samplers(loader), getattr(loader, "batch_sampler", None), loader):
         size = getattr(holder, "batch_size", None)
         if isinstance(size, int):
             return size
@@ -56,7 +86,10 @@ class RecordingSampler:
     @staticmethod
     def _record(batches: Iterator[Any], sizes: deque[int | None]) -> Iterator[Any]:
         for indices in batches:
-            sizes.append(length_of(indices))
+            size = length_of(indices)
+            # One item that is a list of indices is a batch.
+            is_nested = size == 1 and isinstance(indices, list) and isinstance(indices[0], list)
+            sizes.append(len(indices[0]) if is_nested else size)
             yield indices
 
 
@@ -67,16 +100,36 @@ class SampleCounter:
         self.method = ""
         self.recorder: RecordingSampler | None = None
         self.is_given = given is not None
+        # Whether the sampler says what an item holds.
+        self.knows_items = whole_batch_sampler(loader) is not None
+        # Where the model has shown that the items are batches: the leading axes that count the samples.
+        self.inner_axes = 0
         self._given = given
         self._batch_size = batch_size_of(loader)
         self._shape_agrees: bool | None = None
 
-    def count(self, batch: Any) -> float | None:
-        sizes = None if self.recorder is None else self.recorder.sizes
-        ordered = sizes.popleft() if sizes else None
+    def anew(self, loader: Any, batch_ratio: float) -> SampleCounter:
+        """For the same loader with another batch size."""
+        given = self._given
+        return SampleCounter(loader, given * batch_ratio if isinstance(given, (int, float)) else given)
+
+    def unfold(self, shape: Shape) -> int:
+        self.method = "the model's input, since the data set's items are batches"
+        return math.prod(shape[: self.inner_axes])
+
+    def size_and_samples(self, size: int | None, batch: Any) -> tuple[int | None, float | None]:
+        """From what `count` gave. The two differ where the user counts in another unit."""
         if self._given is not None:
             self.method = "as given"
-            return float(self._given(batch) if callable(self._given) else self._given)
+            return size, float(self._given(batch) if callable(self._given) else self._given)
+        if self.inner_axes and (shapes := shapes_of(arrays_in(batch))):
+            size = self.unfold(shapes[0])
+        return size, size
+
+    def count(self, batch: Any) -> int | None:
+        """The batch's items, by the loader."""
+        sizes = None if self.recorder is None else self.recorder.sizes
+        ordered = sizes.popleft() if sizes else None
         if ordered is not None:
             self.method = "the batch sampler's indices"
             return ordered

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable
@@ -16,16 +17,25 @@ from trawl.trial import Trial
 
 # Set by the trial's first Python process, so that those which it starts know that they are not the program.
 _FIRST_PROCESS = "TRAWL_REPORTER_PID"
-_OUT_OF_MEMORY_TEXTS = ("out of memory", "can't allocate memory", "CUBLAS_STATUS_ALLOC_FAILED")
+# The allocators' own words. A loader's worker passes them on as the last line of a traceback.
+_ALLOCATION_FAILED = re.compile(
+    r"^(?:(?:[\w.]+Error: )?(?:"
+    r"(?:CUDA|HIP|XPU|MPS backend)(?: error:)? out of memory"
+    r"|(?:\[enforce fail .*)?DefaultCPUAllocator: (?:can't allocate|not enough) memory"
+    r"|CUDA error: CUBLAS_STATUS_ALLOC_FAILED|cuDNN error: CUDNN_STATUS_ALLOC_FAILED"
+    r"|RESOURCE_EXHAUSTED: Out of memory"
+    r"))",
+    re.MULTILINE,
+)
 _DEEPEST_CAUSE = 16
 
 
 def out_of_memory_cause(error: BaseException | None) -> BaseException | None:
     """A failed allocation on the CPU is a plain RuntimeError, and frameworks wrap either in their own."""
     for _ in range(_DEEPEST_CAUSE):
-        if error is None or isinstance(error, MemoryError):
+        if error is None or isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
             return error
-        if isinstance(error, RuntimeError) and any(text in str(error) for text in _OUT_OF_MEMORY_TEXTS):
+        if isinstance(error, RuntimeError) and _ALLOCATION_FAILED.search(str(error)):
             return error
         error = error.__cause__ or error.__context__
     return None
@@ -100,21 +110,22 @@ class Ending:
         if is_program or trial.meter.steps or trial.meter.has_metrics():
             trial.finish()
         trial.stop.look()
-        if not is_program or trial.exit_status is not None or trial.stop.step is not None:
+        if not is_program or trial.silent or trial.exit_status is not None or trial.stop.step is not None:
             return
         if self._out_of_memory:
             trial.events.error("oom", self._out_of_memory)
         # A crash explains itself in the log, and an error event would take that explanation's place.
         elif not self._failed and getattr(sys, "last_value", None) is None and not trial.meter.steps:
-            if (
+            measures = (
                 trial.settings.attach or trial.feed.has_explicit_loader
-            ) and not trial.events.holds_a_result():
+            ) and not trial.settings.observe
+            if measures and not trial.events.holds_a_result():
                 trial.events.error(*self._explain_no_steps())
 
     def _is_the_program(self) -> bool:
         """A script may prepare its data in one Python process and train in the next."""
         trial = self._trial
-        if trial.meter.steps or trial.has_optimizer or trial.feed.has_explicit_loader:
+        if trial.meter.steps or trial.has_optimizer or trial.finder.chosen or trial.feed.has_explicit_loader:
             return True
         # The runner makes the command's own process the leader of a group.
         is_command = self._is_first and os.getpid() == self._pid == os.getpgrp()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -12,13 +13,18 @@ from trawl import process, ranks
 
 _MEASUREMENT = re.compile(rb'"event"\s*:\s*"(?:step|start)"')
 _RESULT = re.compile(rb'"event"\s*:\s*"(?:step|error)"')
+_STEP = re.compile(rb'"event"\s*:\s*"step"')
+# As add_step writes it, in this process or another.
+_REPORTERS_STEP = re.compile(rb'\{"event":"step","samples":[^,]*,"seconds":\d+\.\d{9},"phases":')
 _SEARCHED_BYTES = 1 << 20
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT
 
 
-def _read(path: str) -> bytes:
+def _read(path: str, start: int = 0, most: int = _SEARCHED_BYTES) -> bytes:
     try:
         with open(path, "rb") as file:
-            return file.read(_SEARCHED_BYTES)
+            file.seek(start)
+            return file.read(most)
     except OSError:
         return b""
 
@@ -32,37 +38,81 @@ class EventWriter:
         self._descriptor: int | None = None
         self._lines: list[str] = []
         self._own_measurements = 0
+        # Nothing is written until it is known that the program does not report by itself.
+        self.is_held = True
+        self.on_other_writer: Callable[[], None] = lambda: None
+        self._has_given_way = False
+        # The file's size after the last write.
+        self._size = 0
 
     def add(self, event: str, **fields: Any) -> None:
-        self._own_measurements += event == "start"
         self._lines.append(json.dumps({"event": event, **fields}, default=str) + "\n")
 
     def add_step(self, samples: float, seconds: float, phases: dict[str, float], labels: str) -> None:
         """Formatted by hand, since json.dumps would be most of a step's cost. Phase names come quoted."""
-        self._own_measurements += 1
         times = ",".join([f"{name}:{time:.9f}" for name, time in phases.items()])
         self._lines.append(
             f'{{"event":"step","samples":{samples:.15g},"seconds":{seconds:.9f},"phases":{{{times}}}{labels}}}\n'
         )
 
+    def write_aside(self, event: str, **fields: Any) -> None:
+        """At once, and without settling which rank this is."""
+        with suppress(OSError):
+            descriptor = os.open(self._path_of(ranks.own_rank()), _APPEND, 0o644)
+            try:
+                os.write(descriptor, json.dumps({"event": event, **fields}).encode() + b"\n")
+            finally:
+                os.close(descriptor)
+
     def error(self, kind: str, message: str) -> None:
         self.add("error", kind=kind, message=message)
+        self.release()
+
+    def release(self, keeps_lines: bool = True) -> None:
+        self.is_held = False
+        if not keeps_lines:
+            self._lines = []
         self.flush()
 
-    def flush(self) -> None:
-        if not self._lines:
-            return
-        data, self._lines = "".join(self._lines).encode(), []
-        if self._descriptor is None:
-            if process.is_loader_worker():
-                return
+    def give_way(self) -> None:
+        """Writes nothing more. If the program began to report late, its steps replace those written so far."""
+        if not self._has_given_way and self._descriptor is not None and self._own_measurements:
+            theirs = self._lines_of_program()
+            if theirs:
+                self._write(b'{"event":"restart"}\n' + theirs)
+        self._has_given_way, self._lines = True, []
+
+    def open(self) -> None:
+        """Settles which rank this is."""
+        if self._descriptor is None and not process.is_loader_worker():
             self.rank = ranks.own_rank()
             # A rank on another node may not have the runner's folder, and then has nobody to read it.
             has_folder = os.path.isdir(os.path.dirname(self._rank_0_path) or ".")
-            path = self._path_of(self.rank) if has_folder else os.devnull
-            self._descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
+            self._descriptor = os.open(self._path_of(self.rank) if has_folder else os.devnull, _APPEND, 0o644)
+
+    def flush(self) -> None:
+        if self.is_held or not self._lines:
+            return
+        self.open()
+        if self._descriptor is not None and self._own_measurements:
+            if os.fstat(self._descriptor).st_size > self._size and self._lines_of_program():
+                self.on_other_writer()
+        data, self._lines = "".join(self._lines).encode(), []
+        if self._descriptor is not None and not self._has_given_way:
+            self._own_measurements += data.count(b'{"event":"step"') + data.count(b'{"event": "start"')
+            self._write(data)
+
+    def _lines_of_program(self) -> bytes:
+        """Those since the last write, if they hold a step that no reporter wrote."""
+        lines = _read(self._path_of(self.rank), self._size, -1).splitlines(keepends=True)
+        theirs = b"".join(line for line in lines if line.endswith(b"\n") and not _REPORTERS_STEP.match(line))
+        return theirs if _STEP.search(theirs) else b""
+
+    def _write(self, data: bytes) -> None:
+        assert self._descriptor is not None
         while data:
             data = data[os.write(self._descriptor, data) :]
+        self._size = os.lseek(self._descriptor, 0, os.SEEK_CUR)
         if self.rank and self._is_on_shared_disk:
             # Starts the write-back, which NFS would put off for half a minute. Unlike fsync, it does not wait.
             with suppress(OSError):
@@ -75,7 +125,6 @@ class EventWriter:
 
     def has_other_writer(self) -> bool:
         """Whether the program, or another process, speaks the protocol by itself."""
-        self.flush()
         path = self._path_of(ranks.own_rank() if self._descriptor is None else self.rank)
         return len(_MEASUREMENT.findall(_read(path))) > self._own_measurements or self._is_open_elsewhere(
             path

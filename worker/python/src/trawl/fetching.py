@@ -3,98 +3,114 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from trawl import process
 from trawl.counting import RecordingSampler
-from trawl.finder import Finder
-from trawl.meter import DATA_WAIT, Meter
-from trawl.passes import Pass, PassIterator
+from trawl.ledger import Ledger, Tally
+from trawl.meter import DATA_WAIT
+from trawl.participant import Participant
+from trawl.passes import Delivery, Pass, PassIterator
 from trawl.replay import CachedBatch
 
 
 class Fetcher(threading.local):
     """Each thread has its own."""
 
-    def __init__(self, meter: Meter, finder: Finder, keeps_first_batch: bool) -> None:
+    def __init__(self, participant: Participant, ledger: Ledger) -> None:
         # Loaders and models inside a loader are its own business.
         self.inside_loader = False
-        self._meter = meter
-        self._finder = finder
-        self._keeps_first_batch = keeps_first_batch
         # A prefetching thread's wait is not the training's.
-        self._is_main_thread = threading.current_thread() is threading.main_thread()
+        self.is_main_thread = threading.current_thread() is threading.main_thread()
+        self._participant = participant
+        self._meter = participant.meter
+        self._ledger = ledger
 
-    def start(self, record: Pass, make_iterator: Callable[[Any], Iterator[Any]]) -> Iterator[Any]:
+    def start(self, record: Pass) -> Iterator[Any]:
         attributes = getattr(record.loader, "__dict__", {})
         sampler = attributes.get("batch_sampler") if _orders_batches_plainly(record.loader) else None
-        begin = self._begin_wait(record)
-        self.inside_loader = True
+        begin = self._enter_loader(record)
         try:
             if sampler is not None:
                 attributes["batch_sampler"] = RecordingSampler(sampler)
-            batches = make_iterator(record.loader)
+            batches = record.start(record.loader)
         finally:
-            self.inside_loader = False
+            self._leave_loader(record, begin)
             if sampler is not None:
                 attributes["batch_sampler"] = sampler
         # Persistent workers keep the recorder of their first pass.
         recorder = getattr(batches, "_index_sampler", None)
         record.counter.recorder = recorder if isinstance(recorder, RecordingSampler) else None
-        if begin is not None:
-            self._meter.add_span(DATA_WAIT, begin, record)
         return batches
 
     def next_batch(self, iterator: PassIterator) -> Any:
-        record = iterator.trawl_pass
-        begin = (
-            self._meter.clock.mark() if record.trains and self._is_main_thread else self._begin_wait(record)
-        )
-        self.inside_loader = True
+        record, ledger = iterator.trawl_pass, self._ledger
+        begin = self._enter_loader(record)
         try:
             if record.replayed is None:
                 batch = next(iterator.trawl_batches)
-                samples = record.counter.count(batch)
+                size = record.counter.count(batch)
             elif record.replay_length is None or record.batches < record.replay_length:
-                batch, samples = record.replayed.copy(), record.replayed.samples
+                batch, size = record.replayed.copy(), record.replayed.size
             else:
                 raise StopIteration
+            ledger.deliver(Delivery(record, size, batch), batch, self.is_main_thread)
         except StopIteration:
             record.exhausted = True
+            if self.is_main_thread:
+                ledger.pass_ended()
             raise
         finally:
-            self.inside_loader = False
-            if begin is not None:
-                self._meter.add_span(DATA_WAIT, begin, record)
-        if self._keeps_first_batch and self._finder.chosen is None and not record.batches:
+            self._leave_loader(record, begin)
+        if record.keeps_first_batch and not record.batches:
             try:
-                record.first_batch = CachedBatch(batch, samples)
+                record.first_batch = CachedBatch(batch, size)
             except Exception as error:  # Matters only if this pass turns out to train.
                 record.first_batch = error
         record.batches += 1
-        record.unstepped_batches += 1
-        record.unstepped_samples += samples or 0
-        record.uncountable |= samples is None
-        self._finder.fetched(record)
+        if record.repeats is not None and record.replayed is None:
+            self._look_for_repeats(record, batch)
         return batch
 
-    def drop_other_waits(self) -> None:
+    def drop_other_waits(self, tally: Tally) -> None:
         """The wait for a second loader that runs beside the first is training's; that for validation is not."""
-        self._meter.spans = [
+        spans = [
             span
             for span in self._meter.spans
-            if (owner := span[3]) is None
-            or owner.trains
-            or (owner.with_gradients and owner.live_iterator() is not None)
+            if (owner := span[3]) is None or owner.trains or (owner.with_gradients and owner.is_live())
         ]
+        if not self._meter.steps and any(record.was_resumed for record in tally.passes):
+            # The first wait stands in for an epoch's turn, in which no batches are skipped.
+            waits = [span for span in spans if span[3] is not None]
+            spans = [span for span in spans if span[3] is None] + waits[: 1 + tally.batches]
+        self._meter.spans = spans
 
-    def _begin_wait(self, record: Pass) -> Any:
-        if self._is_main_thread and (
-            record.trains or record.with_gradients or self._finder.may_train(record)
-        ):
-            return self._meter.mark()
-        return None
+    def _enter_loader(self, record: Pass) -> Any:
+        self.inside_loader = True
+        if not self.is_main_thread:
+            return None
+        if self._ledger.is_watching:
+            self._ledger.watch.stop()
+        return self._meter.clock.mark() if record.with_gradients or record.may_train else None
+
+    def _leave_loader(self, record: Pass, begin: Any) -> None:
+        self.inside_loader = False
+        if begin is not None:
+            self._meter.add_span(DATA_WAIT, begin, record)
+        if self._ledger.is_watching and self.is_main_thread:
+            self._ledger.watch.start()
+
+    def _look_for_repeats(self, record: Pass, batch: Any) -> None:
+        assert record.repeats is not None
+        record.has_repeats = record.has_repeats or record.repeats.finds_repeats(batch)
+        if record.has_repeats and record.trains:
+            self._participant.refuse(
+                "unsupported",
+                f"each of the {record.repeats.workers} workers gives the same samples, because the "
+                f"IterableDataset ({record.describe()}) does not share its data among them. "
+                "Split it with torch.utils.data.get_worker_info(), or use at most one worker",
+            )
 
 
 def _orders_batches_plainly(loader: Any) -> bool:

@@ -6,10 +6,11 @@ import json
 from typing import Any
 
 from trawl import process
-from trawl.counting import batch_size_of, length_of
+from trawl.counting import length_of, sized_samplers, whole_batch_sampler
 from trawl.settings import is_positive, is_whole
 
 LOADER_KNOBS = ("num_workers", "prefetch_factor", "pin_memory", "persistent_workers")
+MAKES_BATCHES = "its data set makes the batches"
 _OWN_BATCH_SIZE = "_trawl_own_batch_size"
 _PYTORCH_PREFETCH_FACTOR = 2
 _RULES: dict[str, tuple[str, Any]] = {
@@ -26,9 +27,37 @@ class KnobError(Exception):
     pass
 
 
-def effective(knobs: dict[str, Any]) -> dict[str, Any]:
+def bad_value(knobs: dict[str, Any]) -> str:
+    for name, value in knobs.items():
+        if name not in _RULES:
+            return f"'{name}' is not a knob of the loader; those are {', '.join(_RULES)}"
+        expected, is_valid = _RULES[name]
+        if not is_valid(value):
+            return f"{name} must be {expected}, not {json.dumps(value)}"
+    return ""
+
+
+def effective(knobs: dict[str, Any], batch_size_seen: float | None = None) -> dict[str, Any]:
     """Those that ask for something: any program can run at its own batch size."""
-    return {name: value for name, value in knobs.items() if (name, value) != ("batch_scale", 1)}
+    met = [("batch_scale", 1), ("batch_size", batch_size_seen)]
+    return {name: value for name, value in knobs.items() if (name, value) not in met}
+
+
+def sizing(knobs: dict[str, Any]) -> dict[str, Any]:
+    return {name: knobs[name] for name in ("batch_size", "batch_scale") if name in knobs}
+
+
+def obstacles(given: Any) -> dict[str, str]:
+    """Why each knob that cannot be set on this loader cannot."""
+    loader = _data_loader_within(given)
+    if loader is None:
+        reason = f"the loader is a {type(given).__name__}, not a DataLoader"
+        return dict.fromkeys((*LOADER_KNOBS, "batch_size"), reason)
+    if sized_samplers(loader):
+        return {}
+    if loader.batch_sampler is None:
+        return {"batch_size": f"the loader's batch_size is None, so {MAKES_BATCHES}"}
+    return {"batch_size": f"the batch sampler, a {type(loader.batch_sampler).__name__}, has no batch_size"}
 
 
 def refusal(knobs: dict[str, Any], reason: str) -> str:
@@ -39,7 +68,6 @@ def refusal(knobs: dict[str, Any], reason: str) -> str:
 def settings_in_use(loader: Any) -> dict[str, Any]:
     loader = holder_of_knobs(loader)
     values = {name: getattr(loader, name, None) for name in LOADER_KNOBS}
-    values["batch_size"] = batch_size_of(loader)
     return {name: value for name, value in values.items() if isinstance(value, int)}
 
 
@@ -64,7 +92,7 @@ class Tuning:
     """The knobs on one loader. A failure is kept, since it matters only if this turns out to train."""
 
     def __init__(self, loader: Any, knobs: dict[str, Any]) -> None:
-        self.failure = ""
+        self.failure = self.size_obstacle = ""
         self.batch_ratio = 1.0
         self._changes: list[tuple[dict[str, Any], str, Any, Any]] = []
         try:
@@ -78,6 +106,9 @@ class Tuning:
             attributes, name, before, _ = self._changes.pop()
             attributes[name] = before
 
+    def has_changed(self) -> bool:
+        return any(before != after for _, _, before, after in self._changes)
+
     def restate(self) -> None:
         for attributes, name, _, after in self._changes:
             if name == "batch_size":
@@ -89,26 +120,17 @@ class Tuning:
         vars(holder)[name] = value
 
     def _apply(self, given: Any, knobs: dict[str, Any]) -> None:
-        for name, value in knobs.items():
-            if name not in _RULES:
-                raise KnobError(f"'{name}' is not a knob of the loader; those are {', '.join(_RULES)}")
-            expected, is_valid = _RULES[name]
-            if not is_valid(value):
-                raise KnobError(f"{name} must be {expected}, not {json.dumps(value)}")
         knobs = effective(knobs)
-        if not knobs:
+        if not knobs or bad_value(knobs):
             return
         loader = _data_loader_within(given)
         if loader is None:
-            raise KnobError(refusal(knobs, f"the loader is a {type(given).__name__}, not a DataLoader"))
+            raise KnobError(refusal(knobs, obstacles(given)["batch_size"]))
         self._set_workers(loader, knobs)
         if "pin_memory" in knobs:
             self._set(loader, "pin_memory", knobs["pin_memory"])
-        sizing: dict[str, Any] = {
-            name: knobs[name] for name in ("batch_size", "batch_scale") if name in knobs
-        }
-        if sizing:
-            self._set_batch_size(loader, sizing)
+        if sizing(knobs):
+            self._set_batch_size(loader, sizing(knobs))
         # Persistent workers that are already running have the old settings.
         self._set(loader, "_iterator", None)
         if vars(loader).get("_initial_iter_for_state_dict"):
@@ -134,25 +156,22 @@ class Tuning:
         self._set(loader, "timeout", 0)
 
     def _set_batch_size(self, loader: Any, knobs: dict[str, Any]) -> None:
-        sampler = loader.batch_sampler
-        if sampler is None:
-            raise KnobError(
-                refusal(knobs, "the loader's batch_size is None, so its data set makes the batches")
-            )
-        if not isinstance(getattr(sampler, "__dict__", {}).get("batch_size"), int):
-            raise KnobError(
-                refusal(knobs, f"the batch sampler, a {type(sampler).__name__}, has no batch_size")
-            )
+        samplers = sized_samplers(loader)
+        if not samplers:
+            # The other knobs stay, since the first batch may show that the program has this size already.
+            self.size_obstacle = obstacles(loader)["batch_size"]
+            return
         # Loaders may share a sampler, which must not be scaled twice.
-        own = vars(sampler).setdefault(_OWN_BATCH_SIZE, sampler.batch_size)
+        own = vars(samplers[-1]).setdefault(_OWN_BATCH_SIZE, samplers[-1].batch_size)
         size = max(1, round(knobs.get("batch_size", own) * knobs.get("batch_scale", 1)))
         self.batch_ratio = size / own
+        outermost = whole_batch_sampler(loader)
         # Accelerate's shards wrap the sampler or the stream, and keep the size again.
         stream = loader.dataset if type(loader.dataset).__name__ == "IterableDatasetShard" else None
-        for holder in (loader, sampler, vars(sampler).get("batch_sampler"), stream):
-            current = getattr(holder, "__dict__", {}).get("batch_size")
-            if isinstance(current, int):
+        for holder in (*samplers, stream, loader if outermost is None else None):
+            if isinstance(getattr(holder, "__dict__", {}).get("batch_size"), int):
                 self._set(holder, "batch_size", size)
+        sampler = loader.batch_sampler if outermost is None else outermost
         if type(sampler).__module__.partition(".")[0] not in ("torch", "torchdata", "accelerate"):
             made = length_of(next(iter(sampler), None))
             if made != size:
@@ -177,7 +196,8 @@ class Tuner:
         entry = self._tuned.get(id(holder_of_knobs(loader)))
         return entry[1] if entry else None
 
-    def forget(self, loader: Any) -> None:
+    def retire(self, loader: Any) -> None:
+        """Lets go of it. It keeps its settings."""
         self._tuned.pop(id(holder_of_knobs(loader)), None)
 
     def keep_only(self, loaders: list[Any]) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
 from typing import Any, List, Tuple
@@ -40,6 +40,8 @@ class Meter:
         self.steps = 0
         self.spans: list[Span] = []
         self.latest_mark: Any = perf_counter()
+        # Is told whether it may wait for the device.
+        self.more_metrics: Callable[[bool], dict[str, float]] = lambda wait_for_device: {}
         self._events = events
         self._stop = stop
         self._step_begin: Any = None
@@ -90,6 +92,7 @@ class Meter:
 
     def open_window(self) -> None:
         """Starts the next step now, which leaves out the reporter's own work since the last."""
+        self._events.open()
         self._flush(perf_counter())
         self._stop.join()
         self._step_begin = self.mark()
@@ -137,6 +140,7 @@ class Meter:
 
     def _write_metrics(self, wait_for_device: bool = True) -> None:
         self._metrics.update(clocks.allocator_metrics(self.clock.device))
+        self._metrics.update(self.more_metrics(wait_for_device))
         for name, value in list(self._metrics.items()):
             if wait_for_device or not getattr(value, "is_cuda", False):
                 number = float(self._metrics.pop(name))

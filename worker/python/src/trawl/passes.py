@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import sys
 import weakref
 from collections.abc import Callable, Iterator
 from time import perf_counter
+from types import FrameType
 from typing import Any
 
-from trawl import call_sites, process
+from trawl import call_sites, process, ranks
 from trawl.counting import SampleCounter, batch_size_of, length_of
+from trawl.model_calls import Call
+from trawl.repeats import RepeatCheck
 from trawl.replay import CachedBatch
+from trawl.shapes import Shape
 
 _MADE_AT = "_trawl_made_at"
 _DEEPEST_WRAPPING = 8
-_ACCELERATE = "/accelerate/data_loader.py:"
+_ACCELERATE = "/accelerate/data_loader.py"
 
 
 def remember_creation(loader: Any) -> None:
@@ -30,28 +35,50 @@ def _data_set_classes(loader: Any) -> list[str]:
     return names or [type(loader).__name__]
 
 
+def _is_being_dispatched() -> bool:
+    """Accelerate opens a stream on every rank, reads it on rank 0 alone, and sends the batches on."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if frame.f_code.co_filename.endswith(_ACCELERATE):
+            return type(frame.f_locals.get("self")).__name__ == "DataLoaderDispatcher"
+        frame = frame.f_back
+    return False
+
+
 class Pass:
-    def __init__(self, loader: Any, explicit: bool) -> None:
+    def __init__(self, loader: Any, start: Callable[[Any], Iterator[Any]], explicit: bool) -> None:
         self.loader = loader
+        self.start = start
         self.explicit = explicit
         self.began = perf_counter()
         self.with_gradients = process.gradients_enabled()
         self._iterated_at = call_sites.call_sites()
         self._made_at: list[str] = getattr(loader, "__dict__", {}).get(_MADE_AT, self._iterated_at)
         self._classes = _data_set_classes(loader)
-        self.data_length = length_of(getattr(loader, "dataset", loader))
+        self.data = getattr(loader, "dataset", loader)
+        self.data_length = length_of(self.data)
         # Shared by the loaders of a program that makes a new one for each epoch.
         self.origin = (self._made_at[0], self._classes[0])
         # Names this pass in another run of the program, whatever the knobs.
         self.signature = f"{self.origin} of {self.data_length}, iterated at {self._iterated_at[0]}"
 
         self.counter = SampleCounter(loader, None)
+        self.is_dispatched = _is_being_dispatched()
+        # Its count stands, whatever the model's input shows.
+        self.is_trusted = self.is_dispatched and ranks.count_joined() > 1
+        self.may_train = True
         self.trains = False
+        self.has_stepped = False
+        # After another pass had trained.
+        self.opened_late = False
+        # The program skipped its first batches.
+        self.was_resumed = False
         self.exhausted = False
         self.batches = 0
-        self.unstepped_batches = 0
-        self.unstepped_samples = 0.0
-        self.uncountable = False
+        self.batch_size_seen: int | None = None
+        self.repeats: RepeatCheck | None = None
+        self.has_repeats = False
+        self.keeps_first_batch = False
         # For the synthetic mode: the first batch, or why it could not be kept.
         self.first_batch: CachedBatch | Exception | None = None
         self.replayed: CachedBatch | None = None
@@ -70,17 +97,23 @@ class Pass:
     def is_named(self, name: str) -> bool:
         return name in self._classes or call_sites.names_one_of(name, self._made_at + self._iterated_at)
 
-    def is_read_by_another_rank(self) -> bool:
-        """Accelerate opens a stream on every rank, reads it on rank 0 alone, and sends the batches on."""
-        return not self.batches and any(_ACCELERATE in site for site in self._iterated_at)
+    def is_live(self) -> bool:
+        return not self.exhausted and self._iterator() is not None
+
+    def is_stream(self) -> bool:
+        torch = process.loaded_torch()
+        return torch is not None and isinstance(self.data, torch.utils.data.IterableDataset)
+
+    def skips_batches(self) -> bool:
+        """Accelerate resumes with a loader that is only the rest of the epoch."""
+        return bool(getattr(getattr(self.loader, "batch_sampler", None), "skip_batches", 0))
 
     def describe(self) -> str:
         return f"{self._classes[0]} at {call_sites.shorten(self._made_at[0])}"
 
     def length(self) -> int | None:
         """In batches. Asking a DataLoader over a stream for its length would arm a warning of PyTorch's."""
-        data, torch = getattr(self.loader, "dataset", None), process.loaded_torch()
-        if torch is None or not isinstance(data, torch.utils.data.IterableDataset):
+        if not self.is_stream():
             return length_of(self.loader)
         if self.data_length is None:
             return None
@@ -92,11 +125,40 @@ class Pass:
         batches, size = self.length(), batch_size_of(self.loader)
         if not batches:
             return None
-        if not self.counter.is_given and size:
+        if self.skips_batches():
+            batches += self.loader.batch_sampler.skip_batches
+        if not self.counter.is_given and not self.counter.inner_axes and size:
             for exact in (length_of(getattr(self.loader, "sampler", None)), self.data_length):
                 if exact and (batches - 1) * size < exact <= batches * size:
                     return exact
         return batches * per_batch
+
+
+class Delivery:
+    """One batch, and what the program did between it and the next."""
+
+    __slots__ = (
+        "calls",
+        "is_trusted",
+        "met_model",
+        "precedes_backward",
+        "record",
+        "samples",
+        "shapes",
+        "size",
+        "with_gradients",
+    )
+
+    def __init__(self, record: Pass, size: int | None, batch: Any) -> None:
+        self.record = record
+        self.size, self.samples = record.counter.size_and_samples(size, batch)
+        record.batch_size_seen = record.batch_size_seen or self.size
+        self.with_gradients = process.gradients_enabled()
+        self.shapes: list[Shape] = []
+        self.calls: list[Call] = []
+        # It was trained on while the model was not being watched.
+        self.is_trusted = False
+        self.met_model = self.precedes_backward = False
 
 
 class PassIterator:

@@ -16,11 +16,17 @@ def is_multiprocessing_child() -> bool:
     return multiprocessing is not None and multiprocessing.parent_process() is not None
 
 
+def is_being_spawned() -> bool:
+    """A spawned child imports the program's modules before it learns whether it is a loader's worker."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    return multiprocessing is not None and hasattr(multiprocessing.current_process(), "_inheriting")
+
+
 def is_loader_worker() -> bool:
     data = sys.modules.get("torch.utils.data")
     return data is not None and data.get_worker_info() is not None
 
 
 def gradients_enabled() -> bool:
-    torch = loaded_torch()
+    torch = sys.modules.get("torch")
     return torch is None or bool(torch.is_grad_enabled())

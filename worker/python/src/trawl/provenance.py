@@ -24,6 +24,9 @@ def describe_environment() -> dict[str, Any]:
     torch = process.loaded_torch()
     if torch is not None:
         facts.update(_describe_torch(torch))
+    jax = clocks.jax_in_use()
+    if jax is not None and facts.get("device", "cpu") == "cpu":
+        facts["device"] = jax.local_devices()[0].device_kind
     return facts
 
 

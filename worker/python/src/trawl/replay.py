@@ -51,8 +51,8 @@ class _KeptTensor:
 class CachedBatch:
     """A program may pop from a batch or scale it in place, and the next copy is still as the loader gave it."""
 
-    def __init__(self, batch: Any, samples: float | None) -> None:
-        self.samples = samples
+    def __init__(self, batch: Any, size: int | None) -> None:
+        self.size = size
         copies: dict[int, Any] = {}
         self._pristine = copy.deepcopy(batch, copies)
         torch = process.loaded_torch()

@@ -80,11 +80,14 @@ class Settings:
         self.trial_dir = environment.get("TRAWL_TRIAL_DIR", "")
         # Seen by all ranks. Without it they are on one node, and share the stop file's folder.
         self.shared_dir = environment.get("TRAWL_SHARED_DIR") or os.path.dirname(self.stop)
-        self._params = environment.get("TRAWL_PARAMS", "")
 
         fields = _Fields(environment, "TRAWL_REPORTER")
         self.attach = fields.flag("attach", True)
         self.protect = fields.flag("protect", True)
+        # The program's printed rate is the measurement, and the reporter only says what a step holds.
+        self.observe = fields.flag("observe", False)
+        # The trial's workers are trawl's choice although no knob sets them, as with a placeholder.
+        self.varies_workers = fields.flag("varies_workers", False)
         self.phases = fields.flag("phases", False)
         self.writable = fields.texts("writable")
         self.kept_env = fields.texts("kept_env")
@@ -99,11 +102,5 @@ class Settings:
 
         asked = environment.get("TRAWL_PROFILE")
         self.profile = ProfileRequest(_Fields(environment, "TRAWL_PROFILE")) if asked else None
-
-    def batch_size_parameter(self) -> float | None:
-        try:
-            with open(self._params, encoding="utf-8") as file:
-                size = json.load(file).get("batch_size")
-        except (OSError, ValueError):
-            return None
-        return float(size) if is_positive(size) else None
+        if self.observe:
+            self.mode, self.knobs, self.profile, self.phases = "train", {}, None, False

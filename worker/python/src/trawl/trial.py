@@ -1,238 +1,231 @@
-"""Decides where a step ends: batches and optimizer steps come in, and steps go out."""
+"""Decides where a step ends: batches and optimizer steps come in, and counted steps go out."""
 
 from __future__ import annotations
 
-import enum
 import math
 import os
-from time import perf_counter
-from typing import Any, NoReturn
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from trawl import clocks, process
-from trawl.announcing import Announcer
+from trawl.draining import drain
 from trawl.events import EventWriter
 from trawl.feeding import Feed
+from trawl.ledger import Tally
+from trawl.no_loader import NoLoader
 from trawl.participant import Participant
 from trawl.passes import Pass, PassIterator
 from trawl.settings import Settings
+from trawl.steps import Beat, Steps
 
-# Programs take a step or two on made-up data before they train; after this many, they have no loader.
-_STEPS_TO_RULE_OUT_A_LOADER = 3
-# itertools.cycle reads a loader once. A deep prefetch queue looks the same, but not for this long.
-_STEPS_TO_RULE_OUT_A_QUEUE = 64
-# A program that writes its own events has shown it by then.
-_FIRST_STEPS = 3
+# Of one pass, each followed by a backward pass, before a program with no optimizer is taken to train on it.
+_BATCHES_TO_TRAIN_BY_HAND = 3
 _TRAINS_IN_INFER = "infer needs a program that only evaluates, and this one trains"
-
-
-class Beat(enum.Enum):
-    """What ends a step."""
-
-    OPTIMIZER = "an optimizer step"
-    BATCH = "a request for the next batch"
-    LONE_OPTIMIZER = "an optimizer step, with no loader"
-    FED_OPTIMIZER = "an optimizer step, on batches that another rank read"
-    PROGRAM = "trawl.step"
 
 
 class Trial(Participant):
     def __init__(self, settings: Settings, events: EventWriter) -> None:
         super().__init__(settings, events)
         self.feed = Feed(self, self._fetch)
-        self.finder, self._fetcher = self.feed.finder, self.feed.fetcher
+        self.finder, self.ledger, self._fetcher = self.feed.finder, self.feed.ledger, self.feed.fetcher
+        self.steps = Steps(self, self.feed)
         self.has_optimizer = False
         self.checkpoint_read = ""
 
-        self._announcer = Announcer(settings, events)
-        self._beat = Beat.OPTIMIZER
-        self._began = perf_counter()
-        self._epoch = 0
-        self._epoch_samples = 0.0
-        self._step_samples = 0.0
-        self._leading_optimizer: int | None = None
-        self._steps_without_batch = 0
-        self._optimizer_stepped: bool | None = None
+        self._no_loader = NoLoader(self, self.feed, self.steps)
+        # Also where the process that forked this one made it.
+        self._expects_optimizer = False
         self._optimizer_is_in_graph = False
-        self._usual_labels = ""
+        self._jax_has_differentiated = False
+        self._is_probing = False
+        self._to_drain: list[Pass] = []
+        self.meter.more_metrics = self.ledger.tokens.metrics
         os.register_at_fork(after_in_child=self._forked)
+
+    @property
+    def _measures(self) -> bool:
+        return (
+            not self.silent
+            and not self._is_probing
+            and (self.settings.attach or self.feed.has_explicit_loader)
+        )
+
+    def fall_silent(self) -> None:
+        super().fall_silent()
+        self.ledger.stop_watching()
+        self.feed.undo_knobs()
+
+    def _settle(self) -> None:
+        """The program has had its turn to report a step by itself."""
+        self.settle()
+        if not self.silent:
+            self.feed.start_replays()
+        if self._to_drain and not self.silent:
+            self._drain(self._to_drain)
+
+    def _drain(self, passes: list[Pass]) -> None:
+        self.steps.beat = Beat.BATCH
+        self.settle()
+        self.feed.join_training(
+            [record for record in passes if not record.trains], passes[-1].batch_size_seen
+        )
+        if not self.silent:
+            drain(passes, self, self.feed, self.steps)
 
     # Loaders
 
     def take_explicit_loader(self, loader: Any) -> None:
         self.feed.has_explicit_loader = True
-        if self._beat is Beat.OPTIMIZER and self._optimizer_stepped is None:
-            self._beat = Beat.BATCH
+        self.settle()
+        if self.steps.beat is Beat.OPTIMIZER and self.steps.optimizer_stepped is None:
+            self.steps.beat = Beat.BATCH
         self.feed.tune(loader)
 
     def _fetch(self, iterator: PassIterator) -> Any:
         record = iterator.trawl_pass
         if self.silent or self._fetcher.inside_loader:
             return next(iterator.trawl_batches)
-        if record.trains and self._beat is Beat.OPTIMIZER and self.exit_status is None:
-            return self._fetcher.next_batch(iterator)
-        self.leave_if_over()
-        if self.finder.chosen is None and self.feed.is_known_to_train(record):
-            self._choose(record)
-        if self._beat is Beat.BATCH and record.unstepped_batches:
-            if record.trains or record.explicit or self.feed.repeats_the_chosen(record):
-                self._end_step_of(record)
+        if self.is_waiting and self._fetcher.is_main_thread:
+            self._settle()
+        if not record.trains or self.steps.beat is Beat.BATCH or self.exit_status is not None:
+            self._before_unusual_batch(record)
         return self._fetcher.next_batch(iterator)
 
-    def _choose(self, record: Pass) -> None:
-        """The first pass is known to train. In noop this never returns."""
-        if self.yields_to_program():
+    def _before_unusual_batch(self, record: Pass) -> None:
+        self.leave_if_over()
+        if self.finder.chosen is None and not self._is_probing:
+            if self.feed.is_known_to_train(record):
+                self._drain([record])
+            elif self._jax_has_differentiated and record.batches >= _BATCHES_TO_TRAIN_BY_HAND:
+                self._step_by_batches(record)
+        if self.steps.beat is Beat.BATCH and not self.silent:
+            if self.feed.repeats_the_chosen(record) and self.ledger.holds_batch_of(record):
+                self._end_step_of(record)
+
+    def _end_step_of(self, record: Pass) -> None:
+        tally = self.ledger.take_pass(record)
+        if tally is not None:
+            self.meter.clock.keep_pace()
+            self.steps.end(tally)
+
+    def _step_by_batches(self, record: Pass) -> None:
+        """This pass trains, and no optimizer will say when."""
+        if not record.may_train or self.yields_to_program():
             return
-        self._began = record.began
-        self.feed.choose(record)
+        self.steps.beat = Beat.BATCH
+        self.ledger.stop_watching()
         if self.settings.mode == "noop":
-            self._drain(record)
+            self._to_drain, self.is_waiting = [record], True
+        else:
+            self.steps.begin_first_step(record.began)
+            self.feed.join_training([record], record.batch_size_seen)
 
-    def _drain(self, record: Pass) -> NoReturn:
-        """Never lets the program's loop end, or it would go on to validate and save an untrained model."""
-        self._beat = Beat.BATCH
-        self.finder.take_batches()
-        self._began, self.meter.spans = record.began if not record.batches else perf_counter(), []
-        iterator = record.live_iterator()
-        while True:
-            try:
-                while iterator is not None:
-                    self._fetcher.next_batch(iterator)
-                    self._end_step_of(record)
-            except StopIteration:
-                pass
-            if not record.batches:
-                cause = "gave no batch when it was iterated again" if self.meter.steps else "is empty"
-                if self.meter.steps > 1:
-                    self.leave(0)
-                self.fail("no_steps", f"the training loader ({record.describe()}) {cause}")
-            # The old workers must be gone before new ones start, as in the program's own loop.
-            if iterator is not None:
-                iterator.trawl_batches = iter(())
-            iterator = self.feed.reopen(record)
-            record = iterator.trawl_pass
-
-    # What the program does between batches
+    # Optimizers
 
     def optimizer_made(self) -> None:
         if not self.has_optimizer and not self.meter.steps:
-            self._began = perf_counter()
-        self.has_optimizer = True
+            self.steps.begin_first_step()
+        self.has_optimizer = self._expects_optimizer = True
+        if self._measures and not process.is_loader_worker():
+            self.say_waiting_for("step")
+            self.ledger.resume_watching()
 
-    def optimizer_may_step(self, optimizer: object) -> bool:
-        """Called before each step of an optimizer. In noop none is applied."""
-        if self.silent or not (self.settings.attach or self.feed.has_explicit_loader):
+    def optimizer_may_step(self) -> bool:
+        """Asked in noop, where none is applied."""
+        if not self._measures:
             return True
         self.leave_if_over()
-        if self.settings.mode == "infer" and not self.yields_to_program():
-            self.fail("unsupported", _TRAINS_IN_INFER)
-        if self.settings.mode != "noop":
-            return True
-        self._look_for_loader(optimizer)
-        return self.silent
+        return self.yields_to_program()
 
     def optimizer_stepped(self, optimizer: object) -> None:
-        if self.silent or self._end_usual_step(optimizer):
+        if not self._measures:
             return
-        self.leave_if_over()
-        self._optimizer_stepped = True
-        if self._beat is Beat.PROGRAM or not (self.settings.attach or self.feed.has_explicit_loader):
+        steps, no_loader = self.steps, self._no_loader
+        is_leading = no_loader.is_leading(optimizer)
+        if self.is_waiting and is_leading:
+            self._settle()
+        if self.exit_status is not None:
+            self.leave_if_over()
+        steps.optimizer_stepped = True
+        if steps.beat is Beat.PROGRAM or self.silent or self._to_drain:
             return
-        if clocks.is_capturing_a_graph():
+        if self.settings.mode == "infer":
+            self.refuse("unsupported", _TRAINS_IN_INFER)
+        elif clocks.is_capturing_a_graph():
             # Its replays will step the optimizer unseen.
-            self._optimizer_is_in_graph, self._optimizer_stepped = True, None
-            self._beat = Beat.BATCH
+            self._optimizer_is_in_graph, steps.optimizer_stepped, steps.beat = True, None, Beat.BATCH
+            self.ledger.stop_watching()
+        elif not self._optimizer_is_in_graph:
+            self._end_optimizer_step(optimizer, self.ledger.take_step(may_use_spare=is_leading), is_leading)
+
+    def _end_optimizer_step(self, optimizer: object, tally: Tally | None, is_leading: bool) -> None:
+        if tally is None or not tally.passes:
+            if is_leading:
+                self._no_loader.step(tally)
             return
-        if self._beat is Beat.BATCH and not self._optimizer_is_in_graph:
-            self._beat = Beat.OPTIMIZER
-        if self._beat in (Beat.LONE_OPTIMIZER, Beat.FED_OPTIMIZER):
-            if id(optimizer) == self._leading_optimizer:
-                self._end_step(self._step_samples, batches=1)
-        elif self._beat is Beat.OPTIMIZER:
-            self._end_accumulation(optimizer)
+        self._no_loader.follow(optimizer)
+        self.steps.beat = Beat.OPTIMIZER
+        if self.settings.mode == "noop":
+            self._to_drain, self.is_waiting = tally.passes, True
+        else:
+            self.steps.end(tally)
 
-    def _end_usual_step(self, optimizer: object) -> bool:
-        """The short way through a step that is like the one before. Each call costs microseconds when cold."""
-        meter = self.meter
-        if not self._usual_labels or self._beat is not Beat.OPTIMIZER or self.stop.step is not None:
-            return False
-        if len(meter.spans) != 1 or id(optimizer) != self._leading_optimizer or self.exit_status is not None:
-            return False
-        samples = None if clocks.is_capturing_a_graph() else self.finder.take_usual_step()
-        if samples is None:
-            return False
-        self._step_samples, self._steps_without_batch = samples, 0
-        self._epoch_samples += samples
-        meter.end_step(samples, self._usual_labels)
-        if self.stop.step is not None and self.stop.ends_with(meter.steps):
-            self.leave(0)
-        return True
+    @contextmanager
+    def probing(self) -> Iterator[None]:
+        """A framework is known to be trying batch sizes or learning rates."""
+        self._is_probing = True
+        try:
+            yield
+        finally:
+            self._is_probing = False
+            self.ledger.take_pass(None)
 
-    def _end_accumulation(self, optimizer: object) -> None:
-        chosen = self.finder.chosen
-        record = (
-            self._look_for_loader(optimizer) if chosen is None else self.finder.candidate(live_only=False)
-        )
-        if self.silent:
+    # Other signs of training
+
+    def backward_began(self) -> None:
+        if self._measures:
+            self.ledger.backward_began()
+
+    def backward_ended(self, loss: Any) -> None:
+        if not self._measures:
             return
-        if record is not None:
-            self._leading_optimizer, self._steps_without_batch = id(optimizer), 0
-            self._end_step_of(record)
-        elif chosen is None:
-            if self._beat is not Beat.OPTIMIZER:
-                self._end_step(self._step_samples * self._steps_without_batch, self._steps_without_batch)
-        elif chosen.exhausted and id(optimizer) == self._leading_optimizer:
-            self._steps_without_batch += 1
-            if self._steps_without_batch == _STEPS_TO_RULE_OUT_A_QUEUE:
-                self._beat = Beat.LONE_OPTIMIZER
-                self._end_step(self._step_samples * self._steps_without_batch, self._steps_without_batch)
-
-    def _look_for_loader(self, optimizer: object) -> Pass | None:
-        # A pass that has ended was a survey or a peek, unless steps came before it too.
-        record = self.finder.candidate(live_only=self._leading_optimizer is None)
-        if record is not None:
-            self._choose(record)
-            return record
-        self.finder.take_batches()
-        self._leading_optimizer = self._leading_optimizer or id(optimizer)
-        self._steps_without_batch += id(optimizer) == self._leading_optimizer
-        if self.feed.comes_from_another_rank() and not self.yields_to_program():
-            if self.settings.mode == "noop":
-                self.fail("unsupported", "noop needs each rank to read its own batches, and this one is fed")
-            self._beat = Beat.FED_OPTIMIZER
-        elif self._steps_without_batch >= _STEPS_TO_RULE_OUT_A_LOADER and not self.yields_to_program():
-            if self.feed.has_explicit_loader:
-                return None  # An earlier phase of the training; the measured loader is still to come.
-            self.feed.go_without_loader()
-            self._step_samples = self.settings.samples_per_step or self.settings.batch_size_parameter() or 0
-            if not self._step_samples:
-                self.fail(
-                    "samples",
-                    "the program trains without a loader, so the size of a step is unknown. Set "
-                    "workload.reporter.samples_per_step or a batch_size parameter, or call trawl.step(n)",
-                )
-            self._beat = Beat.LONE_OPTIMIZER
-        return None
-
-    def backward_ended(self) -> None:
-        """A program that updates its weights by hand has only its backward passes to show that it trains."""
-        if self.silent or self.has_optimizer or self.finder.chosen or self._beat is not Beat.OPTIMIZER:
+        self.ledger.resume_watching()
+        self.look_at_loss(loss)
+        # A program that updates its weights by hand has only its backward passes to show that it trains.
+        if self._expects_optimizer or self.finder.chosen or self.steps.beat in (Beat.BATCH, Beat.PROGRAM):
             return
-        record = self.finder.candidate(live_only=True)
-        if record is not None and record.batches >= _STEPS_TO_RULE_OUT_A_LOADER:
-            if self.settings.mode == "infer":
-                self.fail("unsupported", _TRAINS_IN_INFER)
-            self._beat = Beat.BATCH
-            self._choose(record)
+        if self.finder.described:
+            record = self.ledger.latest_pass(live_only=True)
+            if record is not None and record.batches >= _BATCHES_TO_TRAIN_BY_HAND:
+                self._trains_without_optimizer(record)
+        elif self.settings.mode != "infer" and (seen := self.ledger.take_step(may_use_spare=True)):
+            if self.is_waiting:
+                self._settle()
+            self._no_loader.step(seen)
+
+    def jax_differentiated(self) -> None:
+        """Under jit this happens once, at the first step or ahead of the loop."""
+        if not self._measures or self.finder.chosen or self._fetcher.inside_loader or self._expects_optimizer:
+            return
+        self._jax_has_differentiated = True
+        record = self.ledger.latest_pass(live_only=True)
+        if record is not None and self.steps.beat is Beat.OPTIMIZER:
+            self._trains_without_optimizer(record)
+
+    def _trains_without_optimizer(self, record: Pass) -> None:
+        if self.settings.mode == "infer":
+            self.refuse("unsupported", _TRAINS_IN_INFER)
+        else:
+            self._step_by_batches(record)
 
     def model_ran_without_gradients(self) -> None:
         """What confirms a loader in the infer mode."""
         if self.silent or self._fetcher.inside_loader or self.finder.chosen:
             return
-        record = self.finder.candidate(live_only=True)
-        if record is not None:
-            if self._beat is Beat.OPTIMIZER:
-                self._beat = Beat.BATCH
-            self._choose(record)
+        record = self.ledger.latest_pass(live_only=True)
+        if record is not None and self.steps.beat is not Beat.PROGRAM:
+            self._step_by_batches(record)
 
     def explicit_step(self, samples: float) -> None:
         if not 0 <= samples < math.inf:
@@ -240,105 +233,32 @@ class Trial(Participant):
         if self.silent or process.is_loader_worker():
             return
         self.leave_if_over()
-        taking_over, self._beat = self._beat is not Beat.PROGRAM, Beat.PROGRAM
-        record = self.finder.candidate(live_only=self.finder.chosen is None)
-        if taking_over and self.meter.steps:
-            # The optimizer has just ended this step, and counted it in the loader's unit.
-            self._announce_provenance()
-            if record is None:
-                self._epoch_samples += samples - self._step_samples
-                return
-        if record is not None:
-            self._follow(record)
-        elif taking_over and not self.meter.steps:
-            self.feed.go_without_loader()
+        steps = self.steps
+        record = self.ledger.latest_pass(live_only=self.finder.chosen is None)
+        taking_over, steps.beat = steps.beat is not Beat.PROGRAM, Beat.PROGRAM
+        if taking_over:
+            self.ledger.stop_watching()
+            self.withdraw_refusal("samples")
+            self._settle()
+            if self.meter.steps:
+                # The optimizer has just ended this step, and counted it in the loader's unit.
+                steps.announce_provenance(Beat.PROGRAM.value)
+                if record is None:
+                    steps.recount(samples)
+                    return
+            elif record is None and self.finder.chosen is None:
+                self.feed.go_without_loader(None)
+        if record is not None and self.settings.mode == "noop":
+            self._drain([record])
+        tally = self.ledger.take_pass(record) or Tally(samples, None, "")
+        tally.samples, tally.method, tally.problem = samples, Beat.PROGRAM.value, ""
         if not self.silent:
-            self._end_step(samples, self.finder.take_batches()[0])
-
-    # Steps
-
-    def _follow(self, record: Pass) -> None:
-        """Notes that this pass trains, and that an epoch has turned if it is a new one."""
-        previous = self.finder.chosen
-        if previous is None:
-            self._choose(record)
-        elif not record.trains:
-            self.feed.pass_on(previous, record)
-            # A loop that calls next(iter(loader)) for each batch has no epochs.
-            if previous.exhausted or previous.batches > 1:
-                self._turn_epoch()
-
-    def _turn_epoch(self) -> None:
-        # What was seen replaces what the loader's length promised, which limits such as Lightning's cut short.
-        self._announcer.epoch(self._epoch_samples)
-        self._epoch += 1
-        self._epoch_samples = 0.0
-
-    def _end_step_of(self, record: Pass) -> None:
-        self._follow(record)
-        if self.silent:
-            return
-        if record.uncountable:
-            self.fail(
-                "samples",
-                f"cannot tell how many samples a batch of {record.describe()} holds. "
-                "Set workload.reporter.samples_per_step, or use trawl.measure(loader, samples=...)",
-            )
-        batches, self._step_samples = self.finder.take_batches()
-        self._end_step(self._step_samples, batches)
-
-    def _end_step(self, samples: float, batches: int) -> None:
-        meter = self.meter
-        if meter.steps < _FIRST_STEPS and self.yields_to_program():
-            return
-        labels = f',"epoch":{self._epoch}' if self.finder.chosen else ""
-        if self._optimizer_stepped is not None and self._beat is not Beat.BATCH:
-            labels += ',"optimizer_step":true' if self._optimizer_stepped else ',"optimizer_step":false'
-            self._optimizer_stepped = False
-        is_usual = meter.steps >= _FIRST_STEPS and self.profiler is None and self._beat is Beat.OPTIMIZER
-        self._usual_labels = labels if is_usual else ""
-        self._fetcher.drop_other_waits()
-        self._epoch_samples += samples
-        if meter.steps:
-            meter.end_step(samples, labels)
-            if self.profiler is not None and self.profiler.step():
-                self.leave(0)
-        else:
-            self._end_first_step(samples, batches, labels)
-        if self.stop.step is not None and self.stop.ends_with(meter.steps):
-            self.leave(0)
-
-    def _end_first_step(self, samples: float, batches: int, labels: str) -> None:
-        clock = clocks.HostClock() if self.settings.mode == "noop" else clocks.training_clock()
-        chosen = self.finder.chosen
-        self._announcer.start(chosen)
-        # trawl.step counts in a unit of its own, so its epoch is known only once one has passed.
-        if chosen is not None and self._beat is not Beat.PROGRAM:
-            self._announcer.epoch(chosen.expected_samples(samples / max(1, batches)))
-        self.meter.end_first_step(clock, self._began, samples, labels)
-        self._announce_provenance()
-        self.start_profile_if_asked()
-        self.meter.open_window()
-
-    def _counting_method(self) -> str:
-        if self._beat is Beat.PROGRAM:
-            return "trawl.step"
-        if self._beat is Beat.FED_OPTIMIZER:
-            return "by the rank that read them"
-        if self.settings.samples_per_step:
-            return "samples_per_step"
-        return self.finder.chosen.counter.method if self.finder.chosen else "the batch_size parameter"
-
-    def _announce_provenance(self) -> None:
-        self._announcer.provenance(
-            self.finder.chosen,
-            samples_counted=self._counting_method(),
-            step_ends_at=self._beat.value,
-            clock=self.meter.clock.name,
-        )
+            steps.end(tally)
 
     def _forked(self) -> None:
         # A child forked before any training may be a rank. Later ones are workers and helpers.
-        self.silent = self.silent or self.meter.steps > 0 or self.finder.chosen is not None
+        if self.meter.steps > 0 or self.finder.chosen is not None:
+            self.silent = True
+            self.ledger.stop_watching()
         self.has_optimizer = False
         self.events.forget_parent()

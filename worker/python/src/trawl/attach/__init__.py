@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from trawl.attach import frameworks, loaders, training
+from trawl.attach import frameworks, jax, loaders, models, training
 from trawl.patching import when_imported
 from trawl.trial import Trial
 
@@ -14,4 +14,6 @@ def watch_optimizers(trial: Trial) -> None:
 def watch_loaders(trial: Trial) -> None:
     loaders.watch(trial)
     frameworks.watch(trial)
+    jax.watch(trial)
+    when_imported("torch", lambda torch: models.watch(torch, trial))
     when_imported("torch", lambda torch: training.watch_for_other_evidence(torch, trial))

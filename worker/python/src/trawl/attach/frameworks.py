@@ -20,7 +20,13 @@ def watch(trial: Trial) -> None:
             trial.feed.tune(loader)
         return loader
 
+    def probe(run: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+        with trial.probing():
+            return run(*arguments, **keywords)
+
     for package in ("lightning.pytorch", "pytorch_lightning"):
+        for finder in ("batch_size_scaling", "lr_finder"):
+            wrap_when_imported(f"{package}.tuner.{finder}", "_try_loop_run", probe)
         wrap_when_imported(f"{package}.loops.fit_loop", "_process_dataloader", tune_result)
     wrap_when_imported("transformers.trainer", "Trainer.get_train_dataloader", tune_result)
     for package in ("lightning.fabric", "lightning_fabric"):

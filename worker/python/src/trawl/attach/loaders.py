@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from trawl import repeats
 from trawl.passes import remember_creation
 from trawl.patching import wrap_when_imported
 from trawl.trial import Trial
@@ -27,6 +28,8 @@ def watch(trial: Trial) -> None:
     def on_iteration(start: Callable[[Any], Any], loader: Any) -> Any:
         return trial.feed.open_pass(loader, start)
 
+    if "num_workers" in trial.settings.knobs or trial.settings.varies_workers:
+        wrap_when_imported("torch.utils.data", "get_worker_info", repeats.on_worker_info)
     for module, name in _LOADERS:
         wrap_when_imported(module, f"{name}.__init__", on_creation)
         wrap_when_imported(module, f"{name}.__iter__", on_iteration)

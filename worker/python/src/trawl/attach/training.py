@@ -14,6 +14,11 @@ from trawl.trial import Trial
 _WATCHED = "_trawl_watched"
 
 
+def _run_closure(optimizer: object, closure: Any = None, **keywords: Any) -> Any:
+    """A step that is not applied. Lightning's closure holds the forward pass, which shows what is trained."""
+    return closure() if callable(closure) else None
+
+
 class _StepWatcher:
     """Wraps each optimizer class's `step`. PyTorch's global hooks could not keep noop from applying one."""
 
@@ -22,7 +27,7 @@ class _StepWatcher:
         # An optimizer may call its base class's step, or that of another which it holds.
         self._is_stepping = False
         # In most trials nothing has to happen before a step, and each call costs microseconds.
-        self._looks_before = trial.settings.phases or trial.settings.mode in ("noop", "infer")
+        self._looks_before = trial.settings.phases or trial.settings.mode == "noop"
         # torch.compile must run these, not trace them. It sets an attribute, which a bound method refuses.
         untraced = getattr(torch, "_disable_dynamo", lambda function: function)
         self._may_step, self._stepped = self._before, self._after
@@ -43,11 +48,10 @@ class _StepWatcher:
         def watched_step(optimizer: Any, /, *arguments: Any, **keywords: Any) -> Any:
             if self._is_stepping:
                 return step(optimizer, *arguments, **keywords)
-            if self._looks_before and not self._may_step(optimizer):
-                return None
+            is_applied = not self._looks_before or self._may_step()
             self._is_stepping = True
             try:
-                result = step(optimizer, *arguments, **keywords)
+                result = (step if is_applied else _run_closure)(optimizer, *arguments, **keywords)
             finally:
                 self._is_stepping = False
             self._stepped(optimizer)
@@ -56,10 +60,10 @@ class _StepWatcher:
         setattr(watched_step, _WATCHED, True)
         kind.step = watched_step
 
-    def _before(self, optimizer: object) -> bool:
+    def _before(self) -> bool:
         if self._trial.settings.phases:
             self._trial.meter.mark()
-        return self._trial.optimizer_may_step(optimizer)
+        return self._trial.settings.mode != "noop" or self._trial.optimizer_may_step()
 
     def _after(self, optimizer: object) -> None:
         trial = self._trial
@@ -96,10 +100,23 @@ def watch_optimizers(torch: Any, trial: Trial) -> None:
 
 
 def watch_for_other_evidence(torch: Any, trial: Trial) -> None:
-    def on_backward(backward: Callable[..., None], /, *arguments: Any, **keywords: Any) -> None:
-        backward(*arguments, **keywords)
-        if not trial.has_optimizer:
-            trial.backward_ended()
+    trial.say_waiting_for("optimizer")
+    began, ended = trial.backward_began, trial.backward_ended
+    current_task = getattr(getattr(torch, "_C", None), "_current_graph_task_id", lambda: -1)
+
+    def stay_untraced(optimize: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+        nonlocal began, ended
+        untraced = getattr(torch, "_disable_dynamo", lambda function: function)
+        began, ended = untraced(partial(trial.backward_began)), untraced(partial(trial.backward_ended))
+        return optimize(*arguments, **keywords)
+
+    def on_backward(backward: Callable[..., None], tensors: Any, *arguments: Any, **keywords: Any) -> None:
+        # Checkpointed layers run backward passes within the backward pass.
+        if current_task() != -1:
+            return backward(tensors, *arguments, **keywords)
+        began()
+        backward(tensors, *arguments, **keywords)
+        ended(tensors[0] if isinstance(tensors, (list, tuple)) and tensors else tensors)
 
     def on_load(load: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         source = arguments[0] if arguments else keywords.get("f")
@@ -108,6 +125,7 @@ def watch_for_other_evidence(torch: Any, trial: Trial) -> None:
             trial.checkpoint_read = os.fspath(path)
         return load(*arguments, **keywords)
 
+    wrap_when_imported("torch._dynamo", "optimize", stay_untraced)
     wrap(torch.autograd, "backward", on_backward)
     wrap(torch, "load", on_load)
     if trial.settings.mode == "infer":
