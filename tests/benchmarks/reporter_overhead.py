@@ -1,7 +1,7 @@
 """What the reporter and the runner's telemetry cost a PyTorch loop of 10 ms steps.
 
-A step fetches a batch, steps an optimizer, and spins for 10 ms in place of a model, whose own noise would
-hide the cost. The loop times itself, alone and under `trawl run` in turn. The runner may have a core to
+A step fetches a batch, trains a model of a few weights, and spins for 10 ms in place of a real one, whose own
+noise would hide the cost. The loop times itself, alone and under `trawl run` in turn. The runner may have a core to
 itself, so its CPU time is added as if it had taken that from the loop.
 """
 
@@ -29,17 +29,22 @@ def parent_cpu_seconds() -> float:
     return time.clock_gettime((~os.getppid() << 3) | 2)
 
 
-def timed_loop(steps: int, result: Path) -> None:
+def timed_loop(program: str, steps: int, result: Path) -> None:
     import torch
 
-    optimizer = torch.optim.SGD([torch.nn.Parameter(torch.ones(1))], lr=0.1)
+    has_tokens = program == "tokens"
+    model = torch.nn.Embedding(2, 1) if has_tokens else torch.nn.Linear(4, 1)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.0)
+    data = torch.ones(4 * steps, 4, dtype=torch.long if has_tokens else torch.float)
+    batches = data.split(4) if program == "no-loader" else torch.utils.data.DataLoader(data, batch_size=4)
     marks = []
-    for number, _ in enumerate(torch.utils.data.DataLoader(range(4 * steps), batch_size=4)):
+    for number, batch in enumerate(batches):
         if number % BLOCK_STEPS == 0:
             marks.append((time.perf_counter(), parent_cpu_seconds()))
         deadline = time.perf_counter() + STEP_SECONDS
         while time.perf_counter() < deadline:
             pass
+        model(batch).sum().backward()
         optimizer.step()
     walls, parents = zip(*marks[WARM_UP_BLOCKS:], strict=True)
     blocks = [end - begin for begin, end in zip(walls, walls[1:], strict=False)]
@@ -48,10 +53,10 @@ def timed_loop(steps: int, result: Path) -> None:
     result.write_text(json.dumps({"step": step, "parent": parent}))
 
 
-def time_once(trawl: str | None, steps: int) -> dict[str, float]:
+def time_once(trawl: str | None, program: str, steps: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "result.json")
-        call = f"from reporter_overhead import *; timed_loop({steps}, Path({str(result)!r}))"
+        call = f"from reporter_overhead import *; timed_loop({program!r}, {steps}, Path({str(result)!r}))"
         command = [
             sys.executable,
             "-c",
@@ -71,6 +76,7 @@ def time_once(trawl: str | None, steps: int) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trawl", help="the path of the trawl program")
+    parser.add_argument("--program", choices=["loader", "tokens", "no-loader"], default="loader")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--steps", type=int, default=900)
     options = parser.parse_args()
@@ -80,7 +86,7 @@ def main() -> None:
     in_loop, in_runner = [], []
     for number in range(options.rounds):
         order = [None, options.trawl] if number % 2 == 0 else [options.trawl, None]
-        results = {trawl: time_once(trawl, options.steps) for trawl in order}
+        results = {trawl: time_once(trawl, options.program, options.steps) for trawl in order}
         alone, measured = results[None], results[options.trawl]
         in_loop.append(measured["step"] / alone["step"] - 1)
         in_runner.append(measured["parent"] / alone["step"])

@@ -271,10 +271,10 @@ def test_batches_that_are_skipped_on_resuming_are_not_counted(sweep):
 def test_a_batch_that_is_fetched_ahead_counts_when_it_is_trained(sweep):
     program = """
     for epoch in range(2):
-        for inputs, _ in itertools.pairwise(itertools.chain(stream(4, 62), [None])):
+        for inputs, _ in itertools.pairwise(itertools.chain(stream(4, 82), [None])):
             train(inputs)
     """
-    assert run(sweep, program, stop=None).each("samples") == ([4] * 15 + [2]) * 2
+    assert run(sweep, program, stop=None).each("samples") == ([4] * 20 + [2]) * 2
 
 
 @pytest.mark.parametrize(
@@ -394,10 +394,11 @@ for batch in DataLoader(texts, 4, collate_fn=collate):
         ("dict(input_ids=pad_sequence(items, True, 7))", 7, 0.375),
         ("dict(input_ids=pad_sequence(items))", 0, 0.375),
         ("dict(input_ids=pad_sequence(items, True))", None, 0.375),
+        ("dict(input_ids=torch.tensor([[3, 0, 0, 0, 0]] + [[0, 1, 0, 0, 2]] * 3))", None, 0),
         ("dict(input_ids=torch.cat(items)[None])", None, 0),
         ("dict(input_ids=torch.cat(items).view(2, 10))", None, 0),
     ],
-    ids=["mask", "padding index", "time first", "zeros", "packed in one row", "packed in two"],
+    ids=["mask", "padding index", "time first", "zeros", "real zeros", "packed in one row", "packed in two"],
 )
 def test_a_language_model_gives_its_real_tokens_and_its_padding(sweep, batch, padding, share):
     trial = run(sweep, LANGUAGE_MODEL.format(batch=batch, padding=padding))

@@ -101,6 +101,15 @@ def test_an_episode_that_is_learnt_from_as_a_whole_counts_each_of_its_observatio
     assert sweep.torch(program).each("samples")[-6:] == [5, 9, 7] * 2
 
 
+def test_a_batch_that_grows_long_after_the_start_is_noticed_within_moments(sweep):
+    program = """
+    for number in range(70):
+        time.sleep(0.02)
+        train(torch.ones(4 if number < 40 else 8, 3))
+    """
+    assert sweep.torch(program).each("samples")[-20:] == [8] * 20
+
+
 def test_a_gans_fakes_are_not_samples(sweep):
     program = """
     generator = torch.nn.Linear(5, 3)

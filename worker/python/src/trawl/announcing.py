@@ -6,9 +6,9 @@ from typing import Any
 
 from trawl import gpu_identity, knobs, provenance
 from trawl.events import EventWriter
-from trawl.ledger import Tally
 from trawl.passes import Pass
 from trawl.settings import Settings
+from trawl.tally import Tally
 
 
 class Announcer:

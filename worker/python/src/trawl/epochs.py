@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from trawl.ledger import Tally
 from trawl.passes import Pass
+from trawl.tally import Tally
 
 
 class Epochs:

@@ -8,11 +8,12 @@ from typing import Any
 
 from trawl import process
 from trawl.counting import RecordingSampler
-from trawl.ledger import Ledger, Tally
+from trawl.ledger import Ledger
 from trawl.meter import DATA_WAIT
 from trawl.participant import Participant
 from trawl.passes import Delivery, Pass, PassIterator
 from trawl.replay import CachedBatch
+from trawl.tally import Tally
 
 
 class Fetcher(threading.local):

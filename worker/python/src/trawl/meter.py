@@ -139,7 +139,6 @@ class Meter:
         self._events.add_step(samples, between(step_begin, step_end), phases, labels)
 
     def _write_metrics(self, wait_for_device: bool = True) -> None:
-        self._metrics.update(clocks.allocator_metrics(self.clock.device))
         self._metrics.update(self.more_metrics(wait_for_device))
         for name, value in list(self._metrics.items()):
             if wait_for_device or not getattr(value, "is_cuda", False):

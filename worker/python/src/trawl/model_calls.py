@@ -23,15 +23,8 @@ class Model:
         self.may_take_tokens = module is None or embedding is not None
         self.padding_id: int | None = getattr(embedding, "padding_idx", None)
         self.is_time_major = False
-        self._sequence_layer: Any = None
-        # A hook within compiled code would be compiled with it.
-        if not any(
-            hasattr(part, "_orig_mod") or getattr(part, "_compiled_call_impl", None) for part in parts
-        ):
-            layer = next(
-                (part for part in parts if isinstance(part, (nn.RNNBase, nn.MultiheadAttention))), None
-            )
-            self._sequence_layer = layer and weakref.ref(layer)
+        layer = next((part for part in parts if isinstance(part, (nn.RNNBase, nn.MultiheadAttention))), None)
+        self._sequence_layer: Any = layer and weakref.ref(layer)
 
     def learn_layout(self, module: Any, shape: Shape) -> Any:
         """Once, sees which axis a recurrent or attention layer takes for the batch. Returns a hook to remove."""

@@ -23,7 +23,6 @@ _HOOK = -1
 _EVEN_ON_FAILURE = "_forward_hooks_always_called"
 # Bounds the memory of a program that runs a model for hours without a step.
 _MOST_CALLS = 100_000
-_CALLS_BEFORE_DOZING = 16
 
 
 class ModelWatch:
@@ -31,11 +30,11 @@ class ModelWatch:
         """`on_call` gets None for a call without gradients."""
         self.calls: list[Call] = []
         self.backward_passes = 0
+        # With gradients or without.
+        self.calls_seen = 0
         # The masks in the latest batch. None while no loader feeds the model.
         self.loader_masks: Arrays | None = None
-        # Whether to look away during a long run of calls without gradients, as when an agent acts.
-        self.may_doze = False
-        self.has_dozed = False
+        self.has_compiled_code = False
         self._on_call = on_call
         self._torch: Any = None
         self._hooks: dict[int, Any] = {}
@@ -45,7 +44,6 @@ class ModelWatch:
         self._open_call: Call | None = None
         self._layout_hook: Any = None
         self._in_compiled_code = False
-        self._idle_calls = 0
         self._last_input: tuple[Callable[[], Any], int] | None = None
         self._outputs: deque[Any] = deque(maxlen=4)
 
@@ -81,11 +79,8 @@ class ModelWatch:
         self._last_input = None
         self.stop()
 
-    def take(self) -> tuple[list[Call], int]:
-        taken = self.calls, self.backward_passes
-        self.calls, self.backward_passes, self._idle_calls, self._last_input = [], 0, 0, None
-        self.has_dozed = False
-        return taken
+    def clear(self) -> None:
+        self.calls, self.backward_passes, self.calls_seen, self._last_input = [], 0, 0, None
 
     def call_compiled(
         self, function: Callable[..., Any], model: Model, arguments: tuple[Any, ...], keywords: dict[str, Any]
@@ -125,11 +120,7 @@ class ModelWatch:
         if module is not self._entered:
             return
         self._follow(output)
-        if self.may_doze and self._idle_calls >= _CALLS_BEFORE_DOZING:
-            self.has_dozed = True
-            self.stop()
-        else:
-            self.start()
+        self.start()
 
     def _meet(self, module: Any) -> tuple[Any, Model]:
         key = id(module)
@@ -138,8 +129,8 @@ class ModelWatch:
 
     def _begin(self, model: Model, module: Any, arguments: tuple[Any, ...], keywords: Any) -> None:
         self._open_call = None
+        self.calls_seen += 1
         if not self._torch.is_grad_enabled():
-            self._idle_calls += 1
             self._on_call(None)
         elif len(self.calls) < _MOST_CALLS and not self._torch._C._get_tracing_state():
             # Tensor subclasses may refuse anything, and the program must not fail for being watched.
@@ -165,7 +156,9 @@ class ModelWatch:
             if model.may_take_tokens:
                 call.tokens = count_tokens(inputs, model.padding_id, self.loader_masks)
             if self.loader_masks is None:
-                self._layout_hook = model.learn_layout(module, call.shape)
+                # A hook within compiled code would be compiled with it.
+                if not self.has_compiled_code:
+                    self._layout_hook = model.learn_layout(module, call.shape)
                 call.is_generated = any(known() is self._storage_of(main) for known in self._outputs)
         self._open_call = call
         self.calls.append(call)
@@ -189,4 +182,5 @@ class ModelWatch:
     @staticmethod
     def _storage_of(tensor: Any) -> Any:
         """What a tensor shares with its detached self."""
-        return tensor.untyped_storage() if tensor.layout is sys.modules["torch"].strided else tensor
+        has_one = hasattr(tensor, "untyped_storage") and tensor.layout is sys.modules["torch"].strided
+        return tensor.untyped_storage() if has_one else tensor

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from trawl.feeding import Feed
-from trawl.ledger import Tally
 from trawl.participant import Participant
 from trawl.steps import Beat, Steps
+from trawl.tally import Tally
 
 # Programs take a few steps on made-up data before they train, and a batch-size finder takes three at each size.
 _STEPS_OF_ONE_SIZE = 4

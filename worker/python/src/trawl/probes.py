@@ -5,8 +5,8 @@ A finder takes a few steps at each size, and drops each loader before its end.
 
 from __future__ import annotations
 
-from trawl.ledger import Tally
 from trawl.passes import Pass
+from trawl.tally import Tally
 
 _LONGEST_PROBE = 20
 _MOST_PROBES = 40

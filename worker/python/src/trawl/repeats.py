@@ -40,14 +40,15 @@ def _fingerprints(batch: Any) -> list[list[int]]:
     """For each tensor or list of texts in the batch, a number for each row."""
     columns = []
     for _, array in arrays_in(batch):
-        if array.ndim and len(array) and not getattr(array, "is_sparse", False):
+        if array.ndim and 0 not in array.shape and not getattr(array, "is_sparse", False):
             rows = array[:_MOST_ROWS].reshape(min(len(array), _MOST_ROWS), -1)
             # An odd stride does not stay in one column of an image.
             stride = rows.shape[1] // _VALUES_IN_A_ROW | 1
             columns.append([hash(repr(row)) for row in rows[:, ::stride].tolist()])
     if not columns and isinstance(batch, (list, tuple, dict)):
         for part in batch.values() if isinstance(batch, dict) else [batch]:
-            columns.append([hash(repr(row)) for row in (part if isinstance(part, list) else [part])])
+            if isinstance(part, (list, tuple)) and all(isinstance(row, (str, bytes, int)) for row in part):
+                columns.append([hash(row) for row in part])
     return columns
 
 
@@ -100,7 +101,7 @@ class RepeatCheck:
             return False
         varied = [rows for rows in self._equal.values() if len(set(rows)) > 1]
         if len(self._equal) == len(columns):
-            return bool(varied) or not self._asked[0]
+            return not self._asked[0] or any(2 * len(set(rows)) > len(rows) for rows in varied)
         return not self._asked[0] and any(
             len(rows) - max(map(rows.count, set(rows))) >= _LEAST_EQUAL_ROWS // 2 for rows in varied
         )

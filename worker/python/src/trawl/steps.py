@@ -9,10 +9,10 @@ from trawl import clocks, ranks
 from trawl.announcing import Announcer
 from trawl.epochs import Epochs
 from trawl.feeding import Feed
-from trawl.ledger import Tally
 from trawl.participant import Participant
 from trawl.passes import Pass
 from trawl.probes import Probes
+from trawl.tally import Tally
 
 # A first step may be short, or may hold batches that were fetched ahead.
 _FIRST_STEPS = 3
@@ -50,7 +50,7 @@ class Steps:
 
     def end(self, tally: Tally) -> None:
         participant = self._participant
-        if self._meter.steps < _FIRST_STEPS and participant.yields_to_program():
+        if participant.has_refused or (self._count < _FIRST_STEPS and participant.yields_to_program()):
             return
         if tally.problem:
             participant.refuse("samples", f"cannot count the samples: {tally.problem}. {_REMEDY}")
@@ -68,6 +68,7 @@ class Steps:
         if participant.settings.observe:
             participant.is_waiting = participant.events.is_held
             self._meter.spans = []
+            self._feed.ledger.tokens.forget()
             if self._count <= _FIRST_STEPS:
                 self._announcer.observed(tally)
             return

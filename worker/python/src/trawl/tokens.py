@@ -43,9 +43,10 @@ def count_tokens(inputs: Arrays, padding_id: int | None, loader_masks: Arrays | 
 
 
 def _trailing_zeros(ids: Any) -> Any:
-    """What pad_sequence leaves. A single one may be a real token, and so may a whole row."""
-    runs = (ids == 0).flip(1).cumprod(1).sum(1)
-    return (runs * ((runs > 1) & (runs < ids.shape[1]))).sum()
+    """What pad_sequence leaves. Where most zeros are elsewhere, or fill whole rows, 0 is a real token."""
+    zeros = ids == 0
+    trailing = (zeros.flip(1).cumprod(1) * ~zeros[:, :1]).sum()
+    return trailing * (2 * trailing > zeros.sum())
 
 
 class TokenTotals:

@@ -12,12 +12,12 @@ from trawl import clocks, process
 from trawl.draining import drain
 from trawl.events import EventWriter
 from trawl.feeding import Feed
-from trawl.ledger import Tally
 from trawl.no_loader import NoLoader
 from trawl.participant import Participant
 from trawl.passes import Pass, PassIterator
 from trawl.settings import Settings
 from trawl.steps import Beat, Steps
+from trawl.tally import Tally
 
 # Of one pass, each followed by a backward pass, before a program with no optimizer is taken to train on it.
 _BATCHES_TO_TRAIN_BY_HAND = 3
@@ -40,7 +40,8 @@ class Trial(Participant):
         self._jax_has_differentiated = False
         self._is_probing = False
         self._to_drain: list[Pass] = []
-        self.meter.more_metrics = self.ledger.tokens.metrics
+        if not settings.observe:
+            self.meter.more_metrics = self._own_metrics
         os.register_at_fork(after_in_child=self._forked)
 
     @property
@@ -50,6 +51,12 @@ class Trial(Participant):
             and not self._is_probing
             and (self.settings.attach or self.feed.has_explicit_loader)
         )
+
+    def _own_metrics(self, wait_for_device: bool) -> dict[str, float]:
+        return {
+            **clocks.allocator_metrics(self.meter.clock.device),
+            **self.ledger.tokens.metrics(wait_for_device),
+        }
 
     def fall_silent(self) -> None:
         super().fall_silent()

@@ -25,7 +25,7 @@ def watch(torch: Any, trial: Trial) -> None:
             return compiled
         # The reporter's hook is gone by the time that the compiled part runs.
         warnings.filterwarnings("ignore", r"Using `torch.compile\(module\)` when there are global hooks")
-        model = Model()
+        model, models.has_compiled_code = Model(), True
 
         @wraps(compiled)
         def boundary(*arguments: Any, **keywords: Any) -> Any:

@@ -1,0 +1,41 @@
+"""What one step trained on."""
+
+from __future__ import annotations
+
+from trawl.passes import Delivery, Pass
+
+BY_THE_MODEL = "the model's input"
+
+
+class Tally:
+    __slots__ = ("batch_size", "batches", "method", "passes", "problem", "samples")
+
+    def __init__(self, samples: float, batch_size: float | None, method: str) -> None:
+        self.samples = samples
+        # Of one batch, as it was seen, whatever the unit of `samples`.
+        self.batch_size = batch_size
+        self.method = method
+        self.batches = 1
+        # The one that was fetched last comes last.
+        self.passes: list[Pass] = []
+        # Why the count cannot be relied on.
+        self.problem = ""
+
+
+def total_of(deliveries: list[Delivery]) -> float:
+    return sum(delivery.samples or 0 for delivery in deliveries)
+
+
+def tally_of(deliveries: list[Delivery]) -> Tally:
+    """By the loaders' word alone."""
+    last = deliveries[-1]
+    tally = Tally(last.samples or 0, last.size, last.record.counter.method)
+    tally.passes = [last.record]
+    if len(deliveries) > 1:
+        tally.samples, tally.batches = total_of(deliveries), len(deliveries)
+        tally.passes = list(dict.fromkeys(delivery.record for delivery in reversed(deliveries)))[::-1]
+        tally.batch_size = next(delivery.size for delivery in deliveries if delivery.record is last.record)
+    for delivery in deliveries:
+        if delivery.samples is None:
+            tally.problem = f"a batch of {delivery.record.describe()} does not show how many it holds"
+    return tally
