@@ -220,6 +220,48 @@ LOOPS = {
         """,
         [4],
     ),
+    "positions picked by a mask": (
+        "for inputs in DataLoader(torch.rand(400, 9, 3), 4): train(inputs[inputs[..., 0] > 0.2])",
+        [4],
+    ),
+    "fetched by a thread": (
+        """
+        import queue, threading
+        ready = queue.Queue(6)
+        threading.Thread(target=lambda: [ready.put(inputs) for inputs in stream()], daemon=True).start()
+        while True:
+            train(ready.get())
+        """,
+        [4],
+    ),
+    "accumulated behind a layer that is no module": (
+        """
+        for batches in zip(*[stream()] * 3):
+            for inputs in batches:
+                model(inputs * model.weight).sum().backward()
+            optimizer.step()
+        """,
+        [12],
+    ),
+    "compared with learnt prototypes": (
+        """
+        prototypes = torch.nn.Parameter(torch.ones(5, 3))
+        for inputs in stream(8):
+            learn(inputs.mean() * model(prototypes))
+        """,
+        [8],
+    ),
+    "a pair of sequences in a list": (
+        """
+        class Forecaster(torch.nn.Sequential):
+            def forward(self, batch):
+                return self[0](batch[0])
+        forecaster = Forecaster(model)
+        for batch in DataLoader(TensorDataset(torch.ones(400, 7, 3), torch.ones(400, 5, 3)), 4):
+            learn(forecaster(batch))
+        """,
+        [4],
+    ),
     "called by forward": ("for inputs in stream(): learn(model.forward(inputs))", [4]),
     "checkpointed": (
         """
@@ -292,6 +334,7 @@ def test_counts_that_cannot_be_reconciled_fail_and_the_remedy_works(sweep, loop,
 
 PROBES = {
     "by loaders": "for inputs in itertools.islice(stream(size, 640), 3): train(inputs)",
+    "by loaders that are kept": "kept.append(stream(size, 640)); train(next(kept[-1]))",
     "by made-up batches": "for _ in range(3): train(torch.ones(size, 3))",
     "by many made-up batches": "for _ in range(6): train(torch.ones(size, 3))",
 }
@@ -301,6 +344,7 @@ PROBES = {
 @pytest.mark.parametrize("size", [8, 16])
 def test_the_result_describes_the_training_and_not_a_batch_size_finder(sweep, probe, size):
     program = f"""
+    kept = []
     for size in (2, 4, 8, 16):
         {PROBES[probe]}
     for inputs in stream({size}, 640):
@@ -310,10 +354,12 @@ def test_the_result_describes_the_training_and_not_a_batch_size_finder(sweep, pr
     assert set(trial.each("samples")) == {size} and len(trial.steps) >= 640 / size - 6
     assert (trial.start["params"]["batch_size"], trial.start["epoch_samples"]) == (size, 640)
     assert (set(trial.each("epoch")), trial.start["provenance"]["unsupported"]) == ({0}, {})
+    for mode in ("noop", "synthetic"):
+        assert set(run(sweep, program, mode=mode, stop=35).each("samples")) == {size}
 
 
 def test_the_stop_counts_the_steps_of_probes_too(sweep):
-    program = f"for size in (2, 4): {PROBES['by loaders']}".replace(": for", ":\n for", 1)
+    program = f"for size in (2, 4):\n  {PROBES['by loaders']}"
     trial = run(sweep, program + "\nfor inputs in stream(8): train(inputs)", stop=20)
     assert len(trial.events("step")) == 20 and set(trial.each("samples")) == {8}
 

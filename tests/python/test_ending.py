@@ -113,6 +113,13 @@ def test_a_helper_before_the_program_reports_nothing(sweep):
     assert len(trial.steps) == 1
 
 
+def test_a_helper_that_makes_an_optimizer_does_not_fail_the_trial(sweep):
+    sweep.write("prepare.py", "import torch; torch.optim.SGD([torch.nn.Parameter(torch.ones(1))])")
+    sweep.write("train.py", "import trawl; trawl.step(1)")
+    trial = sweep.run(["sh", "-c", f"{sys.executable} prepare.py && {sys.executable} train.py && true"])
+    assert len(trial.steps) == 1 and "ended before any training step" in trial.output
+
+
 def test_the_pytorch_profiler_records_the_steps_asked_for_and_exits(sweep):
     trial = sweep.torch(FOREVER, profile={"tool": "torch", "wait": 1, "warmup": 1, "active": 3, "repeat": 2})
     (profile,) = trial.events("profile")

@@ -120,16 +120,23 @@ class Ending:
                 trial.settings.attach or trial.feed.has_explicit_loader
             ) and not trial.settings.observe
             if measures and not trial.events.holds_a_result():
-                trial.events.error(*self._explain_no_steps())
+                kind, message = self._explain_no_steps()
+                # Any other process may be a helper that only made an optimizer, with the training still to come.
+                if self._is_the_command() or trial.feed.has_explicit_loader:
+                    trial.events.error(kind, message)
+                else:
+                    print(f"trawl: {message}", file=sys.stderr)
 
     def _is_the_program(self) -> bool:
         """A script may prepare its data in one Python process and train in the next."""
         trial = self._trial
         if trial.meter.steps or trial.has_optimizer or trial.finder.chosen or trial.feed.has_explicit_loader:
             return True
-        # The runner makes the command's own process the leader of a group.
-        is_command = self._is_first and os.getpid() == self._pid == os.getpgrp()
-        return is_command and process.loaded_torch() is not None
+        return self._is_the_command() and process.loaded_torch() is not None
+
+    def _is_the_command(self) -> bool:
+        """The runner makes the command's own process the leader of a group."""
+        return self._is_first and os.getpid() == self._pid == os.getpgrp()
 
     def _explain_no_steps(self) -> tuple[str, str]:
         trial, finder = self._trial, self._trial.finder

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from trawl import knobs, process, ranks
-from trawl.counting import SampleCounter
+from trawl.counting import SampleCounter, batch_size_of
 from trawl.fetching import Fetcher
 from trawl.finder import Finder
 from trawl.ledger import Ledger
@@ -17,6 +17,11 @@ from trawl.repeats import RepeatCheck
 from trawl.replay import CachedBatch
 
 _NO_LOADER = "the program has no DataLoader"
+
+
+def _source_of(record: Pass) -> object:
+    """The same for the loaders of a program that makes a new one for each epoch."""
+    return record.origin, record.data_length, batch_size_of(record.loader)
 
 
 class Feed:
@@ -34,7 +39,6 @@ class Feed:
         self._open_passes: list[Pass] = []
         self._first_to_train: list[Pass] = []
         self._to_replay: list[Pass] = []
-        # By origin and length of data.
         self._replays: dict[object, CachedBatch] = {}
 
     def tune(self, loader: Any) -> None:
@@ -76,7 +80,7 @@ class Feed:
             samples = self._settings.samples_per_step * (tuning.batch_ratio if tuning else 1)
         record.counter = SampleCounter(loader, samples)
         record.is_trusted |= record.counter.is_given
-        replay = self._replays.get((record.origin, record.data_length))
+        replay = self._replays.get(_source_of(record))
         if replay is not None and finder.continues(record):
             record.replayed, record.replay_length = replay, record.length()
             return record.make_iterator(iter(()), self._fetch)
@@ -121,6 +125,13 @@ class Feed:
             (record,) = self._first_to_train
             if not record.counter.inner_axes and not record.opened_late:
                 self._notes.confirm(record.signature)
+
+    def note_probes(self, signatures: list[str]) -> None:
+        for signature in signatures:
+            self._notes.mark_as_probe(signature)
+
+    def is_known_as_probe(self, signature: str) -> bool:
+        return self._notes.calls_a_probe(signature)
 
     def comes_from_another_rank(self) -> bool:
         live = (record for record in self._open_passes if record.with_gradients and record.is_live())
@@ -219,7 +230,7 @@ class Feed:
             message = f"synthetic needs a batch that can be copied: {record.first_batch}"
             self._participant.refuse("unsupported", message)
             return
-        self._replays[record.origin, record.data_length] = record.replayed = record.first_batch
+        self._replays[_source_of(record)] = record.replayed = record.first_batch
         record.replay_length = record.length()
         iterator = record.live_iterator()
         if iterator is not None:

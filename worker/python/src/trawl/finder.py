@@ -29,11 +29,11 @@ class Finder:
         record.may_train = record.explicit or is_named or not self.name
         record.is_trusted |= record.explicit or is_named
         record.opened_late = self.chosen is not None
-        if self.chosen is not None:
-            return
         # One line may iterate over validation data and then over training data of the same length.
         self._signatures[record.signature] += 1
         record.signature += f", pass {self._signatures[record.signature]}"
+        if self.chosen is not None:
+            return
         self.name_was_seen |= is_named
         if record.describe() not in self.described and len(self.described) < _MOST_DESCRIBED:
             self.described.append(record.describe())

@@ -49,6 +49,8 @@ def _rows(call: Call, deliveries: list[Delivery]) -> int | None:
 
 def rows_trained(calls: list[Call], deliveries: list[Delivery]) -> list[int] | None:
     """The samples in each call. None if the model's input does not show them."""
+    if any(call.may_take_weights for call in calls):
+        return None
     rows = [_rows(call, deliveries) for call in calls if len(call.shape) > 1]
     known = [count for count in rows if count is not None]
     return known if known and len(known) == len(rows) else None
@@ -78,9 +80,14 @@ def contradiction(deliveries: list[Delivery], calls: list[Call], spare: float) -
         return ""
     for call in inputs:
         lead = call.shape[0]
-        if call.is_integer or size in call.shape[:2] or any(lead in shape for shape in shapes):
+        if call.is_integer or call.is_list or call.may_take_weights:
+            return ""
+        if size in call.leading_sizes or any(lead in shape for shape in shapes):
             return ""
         if lead <= _VIEWS * total if size == 1 else lead % size == 0:
+            return ""
+        # Positions picked from within the samples, as by a mask.
+        if size > 1 and any(len(shape) > len(call.shape) and shape[-1] == call.shape[-1] for shape in shapes):
             return ""
         if lead <= total + spare and _rows(call, deliveries) is not None:
             return ""

@@ -54,6 +54,8 @@ class Call:
         "is_integer",
         "is_list",
         "is_trained",
+        "leading_sizes",
+        "may_take_weights",
         "model",
         "shape",
         "tokens",
@@ -68,6 +70,9 @@ class Call:
         self.is_list = isinstance(first, list) and all(getattr(part, "ndim", 0) == 3 for part in first)
         if self.is_list and first:
             self.shape = (len(first), 0)
+        self.leading_sizes = {size for _, array in inputs for size in array.shape[:2]}
+        # Its input may be no data at all, as learnt prompts are not.
+        self.may_take_weights = bool(main.requires_grad)
         # Its input was computed from weights, as a decoder's is, so it brings no new samples.
         self.is_derived = any(array.requires_grad and not array.is_leaf for _, array in inputs)
         # Its input is another model's output, as a GAN's fakes are.
@@ -90,7 +95,8 @@ class Call:
 def bringing_samples(calls: list[Call]) -> list[Call]:
     """The calls through which trained samples came in."""
     trained = [call for call in calls if call.is_trained]
-    return [call for call in trained if not call.is_derived] or trained[:1]
+    first_of_each_pass = {call.backward_pass: call for call in reversed(trained)}
+    return [call for call in trained if not call.is_derived] or list(first_of_each_pass.values())[::-1]
 
 
 def count_rows(calls: list[Call]) -> int:

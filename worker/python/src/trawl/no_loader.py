@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from trawl.feeding import Feed
 from trawl.participant import Participant
+from trawl.probes import MADE_UP_BATCHES
 from trawl.steps import Beat, Steps
 from trawl.tally import Tally
 
@@ -76,8 +77,10 @@ class NoLoader:
         self._unfed_steps += 1
         if self._steps_of_this_size < _STEPS_OF_ONE_SIZE and self._unfed_steps < _STEPS_OF_ANY_SIZE:
             return False
-        # With trawl.measure, this is an earlier phase of the training.
-        if self._feed.has_explicit_loader or self._participant.yields_to_program():
+        # A loader is still to come.
+        if self._feed.has_explicit_loader or self._feed.is_known_as_probe(MADE_UP_BATCHES):
+            return False
+        if self._participant.yields_to_program():
             return False
         self._participant.settle()
         self._steps.beat = Beat.LONE_OPTIMIZER

@@ -106,6 +106,7 @@ class Steps:
         if self._meter.steps:
             self._meter.close_window()
             self._participant.events.add("restart")
+        self._feed.note_probes(self._probes.signatures)
         self._announcer.forget()
         self._feed.ledger.tokens.forget()
         self._epochs, self._count = Epochs(self._announcer.epoch), 0

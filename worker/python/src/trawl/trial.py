@@ -173,10 +173,10 @@ class Trial(Participant):
             return
         self._no_loader.follow(optimizer)
         self.steps.beat = Beat.OPTIMIZER
-        if self.settings.mode == "noop":
-            self._to_drain, self.is_waiting = tally.passes, True
-        else:
+        if self.settings.mode != "noop":
             self.steps.end(tally)
+        elif not self.feed.is_known_as_probe(tally.passes[-1].signature):
+            self._to_drain, self.is_waiting = tally.passes, True
 
     @contextmanager
     def probing(self) -> Iterator[None]:
