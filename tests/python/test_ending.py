@@ -79,7 +79,14 @@ def test_a_failed_allocation_on_the_cpu_is_out_of_memory_even_under_hydra(sweep)
     assert "can't allocate memory" in sweep.torch(program, preload=LIGHTNING).error("oom")
 
 
-@pytest.mark.parametrize("ending", ["1 / 0", "import sys; sys.exit('no such folder')"])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "1 / 0",
+        "import sys; sys.exit('no such folder')",
+        "raise RuntimeError('the shapes differ; if you run out of memory, lower the batch size')",
+    ],
+)
 def test_a_crash_is_left_to_explain_itself(sweep, ending):
     trial = sweep.torch(ending)
     assert (trial.status, trial.events()) == (1, [])
@@ -104,6 +111,13 @@ def test_a_helper_before_the_program_reports_nothing(sweep):
     sweep.write("train.py", "import trawl; trawl.step(1)")
     trial = sweep.run(["sh", "-c", f"{sys.executable} prepare.py && {sys.executable} train.py && true"])
     assert len(trial.steps) == 1
+
+
+def test_a_helper_that_makes_an_optimizer_does_not_fail_the_trial(sweep):
+    sweep.write("prepare.py", "import torch; torch.optim.SGD([torch.nn.Parameter(torch.ones(1))])")
+    sweep.write("train.py", "import trawl; trawl.step(1)")
+    trial = sweep.run(["sh", "-c", f"{sys.executable} prepare.py && {sys.executable} train.py && true"])
+    assert len(trial.steps) == 1 and "ended before any training step" in trial.output
 
 
 def test_the_pytorch_profiler_records_the_steps_asked_for_and_exits(sweep):
