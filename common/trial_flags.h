@@ -29,6 +29,7 @@ inline constexpr const char* kNotRun = "not_run";
 inline constexpr const char* kNoBatchLimit = "no_batch_limit";
 inline constexpr const char* kCacheNotAsAsked = "cache_not_as_asked";
 inline constexpr const char* kFewerCpus = "fewer_cpus";
+inline constexpr const char* kSlowedByProtection = "slowed_by_protection";
 inline constexpr const char* kGpuUnused = "gpu_unused";
 inline constexpr const char* kThrottled = "throttled";
 

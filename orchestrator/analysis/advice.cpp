@@ -32,6 +32,8 @@ const std::map<std::string, std::string> kDoubts = {
      "its steps' times do not add up to the time that passed; check how the program reports them"},
     {trial_flag::kBatchAssumed,
      "the size of its printed steps was not seen, only assumed; add a batch_size pattern to 'metrics'"},
+    {trial_flag::kSlowedByProtection,
+     "the protection of your files slowed it, so the real job will be faster"},
     {trial_flag::kFewerCpus, "it got fewer CPUs than it asked for"}};
 
 void warn_of_clusters(const Findings& findings, Strings& warnings) {

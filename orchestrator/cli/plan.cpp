@@ -1,5 +1,6 @@
 #include <unordered_set>
 
+#include "common/output_file.h"
 #include "common/processes.h"
 #include "common/units.h"
 #include "orchestrator/cli/printing.h"
@@ -47,8 +48,9 @@ Strings write_scripts(spec::Sweep sweep, const store::Store& store, const fs::pa
       const JobFolder job_folder = store.sweep(sweep.id).job(site.name, job.job);
       const std::string command_line =
           scheduler::runner_command_line(this_program().parent_path() / "trawl-runner", job_folder);
-      write_file(written.back(), scheduler::render_job_script(sweep, sweep.clusters[position], job,
-                                                              job_folder, command_line));
+      write_output_file(written.back(), [&](std::ostream& out) {
+        out << scheduler::render_job_script(sweep, sweep.clusters[position], job, job_folder, command_line);
+      });
     }
   }
   return written;

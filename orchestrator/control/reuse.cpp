@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <boost/algorithm/string/erase.hpp>
 #include <boost/crc.hpp>
 #include <set>
 
@@ -33,14 +34,15 @@ bool adopt_code(const store::Store& store, const spec::Sweep& earlier, const spe
 }  // namespace
 
 std::string fingerprint_of(const spec::Sweep& sweep, const spec::Cluster& cluster) {
-  spec::Workload workload = cluster.workload;
+  const spec::Workload& workload = cluster.workload;
   const fs::path folder = workload.cwd;
-  // Code that is copied to a cluster is in a new folder each time.
-  if (!cluster.copy.empty()) workload.cwd = "";
   boost::crc_optimal<64, 0x42F0E1EBA9EA3693> sum;
   const auto add = [&](const std::string& text) { sum.process_bytes(text.data(), text.size() + 1); };
-  add(dump(Json{workload, sweep.search_paths, sweep.reporter, cluster.site.setup, cluster.site.worker,
-                cluster.site.gpus, cluster.site.launcher, cluster.site.launcher_options}));
+  // Code that is copied to a cluster is in a new folder each time, which is named after the sweep.
+  add(boost::erase_all_copy(dump(Json(workload)), sweep.id));
+  add(dump(Json{sweep.search_paths, sweep.reporter, cluster.site.setup, cluster.site.worker,
+                cluster.site.gpus, cluster.site.launcher, cluster.site.launcher_options,
+                cluster.default_params}));
 
   // A snapshot knows code by its ending, and these may be anything.
   std::set<fs::path> files;

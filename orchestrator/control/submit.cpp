@@ -10,7 +10,6 @@
 #include "orchestrator/remote/errand.h"
 #include "orchestrator/scheduler/job_script.h"
 #include "orchestrator/scheduler/job_setup.h"
-#include "orchestrator/spec/own_program.h"
 #include "orchestrator/spec/workload_reader.h"
 
 namespace trawl::control {

@@ -193,6 +193,22 @@ def test_a_helper_that_fails_does_not_fail_the_trial(project):
     run_script(project, f"{sys.executable} -c 'sum(range(10**7)); 1 / 0' || true")
 
 
+@pytest.mark.parametrize(("call", "is_slowed"), [("listdir", True), ("stat", False)])
+def test_a_result_says_if_protection_slowed_it(project, call, is_slowed):
+    program = f"""
+import os, time
+events = open(os.environ["TRAWL_EVENTS"], "a", buffering=1)
+for _ in range(30):
+    end = time.process_time() + 0.03
+    while time.process_time() < end:
+        os.{call}("/usr")
+    print('{{"event": "step", "samples": 1, "seconds": 0.1}}', file=events)
+"""
+    project.write("train.py", program)
+    run_script(project, f"exec {sys.executable} train.py")
+    assert ("slowed_by_protection" in project.rows()[0]["flags"]) == is_slowed
+
+
 def test_ranks_under_mpiexec_are_protected_and_share_their_changes(project):
     project.write("model", "the user's")
     rank = "echo $PMI_RANK >>model"

@@ -136,6 +136,7 @@ def test_reuse_runs_only_what_is_new_until_the_code_changes(project):
     assert run([2, 4, 8], "--reuse") == []
     assert run([4]) == [4, 4]
     assert run([4], "--reuse", "--set", "measure.within=1%") == [4, 4]
-    for changed in ["package/model.py", "config.json", "conf/model.yaml"]:
-        project.write(changed, "workload: changed")
+    for changed in ["workload.py", "config.json"]:
+        with (project.folder / changed).open("a") as file:
+            file.write("# changed")
         assert run([4], "--reuse") == [4, 4]

@@ -35,12 +35,12 @@ def test_a_broken_sitecustomize_is_reported_and_the_reporter_starts_anyway(sweep
     "env, cause",
     [
         ({"TRAWL_REPORTER": "{"}, "must be a JSON object"),
-        ({"TRAWL_REPORTER": '{"writable": "/data"}'}, "'writable' in TRAWL_REPORTER must be a list"),
+        ({"TRAWL_REPORTER": '{"kept_env": "WANDB_MODE"}'}, "'kept_env' in TRAWL_REPORTER must be a list"),
         ({"TRAWL_PROFILE": '{"tool": "perf"}'}, "torch or cprofile"),
         ({"TRAWL_MODE": "fast"}, "not 'fast'"),
     ],
 )
-def test_bad_settings_fail_before_the_program_runs_unprotected(sweep, env, cause):
+def test_bad_settings_fail_before_the_program_runs_with_its_trackers_on(sweep, env, cause):
     trial = sweep.python("print('ran on')", env=env)
     assert cause in trial.error("settings")
     assert (trial.status, trial.said("ran")) == (2, [])

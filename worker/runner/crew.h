@@ -49,10 +49,12 @@ struct Usage {
   std::vector<CardInUse> cards;
   std::vector<int> cpus;
   bool has_fewer_cpus = false;
+  bool is_slowed_by_protection = false;
   // Whether it opened $TRAWL_PARAMS, if that could be watched.
   std::optional<bool> read_params;
 
-  TRAWL_JSON(Usage, rank, figures, series, gpu_facts, gpus, cards, cpus, has_fewer_cpus, read_params)
+  TRAWL_JSON(Usage, rank, figures, series, gpu_facts, gpus, cards, cpus, has_fewer_cpus,
+             is_slowed_by_protection, read_params)
 };
 
 class Crew {

@@ -40,6 +40,8 @@ Json reporter_options(const TrialSetting& setting) {
   options["notes"] = setting.notes_folder.string();
   options["kept_env"] = Json::array();
   for (const auto& [name, value] : setting.program.env) options["kept_env"].push_back(name);
+  options["varies_workers"] =
+      setting.trial.swept.contains(kNumWorkers) || setting.trial.swept.contains(kCpus);
   options["knobs"] = Json::object();
   for (const auto& name : knobs_of(setting.batch, setting.trial))
     options["knobs"][name] = setting.trial.params[name];

@@ -92,6 +92,7 @@ bool LocalProcess::wait_for(double seconds) {
     return true;
   }
   telemetry_->sample_if_due();
+  if (launch_.protection) tracer_cost_.sample(child_->pid());
   if (steady_time() >= next_look_at_cards_) look_at_cards();
   return false;
 }
@@ -170,6 +171,8 @@ std::vector<Usage> LocalProcess::dismiss(const Window& measured) {
               .cpus = placement_.cpus,
               .has_fewer_cpus = std::ssize(allowed_cpus()) < launch_.cpus,
               .read_params = params_watch_->was_opened()};
+  usage.is_slowed_by_protection =
+      tracer_cost_.is_material(measured, figure_in(usage.figures, "cpu_cores").value_or(1));
   for (const auto& [place, memory] : cards_) usage.cards.push_back({place.first, place.second, memory});
   return {usage};
 }

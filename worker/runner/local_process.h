@@ -5,6 +5,7 @@
 #include "worker/runner/file_tail.h"
 #include "worker/runner/launch.h"
 #include "worker/runner/params_watch.h"
+#include "worker/runner/tracer_cost.h"
 
 namespace trawl::runner {
 
@@ -55,6 +56,7 @@ class LocalProcess : public Crew {
   std::vector<Gpu> gpus_;
   int own_gpus_ = 0;
   std::optional<Telemetry> telemetry_;
+  TracerCost tracer_cost_;
   std::optional<ParamsWatch> params_watch_;
   std::optional<Child> child_;
   std::map<int, FileTail> tails_;

@@ -323,6 +323,8 @@ class TrialRun {
         record_routes(result, setting_.batch, setting_.trial, *usage.read_params);
       if (usage.has_fewer_cpus) result.flags.emplace_back(trial_flag::kFewerCpus);
     }
+    if (std::ranges::any_of(usages, &Usage::is_slowed_by_protection))
+      result.flags.emplace_back(trial_flag::kSlowedByProtection);
     if (setting_.batch.ranks || has_several_ranks())
       add_rank_report(result, setting_, *crew_, events_, reported_, usages);
     if (setting_.trial.gpu != protocol::kNoGpu && setting_.batch.mode != protocol::kNoopMode &&

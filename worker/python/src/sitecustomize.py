@@ -22,4 +22,4 @@ finally:
     if "TRAWL_PROTOCOL" in os.environ and sys.version_info >= (3, 8):
         import trawl.boot
 
-        trawl.boot.attach_and_protect()
+        trawl.boot.start()

@@ -21,7 +21,7 @@ def join_trial() -> Trial | None:
     try:
         settings = Settings(os.environ)
     except BadSettings as error:
-        # The program must not run on, since it would be unprotected.
+        # The program must not run on, since its trackers would be on.
         events.error("settings", str(error))
         os.write(2, f"trawl: {error}\n".encode())
         os._exit(2)
@@ -32,7 +32,7 @@ def join_trial() -> Trial | None:
 
 
 @lru_cache(maxsize=None)
-def attach_and_protect() -> None:
+def start() -> None:
     """What has to happen before the program's first line."""
     trial = join_trial()
     if trial is None:

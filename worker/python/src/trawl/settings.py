@@ -89,7 +89,6 @@ class Settings:
         # The trial's workers are trawl's choice although no knob sets them, as with a placeholder.
         self.varies_workers = fields.flag("varies_workers", False)
         self.phases = fields.flag("phases", False)
-        self.writable = fields.texts("writable")
         self.kept_env = fields.texts("kept_env")
         self.loader = fields.text("loader")
         self.unit = fields.text("unit", "samples")
@@ -98,7 +97,7 @@ class Settings:
         self.samples_per_step: float | None = fields.get("samples_per_step", None, "above 0", is_positive)
         self.knobs: dict[str, Any] = fields.get("knobs", {}, "an object", lambda v: isinstance(v, dict))
         if self.protect and not self.scratch and "TRAWL_REPORTER" in environment:
-            raise BadSettings("protection needs 'scratch' in TRAWL_REPORTER, or TRAWL_TRIAL_DIR")
+            raise BadSettings("turning trackers off needs 'scratch' in TRAWL_REPORTER, or TRAWL_TRIAL_DIR")
 
         asked = environment.get("TRAWL_PROFILE")
         self.profile = ProfileRequest(_Fields(environment, "TRAWL_PROFILE")) if asked else None

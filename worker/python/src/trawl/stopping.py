@@ -10,14 +10,11 @@ only after the step that it names. So rank 0 decides, through the names of empty
 
 Rank 0 says stop only when all that joined are ready, and trains on until then, so no delay can part them. Nobody waits
 before the stop, and no framework's communication is used. If a rank never answers, the runner ends the trial.
-
-This file calls `posix`, which the protection does not divert.
 """
 
 from __future__ import annotations
 
 import os
-import posix
 import time
 from contextlib import suppress
 
@@ -53,9 +50,9 @@ class Stop:
         if self._events.rank:
             # NFS remembers for up to a minute that a file was missing, unless its folder is opened.
             with suppress(OSError):
-                posix.close(posix.open(os.path.dirname(self._path) or ".", os.O_RDONLY))
+                os.close(os.open(os.path.dirname(self._path) or ".", os.O_RDONLY))
         # One system call and no exception.
-        if not posix.access(self._path, os.R_OK):
+        if not os.access(self._path, os.R_OK):
             return
         with open(self._path, "rb") as file:
             text = file.read().strip()
@@ -80,7 +77,7 @@ class Stop:
         self._create(_CHILD_LEFT)
 
     def ended_a_child(self) -> bool:
-        return posix.access(os.path.join(self._folder, _CHILD_LEFT), os.F_OK)
+        return os.access(os.path.join(self._folder, _CHILD_LEFT), os.F_OK)
 
     def _lead(self, step: int, named: int) -> bool:
         peers = {int(rank) for (rank,) in self._heard("joined")}
@@ -121,7 +118,7 @@ class Stop:
     def _say(self, word: str) -> None:
         if self._word:
             with suppress(OSError):
-                posix.rename(os.path.join(self._folder, self._word), os.path.join(self._folder, word))
+                os.rename(os.path.join(self._folder, self._word), os.path.join(self._folder, word))
         else:
             self._create(word)
         self._word = word
@@ -130,12 +127,12 @@ class Stop:
         # On a full disk the ranks fail to agree, which spoils nothing that was measured.
         with suppress(OSError):
             with suppress(FileExistsError):
-                posix.mkdir(self._folder)
-            posix.close(posix.open(os.path.join(self._folder, name), os.O_WRONLY | os.O_CREAT, 0o644))
+                os.mkdir(self._folder)
+            os.close(os.open(os.path.join(self._folder, name), os.O_WRONLY | os.O_CREAT, 0o644))
 
     def _heard(self, word: str) -> list[list[str]]:
         try:
-            names = posix.listdir(self._folder)
+            names = os.listdir(self._folder)
         except OSError:
             return []
         return [numbers for first, *numbers in (name.split("-") for name in names) if first == word]

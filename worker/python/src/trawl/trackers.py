@@ -1,7 +1,7 @@
 """Keeps a trial from starting a run in an experiment tracker, or pushing a model.
 
-Trackers that write files, as TensorBoard does, are left to the protection of files. Setting a tracker's variable in the
-sweep's `env` leaves that tracker alone.
+Trackers that write files, as TensorBoard does, are left to the runner's protection. Setting a tracker's variable
+in the sweep's `env` leaves that tracker alone.
 """
 
 from __future__ import annotations
