@@ -38,3 +38,9 @@ ensure_test_python() {
   ensure_conda_packages test-python 'python=3.12' 'pytorch=*=cpu*' torchvision lightning hydra-core transformers \
     accelerate datasets torchdata webdataset pytest pip && echo "${environments:?}/test-python/bin/python"
 }
+
+# JAX would hold the other environment to an older PyTorch.
+ensure_test_jax() {
+  ensure_conda_packages test-jax 'python=3.12' 'pytorch=*=cpu*' jax 'jaxlib=*=cpu*' &&
+    echo "${environments:?}/test-jax/bin/python"
+}

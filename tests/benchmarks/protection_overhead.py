@@ -15,6 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from reporter_trials import cpu_seconds
+
 TARGET = 0.02
 CLASSES, FILES_IN_A_CLASS = 100, 100
 # By name: what the data set does with a file, the loader's workers, and whether the trial unpacks the files itself.
@@ -37,11 +39,6 @@ def make_images(folder: Path) -> None:
         (folder / str(label)).mkdir(parents=True)
         for number in range(FILES_IN_A_CLASS):
             (folder / f"{label}/{label}_{number}.jpg").write_bytes(image.getvalue())
-
-
-def cpu_seconds(processes: list[int]) -> float:
-    # Linux names another process's CPU clock this way; Python lacks clock_getcpuclockid.
-    return sum(time.clock_gettime((~process << 3) | 2) for process in processes)
 
 
 def read_bytes(path: str) -> int:

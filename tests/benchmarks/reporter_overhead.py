@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from reporter_trials import environment, run_trial
+from reporter_trials import cpu_seconds, environment, run_trial
 
 STEP_SECONDS = 0.010
 TARGET = 0.01
@@ -25,8 +25,9 @@ WARM_UP_BLOCKS = 4
 
 
 def parent_cpu_seconds() -> float:
-    # Linux names another process's CPU clock this way; Python lacks clock_getcpuclockid.
-    return time.clock_gettime((~os.getppid() << 3) | 2)
+    """Under trawl, the parent is the tracer, and its parent is the runner."""
+    grandparent = int(Path(f"/proc/{os.getppid()}/stat").read_text().rpartition(") ")[2].split()[1])
+    return cpu_seconds([os.getppid(), grandparent])
 
 
 def timed_loop(program: str, steps: int, result: Path) -> None:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -24,3 +25,8 @@ def run_trial(trawl: str, folder: Path, workload: dict[str, Any], measure: dict[
         sys.exit(f"trawl run exited {result.returncode}:\n{result.stdout}{result.stderr}")
     row: dict[str, Any] = json.loads(result.stdout)[0]
     return row
+
+
+def cpu_seconds(processes: list[int]) -> float:
+    # Linux names another process's CPU clock this way; Python lacks clock_getcpuclockid.
+    return sum(time.clock_gettime((~process << 3) | 2) for process in processes)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -64,17 +65,15 @@ def python_with(framework):
     return Path(os.environ.get(variable) or pytest.skip(f"{variable} names no Python that has {framework}"))
 
 
-def snapshot(folder):
-    """Every name under `folder`, with its content and, for a file, its time and permissions."""
-    found = {}
-    for path in Path(folder).rglob("*"):
-        if path.is_symlink():
-            found[path] = os.readlink(path)
-        elif path.is_file():
-            found[path] = (path.read_bytes(), path.stat().st_mtime_ns, path.stat().st_mode)
-        else:
-            found[path] = None
-    return {path: facts for path, facts in found.items() if "__pycache__" not in path.parts}
+@contextlib.contextmanager
+def _diverted(project, scratch):
+    """As the runner's protection does, leaves the trial's changes in `scratch` and the project as it was."""
+    original = shutil.copytree(project, scratch / "original", symlinks=True)
+    try:
+        yield
+    finally:
+        project.rename(scratch / "changed")
+        original.rename(project)
 
 
 def _kill_group(leader):
@@ -226,20 +225,24 @@ class Sweep:
         }
         environment = {name: str(value) for name, value in environment.items() if value is not None}
         log = folder / "log"
+        is_protected = "TRAWL_PROTOCOL" in environment and reporter.get("protect", True)
+        with _diverted(self.project, folder / "scratch") if is_protected else contextlib.nullcontext():
+            status = self._start(command, preload, environment, log)
+        return Outcome(status, log.read_text(), folder)
+
+    def _start(self, command, preload, environment, log):
         if preload:
-            status = self._server.run(
+            return self._server.run(
                 arguments=command, folder=self.project, environment=environment, log=log, preload=preload
             )
-        else:
-            with log.open("w") as output:
-                child = subprocess.Popen(
-                    command,
-                    cwd=self.project,
-                    env=environment,
-                    stdout=output,
-                    stderr=output,
-                    start_new_session=True,
-                )
-            with _ending_group(child.pid):
-                status = child.wait()
-        return Outcome(status, log.read_text(), folder)
+        with log.open("w") as output:
+            child = subprocess.Popen(
+                command,
+                cwd=self.project,
+                env=environment,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        with _ending_group(child.pid):
+            return child.wait()

@@ -93,7 +93,7 @@ def test_a_crash_is_left_to_explain_itself(sweep, ending):
 
 
 def test_no_steps_after_resuming_a_finished_run_names_the_checkpoint(sweep):
-    sweep.torch("torch.save({'epoch': 5}, 'last.pt')")
+    sweep.torch("torch.save({'epoch': 5}, 'last.pt')", protect=False)
     program = """
     for epoch in range(torch.load("last.pt")["epoch"], 5):
         train(torch.ones(3))

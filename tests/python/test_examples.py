@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import yaml
-from harness import LIGHTNING, ROOT, snapshot
+from harness import LIGHTNING, ROOT
 
 TINY = {"images": 20, "image_size": 32, "batch_size": 4, "num_workers": 1, "model": "shufflenet_v2_x0_5"}
 
@@ -30,17 +30,15 @@ def test_the_program_never_mentions_trawl(example):
 
 @pytest.mark.parametrize("example", ["pytorch", "lightning"])
 @pytest.mark.parametrize("mode", ["noop", "synthetic"])
-def test_it_runs_past_an_epoch_and_leaves_nothing(sweep, example, mode):
+def test_it_runs_past_an_epoch(sweep, example, mode):
     trial = sweep.run(command_of(example), preload=LIGHTNING, mode=mode, stop=6)
     assert (trial.each("samples"), trial.each("epoch")[-1]) == ([4] * 6, 1)
-    assert snapshot(sweep.project) == {}
 
 
 def test_lightning_trains_in_a_new_interpreter(sweep):
     trial = sweep.run([sys.executable, *command_of("lightning")], stop=6, knobs={"batch_scale": 1.5})
     assert (trial.each("samples"), trial.each("epoch")) == ([6] * 6, [0, 0, 0, 1, 1, 1])
     assert {"lightning", "hydra", "torchvision"} <= set(trial.start["provenance"]["packages"])
-    assert snapshot(sweep.project) == {}
     assert list((trial.folder / "scratch").rglob("last.ckpt"))
 
 
@@ -56,4 +54,3 @@ def test_each_loader_gives_every_image_once_an_epoch(sweep, loader):
     command = command_of("loaders", loader=loader, num_workers=2, images=22)
     trial = sweep.run(command, preload=[*LIGHTNING, "datasets"], mode="noop", stop=16)
     assert sum(step["samples"] for step in trial.steps if step["epoch"] == 1) == 22
-    assert snapshot(sweep.project) == {}

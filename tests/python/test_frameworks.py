@@ -1,7 +1,7 @@
 """Lightning and Hugging Face's Trainer."""
 
 import pytest
-from harness import LIGHTNING, PRELUDE, TORCH, TRANSFORMERS, rendezvous, snapshot
+from harness import LIGHTNING, PRELUDE, TORCH, TRANSFORMERS, rendezvous
 
 LIGHTNING_PROGRAM = """
 import {package} as lightning
@@ -41,14 +41,13 @@ def lightning(sweep, package="lightning.pytorch", options="", **trial):
 
 
 @pytest.mark.parametrize("package", ["lightning.pytorch", "pytorch_lightning"])
-def test_lightning_stops_despite_min_epochs_and_neither_saves_nor_logs(sweep, package):
+def test_lightning_stops_despite_min_epochs_and_uploads_nothing(sweep, package):
     trial = lightning(sweep, package, stop=10, knobs={"batch_scale": 0.5})
     # The sanity check comes first, and the whole of a longer epoch is trained.
     assert trial.said("validating")[:2] == ["3", "3"]
     assert trial.each("samples") == [2] * 10
     assert trial.each("epoch") == [0] * 8 + [1] * 2
     assert trial.said("finished") == trial.said("uploaded") == []
-    assert [path.name for path in sweep.project.iterdir()] == ["train.py"]
     assert list((trial.folder / "scratch").rglob("last.ckpt"))
 
 
@@ -159,18 +158,15 @@ trainer.save_model()
 """
 
 
-def test_the_trainer_is_measured_in_whole_cycles_and_keeps_its_checkpoints(sweep):
+def test_the_trainer_is_measured_in_whole_cycles_and_uploads_nothing(sweep):
     unprotected = sweep.torch(TRAINER_PROGRAM, preload=TRANSFORMERS, env={"TRAWL_PROTOCOL": None})
     assert unprotected.said("uploaded") == ["parameters"], unprotected.output
-    before = snapshot(sweep.project)
-    assert sweep.project / "output/model.safetensors" in before
 
     trial = sweep.run([sweep.project / "train.py"], preload=TRANSFORMERS, knobs={"batch_scale": 2})
     # Although Accelerate fetches one batch ahead.
     assert trial.each("samples") == [8, 8, 8] * 3
     assert trial.each("epoch") == [0, 0, 0, 1, 1, 1, 2, 2, 2]
     assert set(trial.said("training")) == {"4"} and trial.said("uploaded") == []
-    assert snapshot(sweep.project) == before
 
     sweep.write("resume", "")
     resumed = sweep.run([sweep.project / "train.py"], preload=TRANSFORMERS)

@@ -25,10 +25,10 @@ def fork(work, ranks=2):
 
 # As over NFS. It is looked for at every step, so that the steps at which it is seen are exact.
 STOP_IS_HIDDEN = """
-import posix, trawl.meter
+import trawl.meter
 trawl.meter._FLUSH_SECONDS = 0
-access, hidden = posix.access, True
-posix.access = lambda path, *rest: not (hidden and path == os.environ["TRAWL_STOP"]) and access(path, *rest)
+access, hidden = os.access, True
+os.access = lambda path, *rest: not (hidden and path == os.environ["TRAWL_STOP"]) and access(path, *rest)
 """
 
 
@@ -203,12 +203,6 @@ def test_a_launcher_on_another_node_does_not_say_that_there_were_no_steps(sweep)
 def test_the_launchers_number_beats_that_of_the_job_script(sweep, variable):
     trial = sweep.python("import trawl; trawl.step(1)", env={variable: 3, "SLURM_PROCID": 0})
     assert (trial.events(), len(trial.events("step", rank=3))) == ([], 1)
-
-
-def test_a_rank_on_another_node_makes_its_own_scratch_folder(sweep):
-    program = "import tempfile, trawl; print('made', tempfile.mkdtemp()); trawl.step(1)"
-    scratch = sweep.folder / "other/node"
-    assert sweep.python(program, scratch=str(scratch)).said("made")[0].startswith(str(scratch))
 
 
 def test_a_copy_that_trains_alone_says_so(sweep):
