@@ -34,7 +34,7 @@ install(FILES "${CMAKE_BINARY_DIR}/modulefile" DESTINATION share/modulefiles/tra
         COMPONENT anywhere)
 
 # Laid out as in the source, so that the manual's links hold.
-install(FILES README.md LICENSE NOTICES.md DESTINATION share/doc/trawl COMPONENT shared)
+install(FILES README.md CHANGELOG.md LICENSE NOTICES.md DESTINATION share/doc/trawl COMPONENT shared)
 foreach(folder docs sweeps templates deploy/sites worker/python)
   install(DIRECTORY ${folder}/ DESTINATION share/doc/trawl/${folder} COMPONENT shared
           REGEX "/(\\.[^/]*|__pycache__|build|[^/]*\\.egg-info)$" EXCLUDE)
