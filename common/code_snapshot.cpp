@@ -147,8 +147,8 @@ std::optional<std::string> CodeSnapshot::add(const CodeRead& read) {
     std::size_t copies =
         std::ranges::count_if(files_, [](const auto& entry) { return entry.second.is_copied; });
     for (FileVersion& file : part.files) {
-      file.is_copied =
-          file.size <= kLargestCopiedFile && !is_installed(file.path) && copies++ < kMostCopiedFiles;
+      file.is_copied = !file.is_link && file.size <= kLargestCopiedFile && !is_installed(file.path) &&
+                       copies++ < kMostCopiedFiles;
       if (!keep(file)) return file.path;
     }
     // Whether this job or another wrote the next part, the next turn takes it in.

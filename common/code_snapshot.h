@@ -16,6 +16,8 @@ struct FileVersion {
   std::int64_t size = 0;
   // In nanoseconds since 1970.
   std::int64_t modified = 0;
+  // The path leads through a symbolic link, to a file that is also listed under its own name.
+  bool is_link = false;
   // These two are set once it is in a snapshot.
   std::string digest;
   bool is_copied = false;
@@ -28,7 +30,7 @@ struct FileVersion {
     return size == other.size && modified == other.modified;
   }
 
-  TRAWL_JSON(FileVersion, path, size, modified, digest, is_copied)
+  TRAWL_JSON(FileVersion, path, size, modified, is_link, digest, is_copied)
 };
 
 // Whether it is part of a Python installation or of one of its packages.

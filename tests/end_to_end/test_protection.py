@@ -91,23 +91,60 @@ def test_what_the_sweep_lists_is_really_written_even_below_a_new_folder(project)
 
 def test_a_writable_folder_is_not_moved_to_where_it_would_be_thrown_away(project):
     project.write("downloads/data.tar", "all of it")
-    run_script(project, "mv downloads backup", status=1, writable=["downloads"])
-    assert "downloads" in cause(project) and "workload.reporter.writable" in cause(project)
+    script = "mv downloads backup; mkdir downloads; echo new >downloads/data.tar; cat backup/* downloads/*"
+    assert run_script(project, script, writable=["downloads"]) == ["all of itnew"]
+
+
+def test_what_is_moved_into_a_writable_folder_arrives_whole(project):
+    project.write("old", "the user's\n")
+    (project.folder / "kept").mkdir()
+    script = "mkdir new; mv old new; mv new kept; exec 3>draft; mv draft kept/late; echo late >&3"
+    write_script(project, script, writable=["kept"])
+    project.trawl("run", "sweep.yaml")
+    texts = [(project.folder / name).read_text() for name in ("old", "kept/new/old", "kept/late")]
+    assert texts == ["the user's\n", "the user's\n", "late\n"]
+
+
+def test_new_modules_links_with_slashes_and_attributes_work(project):
+    project.write("real/data", "")
+    project.write("tool", '#!/bin/sh\necho "$@"')
+    project.write("mpirun.sh", '#!/bin/sh\necho "$@"').chmod(0o755)
+    (project.folder / "link").symlink_to("real")
+    script = f"""
+    {sys.executable} -c "
+    import importlib.util, os
+    assert not importlib.util.find_spec('made')
+    open('made.py', 'w').write('print(1)')
+    import made
+    os.makedirs('link/', exist_ok=True)"
+    ln -s real mine; find mine/ -type f
+    ./mpirun.sh two; chmod -R g+w .; chmod +x tool; ./tool three
+    chattr +d real/data || true
+    """
+    assert run_script(project, script) == ["1", "mine/data", "two", "three"]
+    attributes = subprocess.run(["lsattr", project.folder / "real/data"], capture_output=True, text=True)
+    assert "d" not in attributes.stdout.partition(" ")[0]
 
 
 def test_a_librarys_cache_gains_files_but_keeps_those_that_it_has(project):
     cache = project.folder.parent / "cache"
     (cache / "torch").mkdir(parents=True)
     (cache / "torch/weights").write_text("the user's")
+    (cache / "torch/blob.incomplete").write_text("first\n")
     project.environment |= {"XDG_CACHE_HOME": str(cache), "TRITON_CACHE_DIR": str(project.folder.parent)}
     script = """
     cd "$XDG_CACHE_HOME"; mkdir -p torch/hub my_model
     echo new >torch/hub/draft; mv torch/hub/draft torch/hub/download; echo more >>torch/hub/download
     echo trial | tee torch/weights my_model/checkpoint
+    echo rest >>torch/blob.incomplete; set -o noclobber; : >torch/lock
     """
     run_script(project, script)
     files = {str(path.relative_to(cache)): path.read_text() for path in cache.rglob("*") if path.is_file()}
-    assert files == {"torch/weights": "the user's", "torch/hub/download": "new\nmore\n"}
+    assert files == {
+        "torch/weights": "the user's",
+        "torch/blob.incomplete": "first\nrest\n",
+        "torch/hub/download": "new\nmore\n",
+    }
 
 
 def test_a_huge_file_may_be_renamed_and_an_update_is_refused_with_the_remedy(project):
@@ -176,7 +213,7 @@ def test_a_script_cannot_hide_that_its_training_died(project, end, said):
 
 
 def test_nor_when_it_only_prints_its_rate(project):
-    program = "import os\nsum(range(10**7))\nprint('5 examples/sec\\n' * 9)\nos.kill(os.getpid(), 9)"
+    program = "import os\nsum(range(10**7))\nprint('5 examples/sec\\n' * 50)\nos.kill(os.getpid(), 9)"
     project.write("train.py", program)
     command = ["bash", "-c", f"{sys.executable} train.py; echo Finished"]
     project.sweep([{}], workload={"command": command, "metrics": {"samples_per_s": "{} examples/sec"}})
@@ -187,6 +224,14 @@ def test_nor_when_it_only_prints_its_rate(project):
 def test_nor_when_it_crashes_before_its_first_step(project):
     run_script(project, f"{sys.executable} -c 'sum(range(10**7)); 1 / 0' || echo Finished; exit", status=1)
     assert "ZeroDivisionError" in cause(project)
+
+
+def test_a_helper_that_fails_does_not_fail_a_trial_that_prints_its_rate(project):
+    script = f"{sys.executable} -c 'sum(range(10**7)); exit(3)' || echo 5 examples/sec"
+    workload = {"command": ["bash", "-c", script], "metrics": {"samples_per_s": "{} examples/sec"}}
+    project.sweep([{}], workload=workload)
+    project.trawl("run", "sweep.yaml")
+    assert project.states() == ["done"]
 
 
 def test_a_helper_that_fails_does_not_fail_the_trial(project):
@@ -216,15 +261,17 @@ def test_ranks_under_mpiexec_are_protected_and_share_their_changes(project):
     assert said == ["3"]
 
 
-def test_a_container_is_protected_too(project):
+def test_a_container_is_protected_and_shares_the_trials_changes_under_its_own_names(project):
     bubblewrap = shutil.which("bwrap") or pytest.skip("bubblewrap is not installed")
     project.write("model", "the user's")
     system = " ".join(f"--ro-bind-try /{name} /{name}" for name in ("usr", "bin", "lib", "lib64"))
     script = f"""
+    echo staged >staged
     {bubblewrap} --unshare-user --unshare-pid {system} --proc /proc --dev /dev --bind "$TMPDIR" "$TMPDIR" \\
-      --bind . /work --chdir /work sh -c 'echo inside >model; cat model; rm workload.py; ls'
+      --bind . /work --chdir /work sh -c 'echo inside >model; cat staged; rm workload.py; ls'
+    cat model
     """
-    assert run_script(project, script) == ["inside", "job.sh", "model", "sweep.yaml"]
+    assert run_script(project, script) == ["staged", "job.sh", "model", "staged", "sweep.yaml", "inside"]
 
 
 def test_a_trial_may_serve_itself_a_file_system_as_apptainer_does(project):

@@ -112,6 +112,25 @@ def test_reuse_notices_each_file_that_the_program_read_and_no_other(code, change
     assert rates(code) == [300] and not code.rows()[0]["reused_from"]
 
 
+def test_reuse_notices_a_link_that_leads_elsewhere(code):
+    (code.folder / "config.json").rename(code.folder / "small.json")
+    code.write("large.json", EDITS["config.json"])
+    write_sweep(code, "no")
+    for target, rate in [("small.json", 30), ("large.json", 300)]:
+        (code.folder / "config.json").unlink(missing_ok=True)
+        (code.folder / "config.json").symlink_to(target)
+        code.trawl("run", "sweep.yaml", "--reuse")
+        assert rates(code) == [rate]
+
+
+def test_code_that_a_trial_makes_and_removes_is_not_the_users(code):
+    made = "open('notes/made.py', 'w').close(); open('notes/made.py').close(); os.remove('notes/made.py')"
+    code.write("train.py", PROGRAM + made)
+    write_sweep(code, "no", "never")
+    code.trawl("run", "sweep.yaml")
+    assert rates(code) == [30, 30]
+
+
 def test_sharing_a_store_does_not_share_its_copies_of_the_code(code):
     write_sweep(code, "no")
     code.trawl("run", "sweep.yaml")

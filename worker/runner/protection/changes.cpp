@@ -97,6 +97,11 @@ Strings Changes::moved_names_in(const std::string& folder) const {
   return names;
 }
 
+bool Changes::has_moves_into(const std::string& folder) const {
+  const auto [first, last] = keys_below(moves_, folder);
+  return std::any_of(first, last, [](const auto& move) { return !move.second.empty(); });
+}
+
 std::string Changes::as_seen(const std::string& real) const {
   if (is_within(real, copies_)) return real.substr(copies_.size());
   // The innermost first.

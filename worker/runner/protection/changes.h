@@ -51,6 +51,8 @@ class Changes {
   std::optional<std::string> moved_to(const std::string& path) const;
   // The names in a folder for which moved_to() has an answer.
   Strings moved_names_in(const std::string& folder) const;
+  // Whether a real file has been moved to somewhere below it.
+  bool has_moves_into(const std::string& folder) const;
   // The trial's name for a path that the kernel has given.
   std::string as_seen(const std::string& real) const;
   // Whether the trial itself added it to a library's cache.

@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 
-#include "common/code_snapshot.h"
-
 namespace trawl::protection {
 namespace {
 
@@ -42,23 +40,37 @@ bool CodeList::is_users_code(const std::string& path, FileKind kind) const {
 void CodeList::note_read(const View& view, const Entry& entry, bool is_executed) {
   const FileKind kind = is_executed ? FileKind::kCode : kind_of_file(entry.name());
   if (!list_ || kind == FileKind::kData || !S_ISREG(entry.mode())) return;
-  if (kind == FileKind::kConfiguration && !is_installed(entry.path) && !listed_.contains(entry.path)) {
-    if (++configuration_files_ > kMostConfigurationFiles) hints_.ignores_configuration = true;
-    if (hints_.ignores_configuration) return;
-  }
   const std::string path = source_of(entry.path);
-  if (!listed_.insert(path).second || !is_users_code(path, kind)) return;
-  const Entry source = path == entry.path ? entry : view.find(path);
-  if (source.exists() && !source.is_copy() && source.real == source.path) add(view, source.path);
+  if (listed_.contains(path) || !is_users_code(path, kind)) return;
+  if (kind == FileKind::kConfiguration && !is_installed(path) &&
+      ++configuration_files_ > kMostConfigurationFiles) {
+    if (!hints_.ignores_configuration.exchange(true)) add(std::nullopt);
+    return;
+  }
+  listed_.insert(path);
+  const Entry source = path == entry.path ? entry : view.find(source_of(entry.real.value_or(entry.path)));
+  if (!source.exists() || source.is_copy() || source.is_moved) return;
+  // A container's image is watched as one file.
+  if (std::error_code absent; fs::equivalent(view.for_tracer(source), source.path, absent))
+    add(FileVersion::at(source.path));
 }
 
-void CodeList::add(const View& view, const std::string& path) {
-  // A container has files of its own, and may show the user's under other names.
+void CodeList::note_link(const std::string& name, const Entry& entry) {
+  const std::string path = source_of(name), target = source_of(entry.path);
   std::error_code absent;
-  const bool is_same_outside = fs::equivalent(view.for_tracer(path), path, absent);
-  if (!is_same_outside && (is_installed(path) || kind_of_file(path) != FileKind::kCode)) return;
-  std::string line = line_for_code_list(is_same_outside ? FileVersion::at(path) : std::nullopt);
-  list_->write(line);
+  if (!list_ || is_installed(target) || !listed_.contains(target) || path.starts_with("/proc/") ||
+      path.starts_with("/dev/") || !listed_.insert(path).second || !fs::equivalent(path, target, absent))
+    return;
+  // The file is kept under its own name, and a copy of it is what the trial reads if it has been edited.
+  if (auto file = entry.is_copy() ? std::nullopt : FileVersion::at(path)) {
+    file->is_link = true;
+    add(file);
+  }
+}
+
+void CodeList::add(const std::optional<FileVersion>& file) {
+  std::string line = line_for_code_list(file);
+  list_.value().write(line);
 }
 
 }  // namespace trawl::protection

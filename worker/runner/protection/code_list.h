@@ -1,6 +1,7 @@
 // Lists the code and configuration that a trial reads, for the sweep's snapshot (common/code_snapshot.h).
 #pragma once
 
+#include "common/code_snapshot.h"
 #include "worker/runner/protection/view.h"
 
 namespace trawl::protection {
@@ -10,10 +11,14 @@ class CodeList {
   CodeList(const Policy& policy, Hints& hints);
 
   void note_read(const View& view, const Entry& entry, bool is_executed = false);
+  // The name under which a file was read, if a symbolic link on the way could come to lead elsewhere.
+  void note_link(const std::string& name, const Entry& entry);
+  // What a trial makes is not the user's code.
+  void note_created(const Entry& entry) { listed_.insert(entry.path); }
 
  private:
   bool is_users_code(const std::string& path, FileKind kind) const;
-  void add(const View& view, const std::string& path);
+  void add(const std::optional<FileVersion>& file);
 
   const Policy& policy_;
   Hints& hints_;

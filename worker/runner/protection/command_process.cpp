@@ -45,9 +45,11 @@ pid_t start_command(Strings arguments, const std::function<void()>& prepare) {
   return child;
 }
 
+std::int64_t size_of_log() { return ::lseek(STDERR_FILENO, 0, SEEK_END); }
+
 Strings end_of_log() {
   std::string end(kSearchedLog, '\0');
-  const off_t from = std::max<off_t>(0, ::lseek(STDERR_FILENO, 0, SEEK_END) - std::ssize(end));
+  const off_t from = std::max<off_t>(0, size_of_log() - std::ssize(end));
   end.resize(std::max<ssize_t>(0, ::pread(STDERR_FILENO, end.data(), end.size(), from)));
   return lines_of(end);
 }

@@ -13,6 +13,7 @@ pid_t start_command(Strings arguments, const std::function<void()>& prepare);
 
 // The last lines that the command has printed. None if they go to a launcher, and not straight to the log.
 Strings end_of_log();
+std::int64_t size_of_log();
 
 // Ends this process as that one ended.
 [[noreturn]] void end_like(const ExitStatus& status);

@@ -22,16 +22,27 @@ constexpr int kMountType = 2, kMountFlags = 3, kMountOptions = 4;
 void restore_code(const Policy& policy, Changes& changes) {
   if (policy.snapshot.empty()) return;
   const CodeSnapshot snapshot(policy.snapshot);
-  const View view(changes, policy, ::getpid(), ::getpid(), false);
+  const View view(changes, policy, ::getpid(), ::getpid(), nullptr);
   for (const FileVersion& file : snapshot.edited_files()) {
     // Configuration in a folder that is gone belonged to something else, such as an old checkpoint.
     if (kind_of_file(file.path) == FileKind::kConfiguration && !fs::exists(fs::path(file.path).parent_path()))
       continue;
-    Overlay(changes, policy, view).substitute(file.path, snapshot.copy_of(file), file.time());
+    if (Overlay(changes, policy, view).substitute(file.path, snapshot.copy_of(file), file.time()))
+      fmt::print(stderr,
+                 "trawl: {} has changed, so this trial reads the version that the earlier ones read\n",
+                 file.path);
   }
 }
 
 }  // namespace
+
+void CacheLocks::note_created(const Entry& entry) {
+  if (entry.name() == "lock") held_.insert(entry.path);
+}
+
+CacheLocks::~CacheLocks() {
+  for (const auto& path : held_) ::unlink(path.c_str());
+}
 
 class FileCalls::Handler {
  public:
@@ -40,7 +51,8 @@ class FileCalls::Handler {
         call_(call),
         kind_(kind),
         flags_(flags_of(call, kind)),
-        view_(calls.changes_, calls.policy_, call.thread().id, call.thread().process, calls.has_container_),
+        view_(calls.changes_, calls.policy_, call.thread().id, call.thread().process,
+              calls.mounts_.outside_names(call.thread().process)),
         overlay_(calls.changes_, calls.policy_, view_) {}
 
   void run() {
@@ -51,6 +63,8 @@ class FileCalls::Handler {
         return open_with_rules();
       case Action::kRead:
         return read(kind_.first, find(kind_.first));
+      case Action::kStat:
+        return stat();
       case Action::kCreate:
       case Action::kCreateLink:
         return create();
@@ -64,6 +78,7 @@ class FileCalls::Handler {
         return hard_link();
       case Action::kTruncate:
         return truncate();
+      case Action::kSetMode:
       case Action::kSetAttributes:
         return set_attributes();
       case Action::kList:
@@ -81,7 +96,7 @@ class FileCalls::Handler {
         read(kind_.first, find(kind_.first));
         [[fallthrough]];
       case Action::kEnterContainer:
-        calls_.has_container_ = true;
+        calls_.mounts_.note_container();
     }
   }
 
@@ -97,8 +112,7 @@ class FileCalls::Handler {
   Entry find(const PathArgument& where) const {
     const bool follows = kind_.follows && (flags_ & AT_SYMLINK_NOFOLLOW) == 0;
     const std::string path = call_.text(where.path);
-    return view_.find(folder_of(where), path,
-                      follows || (kind_.action == Action::kRead && path.ends_with('/')));
+    return view_.find(folder_of(where), path, follows || path.ends_with('/'));
   }
 
   static const Entry& existing(const Entry& entry) {
@@ -108,12 +122,25 @@ class FileCalls::Handler {
 
   void lead_to(const PathArgument& where, const Entry& entry, const std::string& place) {
     // The rules of openat2 may take the kernel another way than the one that was checked.
-    if (entry.is_detour || place != entry.path || kind_.action == Action::kOpenWithRules)
+    if (entry.is_detour || place != entry.real || kind_.action == Action::kOpenWithRules)
       call_.set_bytes(where.path, place);
   }
 
   void read(const PathArgument& where, const Entry& entry) {
     if (entry.is_detour) call_.set_bytes(where.path, view_.location(existing(entry)));
+  }
+
+  // Python looks for a new module only in a folder whose time has changed.
+  void stat() {
+    const Entry entry = find(kind_.first);
+    struct stat real {
+    }, copy{};
+    if (entry.is_copy() || !S_ISDIR(entry.copy_mode) || ::stat(view_.for_tracer(entry).c_str(), &real) != 0 ||
+        ::stat(calls_.changes_.copy_of(entry.path).c_str(), &copy) != 0)
+      return read(kind_.first, entry);
+    if (copy.st_mtime >= real.st_mtime) real.st_mtim = copy.st_mtim;
+    call_.write(kind_.first.path + 1, {reinterpret_cast<const char*>(&real), sizeof real});
+    call_.answer(0);
   }
 
   // Container runtimes use it.
@@ -131,10 +158,13 @@ class FileCalls::Handler {
     if (path == kPreloadPath) return call_.set_bytes(kind_.first.path, preload_file(calls_.policy_));
     if (path == kHintsPath) return call_.set_bytes(kind_.first.path, calls_.changes_.hints_file());
     const bool is_exclusive = (flags_ & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL);
-    const bool follows = (flags_ & O_NOFOLLOW) == 0 && !is_exclusive;
+    const bool follows = ((flags_ & O_NOFOLLOW) == 0 && !is_exclusive) || path.ends_with('/');
     if ((flags_ & kWritingFlags) == 0 || (flags_ & O_PATH) != 0) {
       const Entry entry = view_.find(folder_of(kind_.first), path, follows);
       calls_.code_.note_read(view_, entry);
+      if (entry.passed_link && entry.exists() && kind_of_file(path) != FileKind::kData)
+        calls_.code_.note_link(
+            path.starts_with('/') ? path : view_.path_of(folder_of(kind_.first)) + "/" + path, entry);
       return read(kind_.first, entry);
     }
     const Changes::Lock lock(calls_.changes_);
@@ -146,6 +176,9 @@ class FileCalls::Handler {
     } else if (is_exclusive || ((flags_ & O_CREAT) != 0 && !entry.exists())) {
       if (path.ends_with('/')) fail_with(EISDIR);
       lead_to(kind_.first, entry, overlay_.to_create(entry));
+      if (!overlay_.is_writable(entry)) return;
+      calls_.code_.note_created(entry);
+      if (is_exclusive && overlay_.is_in_cache(entry)) calls_.cache_locks_.note_created(entry);
     } else if ((flags_ & (O_ACCMODE | O_TRUNC)) == 0) {
       lead_to(kind_.first, entry, view_.location(entry));
     } else {
@@ -155,7 +188,9 @@ class FileCalls::Handler {
 
   void create() {
     const Changes::Lock lock(calls_.changes_);
-    const Entry entry = find(kind_.first, false);
+    std::string path = call_.text(kind_.first.path);
+    while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+    const Entry entry = view_.find(folder_of(kind_.first), path, false);
     lead_to(kind_.first, entry, overlay_.to_create(entry, kind_.action == Action::kCreateLink));
   }
 
@@ -169,7 +204,8 @@ class FileCalls::Handler {
   void remove(bool as_folder) {
     const Changes::Lock lock(calls_.changes_);
     const Entry entry = existing(find_to_unlink(kind_.first));
-    if (overlay_.is_writable(entry)) return lead_to(kind_.first, entry, entry.path);
+    calls_.cache_locks_.note_removed(entry);
+    if (overlay_.is_writable(entry)) return lead_to(kind_.first, entry, view_.location(entry));
     overlay_.remove(entry, as_folder);
     call_.answer(0);
   }
@@ -177,8 +213,8 @@ class FileCalls::Handler {
   // True if the kernel can be left to give `from` the name `to`.
   bool name_directly(const Entry& from, const Entry& to) {
     if (!overlay_.is_writable(from) || !overlay_.is_writable(to)) return false;
-    lead_to(kind_.first, from, from.path);
-    lead_to(kind_.second, to, to.exists() ? to.path : overlay_.to_create(to));
+    lead_to(kind_.first, from, view_.location(from));
+    lead_to(kind_.second, to, to.exists() ? view_.location(to) : overlay_.to_create(to));
     return true;
   }
 
@@ -220,7 +256,10 @@ class FileCalls::Handler {
         (call_.text(where.path).empty() && (flags_ & AT_EMPTY_PATH) != 0))
       return set_attributes_of(folder_of(where));
     const Entry entry = find(where);
-    if (const auto place = overlay_.to_set_attributes(existing(entry))) return lead_to(where, entry, *place);
+    const bool makes_executable =
+        kind_.action == Action::kSetMode && (call_.argument(where.path + 1) & S_IXUSR) != 0;
+    if (const auto place = overlay_.to_set_attributes(existing(entry), makes_executable))
+      return lead_to(where, entry, *place);
     call_.answer(0);
   }
 
@@ -264,12 +303,12 @@ class FileCalls::Handler {
     const Entry entry = view_.find(AT_FDCWD, *path, !is_new);
     if (is_new && entry.exists()) fail_with(EADDRINUSE);
     const std::string place = is_new ? overlay_.to_create(entry) : view_.location(existing(entry));
-    if (entry.is_detour || place != entry.path) calls_.sockets_.set_path(call_, place);
+    if (entry.is_detour || place != entry.real) calls_.sockets_.set_path(call_, place);
   }
 
   // A container's runtime mounts what the trial has made.
   void mount() {
-    calls_.has_container_ = true;
+    calls_.mounts_.note_container();
     if ((call_.argument(kMountFlags) & MS_BIND) != 0 && call_.argument(kind_.first.path) != 0)
       read(kind_.first, find(kind_.first));
     read(kind_.second, find(kind_.second));
@@ -303,6 +342,9 @@ void FileCalls::handle(Call& call) {
   const SystemCall* kind = find_system_call(call.number());
   if (kind == nullptr) fail_with(ENOSYS);
   changes_.catch_up();
+  // A container is complete when its program starts.
+  if (kind->action == Action::kExecute || may_have_mounted_) mounts_.forget();
+  may_have_mounted_ = kind->action == Action::kMount || kind->action == Action::kEnterContainer;
   Handler(*this, call, *kind).run();
 }
 

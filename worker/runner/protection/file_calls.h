@@ -10,6 +10,22 @@
 
 namespace trawl::protection {
 
+// PyTorch builds an extension under a file named "lock". If a trial were stopped then, the user's next run
+// would wait for that file for ever.
+class CacheLocks {
+ public:
+  CacheLocks() = default;
+  CacheLocks(const CacheLocks&) = delete;
+  CacheLocks& operator=(const CacheLocks&) = delete;
+  ~CacheLocks();
+
+  void note_created(const Entry& entry);
+  void note_removed(const Entry& entry) { held_.erase(entry.path); }
+
+ private:
+  std::set<std::string> held_;
+};
+
 class FileCalls {
  public:
   // Throws Failure.
@@ -28,7 +44,9 @@ class FileCalls {
   CodeList code_;
   Listings listings_;
   SocketAddresses sockets_;
-  bool has_container_ = false;
+  Mounts mounts_;
+  bool may_have_mounted_ = false;
+  CacheLocks cache_locks_;
   FuseDaemons fuse_;
 };
 

@@ -15,7 +15,7 @@ bool changes_no_file(const Call& call) {
   const SystemCall* kind = find_system_call(call.number());
   if (kind == nullptr) return false;
   if (kind->action != Action::kOpen && kind->action != Action::kOpenWithRules)
-    return kind->action == Action::kRead || kind->action == Action::kList;
+    return kind->action == Action::kRead || kind->action == Action::kStat || kind->action == Action::kList;
   // A daemon opens the device again for each of its threads.
   return (flags_of(call, *kind) & kWritingFlags) == 0 || call.text(kind->first.path) == kFuseDevice;
 }

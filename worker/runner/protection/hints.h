@@ -60,6 +60,7 @@ struct Hints {
   std::array<char, PATH_MAX> copies;
   // Of what the trial has made, changed or removed.
   NameSet changed;
+  NameSet changed_folders;
   // Of links and folders below which everything may be elsewhere.
   NameSet redirected;
 };
@@ -73,6 +74,9 @@ inline FileKind kind_of_file(std::string_view name) {
                                        ".c"sv,   ".jl"sv,  ".lua"sv, ".R"sv,  ".sif"sv};
   static constexpr std::array kConfiguration = {".json"sv, ".yaml"sv, ".yml"sv, ".toml"sv,    ".cfg"sv,
                                                 ".conf"sv, ".ini"sv,  ".gin"sv, ".jsonnet"sv, ".prototxt"sv};
+  // As in libcudnn.so.9.
+  if (!name.empty() && name.back() <= '9' && name.find(".so.") != std::string_view::npos)
+    return FileKind::kCode;
   const std::size_t dot = name.rfind('.');
   if (dot == std::string_view::npos) return FileKind::kData;
   name.remove_prefix(dot);

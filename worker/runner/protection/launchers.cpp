@@ -8,6 +8,7 @@
 namespace trawl::protection {
 namespace {
 
+const Strings kScriptEndings = {".sh", ".bash", ".py", ".sbatch", ".slurm", ".pbs"};
 const Strings kJobChanges = {"requeue", "requeuehold", "update", "hold", "release", "suspend"};
 
 // Options with a value in the next word. If one is missing here, its value is taken for the program, and the
@@ -66,9 +67,10 @@ const Strings& launcher_programs() {
   return names;
 }
 
-// Also mpiexec.hydra and mpirun.openmpi.
+// Also mpiexec.hydra and mpirun.openmpi, but not the user's own srun.sh.
 bool is_launcher(const std::string& name) {
-  return is_one_of(name.substr(0, name.find('.')), launcher_programs());
+  return is_one_of(name.substr(0, name.find('.')), launcher_programs()) &&
+         !is_one_of(fs::path(name).extension(), kScriptEndings);
 }
 
 void check_command(const std::string& name, const Strings& arguments, const Environment& environment) {

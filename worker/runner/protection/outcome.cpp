@@ -29,7 +29,8 @@ bool is_shell(pid_t process) {
 
 }  // namespace
 
-Outcome::Outcome(const std::string& events) : events_(events.empty() ? "" : fs::weakly_canonical(events)) {}
+Outcome::Outcome(const std::string& events)
+    : events_(events.empty() ? "" : fs::weakly_canonical(events)), log_begin_(size_of_log()) {}
 
 void Outcome::note_writer(pid_t process, const std::string& path) {
   if (events_.empty() || !path.starts_with(events_) || writers_.contains(process)) return;
@@ -45,7 +46,7 @@ void Outcome::note_refusal(const std::string& message) {
 bool Outcome::note_exit(pid_t process, const ExitStatus& status) {
   const auto end = [&] {
     const Strings log = status.succeeded() ? Strings{} : end_of_log();
-    return End{status, log.empty() ? "" : log.back()};
+    return End{status, log.empty() ? "" : log.back(), size_of_log()};
   };
   const auto entry = read_process(process);
   if (entry && entry->own_cpu_seconds > most_cpu_time_) {
@@ -61,7 +62,10 @@ bool Outcome::note_exit(pid_t process, const ExitStatus& status) {
 
 ExitStatus Outcome::conclude(const ExitStatus& command) const {
   End end{command};
-  if (command.succeeded()) end = failure_of_training_.value_or(has_step(events_, 0) ? end : end_of_busiest_);
+  // A process after whose end most of the output came was only a helper.
+  const bool busiest_trained = !has_step(events_, 0) && end_of_busiest_.log_size - log_begin_ >=
+                                                            size_of_log() - end_of_busiest_.log_size;
+  if (command.succeeded()) end = failure_of_training_.value_or(busiest_trained ? end_of_busiest_ : end);
   if (end.status.succeeded()) return command;
   // The last line of a failed trial is quoted as its cause.
   if (command.succeeded())

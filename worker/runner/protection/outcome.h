@@ -33,9 +33,11 @@ class Outcome {
     ExitStatus status;
     // Of the log, when it failed.
     std::string last_line;
+    std::int64_t log_size = 0;
   };
 
   const std::string events_;
+  const std::int64_t log_begin_;
   std::map<pid_t, Writer> writers_;
   std::optional<End> failure_of_training_;
   // For a program that only prints its rate.

@@ -44,6 +44,11 @@ void copy_tree(const fs::path& from, const fs::path& to) {
   fs::rename(draft.path() / "copy", to);
 }
 
+// A lease to read is given only if nobody has the file open for writing.
+bool is_being_written(const std::string& path) {
+  return ::fcntl(File(path, O_RDONLY).descriptor(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
+}
+
 // The library is written then. Some file systems round times down to a second.
 fs::file_time_type trial_start(const Policy& policy) {
   return fs::last_write_time(preload_file(policy)) - std::chrono::seconds(1);
@@ -59,14 +64,16 @@ bool Overlay::is_in_cache(const Entry& entry) const {
 
 bool Overlay::is_writable(const Entry& entry) const {
   if (entry.is_open_file) return true;
-  if (entry.is_copy() || entry.real != entry.path) return false;
+  if (entry.is_copy() || entry.is_moved) return false;
   if (is_within_any(entry.path, policy_.writable)) return true;
   if (is_in_cache(entry)) {
-    if (changes_.is_added(entry.path)) return true;
+    // Hugging Face carries on with a download that an earlier trial left unfinished.
+    if (changes_.is_added(entry.path) || contains(entry.path + "/", ".incomplete/")) return true;
     // Its folder may be one that the trial has made, and a cache's own may be missing too.
     if (!entry.exists()) return entry.real_parent || is_one_of(entry.path, policy_.caches);
   }
-  return view_.is_private(entry.device, entry.exists() ? entry.path : entry.real_parent.value_or(entry.path));
+  return view_.is_private(entry.device,
+                          entry.exists() ? view_.location(entry) : entry.real_parent.value_or(""));
 }
 
 void Overlay::check_permission(const std::optional<std::string>& real) const {
@@ -78,6 +85,7 @@ std::string Overlay::make_room(const Entry& entry, bool redirects) {
   const fs::path copy = changes_.copy_of(entry.path);
   fs::create_directories(copy.parent_path());
   changes_.hints().changed.add(entry.name());
+  changes_.hints().changed_folders.add(copy.parent_path().filename().string());
   if (redirects) changes_.hints().redirected.add(entry.name());
   return copy;
 }
@@ -89,9 +97,9 @@ std::string Overlay::to_create(const Entry& entry, bool is_link) {
     check_permission(entry.real_parent);
     return make_room(entry, is_link);
   }
-  if (!entry.real_parent) fs::create_directories(fs::path(view_.for_tracer(entry.path)).parent_path());
+  if (!entry.real_parent) fs::create_directories(fs::path(view_.for_tracer(entry)).parent_path());
   if (is_in_cache(entry) && !changes_.is_added(entry.path)) changes_.note_added(entry.path);
-  return entry.path;
+  return view_.location(entry);
 }
 
 std::string Overlay::copy_up(const Entry& entry, bool keeps_content) {
@@ -125,9 +133,12 @@ std::string Overlay::to_write(const Entry& entry, bool keeps_content) {
   return copy_up(entry, keeps_content);
 }
 
-std::optional<std::string> Overlay::to_set_attributes(const Entry& entry) {
+std::optional<std::string> Overlay::to_set_attributes(const Entry& entry, bool makes_executable) {
   if (entry.is_copy() || is_writable(entry)) return view_.location(entry);
-  if (!S_ISREG(entry.mode()) || is_too_large_to_copy(status_of(view_.for_tracer(entry)))) return std::nullopt;
+  // Nothing else matters to the trial, and a chmod -R must not copy a whole data set.
+  if (!makes_executable || !S_ISREG(entry.mode()) || (entry.mode() & S_IXUSR) != 0 ||
+      is_too_large_to_copy(status_of(view_.for_tracer(entry))))
+    return std::nullopt;
   return copy_up(entry, true);
 }
 
@@ -151,24 +162,32 @@ void Overlay::remove(const Entry& entry, bool as_folder) {
   forget(entry);
 }
 
-void Overlay::move_across(const Entry& from, const Entry& to) {
-  const std::string source = view_.for_tracer(from);
-  if (is_writable(to)) {
-    // Programs answer this by copying each file themselves.
-    if (from.is_folder() && !from.is_copy()) fail_with(EXDEV);
-    copy_tree(source, view_.for_tracer(to.exists() ? to.path : to_create(to)));
-    forget(from);
-    return;
+void Overlay::move_to_writable(const Entry& from, const Entry& to) {
+  // Programs answer this by copying each file themselves.
+  if (from.is_folder() && (!from.is_copy() || changes_.has_moves_into(from.path))) fail_with(EXDEV);
+  const std::string source = view_.for_tracer(from),
+                    target = view_.for_tracer(to.exists() ? view_.location(to) : to_create(to));
+  if (!from.is_copy() || ::rename(source.c_str(), target.c_str()) != 0) {
+    if (from.is_copy() && S_ISREG(from.mode()) && is_being_written(source)) {
+      throw Refusal(
+          fmt::format("a trial may not move {} to {} while it is still writing it. List its folder in "
+                      "workload.reporter.writable",
+                      from.path, to.path));
+    }
+    copy_tree(source, target);
   }
-  // It would be thrown away with the trial.
-  if (!changes_.is_added(from.path) && !S_ISLNK(from.mode()) &&
-      (from.is_folder() || fs::last_write_time(source) < trial_start(policy_))) {
-    throw Refusal(fmt::format("a trial may not move {} to {}. List that too in workload.reporter.writable",
-                              from.path, to.path));
-  }
+  forget(from);
+}
+
+bool Overlay::is_made_by_trial(const Entry& entry) const {
+  return changes_.is_added(entry.path) ||
+         (S_ISREG(entry.mode()) && fs::last_write_time(view_.for_tracer(entry)) >= trial_start(policy_));
+}
+
+void Overlay::move_from_writable(const Entry& from, const Entry& to) {
   forget(to);
-  copy_tree(source, make_room(to, S_ISLNK(from.mode())));
-  fs::remove_all(source);
+  copy_tree(view_.for_tracer(from), make_room(to, S_ISLNK(from.mode())));
+  fs::remove_all(view_.for_tracer(from));
 }
 
 void Overlay::rename(const Entry& from, const Entry& to) {
@@ -178,7 +197,9 @@ void Overlay::rename(const Entry& from, const Entry& to) {
   check_permission(to.real_parent);
   if (to.exists() && to.is_folder() != from.is_folder()) fail_with(to.is_folder() ? EISDIR : ENOTDIR);
   if (to.exists() && to.is_folder() && !is_writable(to)) remove(to, true);
-  if (is_writable(from) || is_writable(to)) return move_across(from, to);
+  if (is_writable(to)) return move_to_writable(from, to);
+  // Anything older only seems to move, or it would be thrown away with the trial.
+  if (is_writable(from) && is_made_by_trial(from)) return move_from_writable(from, to);
 
   const bool takes_real = from.real_mode != 0 && !from.is_copy();
   const bool redirects = S_ISLNK(from.mode()) || S_ISLNK(to.mode()) || (from.is_folder() && takes_real);
@@ -205,14 +226,15 @@ void Overlay::hard_link(const Entry& from, const Entry& to) {
   }
 }
 
-void Overlay::substitute(const std::string& path, const fs::path& source, fs::file_time_type modified) {
-  if (is_within_any(path, policy_.writable) || fs::exists(changes_.copy_of(path))) return;
+bool Overlay::substitute(const std::string& path, const fs::path& source, fs::file_time_type modified) {
+  if (is_within_any(path, policy_.writable)) return false;
   // Its folders may be gone too.
   for (fs::path part = path; !fs::exists(part); part = part.parent_path())
     changes_.hints().changed.add(part.filename().string());
   const std::string copy = make_room({.path = path});
   fs::copy_file(source, copy);
   fs::last_write_time(copy, modified);
+  return true;
 }
 
 }  // namespace trawl::protection

@@ -19,8 +19,8 @@ class Overlay {
   std::string to_create(const Entry& entry, bool is_link = false);
   // Where to write to a file that exists.
   std::string to_write(const Entry& entry, bool keeps_content);
-  // Where to set permissions or times. Nothing if that would take a large copy, or is of no use to the trial.
-  std::optional<std::string> to_set_attributes(const Entry& entry);
+  // Where to set permissions or times. Nothing if the call is only to seem to work.
+  std::optional<std::string> to_set_attributes(const Entry& entry, bool makes_executable);
   // Where to make a file with no name.
   std::string to_hold_unnamed_file(const Entry& folder);
 
@@ -29,8 +29,8 @@ class Overlay {
   void rename(const Entry& from, const Entry& to);
   void hard_link(const Entry& from, const Entry& to);
 
-  // Makes the trial see `source` at that path.
-  void substitute(const std::string& path, const fs::path& source, fs::file_time_type modified);
+  // Makes the trial see `source` at that path, unless that is writable.
+  bool substitute(const std::string& path, const fs::path& source, fs::file_time_type modified);
 
  private:
   void check_permission(const std::optional<std::string>& real) const;
@@ -38,7 +38,9 @@ class Overlay {
   std::string make_room(const Entry& entry, bool redirects = false);
   std::string copy_up(const Entry& entry, bool keeps_content);
   void forget(const Entry& entry);
-  void move_across(const Entry& from, const Entry& to);
+  bool is_made_by_trial(const Entry& entry) const;
+  void move_to_writable(const Entry& from, const Entry& to);
+  void move_from_writable(const Entry& from, const Entry& to);
 
   Changes& changes_;
   const Policy& policy_;

@@ -84,7 +84,8 @@ Policy for_this_node(Policy policy) {
   policy.scratch = without_links(policy.scratch);
   policy.project = without_links(policy.project);
   // A folder that holds the user's work is no mere cache, whatever a variable says.
-  const Strings work = {policy.project, without_links(environment_variable("HOME").value_or("/")),
+  const Strings work = {policy.project, policy.scratch, "/tmp",
+                        without_links(environment_variable("HOME").value_or("/")),
                         without_links(environment_variable("SCRATCH").value_or("/"))};
   std::erase_if(policy.caches, [&](const std::string& cache) {
     return std::ranges::any_of(work, [&](const auto& folder) { return is_within(folder, cache); });

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
+#include <linux/fs.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -31,12 +32,16 @@ const std::vector<long> kWithheld = {kIoUringSetup, kFchmodat2, SYS_open_by_hand
 // So could setxattrat, and any call that is added after it.
 constexpr std::uint32_t kFirstUnknownCall = 463;
 
+// chattr and 'lfs setstripe' change a file through a descriptor that is open only for reading.
+constexpr std::array<std::uint32_t, 3> kIgnoredRequests = {FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR,
+                                                           _IOW('f', 154, long)};
+
 constexpr PathArgument kPlain{0}, kAt{1, 0}, kDescriptor{kNoArgument, 0};
 constexpr int kNoFlags = kNoArgument;
 
 // The most frequent first, since the filter tries them in order.
 const std::vector<SystemCall> kSystemCalls = {
-    {SYS_newfstatat, Action::kRead, kAt, 3},
+    {SYS_newfstatat, Action::kStat, kAt, 3},
     {SYS_openat, Action::kOpen, kAt, 2},
     {SYS_statx, Action::kRead, kAt, 2},
     {SYS_readlinkat, Action::kRead, kAt, kNoFlags, false},
@@ -61,7 +66,7 @@ const std::vector<SystemCall> kSystemCalls = {
     {SYS_renameat2, Action::kRename, kAt, 4, false, {3, 2}},
     {SYS_linkat, Action::kHardLink, kAt, 4, false, {3, 2}},
     {SYS_truncate, Action::kTruncate, kPlain},
-    {SYS_fchmodat, Action::kSetAttributes, kAt},
+    {SYS_fchmodat, Action::kSetMode, kAt},
     {SYS_fchownat, Action::kSetAttributes, kAt, 4},
     {SYS_utimensat, Action::kSetAttributes, kAt, 3},
     {SYS_setxattr, Action::kSetAttributes, kPlain},
@@ -83,7 +88,7 @@ const std::vector<SystemCall> kSystemCalls = {
 #ifdef __x86_64__
     {SYS_open, Action::kOpen, kPlain, 1},
     {SYS_creat, Action::kOpen, kPlain},
-    {SYS_stat, Action::kRead, kPlain},
+    {SYS_stat, Action::kStat, kPlain},
     {SYS_lstat, Action::kRead, kPlain, kNoFlags, false},
     {SYS_access, Action::kRead, kPlain},
     {SYS_readlink, Action::kRead, kPlain, kNoFlags, false},
@@ -95,7 +100,7 @@ const std::vector<SystemCall> kSystemCalls = {
     {SYS_rmdir, Action::kRemoveFolder, kPlain, kNoFlags, false},
     {SYS_rename, Action::kRename, kPlain, kNoFlags, false, {1}},
     {SYS_link, Action::kHardLink, kPlain, kNoFlags, false, {1}},
-    {SYS_chmod, Action::kSetAttributes, kPlain},
+    {SYS_chmod, Action::kSetMode, kPlain},
     {SYS_chown, Action::kSetAttributes, kPlain},
     {SYS_lchown, Action::kSetAttributes, kPlain, kNoFlags, false},
     {SYS_utime, Action::kSetAttributes, kPlain},
@@ -155,6 +160,11 @@ Instructions trace(const SystemCall& call) {
 template <typename Rule>
 bool install_filter(const Rule& rule) {
   Instructions calls = {load(offsetof(seccomp_data, nr))};
+  Instructions requests = {load_argument(1)};
+  for (const auto request : kIgnoredRequests)
+    requests += when(BPF_JEQ, request, verdict(SECCOMP_RET_ERRNO | 0));
+  requests += verdict(SECCOMP_RET_ALLOW);
+  calls += when(BPF_JEQ, SYS_ioctl, requests);
   for (const SystemCall& call : kSystemCalls) {
     if (const Instructions then = rule(call); !then.empty()) calls += when(BPF_JEQ, call.number, then);
   }
@@ -197,7 +207,8 @@ bool send_file_calls_to_tracer() { return install_filter(trace); }
 
 bool block_calls_that_landlock_misses(bool covers_truncation) {
   return install_filter([&](const SystemCall& call) {
-    if (call.action == Action::kSetAttributes) return verdict(SECCOMP_RET_ERRNO | 0);
+    if (call.action == Action::kSetAttributes || call.action == Action::kSetMode)
+      return verdict(SECCOMP_RET_ERRNO | 0);
     if (covers_truncation) return Instructions{};
     if (call.action == Action::kOpenWithRules) return verdict(SECCOMP_RET_ERRNO | ENOSYS);
     if (call.action == Action::kTruncate) return verdict(SECCOMP_RET_ERRNO | EACCES);

@@ -12,6 +12,7 @@ enum class Action {
   // openat2, whose flags are in memory.
   kOpenWithRules,
   kRead,
+  kStat,
   // mkdir and mknod.
   kCreate,
   kCreateLink,
@@ -20,7 +21,8 @@ enum class Action {
   kRename,
   kHardLink,
   kTruncate,
-  // Permissions, owner, times and extended attributes.
+  kSetMode,
+  // Owner, times and extended attributes.
   kSetAttributes,
   kList,
   kCurrentFolder,

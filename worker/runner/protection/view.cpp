@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/magic.h>
-#include <sys/sysmacros.h>
+
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -46,12 +46,13 @@ void add_names(const std::string& folder, std::map<std::string, ListedName>& nam
 }  // namespace
 
 View::View(const Changes& changes, const Policy& policy, pid_t thread, pid_t process,
-           bool may_be_in_container)
+           const OutsideNames* outside_names)
     : changes_(changes),
       policy_(policy),
       process_(process),
+      outside_names_(outside_names),
       proc_("/proc/" + std::to_string(thread)),
-      root_(may_be_in_container ? proc_ + "/root" : "") {}
+      root_(outside_names != nullptr ? proc_ + "/root" : "") {}
 
 std::string View::for_tracer(const std::string& real) const {
   // A container may number its processes in its own way, and these numbers are the tracer's.
@@ -81,7 +82,9 @@ std::string View::read_proc_link(const std::string& link) const {
 std::string View::path_of(int descriptor) const {
   const std::string real = read_proc_link(link_of(descriptor));
   if (!real.starts_with('/')) fail_with(real.empty() ? EBADF : ENOTDIR);
-  const std::string seen = changes_.as_seen(real);
+  std::string seen = changes_.as_seen(real);
+  if (outside_names_ != nullptr && is_within(real, changes_.copies()))
+    seen = name_inside(seen, *outside_names_);
   return seen.empty() ? "/" : seen;
 }
 
@@ -99,29 +102,38 @@ std::int64_t View::position_of(int descriptor) const {
 
 bool View::is_private(dev_t device, const std::string& real) const {
   struct statfs system {};
-  if (root_.empty() || ::statfs(for_tracer(real).c_str(), &system) != 0 || system.f_type != TMPFS_MAGIC)
-    return false;
-  return !contains(read_file("/proc/self/mountinfo"), fmt::format(" {}:{} ", major(device), minor(device)));
+  return !root_.empty() && ::statfs(for_tracer(real).c_str(), &system) == 0 && system.f_type == TMPFS_MAGIC &&
+         !is_mounted_outside(device);
 }
 
 Entry View::root() const {
+  Entry root{.real = "", .real_mode = S_IFDIR, .copy_mode = S_IFDIR};
+  if (root_.empty()) return root;
   struct stat status {};
-  if (!root_.empty()) checked(::stat(root_.c_str(), &status));
-  return {.real = "", .real_mode = S_IFDIR, .copy_mode = S_IFDIR, .device = status.st_dev};
+  checked(::stat(root_.c_str(), &status));
+  root.device = status.st_dev;
+  if (outside_names_->contains("")) root.path = outside_names_->at("");
+  return root;
 }
 
 Entry View::step(const Entry& folder, const std::string& name) const {
-  Entry entry{.path = folder.path + "/" + name, .device = folder.device};
+  Entry entry{.path = folder.path + "/" + name, .is_moved = folder.is_moved, .device = folder.device};
   if (S_ISDIR(folder.real_mode)) entry.real_parent = folder.real;
-  if (is_one_of(entry.path, policy_.writable)) {
+  if (folder.real) entry.real = *folder.real + "/" + name;
+  const bool is_mount_point =
+      outside_names_ != nullptr && !entry.is_moved && entry.real && outside_names_->contains(*entry.real);
+  if (is_mount_point) entry.path = outside_names_->at(*entry.real);
+  if (const auto moved = changes_.moved_to(entry.path)) {
+    entry.real = moved->empty() ? std::nullopt : moved;
+    entry.is_moved = true;
+  } else if (entry.is_moved && is_one_of(entry.path, policy_.writable)) {
+    // It stays where the user expects it, whatever the trial has done to the folders above.
     entry.real = entry.path;
-  } else if (const auto moved = changes_.moved_to(entry.path)) {
-    if (!moved->empty()) entry.real = moved;
-  } else if (folder.real) {
-    entry.real = *folder.real + "/" + name;
+    entry.is_moved = false;
   }
   struct stat status {};
-  if (folder.copy_mode != 0 && ::lstat(changes_.copy_of(entry.path).c_str(), &status) == 0)
+  if ((folder.copy_mode != 0 || is_mount_point) &&
+      ::lstat(changes_.copy_of(entry.path).c_str(), &status) == 0)
     entry.copy_mode = status.st_mode;
   if (entry.real && ::lstat(for_tracer(*entry.real).c_str(), &status) == 0) {
     entry.real_mode = status.st_mode;
@@ -129,7 +141,7 @@ Entry View::step(const Entry& folder, const std::string& name) const {
   } else if (entry.real && errno != ENOENT && errno != ENOTDIR) {
     entry.error = errno;
   }
-  entry.is_detour = entry.is_copy() || entry.real != entry.path;
+  entry.is_detour = entry.is_copy() || entry.is_moved;
   return entry;
 }
 
@@ -154,7 +166,8 @@ Entry View::find(int folder, const std::string& path, bool follows_link) const {
   std::vector<Entry> way = {root()};
   bool is_detour = false;
   const auto end_with = [&](int error) { return Entry{.is_detour = is_detour, .error = error}; };
-  for (int links = 0; !names.empty();) {
+  int links = 0;
+  while (!names.empty()) {
     const std::string name = std::move(names.back());
     names.pop_back();
     if (!way.back().is_folder()) return end_with(way.back().exists() ? ENOTDIR : ENOENT);
@@ -180,12 +193,13 @@ Entry View::find(int folder, const std::string& path, bool follows_link) const {
   }
   if (path.ends_with('/') && way.back().exists() && !way.back().is_folder()) return end_with(ENOTDIR);
   way.back().is_detour = is_detour;
+  way.back().passed_link = links > 0;
   return way.back();
 }
 
 bool View::has_changes_in(const std::string& folder) const {
   // Each change to a folder makes a copy of it, if only an empty one.
-  return ::access(changes_.copy_of(folder).c_str(), F_OK) == 0;
+  return ::access(changes_.copy_of(root_.empty() ? folder : find(folder).path).c_str(), F_OK) == 0;
 }
 
 std::vector<ListedName> View::list(const Entry& folder) const {

@@ -5,17 +5,20 @@
 #include <sys/stat.h>
 
 #include "worker/runner/protection/changes.h"
+#include "worker/runner/protection/mounts.h"
 #include "worker/runner/protection/policy.h"
 
 namespace trawl::protection {
 
 // What a path leads to.
 struct Entry {
-  // The trial's name for it: absolute, without links, and empty for the root.
+  // The trial's name for it, outside any container: absolute, without links, and empty for the root.
   std::string path;
   // The real file that stands behind that name, or that would if it existed. Nothing once it has been
   // removed.
   std::optional<std::string> real;
+  // It, or a folder above it, has been removed or renamed.
+  bool is_moved = false;
   // These are 0 if there is no such file.
   mode_t real_mode = 0;
   mode_t copy_mode = 0;
@@ -25,6 +28,7 @@ struct Entry {
   std::optional<std::string> real_parent;
   // The way here passed something that the trial has changed, so the kernel would not find it alone.
   bool is_detour = false;
+  bool passed_link = false;
   // It is a link in /proc to a pipe, a deleted file, or a file that the trial already has open for writing.
   bool is_open_file = false;
   // Why the way ended early, as errno.
@@ -46,7 +50,8 @@ struct ListedName {
 
 class View {
  public:
-  View(const Changes& changes, const Policy& policy, pid_t thread, pid_t process, bool may_be_in_container);
+  View(const Changes& changes, const Policy& policy, pid_t thread, pid_t process,
+       const OutsideNames* outside_names);
 
   // A relative path starts at the descriptor `folder`, which may be AT_FDCWD.
   Entry find(int folder, const std::string& path, bool follows_link) const;
@@ -80,6 +85,7 @@ class View {
   const Changes& changes_;
   const Policy& policy_;
   const pid_t process_;
+  const OutsideNames* outside_names_;
   const std::string proc_;
   // What goes before its paths to make them the tracer's. Going through /proc doubles the cost of a look-up.
   const std::string root_;

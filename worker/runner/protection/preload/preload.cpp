@@ -117,7 +117,7 @@ long try_untraced(int folder, const char* text, const Call& call, int links) {
   if (hints->changed.may_hold(name)) return goes_up() ? kUndecided : try_the_copy(folder, path, call);
   const long result = call(folder, text);
   if (result == kIsLink) return try_the_target(folder, path, call, links);
-  if (result >= 0) return result;
+  if (result >= 0 || result == kUndecided) return result;
   return errno == ENOENT && links == 0 && !goes_up() && !is_among_copies(path) ? result : kUndecided;
 }
 
@@ -151,7 +151,9 @@ int open_at(int folder, const char* path, int flags, mode_t mode) {
 int stat_at(int folder, const char* path, struct stat* status, int flags) {
   const auto call = [&](int at, const char* place) {
     const long result = untraced(SYS_newfstatat, at, place, status, flags | AT_SYMLINK_NOFOLLOW);
-    return result == 0 && S_ISLNK(status->st_mode) && (flags & AT_SYMLINK_NOFOLLOW) == 0 ? kIsLink : result;
+    if (result != 0 || (flags & AT_SYMLINK_NOFOLLOW) != 0) return result;
+    if (S_ISDIR(status->st_mode) && hints->changed_folders.may_hold(last_name(place))) return kUndecided;
+    return S_ISLNK(status->st_mode) ? kIsLink : result;
   };
   return read_path(true, folder, path, call,
                    [&] { return ::syscall(SYS_newfstatat, folder, path, status, flags, 0, 0); });
@@ -195,12 +197,10 @@ DIR* open_folder(const char* path) {
 
 char* current_folder(char* buffer, std::size_t size) {
   PathBuffer here;
-  const bool is_plain = hints != nullptr && hints->redirected.is_empty();
-  if ((is_plain ? untraced(SYS_getcwd, here.data(), here.size())
-                : ::syscall(SYS_getcwd, here.data(), here.size(), 0, 0, 0, 0)) < 0)
-    return nullptr;
-  const char* path =
-      here.data() + (is_plain && is_among_copies(here.data()) ? std::strlen(hints->copies.data()) : 0);
+  const bool is_known = hints != nullptr && hints->redirected.is_empty() &&
+                        untraced(SYS_getcwd, here.data(), here.size()) > 0 && !is_among_copies(here.data());
+  if (!is_known && ::syscall(SYS_getcwd, here.data(), here.size(), 0, 0, 0, 0) < 0) return nullptr;
+  const char* path = here.data();
   const std::size_t needed = std::strlen(path) + 1;
   if (path[0] != '/' || (size < needed && (buffer != nullptr || size > 0))) {
     errno = path[0] != '/' ? ENOENT : size == 0 ? EINVAL : ERANGE;
