@@ -10,7 +10,7 @@ def test_init_with_a_program_keeps_its_words_and_its_own_starting_values(project
     words = ["--note=a, b: #c", 'it\'s "x"', "007", ""]
     project.trawl("init", "mine.yaml", "--", *COMMAND, *words)
     project.write("site.yaml", {"scheduler": "local", "gpus": {"a100l": {"device": "0"}}})
-    project.trawl("run", "mine.yaml", "--cluster", "site.yaml")
+    project.trawl("run", "mine.yaml", "--cluster", "site.yaml", "--set", "workload.reporter.writable=[.]")
     first = project.runs()[0]
     assert (first["arguments"], first["params"]) == (words, {})
     assert {row["gpu"] for row in project.rows() if row["stage"] == "data"} == {"a100l"}
