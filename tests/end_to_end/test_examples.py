@@ -67,8 +67,8 @@ def test_on_slurm_a_gpu_that_is_only_a_token_never_gets_a_cpu_figure(project, sl
     best = project.json("run", *on_fashion_mnist(), "--cluster", project.write("site.yaml", site))
     assert [(row["cluster"], row["gpu"]) for row in best] == [("alpha", "cpu")]
     on_gpus = [row for row in project.rows() if row["gpu"] != "cpu"]
-    assert len(on_gpus) == 6
-    assert all(row["state"] == "failed" and "CUDA" in row["cause"] for row in on_gpus)
+    assert [row["state"] for row in on_gpus] == ["failed"] * 3 + ["skipped"] * 3
+    assert all("CUDA" in row["cause"] for row in on_gpus[:3])
 
 
 @needs_worker

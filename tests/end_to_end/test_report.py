@@ -55,7 +55,7 @@ def finished(tmp_path_factory, browser):
         clusters=clusters,
         workload=WORKLOAD,
         params=PARAMS,
-        env={"TOKEN": "not-for-the-page"},
+        env={"PRIVATE_NOTE": "not-for-the-page"},
         work={"samples": 3_000_000},
         resources={"cpus": 1},
     )

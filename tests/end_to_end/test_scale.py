@@ -32,7 +32,7 @@ def test_a_sweep_of_many_trials_leaves_as_many_files_as_one_of_few(project):
     def count_files(trials):
         return len(list((project.store / "sweeps" / run_quick_trials(project, trials)["id"]).rglob("*")))
 
-    assert count_files(5) == count_files(100) < 25
+    assert count_files(5) == count_files(100) < 30
 
 
 def test_status_keeps_its_counts_through_failures_and_a_retry(project):

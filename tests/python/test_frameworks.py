@@ -143,7 +143,8 @@ class Module(torch.nn.Module):
         super().__init__()
         self.model = model
     def forward(self, inputs, labels):
-        print("training" if self.training else "validating", len(inputs))
+        # In one write, so that two ranks cannot mix their lines.
+        os.write(1, f"{'training' if self.training else 'validating'} {len(inputs)}\\n".encode())
         return {"loss": self.model(inputs).sum()}
 
 data = [{"inputs": torch.ones(3), "labels": 0}] * 24
