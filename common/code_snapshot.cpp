@@ -52,7 +52,8 @@ std::optional<FileVersion> FileVersion::at(const std::string& path) {
 }
 
 fs::file_time_type FileVersion::time() const {
-  return std::chrono::file_clock::from_sys(std::chrono::sys_time(std::chrono::nanoseconds(modified)));
+  return std::chrono::file_clock::from_sys(
+      std::chrono::sys_time<std::chrono::nanoseconds>(std::chrono::nanoseconds(modified)));
 }
 
 bool is_installed(std::string_view path) {
