@@ -6,7 +6,8 @@ import sqlite3
 
 from scale_tools import Row, cost_of, grid, write_sweep
 
-MOST_TIMES_THE_LOOP = 3
+# Real trials take seconds.
+MOST_MILLISECONDS = 10
 LOOP = (
     'for ((a = 1; a <= $0; a++)); do for ((b = 1; b <= 100; b++)); do /bin/sh trial.sh "$a" "$b"; done; done'
 )
@@ -35,6 +36,6 @@ def rows(trawl, folder, size):
         f"`run` of {trials:,} trials that exit at once",
         f"{own.seconds / trials * 1000:.2f} ms a trial, **{times:.1f}×**; it leaves {files} files and folders",
         f"A shell loop: {loop.seconds / trials * 1000:.2f} ms",
-        f"{MOST_TIMES_THE_LOOP}×",
-        times <= MOST_TIMES_THE_LOOP,
+        f"{MOST_MILLISECONDS} ms",
+        own.seconds / trials * 1000 <= MOST_MILLISECONDS,
     )

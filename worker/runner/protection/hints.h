@@ -22,6 +22,9 @@ constexpr std::uint32_t pass_for(long system_call) {
   return 0x7472776CU ^ static_cast<std::uint32_t>(system_call);
 }
 
+// For a file in /dev/shm, where any write is allowed. No other write is ever marked.
+constexpr std::uint32_t shared_memory_pass_for(long system_call) { return ~pass_for(system_call); }
+
 // Names of files, without their folders. It may hold a name that was never added.
 class NameSet {
  public:

@@ -135,24 +135,41 @@ Instructions when(int test, std::size_t value, const Instructions& then) {
   return program;
 }
 
-Instructions when_flags(const SystemCall& call, int flags, std::uint32_t action) {
+Instructions when_flags(const SystemCall& call, int flags, const Instructions& then) {
   Instructions program = {load_argument(call.flags)};
-  program += when(BPF_JSET, flags, verdict(action));
+  program += when(BPF_JSET, flags, then);
+  return program;
+}
+
+Instructions trace_unless_marked(std::uint32_t pass) {
+  Instructions program = {load_argument(1), statement(BPF_ALU | BPF_XOR | BPF_K, pass),
+                          statement(BPF_MISC | BPF_TAX), load_argument(5)};
+  program += when(BPF_JEQ | BPF_X, 0, verdict(SECCOMP_RET_ALLOW));
+  program += verdict(SECCOMP_RET_TRACE);
   return program;
 }
 
 Instructions trace(const SystemCall& call) {
   Instructions program;
-  const bool is_stat = call.number == SYS_newfstatat || call.number == SYS_statx;
-  // That is how the C library does fstat.
-  if (is_stat) program += when_flags(call, AT_EMPTY_PATH, SECCOMP_RET_ALLOW);
-  if (call.number == SYS_openat) program += when_flags(call, kWritingFlags, SECCOMP_RET_TRACE);
-  if (is_stat || call.number == SYS_openat || call.number == SYS_readlinkat || call.number == SYS_getcwd) {
-    program += {load_argument(1), statement(BPF_ALU | BPF_XOR | BPF_K, pass_for(call.number)),
-                statement(BPF_MISC | BPF_TAX), load_argument(5)};
-    program += when(BPF_JEQ | BPF_X, 0, verdict(SECCOMP_RET_ALLOW));
+  switch (call.number) {
+    case SYS_newfstatat:
+    case SYS_statx:
+      // That is how the C library does fstat.
+      program = when_flags(call, AT_EMPTY_PATH, verdict(SECCOMP_RET_ALLOW));
+      break;
+    case SYS_openat:
+      program = when_flags(call, kWritingFlags, trace_unless_marked(shared_memory_pass_for(call.number)));
+      break;
+    case SYS_unlinkat:
+      return trace_unless_marked(shared_memory_pass_for(call.number));
+    case SYS_readlinkat:
+    case SYS_getcwd:
+    case SYS_connect:
+      break;
+    default:
+      return verdict(SECCOMP_RET_TRACE);
   }
-  program += verdict(SECCOMP_RET_TRACE);
+  program += trace_unless_marked(pass_for(call.number));
   return program;
 }
 

@@ -6,8 +6,10 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -195,6 +197,37 @@ DIR* open_folder(const char* path) {
   return stream;
 }
 
+// A DataLoader's worker makes this call twice for each tensor, and its reader the next one once.
+int call_on_shared_memory(long number, const char* name, int flags, mode_t mode) {
+  name += std::strspn(name, "/");
+  PathBuffer path;
+  path[0] = '\0';
+  if (*name == '\0' || std::strchr(name, '/') != nullptr || !append(path, "/dev/shm/") ||
+      !append(path, name)) {
+    errno = EINVAL;
+    return -1;
+  }
+  const long result =
+      ::syscall(number, AT_FDCWD, path.data(), flags, mode, 0,
+                shared_memory_pass_for(number) ^ reinterpret_cast<std::uintptr_t>(path.data()));
+  // Takes the mark out of the register, where a later write must not find it.
+  ::syscall(SYS_getppid, 0, 0, 0, 0, 0, 0);
+  return static_cast<int>(result);
+}
+
+int connect_socket(int socket, const sockaddr* address, socklen_t length) {
+  std::string_view path;
+  if (address != nullptr && length > offsetof(sockaddr_un, sun_path) && address->sa_family == AF_UNIX) {
+    const char* text = reinterpret_cast<const sockaddr_un*>(address)->sun_path;
+    path = {text, ::strnlen(text, length - offsetof(sockaddr_un, sun_path))};
+  }
+  // A socket that the trial has made gives its address in one of these two ways.
+  const bool is_final =
+      path.empty() || (hints != nullptr && is_among_copies(path)) || path.starts_with("/proc/");
+  return static_cast<int>(is_final ? untraced(SYS_connect, socket, address, length)
+                                   : ::syscall(SYS_connect, socket, address, length, 0, 0, 0));
+}
+
 char* current_folder(char* buffer, std::size_t size) {
   PathBuffer here;
   const bool is_known = hints != nullptr && hints->redirected.is_empty() &&
@@ -235,6 +268,11 @@ TRAWL_EXPORT_WITH_64(fstatat, (int at, const char* path, struct stat* out, int f
 TRAWL_EXPORT(statx, (int at, const char* path, int flags, unsigned mask, struct statx* out),
              statx_at(at, path, flags, mask, out))
 TRAWL_EXPORT(opendir, (const char* path), open_folder(path))
+TRAWL_EXPORT(shm_open, (const char* name, int flags, mode_t mode),
+             call_on_shared_memory(SYS_openat, name, flags | O_NOFOLLOW | O_CLOEXEC, mode))
+TRAWL_EXPORT(shm_unlink, (const char* name), call_on_shared_memory(SYS_unlinkat, name, 0, 0))
+TRAWL_EXPORT(connect, (int socket, const sockaddr* address, socklen_t length),
+             connect_socket(socket, address, length))
 TRAWL_EXPORT(getcwd, (char* buffer, std::size_t size), current_folder(buffer, size))
 // Programs that were built for glibc before 2.33, as wheels are, call these for stat and lstat.
 TRAWL_EXPORT_WITH_64(__xstat, (int, const char* path, struct stat* out), stat_at(AT_FDCWD, path, out, 0))
