@@ -60,13 +60,14 @@ def timed_loader(name: str, data: Path, meeting: Path, seconds: float, side: str
     files = datasets.ImageFolder(data, **keys)
     sampler = torch.utils.data.RandomSampler(files, num_samples=10**9)
     batches = iter(torch.utils.data.DataLoader(files, batch_size=128, sampler=sampler, num_workers=workers))
-    for _ in range(20):
-        next(batches)
     processes = [os.getpid(), *(child.pid for child in multiprocessing.active_children())]
     processes += [os.getppid()] if side == "protected" else []
     (meeting / f"{side}.ready").touch()
     while len(list(meeting.glob("*.ready"))) < 2:
         time.sleep(0.01)
+    # Also the batches that were fetched ahead during that wait.
+    for _ in range(12):
+        next(batches)
     began, end, count = cpu_seconds(processes), time.monotonic() + seconds, 0
     while time.monotonic() < end:
         next(batches)
@@ -88,6 +89,9 @@ def start(
     (folder / "sweep.yaml").write_text(json.dumps(sweep | {"trial_timeout": "10m"}))
     # Sweeps with the same TMPDIR would take turns.
     environment = os.environ | {"TMPDIR": str(folder / "tmp"), "OMP_NUM_THREADS": "1"}
+    # Otherwise malloc's page faults differ between two runs by far more than protection costs.
+    environment |= {"MALLOC_TRIM_THRESHOLD_": "1000000000", "MALLOC_MMAP_THRESHOLD_": "30000000"}
+    environment |= {"PYTHONHASHSEED": "0"}
     run = [trawl, "run", "sweep.yaml", "--cluster", "local", "--store", "store"]
     return subprocess.Popen(
         run, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
@@ -113,10 +117,11 @@ def main() -> None:
     parser.add_argument("--trawl", default=str(Path(__file__).resolve().parents[2] / "build/bin/trawl"))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=8)
+    parser.add_argument("--only", type=int, choices=range(len(LOADERS)), action="append")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as data:
         make_images(Path(data))
-        for name in LOADERS:
+        for name in [list(LOADERS)[number] for number in options.only or range(len(LOADERS))]:
             pairs = [compare(options.trawl, name, Path(data), options.seconds) for _ in range(options.rounds)]
             costs = sorted(protected / plain - 1 for protected, plain in pairs)
             sample = statistics.median(plain for _, plain in pairs)
