@@ -57,9 +57,12 @@ void CodeList::note_read(const View& view, const Entry& entry, bool is_executed)
 
 void CodeList::note_link(const std::string& name, const Entry& entry) {
   const std::string path = source_of(name), target = source_of(entry.path);
+  // Such a link may be gone with the trial.
+  const bool may_be_the_trials =
+      is_within_any(path, policy_.writable) || is_within_any(path, policy_.own_folders);
   std::error_code absent;
-  if (!list_ || is_installed(target) || !listed_.contains(target) || path.starts_with("/proc/") ||
-      path.starts_with("/dev/") || !listed_.insert(path).second || !fs::equivalent(path, target, absent))
+  if (!list_ || is_installed(target) || !listed_.contains(target) || may_be_the_trials ||
+      !listed_.insert(path).second || !fs::equivalent(path, target, absent))
     return;
   // The file is kept under its own name, and a copy of it is what the trial reads if it has been edited.
   if (auto file = entry.is_copy() ? std::nullopt : FileVersion::at(path)) {
