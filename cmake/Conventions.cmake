@@ -27,19 +27,21 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
 endif()
 include_directories("${TRAWL_ROOT}")
 
-# Compiles each folder of a target as one unit. Library headers cost far more than our own code does, and
-# their templates are then instantiated once. So names private to a file must be unique within its folder.
-# With AS_ONE_UNIT, all of the target's folders share one unit.
+option(TRAWL_UNITY "Compile many files to a unit, which makes a full build several times faster" ON)
+
+# Compiles each folder of a target, with its subfolders, as one unit. Library headers cost far more than our own
+# code does, and their templates are then instantiated once. With AS_ONE_UNIT, all of its folders share one unit.
 function(trawl_compile_by_folder target)
   cmake_parse_arguments(PARSE_ARGV 1 option AS_ONE_UNIT "" "")
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TRAWL_UNITY} UNITY_BUILD_MODE GROUP
                         UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     get_filename_component(path "${source}" ABSOLUTE)
-    get_filename_component(folder "${path}" DIRECTORY)
-    get_filename_component(folder "${folder}" NAME)
-    if(option_AS_ONE_UNIT)
+    file(RELATIVE_PATH path "${CMAKE_CURRENT_SOURCE_DIR}" "${path}")
+    string(REGEX MATCH "^[a-z_]+/" folder "${path}")
+    string(REPLACE "/" "" folder "${folder}")
+    if(option_AS_ONE_UNIT OR NOT folder)
       set(folder all)
     endif()
     set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${folder}")

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(trawl_common STATIC ${sources})
 target_link_libraries(trawl_common PUBLIC Boost::headers fmt::fmt-header-only nlohmann_json::nlohmann_json Threads::Threads
                       PRIVATE ${TRAWL_BOOST_REGEX})

@@ -4,7 +4,7 @@ file(GLOB_RECURSE embedded CONFIGURE_DEPENDS "${TRAWL_ROOT}/templates/*" "${TRAW
   # So that 'trawl build-worker' needs no checkout.
   "${TRAWL_ROOT}/worker/base/*" "${TRAWL_ROOT}/worker/data/*" "${TRAWL_ROOT}/worker/models/*" "${TRAWL_ROOT}/worker/train/*")
 foreach(path worker/CMakeLists.txt cmake/Conventions.cmake cmake/Torch.cmake common/protocol.h
-             common/builtin_workload.h common/builtin_data.h common/error.h common/json.h)
+             common/builtin/workload.h common/builtin/data.h common/error.h common/json.h)
   list(APPEND embedded "${TRAWL_ROOT}/${path}")
 endforeach()
 include("${TRAWL_ROOT}/cmake/ChartJs.cmake")
@@ -14,7 +14,7 @@ if(chartjs)
 endif()
 trawl_embed("${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp" ${embedded})
 
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "cli/main\\.cpp$")
 add_library(trawl_orchestrator STATIC ${sources} "${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp")
 target_link_libraries(trawl_orchestrator

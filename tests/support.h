@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "common/error.h"
-#include "common/files.h"
+#include "common/os/files.h"
 
 namespace trawl {
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
-#include "orchestrator/spec/site_files.h"
-#include "orchestrator/spec/site_reader.h"
+#include "orchestrator/spec/site/site_files.h"
+#include "orchestrator/spec/site/site_reader.h"
 
 namespace trawl::cli {
 

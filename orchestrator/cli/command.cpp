@@ -6,7 +6,7 @@
 #include <iostream>
 
 #include "common/error.h"
-#include "orchestrator/spec/pasted_text.h"
+#include "orchestrator/spec/yaml/pasted_text.h"
 
 namespace trawl::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "common/error.h"
-#include "common/text.h"
+#include "common/text/text.h"
 #include "orchestrator/control/interruption.h"
 
 namespace trawl::cli {

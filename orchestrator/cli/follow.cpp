@@ -1,7 +1,7 @@
 #include "orchestrator/cli/follow.h"
 
-#include "common/clock.h"
-#include "orchestrator/analysis/results.h"
+#include "common/os/clock.h"
+#include "orchestrator/analysis/results/best.h"
 #include "orchestrator/cli/printing.h"
 #include "orchestrator/control/unattended.h"
 #include "orchestrator/output/progress.h"

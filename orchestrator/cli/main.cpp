@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "common/error.h"
-#include "common/files.h"
+#include "common/os/files.h"
 #include "orchestrator/cli/command.h"
 
 namespace trawl::cli {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
-#include "orchestrator/analysis/status.h"
+#include "orchestrator/analysis/results/status.h"
 #include "orchestrator/control/lease.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/store/catch_up.h"

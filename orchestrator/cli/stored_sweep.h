@@ -1,7 +1,7 @@
 // What the commands that use a store, or take a SWEEP, share.
 #pragma once
 
-#include "common/secrets.h"
+#include "common/text/secrets.h"
 #include "orchestrator/cli/command.h"
 #include "orchestrator/store/store.h"
 

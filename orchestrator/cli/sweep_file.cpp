@@ -3,14 +3,14 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
-#include "common/units.h"
+#include "common/text/units.h"
 #include "orchestrator/cli/chosen_sites.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/control/submit.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/scheduler/job_setup.h"
-#include "orchestrator/spec/command_checks.h"
-#include "orchestrator/spec/text_file.h"
+#include "orchestrator/spec/sweep/command_checks.h"
+#include "orchestrator/spec/yaml/text_file.h"
 
 namespace trawl::cli {
 namespace {

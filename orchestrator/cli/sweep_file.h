@@ -3,7 +3,7 @@
 
 #include "orchestrator/cli/command.h"
 #include "orchestrator/plan/estimate.h"
-#include "orchestrator/spec/sweep_reader.h"
+#include "orchestrator/spec/sweep/sweep_reader.h"
 #include "orchestrator/store/sweep_folder.h"
 
 namespace trawl::cli {

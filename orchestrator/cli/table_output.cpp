@@ -5,7 +5,7 @@
 #include <iostream>
 
 #include "common/error.h"
-#include "common/output_file.h"
+#include "common/os/output_file.h"
 #include "orchestrator/output/formats.h"
 #include "orchestrator/output/table.h"
 

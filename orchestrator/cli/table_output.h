@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "orchestrator/analysis/selection.h"
+#include "orchestrator/analysis/tables/selection.h"
 #include "orchestrator/cli/command.h"
 
 namespace trawl::cli {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "orchestrator/cli/command.h"
-#include "orchestrator/spec/sweep.h"
+#include "orchestrator/spec/sweep/sweep.h"
 
 namespace trawl::cli {
 

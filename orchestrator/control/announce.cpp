@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "common/paths.h"
-#include "common/secrets.h"
+#include "common/os/paths.h"
+#include "common/text/secrets.h"
 
 namespace trawl::control {
 

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
-#include "common/paths.h"
-#include "common/processes.h"
-#include "common/units.h"
+#include "common/os/paths.h"
+#include "common/os/processes.h"
+#include "common/text/units.h"
 #include "orchestrator/spec/embedded.h"
-#include "orchestrator/spec/job_template.h"
+#include "orchestrator/spec/site/job_template.h"
 
 namespace trawl::control {
 namespace {

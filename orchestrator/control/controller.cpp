@@ -1,6 +1,6 @@
 #include "orchestrator/control/controller.h"
 
-#include "common/clock.h"
+#include "common/os/clock.h"
 #include "orchestrator/control/announce.h"
 #include "orchestrator/store/catch_up.h"
 #include "orchestrator/store/queries.h"

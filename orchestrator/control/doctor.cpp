@@ -5,17 +5,17 @@
 
 #include <set>
 
-#include "common/paths.h"
-#include "common/placeholders.h"
+#include "common/os/paths.h"
 #include "common/protocol.h"
+#include "common/text/placeholders.h"
 #include "orchestrator/control/builtin_worker.h"
 #include "orchestrator/scheduler/job_script.h"
 #include "orchestrator/scheduler/job_setup.h"
 #include "orchestrator/scheduler/scheduler.h"
-#include "orchestrator/spec/allocation.h"
-#include "orchestrator/spec/job_template.h"
-#include "orchestrator/spec/ranks.h"
-#include "orchestrator/spec/workload_reader.h"
+#include "orchestrator/spec/site/allocation.h"
+#include "orchestrator/spec/site/job_template.h"
+#include "orchestrator/spec/sweep/ranks.h"
+#include "orchestrator/spec/sweep/workload_reader.h"
 
 namespace trawl::control {
 namespace {

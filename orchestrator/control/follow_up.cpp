@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "common/clock.h"
 #include "common/error.h"
+#include "common/os/clock.h"
 #include "common/protocol.h"
 #include "orchestrator/scheduler/job_script.h"
 #include "orchestrator/scheduler/scheduler.h"
-#include "orchestrator/spec/job_template.h"
+#include "orchestrator/spec/site/job_template.h"
 
 namespace trawl::control {
 namespace {

@@ -1,10 +1,10 @@
 #include "orchestrator/control/job_files.h"
 
-#include "orchestrator/control/contest.h"
+#include "orchestrator/control/stage_rules.h"
 #include "orchestrator/plan/fit.h"
 #include "orchestrator/scheduler/job_script.h"
-#include "orchestrator/spec/allocation.h"
-#include "orchestrator/spec/ranks.h"
+#include "orchestrator/spec/site/allocation.h"
+#include "orchestrator/spec/sweep/ranks.h"
 
 namespace trawl::control {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <array>
 
-#include "common/clock.h"
-#include "common/text.h"
-#include "common/units.h"
+#include "common/os/clock.h"
+#include "common/text/text.h"
+#include "common/text/units.h"
 
 namespace trawl::control {
 namespace {

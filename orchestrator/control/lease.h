@@ -5,8 +5,8 @@
 #pragma once
 
 #include "common/error.h"
-#include "common/files.h"
-#include "common/processes.h"
+#include "common/os/files.h"
+#include "common/os/processes.h"
 
 namespace trawl::control {
 

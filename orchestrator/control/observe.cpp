@@ -1,6 +1,6 @@
 #include "orchestrator/control/observe.h"
 
-#include "common/units.h"
+#include "common/text/units.h"
 #include "orchestrator/plan/decide.h"
 
 namespace trawl::control {

@@ -2,7 +2,7 @@
 
 #include "common/error.h"
 #include "orchestrator/plan/waits.h"
-#include "orchestrator/remote/errand.h"
+#include "orchestrator/remote/remote_call.h"
 #include "orchestrator/scheduler/job_script.h"
 #include "orchestrator/scheduler/scheduler.h"
 

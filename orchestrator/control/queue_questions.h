@@ -1,7 +1,7 @@
 // Asking a cluster's scheduler about waits, here or through SSH.
 #pragma once
 
-#include "orchestrator/spec/sweep.h"
+#include "orchestrator/spec/sweep/sweep.h"
 #include "orchestrator/store/records.h"
 #include "orchestrator/store/store.h"
 #include "orchestrator/store/waits.h"

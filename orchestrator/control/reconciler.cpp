@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "common/clock.h"
+#include "common/os/clock.h"
 #include "orchestrator/control/job_files.h"
 #include "orchestrator/control/observe.h"
 #include "orchestrator/control/reuse.h"

@@ -8,9 +8,9 @@
 #include <boost/crc.hpp>
 #include <set>
 
-#include "common/code_snapshot.h"
-#include "common/units.h"
-#include "orchestrator/spec/own_program.h"
+#include "common/records/code_snapshot.h"
+#include "common/text/units.h"
+#include "orchestrator/spec/sweep/own_program.h"
 #include "orchestrator/store/queries.h"
 
 namespace trawl::control {

@@ -1,16 +1,16 @@
 #include "orchestrator/control/submit.h"
 
-#include "common/code_version.h"
-#include "common/paths.h"
-#include "common/processes.h"
+#include "common/os/paths.h"
+#include "common/os/processes.h"
+#include "common/records/code_version.h"
 #include "orchestrator/control/builtin_worker.h"
 #include "orchestrator/control/interruption.h"
 #include "orchestrator/control/reuse.h"
 #include "orchestrator/control/unattended.h"
-#include "orchestrator/remote/errand.h"
+#include "orchestrator/remote/remote_call.h"
 #include "orchestrator/scheduler/job_script.h"
 #include "orchestrator/scheduler/job_setup.h"
-#include "orchestrator/spec/workload_reader.h"
+#include "orchestrator/spec/sweep/workload_reader.h"
 
 namespace trawl::control {
 namespace {

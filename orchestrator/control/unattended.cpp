@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "common/clock.h"
+#include "common/os/clock.h"
 #include "orchestrator/control/follow_up.h"
 #include "orchestrator/store/store.h"
 

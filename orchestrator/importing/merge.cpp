@@ -7,11 +7,11 @@
 #include <boost/crc.hpp>
 #include <set>
 
-#include "common/stored_json.h"
-#include "common/units.h"
-#include "orchestrator/analysis/export_file.h"
-#include "orchestrator/analysis/results.h"
-#include "orchestrator/analysis/status.h"
+#include "common/records/stored_json.h"
+#include "common/text/units.h"
+#include "orchestrator/analysis/results/best.h"
+#include "orchestrator/analysis/results/status.h"
+#include "orchestrator/analysis/tables/export_file.h"
 #include "orchestrator/importing/rows.h"
 #include "orchestrator/store/snapshot.h"
 

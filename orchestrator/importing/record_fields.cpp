@@ -1,8 +1,8 @@
 #include "orchestrator/importing/record_fields.h"
 
-#include "common/runner_records.h"
-#include "common/stored_json.h"
-#include "orchestrator/analysis/export_file.h"
+#include "common/records/runner_records.h"
+#include "common/records/stored_json.h"
+#include "orchestrator/analysis/tables/export_file.h"
 #include "orchestrator/store/records.h"
 
 namespace trawl::importing {

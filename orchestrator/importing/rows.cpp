@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
-#include "common/trial_flags.h"
+#include "common/trial/flags.h"
 #include "orchestrator/importing/source.h"
 #include "orchestrator/plan/winners.h"
 #include "orchestrator/store/apply.h"

@@ -1,7 +1,7 @@
 // Turning the rows of exports into a sweep and its records.
 #pragma once
 
-#include "orchestrator/spec/sweep.h"
+#include "orchestrator/spec/sweep/sweep.h"
 #include "orchestrator/store/imported.h"
 
 namespace trawl::importing {

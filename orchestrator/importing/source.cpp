@@ -7,10 +7,10 @@
 #include <set>
 
 #include "common/error.h"
-#include "orchestrator/analysis/export_file.h"
-#include "orchestrator/analysis/results.h"
+#include "orchestrator/analysis/results/best.h"
+#include "orchestrator/analysis/tables/export_file.h"
 #include "orchestrator/importing/record_fields.h"
-#include "orchestrator/spec/document.h"
+#include "orchestrator/spec/yaml/document.h"
 #include "orchestrator/store/imported.h"
 #include "orchestrator/store/store.h"
 

@@ -4,8 +4,8 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "common/runner_records.h"
-#include "orchestrator/analysis/comparison.h"
+#include "common/records/runner_records.h"
+#include "orchestrator/analysis/compare/comparison.h"
 #include "orchestrator/output/formats.h"
 #include "orchestrator/output/table.h"
 

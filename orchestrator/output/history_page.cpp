@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "orchestrator/analysis/selection.h"
+#include "orchestrator/analysis/tables/selection.h"
 #include "orchestrator/output/formats.h"
 #include "orchestrator/output/table.h"
 

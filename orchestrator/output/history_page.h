@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "orchestrator/analysis/fields.h"
+#include "orchestrator/analysis/tables/fields.h"
 
 namespace trawl::output {
 

@@ -4,8 +4,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "common/subprocess.h"
-#include "common/text.h"
+#include "common/os/subprocess.h"
+#include "common/text/text.h"
 
 namespace trawl::output {
 namespace {

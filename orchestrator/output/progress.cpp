@@ -6,11 +6,11 @@
 
 #include <cmath>
 
-#include "common/subprocess.h"
-#include "common/units.h"
+#include "common/os/subprocess.h"
+#include "common/text/units.h"
 #include "orchestrator/output/status_text.h"
 #include "orchestrator/output/table.h"
-#include "orchestrator/spec/site.h"
+#include "orchestrator/spec/site/site.h"
 #include "orchestrator/store/snapshot.h"
 #include "orchestrator/store/trial_id.h"
 

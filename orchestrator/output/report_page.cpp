@@ -2,7 +2,7 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "common/placeholders.h"
+#include "common/text/placeholders.h"
 #include "orchestrator/spec/embedded.h"
 
 namespace trawl::output {

@@ -4,9 +4,9 @@
 
 #include <cmath>
 
-#include "common/units.h"
+#include "common/text/units.h"
 #include "orchestrator/output/table.h"
-#include "orchestrator/spec/site.h"
+#include "orchestrator/spec/site/site.h"
 #include "orchestrator/store/records.h"
 #include "orchestrator/store/trial_id.h"
 

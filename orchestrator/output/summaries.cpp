@@ -4,11 +4,11 @@
 
 #include <cmath>
 
-#include "common/units.h"
-#include "orchestrator/analysis/configurations.h"
+#include "common/text/units.h"
+#include "orchestrator/analysis/results/configurations.h"
 #include "orchestrator/output/formats.h"
 #include "orchestrator/output/table.h"
-#include "orchestrator/spec/sweep.h"
+#include "orchestrator/spec/sweep/sweep.h"
 
 namespace trawl::output {
 namespace {

@@ -1,7 +1,7 @@
 // The text that `list`, `best`, `import` and `profile` print.
 #pragma once
 
-#include "orchestrator/analysis/fields.h"
+#include "orchestrator/analysis/tables/fields.h"
 
 namespace trawl::output {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/json.h"
-#include "common/settings.h"
-#include "common/text.h"
+#include "common/text/text.h"
+#include "common/trial/settings.h"
 
 namespace trawl::output {
 

@@ -1,8 +1,8 @@
 #include "orchestrator/plan/baseline.h"
 
-#include "common/trial_flags.h"
+#include "common/trial/flags.h"
 #include "orchestrator/plan/expand.h"
-#include "orchestrator/spec/allocation.h"
+#include "orchestrator/spec/site/allocation.h"
 
 namespace trawl::plan {
 namespace {

@@ -1,13 +1,13 @@
 #include "orchestrator/plan/decide.h"
 
-#include "common/units.h"
+#include "common/text/units.h"
 #include "orchestrator/plan/baseline.h"
 #include "orchestrator/plan/expand.h"
 #include "orchestrator/plan/fit.h"
 #include "orchestrator/plan/job_end.h"
 #include "orchestrator/plan/pack.h"
 #include "orchestrator/plan/winners.h"
-#include "orchestrator/spec/allocation.h"
+#include "orchestrator/spec/site/allocation.h"
 
 namespace trawl::plan {
 namespace {

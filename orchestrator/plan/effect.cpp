@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "common/output_pattern.h"
-#include "common/trial_flags.h"
+#include "common/text/output_pattern.h"
+#include "common/trial/flags.h"
 
 namespace trawl::plan {
 namespace {

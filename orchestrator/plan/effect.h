@@ -1,7 +1,7 @@
 // Finds the trials whose setting never took effect, which must not win.
 #pragma once
 
-#include "orchestrator/spec/sweep.h"
+#include "orchestrator/spec/sweep/sweep.h"
 #include "orchestrator/store/snapshot.h"
 
 namespace trawl::plan {

@@ -4,10 +4,10 @@
 
 #include "common/error.h"
 #include "common/protocol.h"
-#include "common/units.h"
+#include "common/text/units.h"
 #include "orchestrator/plan/expand.h"
-#include "orchestrator/spec/allocation.h"
-#include "orchestrator/spec/configurations.h"
+#include "orchestrator/spec/site/allocation.h"
+#include "orchestrator/spec/sweep/configurations.h"
 
 namespace trawl::plan {
 namespace {

@@ -1,7 +1,7 @@
 // What a sweep will cost, before any of it has run.
 #pragma once
 
-#include "orchestrator/spec/sweep.h"
+#include "orchestrator/spec/sweep/sweep.h"
 
 namespace trawl::plan {
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "orchestrator/spec/own_program.h"
+#include "orchestrator/spec/sweep/own_program.h"
 
 namespace trawl::plan {
 namespace {

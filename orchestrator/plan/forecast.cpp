@@ -3,7 +3,7 @@
 #include <boost/math/statistics/univariate_statistics.hpp>
 #include <cmath>
 
-#include "common/units.h"
+#include "common/text/units.h"
 
 namespace trawl::plan {
 namespace {

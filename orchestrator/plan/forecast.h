@@ -2,7 +2,7 @@
 #pragma once
 
 #include "orchestrator/plan/waits.h"
-#include "orchestrator/spec/allocation.h"
+#include "orchestrator/spec/site/allocation.h"
 #include "orchestrator/store/records.h"
 
 namespace trawl::plan {

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "common/error.h"
-#include "common/units.h"
+#include "common/text/units.h"
 #include "orchestrator/plan/expand.h"
-#include "orchestrator/spec/allocation.h"
+#include "orchestrator/spec/site/allocation.h"
 
 namespace trawl::plan {
 namespace {

@@ -1,7 +1,7 @@
 // Results of earlier sweeps that stand in for trials of this one.
 #pragma once
 
-#include "orchestrator/spec/sweep.h"
+#include "orchestrator/spec/sweep/sweep.h"
 #include "orchestrator/store/records.h"
 
 namespace trawl::plan {

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "common/trial_flags.h"
-#include "orchestrator/spec/own_program.h"
+#include "common/trial/flags.h"
+#include "orchestrator/spec/sweep/own_program.h"
 
 namespace trawl::plan {
 namespace {

@@ -6,7 +6,7 @@
 #include <bit>
 #include <map>
 
-#include "common/units.h"
+#include "common/text/units.h"
 
 namespace trawl::plan {
 namespace {

@@ -1,7 +1,7 @@
 // What past waits say about the next one.
 #pragma once
 
-#include "common/text.h"
+#include "common/text/text.h"
 #include "orchestrator/store/waits.h"
 
 namespace trawl::plan {

@@ -3,9 +3,9 @@
 #include <boost/math/statistics/univariate_statistics.hpp>
 #include <cmath>
 
-#include "common/output_pattern.h"
 #include "common/protocol.h"
-#include "common/trial_flags.h"
+#include "common/text/output_pattern.h"
+#include "common/trial/flags.h"
 #include "orchestrator/plan/baseline.h"
 #include "orchestrator/plan/effect.h"
 #include "orchestrator/plan/expand.h"

@@ -7,8 +7,8 @@
 #include <iomanip>
 
 #include "common/error.h"
-#include "common/paths.h"
-#include "common/subprocess.h"
+#include "common/os/paths.h"
+#include "common/os/subprocess.h"
 #include "orchestrator/publish/names.h"
 
 namespace trawl::publish {

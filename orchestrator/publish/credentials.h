@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "common/files.h"
-#include "common/text.h"
+#include "common/os/files.h"
+#include "common/text/text.h"
 
 namespace trawl::publish {
 

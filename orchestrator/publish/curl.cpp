@@ -9,7 +9,7 @@
 #include <sstream>
 
 #include "common/error.h"
-#include "common/subprocess.h"
+#include "common/os/subprocess.h"
 
 namespace trawl::publish {
 namespace {

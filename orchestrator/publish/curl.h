@@ -5,7 +5,7 @@
 #include <map>
 
 #include "common/json.h"
-#include "common/text.h"
+#include "common/text/text.h"
 
 namespace trawl::publish {
 

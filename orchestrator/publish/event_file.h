@@ -1,7 +1,7 @@
 // TensorBoard's file format: checksummed records, each a protobuf Event.
 #pragma once
 
-#include "common/objective.h"
+#include "common/trial/objective.h"
 
 namespace trawl::publish {
 

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "common/paths.h"
-#include "common/subprocess.h"
+#include "common/os/paths.h"
+#include "common/os/subprocess.h"
 #include "orchestrator/publish/mlflow_batches.h"
 #include "orchestrator/publish/names.h"
 

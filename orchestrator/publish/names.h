@@ -1,7 +1,7 @@
 // Users' text, made fit for the places that trackers put it in.
 #pragma once
 
-#include "common/text.h"
+#include "common/text/text.h"
 
 namespace trawl::publish {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "common/runner_records.h"
+#include "common/records/runner_records.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/publish/names.h"
 #include "orchestrator/store/publishing.h"

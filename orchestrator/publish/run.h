@@ -1,8 +1,8 @@
 // A trial that is over, as every tracker is told of it.
 #pragma once
 
-#include "common/objective.h"
-#include "orchestrator/spec/sweep.h"
+#include "common/trial/objective.h"
+#include "orchestrator/spec/sweep/sweep.h"
 #include "orchestrator/store/database.h"
 
 namespace trawl::publish {

@@ -9,8 +9,8 @@
 #include <ctime>
 #include <random>
 
-#include "common/clock.h"
-#include "common/units.h"
+#include "common/os/clock.h"
+#include "common/text/units.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/publish/names.h"
 

@@ -5,8 +5,8 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <set>
 
-#include "common/paths.h"
-#include "common/subprocess.h"
+#include "common/os/paths.h"
+#include "common/os/subprocess.h"
 #include "orchestrator/publish/names.h"
 
 namespace trawl::publish {

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include "common/protocol.h"
-#include "common/runner_records.h"
+#include "common/records/runner_records.h"
 #include "orchestrator/publish/names.h"
 
 namespace trawl::publish {

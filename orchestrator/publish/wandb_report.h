@@ -1,6 +1,6 @@
 #pragma once
 
-#include "orchestrator/spec/sweep.h"
+#include "orchestrator/spec/sweep/sweep.h"
 
 namespace trawl::publish {
 

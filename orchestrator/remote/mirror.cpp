@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/journal.h"
-#include "common/units.h"
+#include "common/os/clock.h"
+#include "common/records/journal.h"
+#include "common/text/units.h"
 #include "orchestrator/store/requests.h"
 
 namespace trawl::remote {

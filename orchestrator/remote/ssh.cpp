@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "common/paths.h"
-#include "orchestrator/spec/job_template.h"
+#include "common/os/paths.h"
+#include "orchestrator/spec/site/job_template.h"
 
 namespace trawl::remote {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "orchestrator/spec/site.h"
+#include "orchestrator/spec/site/site.h"
 
 namespace trawl::remote {
 

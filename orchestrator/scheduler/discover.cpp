@@ -5,10 +5,10 @@
 #include <set>
 
 #include "common/error.h"
-#include "common/processes.h"
-#include "common/units.h"
-#include "orchestrator/scheduler/pbs_output.h"
-#include "orchestrator/spec/this_machine.h"
+#include "common/os/processes.h"
+#include "common/text/units.h"
+#include "orchestrator/scheduler/pbs/pbs_output.h"
+#include "orchestrator/spec/site/this_machine.h"
 
 namespace trawl::scheduler {
 namespace {

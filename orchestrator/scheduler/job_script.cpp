@@ -4,10 +4,10 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "common/units.h"
+#include "common/text/units.h"
 #include "orchestrator/scheduler/job_setup.h"
-#include "orchestrator/spec/allocation.h"
-#include "orchestrator/spec/job_template.h"
+#include "orchestrator/spec/site/allocation.h"
+#include "orchestrator/spec/site/job_template.h"
 
 namespace trawl::scheduler {
 namespace {

@@ -1,7 +1,7 @@
 // From a planned job to the script that is submitted.
 #pragma once
 
-#include "orchestrator/spec/sweep.h"
+#include "orchestrator/spec/sweep/sweep.h"
 #include "orchestrator/store/records.h"
 
 namespace trawl::scheduler {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "orchestrator/spec/job_template.h"
+#include "orchestrator/spec/site/job_template.h"
 
 namespace trawl::scheduler {
 namespace {

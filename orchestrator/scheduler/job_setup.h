@@ -1,7 +1,7 @@
 // The shell lines that give a job its folder and its software. `trawl doctor` runs the same ones.
 #pragma once
 
-#include "orchestrator/spec/sweep.h"
+#include "orchestrator/spec/sweep/sweep.h"
 
 namespace trawl::scheduler {
 

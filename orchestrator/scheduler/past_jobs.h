@@ -1,7 +1,7 @@
 // Turning a scheduler's history of other people's jobs into waits.
 #pragma once
 
-#include "orchestrator/spec/site.h"
+#include "orchestrator/spec/site/site.h"
 #include "orchestrator/store/records.h"
 #include "orchestrator/store/waits.h"
 

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
-#include "common/paths.h"
-#include "orchestrator/scheduler/local.h"
-#include "orchestrator/scheduler/pbs.h"
-#include "orchestrator/scheduler/slurm.h"
+#include "common/os/paths.h"
+#include "orchestrator/scheduler/local/local.h"
+#include "orchestrator/scheduler/pbs/pbs.h"
+#include "orchestrator/scheduler/slurm/slurm.h"
 
 namespace trawl::scheduler {
 

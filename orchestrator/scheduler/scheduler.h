@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "common/job_folder.h"
-#include "orchestrator/spec/sweep.h"
+#include "common/records/job_folder.h"
+#include "orchestrator/spec/sweep/sweep.h"
 #include "orchestrator/store/snapshot.h"
 
 namespace trawl::scheduler {

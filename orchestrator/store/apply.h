@@ -1,7 +1,7 @@
 // How each journal record changes the database.
 #pragma once
 
-#include "orchestrator/spec/sweep.h"
+#include "orchestrator/spec/sweep/sweep.h"
 #include "orchestrator/store/database.h"
 #include "orchestrator/store/snapshot.h"
 

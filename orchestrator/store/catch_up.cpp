@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 
-#include "common/stored_json.h"
+#include "common/records/stored_json.h"
 #include "orchestrator/store/apply.h"
 #include "orchestrator/store/imported.h"
 

@@ -7,8 +7,8 @@
 
 #include <set>
 
-#include "common/secrets.h"
-#include "common/text.h"
+#include "common/text/secrets.h"
+#include "common/text/text.h"
 
 namespace trawl::store {
 namespace {

@@ -5,9 +5,9 @@
 #include <map>
 #include <memory>
 
-#include "common/files.h"
 #include "common/json.h"
-#include "common/text.h"
+#include "common/os/files.h"
+#include "common/text/text.h"
 
 namespace SQLite {
 class Database;

@@ -1,9 +1,9 @@
 // What a controller writes to a cluster's journal. The field names are a stored format.
 #pragma once
 
-#include "common/journal.h"
-#include "common/precedent.h"
-#include "common/settings.h"
+#include "common/records/journal.h"
+#include "common/trial/precedent.h"
+#include "common/trial/settings.h"
 
 namespace trawl::store {
 

@@ -1,7 +1,7 @@
 // Secrets are refused at submission, but earlier releases stored them, and their exports hold them.
 #pragma once
 
-#include "common/secrets.h"
+#include "common/text/secrets.h"
 #include "orchestrator/store/store.h"
 
 namespace trawl::store {

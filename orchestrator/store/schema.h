@@ -1,7 +1,7 @@
 // The database's tables and views, and how an older one is brought up to date.
 #pragma once
 
-#include "common/text.h"
+#include "common/text/text.h"
 #include "orchestrator/store/database.h"
 
 namespace trawl::store {

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
-#include "common/subprocess.h"
+#include "common/os/subprocess.h"
 
 namespace trawl::store {
 namespace {

@@ -9,8 +9,8 @@
 #include <cstring>
 #include <set>
 
-#include "common/clock.h"
 #include "common/error.h"
+#include "common/os/clock.h"
 #include "orchestrator/spec/embedded.h"
 #include "orchestrator/store/catch_up.h"
 #include "orchestrator/store/schema.h"

@@ -5,8 +5,8 @@
 #include <charconv>
 #include <set>
 
-#include "common/journal.h"
-#include "common/stored_json.h"
+#include "common/records/journal.h"
+#include "common/records/stored_json.h"
 
 namespace trawl::store {
 namespace {

@@ -1,8 +1,8 @@
 // Where one sweep's files are (docs/store.md).
 #pragma once
 
-#include "common/job_folder.h"
-#include "orchestrator/spec/sweep.h"
+#include "common/records/job_folder.h"
+#include "orchestrator/spec/sweep/sweep.h"
 
 namespace trawl::store {
 

@@ -1,8 +1,8 @@
 // Queue waits: those of the store's own jobs, and those imported from a scheduler's accounting.
 #pragma once
 
-#include "common/files.h"
 #include "common/json.h"
+#include "common/os/files.h"
 
 namespace trawl::store {
 

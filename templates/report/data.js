@@ -1,4 +1,4 @@
-// The report's data, unpacked (orchestrator/analysis/report.h), and what several sections ask of it.
+// The report's data, unpacked (orchestrator/analysis/report/report.h), and what several sections ask of it.
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const largest = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);

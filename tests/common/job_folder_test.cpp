@@ -1,4 +1,4 @@
-#include "common/job_folder.h"
+#include "common/records/job_folder.h"
 
 #include "tests/support.h"
 

@@ -1,8 +1,8 @@
-#include "common/journal.h"
+#include "common/records/journal.h"
 
 #include <fmt/format.h>
 
-#include "common/text.h"
+#include "common/text/text.h"
 #include "tests/support.h"
 
 namespace trawl {

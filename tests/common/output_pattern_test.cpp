@@ -1,4 +1,4 @@
-#include "common/output_pattern.h"
+#include "common/text/output_pattern.h"
 
 #include "tests/support.h"
 

@@ -1,4 +1,4 @@
-#include "common/placeholders.h"
+#include "common/text/placeholders.h"
 
 #include "tests/support.h"
 

@@ -1,4 +1,4 @@
-#include "common/stop_rule.h"
+#include "common/measure/stop_rule.h"
 
 #include <cmath>
 #include <random>

@@ -1,11 +1,11 @@
-#include "common/subprocess.h"
+#include "common/os/subprocess.h"
 
 #include <sys/stat.h>
 
 #include <csignal>
 
-#include "common/processes.h"
-#include "common/system_calls_only.h"
+#include "common/os/processes.h"
+#include "common/os/system_calls_only.h"
 #include "tests/support.h"
 
 namespace trawl {

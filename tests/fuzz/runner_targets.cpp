@@ -5,9 +5,9 @@
 
 #include "common/error.h"
 #include "tests/fuzz/targets.h"
-#include "worker/runner/printed_figures.h"
 #include "worker/runner/ranks/mpi_profile.h"
-#include "worker/runner/verdict.h"
+#include "worker/runner/trial/printed_figures.h"
+#include "worker/runner/trial/verdict.h"
 
 namespace trawl::fuzz {
 namespace {

@@ -3,10 +3,10 @@
 
 #include "common/error.h"
 #include "orchestrator/scheduler/discover.h"
-#include "orchestrator/scheduler/pbs_output.h"
-#include "orchestrator/scheduler/slurm_output.h"
-#include "orchestrator/spec/document.h"
-#include "orchestrator/spec/this_machine.h"
+#include "orchestrator/scheduler/pbs/pbs_output.h"
+#include "orchestrator/scheduler/slurm/slurm_output.h"
+#include "orchestrator/spec/site/this_machine.h"
+#include "orchestrator/spec/yaml/document.h"
 #include "tests/fuzz/targets.h"
 #include "tests/orchestrator/samples.h"
 

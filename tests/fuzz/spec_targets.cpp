@@ -3,12 +3,12 @@
 #include <cmath>
 
 #include "common/error.h"
-#include "common/placeholders.h"
-#include "common/units.h"
+#include "common/text/placeholders.h"
+#include "common/text/units.h"
 #include "orchestrator/plan/estimate.h"
-#include "orchestrator/spec/job_template.h"
-#include "orchestrator/spec/range.h"
-#include "orchestrator/spec/sweep_reader.h"
+#include "orchestrator/spec/site/job_template.h"
+#include "orchestrator/spec/sweep/sweep_reader.h"
+#include "orchestrator/spec/values/range.h"
 #include "tests/fuzz/targets.h"
 
 namespace trawl::fuzz {

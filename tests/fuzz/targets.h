@@ -3,8 +3,8 @@
 
 #include <stdexcept>
 
-#include "common/files.h"
-#include "common/text.h"
+#include "common/os/files.h"
+#include "common/text/text.h"
 
 namespace trawl::fuzz {
 

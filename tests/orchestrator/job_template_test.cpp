@@ -1,8 +1,8 @@
-#include "orchestrator/spec/job_template.h"
+#include "orchestrator/spec/site/job_template.h"
 
 #include <rapidcheck.h>
 
-#include "common/subprocess.h"
+#include "common/os/subprocess.h"
 #include "tests/support.h"
 
 namespace trawl {

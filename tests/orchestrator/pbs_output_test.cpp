@@ -1,7 +1,7 @@
-#include "orchestrator/scheduler/pbs_output.h"
+#include "orchestrator/scheduler/pbs/pbs_output.h"
 
 #include "orchestrator/scheduler/discover.h"
-#include "orchestrator/spec/this_machine.h"
+#include "orchestrator/spec/site/this_machine.h"
 #include "tests/orchestrator/samples.h"
 #include "tests/orchestrator/sweep_files.h"
 

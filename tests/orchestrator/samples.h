@@ -1,7 +1,7 @@
 // Reads the output captured from real schedulers in tests/samples.
 #pragma once
 
-#include "common/subprocess.h"
+#include "common/os/subprocess.h"
 
 namespace trawl {
 

@@ -1,4 +1,4 @@
-#include "orchestrator/scheduler/slurm_output.h"
+#include "orchestrator/scheduler/slurm/slurm_output.h"
 
 #include "tests/orchestrator/samples.h"
 #include "tests/support.h"

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "orchestrator/scheduler/slurm.h"
+#include "orchestrator/scheduler/slurm/slurm.h"
 #include "tests/support.h"
 
 namespace trawl::scheduler {

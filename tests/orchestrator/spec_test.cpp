@@ -1,6 +1,6 @@
 #include "orchestrator/plan/estimate.h"
 #include "orchestrator/plan/expand.h"
-#include "orchestrator/spec/this_machine.h"
+#include "orchestrator/spec/site/this_machine.h"
 #include "tests/orchestrator/sweep_files.h"
 
 namespace trawl {

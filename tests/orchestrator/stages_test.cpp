@@ -1,4 +1,4 @@
-#include "orchestrator/analysis/results.h"
+#include "orchestrator/analysis/results/best.h"
 #include "tests/orchestrator/simulation.h"
 
 namespace trawl {

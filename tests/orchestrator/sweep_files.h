@@ -1,6 +1,6 @@
 #pragma once
 
-#include "orchestrator/spec/sweep_reader.h"
+#include "orchestrator/spec/sweep/sweep_reader.h"
 #include "tests/support.h"
 
 namespace trawl {

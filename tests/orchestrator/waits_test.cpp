@@ -1,6 +1,6 @@
 #include "orchestrator/plan/forecast.h"
-#include "orchestrator/scheduler/pbs_output.h"
-#include "orchestrator/scheduler/slurm_output.h"
+#include "orchestrator/scheduler/pbs/pbs_output.h"
+#include "orchestrator/scheduler/slurm/slurm_output.h"
 #include "tests/orchestrator/samples.h"
 #include "tests/orchestrator/sweep_files.h"
 

@@ -1,7 +1,7 @@
 #include "tests/support.h"
-#include "worker/runner/output_signs.h"
-#include "worker/runner/silence.h"
-#include "worker/runner/slurm_variables.h"
+#include "worker/runner/process/scheduler_variables.h"
+#include "worker/runner/trial/output_signs.h"
+#include "worker/runner/trial/silence.h"
 
 namespace trawl::runner {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "worker/runner/agenda.h"
-#include "worker/runner/verdict.h"
+#include "worker/runner/job/trial_selector.h"
+#include "worker/runner/trial/verdict.h"
 
 namespace trawl::runner {
 

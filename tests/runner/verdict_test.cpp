@@ -1,10 +1,10 @@
-#include "worker/runner/verdict.h"
+#include "worker/runner/trial/verdict.h"
 
 #include <csignal>
 
 #include "tests/support.h"
-#include "worker/runner/file_tail.h"
 #include "worker/runner/ranks/job_events.h"
+#include "worker/runner/trial/file_tail.h"
 
 namespace trawl::runner {
 namespace {

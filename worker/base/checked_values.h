@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "common/builtin_data.h"
+#include "common/builtin/data.h"
 #include "common/json.h"
 
 namespace trawl::worker {

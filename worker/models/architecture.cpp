@@ -1,6 +1,6 @@
 #include "worker/models/architecture.h"
 
-#include "common/builtin_workload.h"
+#include "common/builtin/workload.h"
 #include "worker/base/unsupported.h"
 
 namespace trawl::worker {

@@ -1,7 +1,7 @@
 add_subdirectory(protection)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp ranks/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER sources EXCLUDE REGEX "/runner/protection/")
 add_library(trawl_runner STATIC ${sources})
 target_link_libraries(trawl_runner PUBLIC trawl_protection PRIVATE ${CMAKE_DL_LIBS})
 trawl_compile_by_folder(trawl_runner AS_ONE_UNIT)

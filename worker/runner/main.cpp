@@ -2,11 +2,11 @@
 
 #include <cstdio>
 
-#include "worker/runner/attempt.h"
-#include "worker/runner/gpus.h"
+#include "worker/runner/job/attempt.h"
 #include "worker/runner/protection/protect.h"
 #include "worker/runner/ranks/agent.h"
 #include "worker/runner/ranks/launchers.h"
+#include "worker/runner/telemetry/gpus.h"
 
 namespace {
 

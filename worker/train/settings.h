@@ -1,4 +1,4 @@
-// What one trial is asked to do, checked against common/builtin_workload.h.
+// What one trial is asked to do, checked against common/builtin/workload.h.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
-#include "common/builtin_data.h"
-#include "common/builtin_workload.h"
+#include "common/builtin/data.h"
+#include "common/builtin/workload.h"
 #include "common/protocol.h"
 #include "worker/models/architecture.h"
 

@@ -15,7 +15,7 @@
 
 namespace trawl::worker::data {
 
-// The parameters of common/builtin_data.h, and the caller's choice of format.
+// The parameters of common/builtin/data.h, and the caller's choice of format.
 struct DataSettings {
   std::optional<int> image_size;
   std::optional<int> sequence_length;

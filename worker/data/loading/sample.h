@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "common/builtin_data.h"
+#include "common/builtin/data.h"
 
 namespace trawl::worker::data {
 

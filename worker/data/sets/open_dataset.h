@@ -8,7 +8,7 @@
 
 namespace trawl::worker::data {
 
-// `dataset` is {kind, path}. Of `parameters`, an object, it checks and uses those of common/builtin_data.h
+// `dataset` is {kind, path}. Of `parameters`, an object, it checks and uses those of common/builtin/data.h
 // and passes over the rest. Throws std::runtime_error with a message for the user.
 std::unique_ptr<Dataset> open_dataset(const nlohmann::json& dataset, const nlohmann::json& parameters,
                                       const ImageFormat& format = {});

@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "common/text.h"
+#include "common/text/text.h"
 #include "worker/runner/protection/registers.h"
 
 namespace trawl::protection {

@@ -9,8 +9,8 @@
 #include <optional>
 #include <set>
 
-#include "common/files.h"
-#include "common/text.h"
+#include "common/os/files.h"
+#include "common/text/text.h"
 #include "worker/runner/protection/hints.h"
 
 namespace trawl::protection {

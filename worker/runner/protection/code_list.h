@@ -1,7 +1,8 @@
-// Lists the code and configuration that a trial reads, for the sweep's snapshot (common/code_snapshot.h).
+// Lists the code and configuration that a trial reads, for the sweep's snapshot
+// (common/records/code_snapshot.h).
 #pragma once
 
-#include "common/code_snapshot.h"
+#include "common/records/code_snapshot.h"
 #include "worker/runner/protection/view.h"
 
 namespace trawl::protection {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "common/subprocess.h"
+#include "common/os/subprocess.h"
 
 namespace trawl::protection {
 

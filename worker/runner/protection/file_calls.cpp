@@ -7,7 +7,7 @@
 
 #include <cstdio>
 
-#include "common/code_snapshot.h"
+#include "common/records/code_snapshot.h"
 #include "worker/runner/protection/overlay.h"
 #include "worker/runner/protection/preload/embedded.h"
 #include "worker/runner/protection/programs.h"

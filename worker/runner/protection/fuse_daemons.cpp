@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "common/files.h"
+#include "common/os/files.h"
 #include "worker/runner/protection/call.h"
 #include "worker/runner/protection/system_calls.h"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "common/launch_rules.h"
+#include "common/trial/launch_rules.h"
 #include "worker/runner/protection/errors.h"
 
 namespace trawl::protection {

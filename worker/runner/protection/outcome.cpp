@@ -5,8 +5,8 @@
 
 #include <csignal>
 
-#include "common/processes.h"
-#include "common/units.h"
+#include "common/os/processes.h"
+#include "common/text/units.h"
 #include "worker/runner/protection/command_process.h"
 
 namespace trawl::protection {

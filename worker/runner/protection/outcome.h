@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "common/subprocess.h"
+#include "common/os/subprocess.h"
 
 namespace trawl::protection {
 

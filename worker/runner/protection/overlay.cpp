@@ -5,7 +5,7 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-#include "common/units.h"
+#include "common/text/units.h"
 #include "worker/runner/protection/errors.h"
 
 namespace trawl::protection {

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "common/processes.h"
+#include "common/os/processes.h"
 
 namespace trawl::protection {
 namespace {

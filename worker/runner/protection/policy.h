@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/json.h"
-#include "common/subprocess.h"
+#include "common/os/subprocess.h"
 
 namespace trawl::protection {
 

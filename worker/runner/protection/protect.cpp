@@ -5,7 +5,7 @@
 #include <sys/file.h>
 
 #include "common/error.h"
-#include "common/processes.h"
+#include "common/os/processes.h"
 #include "common/protocol.h"
 #include "worker/runner/protection/command_process.h"
 #include "worker/runner/protection/landlock.h"

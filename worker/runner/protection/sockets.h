@@ -2,7 +2,7 @@
 // one.
 #pragma once
 
-#include "common/files.h"
+#include "common/os/files.h"
 #include "worker/runner/protection/call.h"
 
 namespace trawl::protection {

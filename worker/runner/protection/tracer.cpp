@@ -10,7 +10,7 @@
 #include <future>
 
 #include "common/error.h"
-#include "common/processes.h"
+#include "common/os/processes.h"
 #include "common/protocol.h"
 #include "worker/runner/protection/command_process.h"
 #include "worker/runner/protection/file_calls.h"

@@ -10,7 +10,7 @@
 
 #include <memory>
 
-#include "common/processes.h"
+#include "common/os/processes.h"
 #include "worker/runner/protection/errors.h"
 
 namespace trawl::protection {

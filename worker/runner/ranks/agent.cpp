@@ -8,16 +8,16 @@
 
 #include <csignal>
 
-#include "common/clock.h"
 #include "common/error.h"
-#include "common/processes.h"
-#include "worker/runner/local_process.h"
-#include "worker/runner/page_cache.h"
+#include "common/os/clock.h"
+#include "common/os/processes.h"
+#include "worker/runner/process/local_process.h"
+#include "worker/runner/process/signals.h"
 #include "worker/runner/ranks/binding.h"
-#include "worker/runner/ranks/chores.h"
 #include "worker/runner/ranks/launchers.h"
 #include "worker/runner/ranks/link.h"
-#include "worker/runner/signals.h"
+#include "worker/runner/ranks/node_setup.h"
+#include "worker/runner/staging/page_cache.h"
 
 namespace trawl::runner {
 namespace {

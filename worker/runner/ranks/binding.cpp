@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "common/processes.h"
+#include "common/os/processes.h"
 
 namespace trawl::runner {
 namespace {

@@ -1,8 +1,8 @@
 // When one rank fails the others soon do. This finds the one that began it.
 #pragma once
 
-#include "worker/runner/crew.h"
-#include "worker/runner/verdict.h"
+#include "worker/runner/process/trial_processes.h"
+#include "worker/runner/trial/verdict.h"
 
 namespace trawl::runner {
 

@@ -1,6 +1,6 @@
 #include "worker/runner/ranks/job_events.h"
 
-#include "common/clock.h"
+#include "common/os/clock.h"
 
 namespace trawl::runner {
 namespace {

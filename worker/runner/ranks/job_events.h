@@ -1,7 +1,7 @@
 // The events of all ranks, as those of one job: its step is done when the last rank has done it.
 #pragma once
 
-#include "worker/runner/events.h"
+#include "worker/runner/trial/events.h"
 
 namespace trawl::runner {
 

@@ -1,8 +1,8 @@
 // What all ranks used, as one trial's telemetry.
 #pragma once
 
-#include "common/job_folder.h"
-#include "worker/runner/crew.h"
+#include "common/records/job_folder.h"
+#include "worker/runner/process/trial_processes.h"
 
 namespace trawl::runner {
 

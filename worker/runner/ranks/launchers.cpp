@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
-#include "common/processes.h"
+#include "common/os/processes.h"
 #include "worker/runner/ranks/link.h"
 
 namespace trawl::runner {

@@ -12,9 +12,9 @@
 #include <array>
 #include <cmath>
 
-#include "common/clock.h"
 #include "common/error.h"
-#include "common/files.h"
+#include "common/os/clock.h"
+#include "common/os/files.h"
 
 namespace trawl::runner {
 namespace {

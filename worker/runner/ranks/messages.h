@@ -11,7 +11,7 @@
 // An agent leaves, and kills what it started, as soon as the link closes.
 #pragma once
 
-#include "worker/runner/launch.h"
+#include "worker/runner/process/launch.h"
 
 namespace trawl::runner {
 

@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "common/error.h"
-#include "common/text.h"
-#include "common/units.h"
+#include "common/text/text.h"
+#include "common/text/units.h"
 
 namespace trawl::runner {
 namespace {

@@ -1,7 +1,7 @@
 // Reads the files that IBM's mpitrace writes at MPI_Finalize.
 #pragma once
 
-#include "common/files.h"
+#include "common/os/files.h"
 #include "worker/runner/ranks/communication.h"
 
 namespace trawl::runner {

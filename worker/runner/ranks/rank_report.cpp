@@ -7,7 +7,7 @@
 
 #include "common/error.h"
 #include "common/protocol.h"
-#include "common/trial_flags.h"
+#include "common/trial/flags.h"
 #include "worker/runner/ranks/mpi_profile.h"
 
 namespace trawl::runner {

@@ -1,8 +1,8 @@
 // What a result says of each rank: its pace, its GPU and its communication, and the flags that follow.
 #pragma once
 
-#include "worker/runner/crew.h"
-#include "worker/runner/trial_setting.h"
+#include "worker/runner/process/trial_processes.h"
+#include "worker/runner/trial/trial_setting.h"
 
 namespace trawl::runner {
 

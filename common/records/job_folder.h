@@ -1,0 +1,173 @@
+// What the controller leaves for a job's runner. Every file is created once, whole, and never changed.
+//
+// The work queue is a series of numbered batches. The last is an empty one that closes it. Both sides may
+// write that one: the controller to release the job, the runner when it has idled too long. Each number is
+// taken with link(2), so work is never added behind a runner that has left.
+#pragma once
+
+#include "common/measure/stop_rule.h"
+#include "common/os/files.h"
+#include "common/os/subprocess.h"
+#include "common/search/space.h"
+#include "common/trial/launch_rules.h"
+#include "common/trial/precedent.h"
+
+namespace trawl {
+
+struct JobOrder {
+  std::string name;
+  // The variables in which the scheduler gives the job's id and its count of restarts.
+  std::string id_variable;
+  std::string restarts_variable;
+  std::optional<double> walltime;
+  double idle_limit = 0;
+  bool cut_by_budget = false;
+  // With no scheduler to do so, the runner waits for its turn on the machine.
+  bool shares_machine = false;
+
+  TRAWL_JSON(JobOrder, name, id_variable, restarts_variable, walltime, idle_limit, cut_by_budget,
+             shares_machine)
+};
+
+// How data gets to the node's own disk.
+struct Staging {
+  // Folders to copy and archives to unpack.
+  Strings sources;
+  // The user's command, which runs after that.
+  Strings prepare;
+
+  bool is_wanted() const { return !sources.empty() || !prepare.empty(); }
+
+  TRAWL_JSON(Staging, sources, prepare)
+};
+
+struct TrialOrder {
+  std::string id;
+  std::string gpu;
+  Json params = Json::object();
+  Environment env;
+  int cpus = 1;
+  // The job has more CPUs than that.
+  bool confined = false;
+  std::optional<std::int64_t> mem;
+  double timeout = 0;
+  Settings swept = Settings::object();
+  // An adaptive search is to choose its swept values. Until then it has the most that any of them needs.
+  bool blank = false;
+  int nodes = 1;
+  int gpus_per_node = 0;
+  int ranks_per_node = 1;
+  // What the job has on each node.
+  int node_cpus = 0;
+
+  Resources resources() const { return {cpus, mem, std::nullopt, nodes, gpus_per_node, ranks_per_node}; }
+  int ranks() const { return resources().ranks(); }
+  Cost cost() const { return cost_of(resources(), workers_in(params)); }
+
+  TRAWL_JSON(TrialOrder, id, gpu, params, env, cpus, confined, mem, timeout, swept, blank, nodes,
+             gpus_per_node, ranks_per_node, node_cpus)
+};
+
+struct KnownTrial {
+  TrialOrder order;
+  TrialEnded result;
+
+  Figures figures() const { return {order.gpu, result.samples_per_s, result.measurements}; }
+
+  TRAWL_JSON(KnownTrial, order, result)
+};
+
+// How the trials of a stage compete, for a runner that must not wait for the controller to say.
+struct Contest {
+  Objective objective;
+  double tolerance = 0;
+  // How many of the leaders to measure again.
+  int remeasure = 0;
+  // For blank trials.
+  Space space;
+  std::int64_t seed = 0;
+  // Results from other jobs that bear on it.
+  std::vector<KnownTrial> known;
+
+  TRAWL_JSON(Contest, objective, tolerance, remeasure, space, seed, known)
+};
+
+struct Batch {
+  // With placeholders. Empty for the built-in worker.
+  Strings command;
+  std::string worker;
+  Json builtin;
+  std::string cwd;
+  Staging staging;
+  std::string local_disk;
+  std::string mode;
+  MeasureRule measure;
+  std::vector<TrialOrder> trials;
+  Contest contest;
+  // By metric.
+  std::map<std::string, std::string> patterns;
+  // The sweep's options for the Python reporter, and the folder that holds it. Null if it is not wanted.
+  Json reporter;
+  std::string reporter_folder;
+  // The files and folders that trials read, and the state of the page cache that they are to find.
+  Strings data;
+  std::optional<std::string> cache;
+  Json profile;
+  // As describe_code() found it at submission, for nodes that cannot tell.
+  Json code;
+  LaunchRules launch;
+  // Nothing if the sweep has no ranks.
+  std::optional<RankRules> ranks;
+  // For $TRAWL_PARAMS alone, where a trial has no value of its own.
+  Json default_params = Json::object();
+  // The runner adds those of its own trials.
+  Precedents precedents;
+  // Some trial of the sweep has been measured, so the program is known to give steps.
+  bool has_result = true;
+  // The user has said how long to wait for a trial.
+  bool has_own_timeout = true;
+
+  bool closes_queue() const { return trials.empty(); }
+
+  TRAWL_JSON(Batch, command, worker, builtin, cwd, staging, local_disk, mode, measure, trials, contest,
+             patterns, reporter, reporter_folder, data, cache, profile, code, launch, ranks, default_params,
+             precedents, has_result, has_own_timeout)
+};
+
+// <cluster folder>/jobs/<job name>
+class JobFolder {
+ public:
+  explicit JobFolder(fs::path path) : path_(std::move(path)) {}
+
+  const fs::path& path() const { return path_; }
+  fs::path script() const { return path_ / "job.sh"; }
+  // What the job script itself prints.
+  fs::path job_log() const { return path_ / "job.log"; }
+  // What its trials print, one after another.
+  fs::path trials_log(int attempt) const;
+  fs::path journal(int attempt) const;
+  fs::path trial_folder(const std::string& trial) const { return cluster_folder() / "trials" / trial; }
+  // Where the Python reporter keeps what one trial found out for the next.
+  fs::path notes_folder() const { return cluster_folder() / "notes"; }
+
+  fs::path code_snapshot() const { return cluster_folder().parent_path().parent_path() / "code"; }
+
+  void write_order(const JobOrder& order) const;
+  JobOrder read_order() const;
+
+  // Batches count from 1. False if that number is taken.
+  bool add_batch(int number, const Batch& batch) const;
+  bool has_batch(int number) const;
+  std::optional<Batch> read_batch(int number) const;
+
+  // A job can be submitted twice when a reply is lost. True for the one copy that may run the work.
+  bool claim(const std::string& scheduler_id) const;
+
+ private:
+  fs::path cluster_folder() const { return path_.parent_path().parent_path(); }
+  fs::path batch_file(int number) const;
+
+  fs::path path_;
+};
+
+}  // namespace trawl

@@ -1,0 +1,42 @@
+// The parts of the advice.
+#pragma once
+
+#include <fmt/format.h>
+
+#include "common/text/units.h"
+#include "orchestrator/analysis/advice/choices.h"
+#include "orchestrator/store/trial_id.h"
+
+namespace trawl::analysis {
+
+inline constexpr const char* kCannotTell = "unknown";
+
+struct Answer {
+  std::string topic;
+  std::string question;
+  std::string verdict = kCannotTell;
+  std::string summary;
+  Strings evidence;
+  std::optional<std::string> next_step;
+  Json figures = Json::object();
+
+  TRAWL_JSON(Answer, topic, question, verdict, summary, evidence, next_step, figures)
+};
+
+Answer answer_bottleneck(const Findings& findings, const Choices& choices);
+Answer answer_gpu_needed(const Findings& findings, const Choices& choices);
+Answer answer_which_gpu(const Findings& findings, const Choices& choices);
+Answer answer_gpu_use(const Findings& findings, const Choices& choices, const Answer& bottleneck);
+// Nothing if no stage tried several sizes.
+std::optional<Answer> answer_scaling(const Findings& findings, const Choices& choices);
+
+// The lines to paste, and what they gain.
+Json describe_request(const Findings& findings, const Measured& chosen, double samples);
+
+inline std::string as_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+inline std::string as_rate(double rate) { return format_figure(rate) + " samples/s"; }
+inline std::string as_ratio(double ratio) { return format_figure(ratio) + "\u00d7"; }
+// "trial a12"
+inline std::string trial_of(const Measured& one) { return "trial " + store::short_id(one.result.trial); }
+
+}  // namespace trawl::analysis

@@ -1,0 +1,237 @@
+// Whether data or the model holds training back, in which phase, and what it takes to feed each GPU type.
+#include "common/protocol.h"
+#include "common/trial/flags.h"
+#include "orchestrator/analysis/advice/answers.h"
+#include "orchestrator/analysis/advice/data_bottleneck.h"
+#include "orchestrator/store/queries.h"
+
+namespace trawl::analysis {
+namespace {
+
+// How much faster than a GPU a loader must be, alone, to be trusted to feed it.
+constexpr double kLoaderWithRoom = 1.25;
+
+std::string describe_loader_size(const Measured& one) {
+  const std::string cpus = counted(one.result.resources.cpus, "CPU");
+  return one.result.params.contains(kNumWorkers) ? counted(one.result.workers, "worker") + " on " + cpus
+                                                 : cpus;
+}
+
+void give_supply_evidence(const Findings& findings, const Supply& supply, Strings& evidence) {
+  const Measured& training = supply.training;
+  evidence.push_back(fmt::format("{} trains at {} with {} ({}).", findings.name(training),
+                                 as_rate(training.rate()), describe_loader_size(training),
+                                 trial_of(training)));
+  if (supply.model != nullptr)
+    evidence.push_back(
+        fmt::format("The model alone does {} ({}).", as_rate(supply.model->rate()), trial_of(*supply.model)));
+  if (supply.loader != nullptr) {
+    const Strings differing = differences(*supply.loader, training);
+    evidence.push_back(fmt::format("Loading alone, with {}{}, does {} ({}).",
+                                   describe_loader_size(*supply.loader),
+                                   differing.empty() ? "" : " and another " + join(differing),
+                                   as_rate(supply.loader->rate()), trial_of(*supply.loader)));
+  }
+  if (supply.waiting)
+    evidence.push_back(fmt::format("A step waits for data {} of its time.", as_percent(*supply.waiting)));
+  if (const double timed = supply.waiting.value_or(0) + supply.copying.value_or(0);
+      supply.waiting && supply.loss() > timed + kSmallLoss) {
+    evidence.push_back(
+        fmt::format("It is {} slower than the model alone, which is more than its waits: "
+                    "the loader may also take CPU time from the training thread.",
+                    as_percent(supply.loss().value_or(0))));
+  }
+  if (supply.copying > kSmallLoss)
+    evidence.push_back(
+        fmt::format("Copying to the device takes {}.", as_percent(supply.copying.value_or(0))));
+}
+
+// Two runs of the loader that differ only in the page cache.
+std::optional<std::string> phase_by_cache(const Findings& findings, const Measured& loader,
+                                          Strings& evidence) {
+  std::map<std::string, double> rates;
+  for (const Measured& one : findings.measured) {
+    if (is_confirmed(one, protocol::kNoopMode, loader) && one.stage->cache &&
+        differences(one, loader).empty() && one.result.resources.cpus == loader.result.resources.cpus)
+      rates[one.stage->cache.value_or("")] = one.rate();
+  }
+  if (!rates.contains(cache_state::kCold) || !rates.contains(cache_state::kWarm)) return std::nullopt;
+  evidence.push_back(fmt::format("Loading does {} from storage, and {} from memory.",
+                                 as_rate(rates[cache_state::kCold]), as_rate(rates[cache_state::kWarm])));
+  return rates[cache_state::kCold] < rates[cache_state::kWarm] / 2 ? "storage" : "decoding";
+}
+
+std::optional<std::string> slow_data_phase(const Findings& findings, const Supply& supply,
+                                           Strings& evidence) {
+  constexpr double kBusy = 0.8;
+  constexpr double kIdle = 0.5;
+  if (supply.copying > kSmallLoss && supply.copying > supply.waiting) return "copying";
+  const Measured& training = supply.training;
+  if (const auto reading = training.figure("phase.read")) {
+    double all = *reading;
+    for (const char* phase : {"phase.decode", "phase.transform", "phase.collate"})
+      all += training.figure(phase).value_or(0);
+    if (all > 0) {
+      evidence.push_back(
+          fmt::format("The loader spends {} of its time reading, and the rest decoding and transforming.",
+                      as_percent(*reading / all)));
+      return *reading > all / 2 ? "storage" : "decoding";
+    }
+  }
+  if (supply.loader == nullptr) return std::nullopt;
+  const Measured& loader = *supply.loader;
+  if (auto phase = phase_by_cache(findings, loader, evidence)) return phase;
+  const auto cores = loader.figure("cpu_cores");
+  if (!cores) return std::nullopt;
+  const double usable = std::clamp<double>(loader.result.workers, 1, loader.result.resources.cpus);
+  evidence.push_back(
+      fmt::format("Loading alone keeps {} of {:.0f} cores busy.", format_figure(*cores), usable));
+  if (*cores >= kBusy * usable) return "decoding";
+  const Json cache = store::find_result(findings.database, loader.result.trial)["cache"];
+  return *cores < kIdle * usable && cache != cache_state::kWarm ? std::optional("storage") : std::nullopt;
+}
+
+std::string describe_compute(const Measured& training, Strings& evidence) {
+  Strings shares;
+  for (const char* phase : {"forward", "backward", "optimizer", "communication"}) {
+    if (const auto share = share_of_step(training, phase))
+      shares.push_back(fmt::format("{} {}", phase, as_percent(*share)));
+  }
+  if (!shares.empty()) evidence.push_back(fmt::format("Of a step: {}.", join(shares)));
+  return share_of_step(training, "communication") > 0.5 ? "communication" : "compute";
+}
+
+// The training trial is the proof where it does not wait; a loader alone can only show that less might do.
+Json describe_feeding(const Findings& findings, const Measured& training, Strings& evidence) {
+  const Supply supply(findings, training);
+  const bool is_starved = supply.verdict() == "data";
+  // What it would take if it never waited. A starved GPU's own rate says nothing of that.
+  constexpr double kMostLoss = 0.99;
+  double appetite = training.rate() / (1 - std::min(kMostLoss, supply.loss().value_or(0)));
+  if (supply.model != nullptr) appetite = std::min(appetite, std::max(supply.model->rate(), training.rate()));
+  const bool knows_appetite = !is_starved || supply.loss();
+  const auto size = [](const Measured& one) {
+    return std::pair(one.result.resources.cpus, one.result.workers);
+  };
+  const Measured* least = supply.verdict() == "model" ? &training : nullptr;
+  for (const Measured& one : findings.measured) {
+    if (knows_appetite && loads_same_data(one, training) && one.rate() >= kLoaderWithRoom * appetite &&
+        (least == nullptr || size(one) < size(*least)))
+      least = &one;
+  }
+  Json row = {{"cluster", training.cluster->site.name},
+              {"gpu", training.gpu()},
+              {"cpus", nullptr},
+              {"workers", nullptr},
+              {"trial_id", nullptr},
+              {"confirmed", least == &training}};
+  if (least == nullptr) {
+    if (is_starved && knows_appetite) {
+      evidence.push_back(
+          fmt::format("To keep {} fed needs {}, and no loader that was tried does that with room to spare.",
+                      findings.name(training), as_rate(appetite)));
+    }
+    return row;
+  }
+  row.update({{"cpus", least->result.resources.cpus},
+              {"workers", least->result.workers},
+              {"trial_id", least->result.trial}});
+  evidence.push_back(
+      least == &training
+          ? fmt::format("{} is fed by {}.", findings.name(training), describe_loader_size(training))
+          : fmt::format("To keep {} fed needs {}; {} would do, going by loading alone ({}, {}).",
+                        findings.name(training), as_rate(appetite), describe_loader_size(*least),
+                        as_rate(least->rate()), trial_of(*least)));
+  return row;
+}
+
+bool has_tried_fewer_cpus(const Findings& findings, const Measured& training) {
+  return training.result.resources.cpus == 1 ||
+         std::ranges::any_of(findings.measured, [&](const Measured& one) {
+           return one.cluster == training.cluster && one.gpu() == training.gpu() &&
+                  one.stage->mode == training.stage->mode &&
+                  one.result.resources.cpus < training.result.resources.cpus;
+         });
+}
+
+std::string remedy_for_phase(const std::optional<std::string>& phase) {
+  if (phase == "storage")
+    return "Copy the data to the node's disk with 'workload.stage_in', or pack it into shards.";
+  if (phase == "decoding")
+    return "Sweep more resources.cpus together with num_workers, or store smaller images.";
+  if (phase == "copying") return "Sweep pin_memory, and send bytes to be normalised on the GPU.";
+  return "Run a noop stage with 'cache: cold' and one with 'cache: warm', to tell storage from decoding.";
+}
+
+void conclude_on_data(const Findings& findings, const Supply& supply, Answer& answer) {
+  const auto phase = slow_data_phase(findings, supply, answer.evidence);
+  write_field(answer.figures, "phase", phase);
+  const std::string by = phase ? ", chiefly by " + *phase : "";
+  const auto loss = supply.loss();
+  answer.summary = answer.verdict == "both"
+                       ? fmt::format("Mostly by the model, but data costs {} of the time{}.",
+                                     as_percent(loss.value_or(0)), by)
+                       : fmt::format("By data loading{}{}.", by,
+                                     loss ? ": it costs " + as_percent(*loss) + " of the time" : "");
+  answer.next_step = remedy_for_phase(phase);
+  if (supply.model != nullptr && supply.model->rate() > supply.training.rate()) {
+    *answer.next_step +=
+        fmt::format(" With no loading at all it was {} as fast, so that is the most to gain.",
+                    as_ratio(supply.model->rate() / supply.training.rate()));
+  }
+}
+
+}  // namespace
+
+Answer answer_bottleneck(const Findings& findings, const Choices& choices) {
+  Answer answer{"bottleneck", "Is training held back by data loading or by the model?"};
+  const Measured* training = choices.chosen();
+  if (training == nullptr || training->stage->mode == protocol::kSyntheticMode) {
+    answer.summary = "The data cannot tell: no training trial has a result.";
+    return answer;
+  }
+  const Supply supply(findings, *training);
+  const bool is_builtin = training->cluster->workload.is_builtin();
+  answer.verdict = supply.verdict();
+  answer.figures = {
+      {"phase", nullptr},
+      {"loader", is_builtin ? "built-in" : "own"},
+      {"train_samples_per_s", training->rate()},
+      {"noop_samples_per_s", supply.loader == nullptr ? Json() : Json(supply.loader->rate())},
+      {"synthetic_samples_per_s", supply.model == nullptr ? Json() : Json(supply.model->rate())},
+      {"feeding", Json::array()}};
+  write_field(answer.figures, "lost_share", supply.loss());
+  give_supply_evidence(findings, supply, answer.evidence);
+  if (answer.verdict == "model") {
+    answer.figures["phase"] = describe_compute(*training, answer.evidence);
+    answer.summary =
+        fmt::format("By the model ({}): data arrives in time.", plain_text(answer.figures["phase"]));
+    if (!has_tried_fewer_cpus(findings, *training) && training->gpu() != protocol::kNoGpu)
+      answer.next_step =
+          "Fewer CPUs may do, and start sooner: end the sweep with a stage that sweeps resources.cpus.";
+  } else if (const auto reason = training->facts.why_unsupported(protocol::kSyntheticMode);
+             reason && answer.verdict == kCannotTell) {
+    answer.summary = fmt::format("The data cannot tell, because {}.", *reason);
+    answer.next_step = "See where its time goes with 'trawl profile'.";
+  } else if (answer.verdict == kCannotTell) {
+    answer.summary = "The data cannot tell.";
+    answer.next_step =
+        findings.flagged.contains(trial_flag::kUnconfirmed)
+            ? "Have the program confirm its mode in its 'start' event; until then it may have trained in "
+              "every mode."
+            : "End the sweep with a stage of 'mode: synthetic', which runs the model with no loading.";
+  } else {
+    conclude_on_data(findings, supply, answer);
+  }
+  for (const Measured* one : choices.best) {
+    if (one->gpu() != protocol::kNoGpu)
+      answer.figures["feeding"].push_back(describe_feeding(findings, *one, answer.evidence));
+  }
+  answer.evidence.emplace_back(is_builtin ? "This is trawl's built-in loader, which needs about a third of "
+                                            "the CPUs that PyTorch's does. Take its figures as headroom, not "
+                                            "as a request for a Python job; for that, sweep your own program."
+                                          : "These figures are of your program's own loader.");
+  return answer;
+}
+
+}  // namespace trawl::analysis

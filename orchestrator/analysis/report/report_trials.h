@@ -1,0 +1,16 @@
+// A sweep's trials, packed small enough for one page.
+#pragma once
+
+#include "orchestrator/spec/sweep/sweep.h"
+#include "orchestrator/store/database.h"
+
+namespace trawl::analysis {
+
+// Takes the `featured` trials first, then others for as long as there is room. Gives
+// - `labels`, each distinct pair of a name and a value, and `figures`, the names of the numeric columns;
+// - `rows`: [short id, number, indexes into `labels`, a value for each of `figures`];
+// - `details` by short id, for the first of them: all parameters and measurements, telemetry and ranks;
+// - `provenance`: for each cluster and GPU type, the values that each fact had.
+Json pack_trials(const store::Database& database, const spec::Sweep& sweep, const Strings& featured);
+
+}  // namespace trawl::analysis

@@ -1,0 +1,73 @@
+#include "orchestrator/control/doctor.h"
+
+#include <fmt/format.h>
+
+#include "orchestrator/cli/chosen_sites.h"
+#include "orchestrator/cli/printing.h"
+#include "orchestrator/cli/stored_sweep.h"
+#include "orchestrator/cli/sweep_file.h"
+#include "orchestrator/control/submit.h"
+#include "orchestrator/output/table.h"
+#include "orchestrator/remote/remote_call.h"
+
+namespace trawl::cli {
+namespace {
+
+using control::Finding;
+
+std::vector<Finding> examine_remotely(const spec::Sweep& sweep, const spec::Cluster& cluster) {
+  std::vector<Finding> findings = {{cluster.site.name, "running trawl over SSH"}};
+  try {
+    const std::string answer = remote::send_errand(cluster, "examine", control::part_for(sweep, cluster),
+                                                   fs::path(sweep.file).parent_path());
+    for (const Json& finding : Json::parse(answer)) findings.push_back(finding);
+  } catch (const std::runtime_error& error) {
+    findings[0] = {
+        cluster.site.name, findings[0].check, false, error.what(),
+        fmt::format("see that 'ssh {}' works, and that 'workdir' can be written", cluster.site.ssh)};
+  }
+  return findings;
+}
+
+void print_findings(const std::vector<Finding>& findings) {
+  std::string cluster;
+  for (const Finding& finding : findings) {
+    if (std::exchange(cluster, finding.cluster) != finding.cluster) fmt::print("{}\n", cluster);
+    fmt::print("  {}  {}{}{}\n", finding.ok ? "ok    " : "FAILED", output::one_line(finding.check),
+               finding.ok ? "" : ": ", output::one_line(finding.problem));
+    if (!finding.remedy.empty()) fmt::print("          To mend it: {}\n", finding.remedy);
+  }
+}
+
+int run_doctor(const Arguments& arguments) {
+  const spec::Sweep sweep = arguments.first() ? check_sweep_file(arguments, false).sweep
+                                              : spec::Sweep{.clusters = chosen_sites(arguments)};
+  const store::Store store = chosen_store(arguments);
+  std::vector<Finding> findings;
+  for (const auto& cluster : sweep.clusters) {
+    std::ranges::move(cluster.site.is_remote() ? examine_remotely(sweep, cluster)
+                                               : control::examine_cluster(store, sweep, cluster),
+                      std::back_inserter(findings));
+  }
+  if (arguments.has("json")) {
+    print_json(findings);
+  } else {
+    print_findings(findings);
+  }
+  return std::ranges::all_of(findings, &Finding::ok) ? kSuccess : kFailure;
+}
+
+}  // namespace
+
+CommandSpec doctor_command() {
+  return {"doctor",
+          "[SWEEP.yaml]",
+          "check account, partitions, GPU names, paths and programs",
+          "Tries each GPU type and partition with the scheduler's dry run (on PBS, a held job that is\n"
+          "deleted at once), runs the site's setup lines on the login node, and says how to mend what\n"
+          "fails. With a sweep, it checks that sweep's clusters, programs and data too.",
+          {kClusterOption, kSetOption, kJsonOption},
+          run_doctor};
+}
+
+}  // namespace trawl::cli

@@ -1,0 +1,108 @@
+#include <fmt/format.h>
+
+#include "orchestrator/cli/follow.h"
+#include "orchestrator/cli/printing.h"
+#include "orchestrator/control/submit.h"
+#include "orchestrator/output/summaries.h"
+#include "orchestrator/output/table.h"
+#include "orchestrator/spec/sweep/stage_reader.h"
+#include "orchestrator/store/queries.h"
+#include "orchestrator/store/trial_id.h"
+
+namespace trawl::cli {
+namespace {
+
+Json profile_asked_for(const Arguments& arguments) {
+  const spec::Origin origin{"trawl profile"};
+  spec::Node options{spec::Node::Kind::kMap, origin};
+  for (const char* name : {"tool", "wait", "warmup", "active", "repeat"}) {
+    if (const auto value = arguments.value(name))
+      options.entry(spec::scalar_node(name, origin)) = spec::scalar_node(*value, {fmt::format("--{}", name)});
+  }
+  spec::Problems problems;
+  Json profile = spec::read_profile(options, problems);
+  problems.throw_errors();
+  return profile;
+}
+
+// The trial's cluster, with one stage that holds the trial.
+spec::Sweep sweep_to_profile(const StoredSweep& source, const std::string& trial_id, const Json& profile) {
+  // It is to be run, so it needs its real values.
+  spec::Sweep sweep = source.folder.read_spec();
+  const store::Row trial = store::find_result(store::Store(source.folder.store()).open_database(), trial_id);
+  std::erase_if(sweep.clusters,
+                [&](const spec::Cluster& cluster) { return trial["cluster"] != cluster.site.name; });
+  spec::Cluster& cluster = sweep.clusters.at(0);
+  cluster.letter = "a";
+  cluster.settings = params_and_env(trial["planned_params"], trial["env"]);
+  cluster.settings.update(with_prefix(trial["resources"], kResourcePrefix));
+  cluster.settings[kTrialTimeout] = trial["timeout"];
+  if (cluster.workload.is_builtin() && !cluster.site.is_remote())
+    cluster.site.worker = source.folder.store() / cluster.site.worker;
+  if (cluster.workload.is_builtin() && profile["tool"] != "torch")
+    throw BadInput("trawl: cprofile is for Python programs; the built-in worker has --tool torch");
+
+  const auto stage =
+      std::ranges::find(source.spec.stages, trial["stage"].get<std::string>(), &spec::Stage::name);
+  sweep.stages = {{.name = "profile",
+                   .mode = stage->mode,
+                   .gpus = {trial["gpu"].get<std::string>()},
+                   .measure = stage->measure,
+                   .remeasure = 0,
+                   .cache = stage->cache,
+                   .profile = profile}};
+  sweep.name = fmt::format("{}-profile-{}", sweep.name, store::short_id(trial["trial_id"]));
+  sweep.notify.clear();
+  sweep.reuse = false;
+  return sweep;
+}
+
+int print_profile(const store::Row& trial, bool as_json) {
+  if (trial["profile"].is_null()) {
+    fmt::print(stderr, "trawl: trial {} gave no profile: {}\n", output::text_cell(trial["trial_id"]),
+               trial["cause"].is_null() ? "its workload does not act on $TRAWL_PROFILE"
+                                        : output::text_cell(trial["cause"]));
+    return kFailure;
+  }
+  Json profile = trial["profile"];
+  profile.update({{"trial_id", trial["trial_id"]}, {"cluster", trial["cluster"]}});
+  print_result(as_json, profile, output::describe_profile);
+  return kSuccess;
+}
+
+int run_profile(const Arguments& arguments) {
+  const Json profile = profile_asked_for(arguments);
+  const std::string& name = arguments.positional()[0];
+  const StoredSweep source = open_sweep(arguments, store::sweep_of(name));
+  const store::Row trial = source.trial(store::short_id(name));
+  if (!trial["profile"].is_null()) return print_profile(trial, arguments.has("json"));
+  if (trial["blank"] == 1) throw BadInput("trawl: the search has not chosen that trial's values");
+
+  StoredSweep rerun = watch_sweep(control::submit_sweep(
+      store::Store(source.folder.store()), sweep_to_profile(source, trial["trial_id"], profile)));
+  if (!follow(rerun, {})) {
+    fmt::print(stderr, "\nIt carries on by itself. Later, type: trawl profile {}-a1\n", rerun.spec.id);
+    return kInterrupted;
+  }
+  return print_profile(rerun.trial("a1"), arguments.has("json"));
+}
+
+}  // namespace
+
+CommandSpec profile_command() {
+  return {"profile",
+          "TRIAL",
+          "run a trial again under a profiler, and print where its time goes",
+          "Runs a trial again on its cluster, as a sweep of its own, and prints its costliest operators\n"
+          "and where the trace is. TRIAL is an id, or the end of one (a12) in the latest sweep. A trial\n"
+          "that was profiled already is only printed.",
+          {{"tool", "NAME", "torch (the default), or cprofile for a Python program"},
+           {"wait", "STEPS", "steps to let pass first (5)"},
+           {"warmup", "STEPS", "steps that the profiler sees and drops (2)"},
+           {"active", "STEPS", "steps to record (5)"},
+           {"repeat", "TIMES", "how often to do all three (1)"},
+           kJsonOption},
+          run_profile};
+}
+
+}  // namespace trawl::cli

@@ -1,0 +1,93 @@
+#include "orchestrator/scheduler/local/local.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "common/error.h"
+#include "common/os/processes.h"
+
+namespace trawl::scheduler {
+namespace {
+
+fs::path process_file(const Job& job) { return job.folder.path() / "process.json"; }
+
+// Runs in the new process. It signs in by itself, so it can be found even if the controller dies just now.
+void sign_in(const Job& job) {
+  try {
+    if (create_once(process_file(job), dump(Json(ProcessIdentity::current())))) return;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "trawl: {}\n", error.what());
+  }
+  ::_exit(1);
+}
+
+class Local : public Scheduler {
+ public:
+  Local(const spec::Site& site, Environment environment)
+      : host_(site.host), environment_(std::move(environment)) {}
+
+  void describe(JobOrder& order) const override { order.shares_machine = true; }
+
+  Submission submit(const Job& job, const StartAfter& /*after*/) override {
+    try {
+      require_same_host();
+      const File log(job.folder.job_log(), O_WRONLY | O_CREAT | O_APPEND);
+      const Command command{
+          {"bash", job.folder.script()}, environment_, job.folder.path(), [&] { sign_in(job); }};
+      return {Submission::Result::kAccepted, std::to_string(children_.emplace_back(command, log, log).pid())};
+    } catch (const Failure& failure) {
+      return {.result = Submission::Result::kDeferred, .message = failure.what()};
+    }
+  }
+
+  Survey survey(const std::vector<Job>& jobs) override {
+    require_same_host();
+    std::erase_if(children_, [](Child& child) { return child.wait_for(0).has_value(); });
+    Survey survey;
+    for (const Job& job : jobs) {
+      if (!fs::exists(process_file(job))) continue;
+      const ProcessIdentity process = Json::parse(read_file(process_file(job)));
+      // Nothing records how such a job ended but its own journal, so one that has ended is not sighted.
+      if (!process.is_alive()) continue;
+      store::AttemptObserved attempt{.state = store::job_state::kRunning, .node = host_};
+      if (!job.state.runner_started)
+        attempt = {.state = store::job_state::kQueued, .reason = "local jobs take turns on this machine"};
+      survey.sightings.push_back(
+          {.name = job.name(), .id = std::to_string(process.pid), .attempts = {attempt}});
+    }
+    return survey;
+  }
+
+  void cancel(const std::vector<Sighting>& sightings) override {
+    for (const Sighting& sighting : sightings) ::kill(-std::stoi(sighting.id), SIGTERM);
+  }
+
+  std::optional<std::string> try_script(const fs::path& script) override {
+    const CommandResult parsed = run_command({{"bash", "-n", script}}, kCommandTimeLimit);
+    return parsed.succeeded() ? std::nullopt : std::optional(parsed.complaint());
+  }
+
+  double estimate_wait(const fs::path& /*script*/) override { throw Failure("there is no queue to ask"); }
+  store::Waits past_waits(double /*since*/) override { throw Failure("there is no queue to ask"); }
+
+ private:
+  void require_same_host() const {
+    if (host_name() != host_)
+      throw Failure(fmt::format("the sweep runs on {}; resume or cancel it there", host_));
+  }
+
+  std::string host_;
+  Environment environment_;
+  std::vector<Child> children_;
+};
+
+}  // namespace
+
+std::unique_ptr<Scheduler> make_local(const spec::Site& site, const Environment& environment) {
+  return std::make_unique<Local>(site, environment);
+}
+
+}  // namespace trawl::scheduler

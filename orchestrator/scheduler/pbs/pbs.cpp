@@ -1,0 +1,139 @@
+#include "orchestrator/scheduler/pbs/pbs.h"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include "common/error.h"
+#include "common/os/clock.h"
+#include "orchestrator/scheduler/pbs/pbs_output.h"
+
+namespace trawl::scheduler {
+namespace {
+
+// qstat exits with an error when any id is not, or no longer, in the queue, and lists the others.
+bool only_misses_jobs(const CommandResult& result) {
+  const Strings complaints = lines_of(result.errors);
+  return !result.timed_out && !complaints.empty() &&
+         std::ranges::all_of(complaints, [](const std::string& line) {
+           return contains(line, "Unknown Job Id") || contains(line, "Job has finished");
+         });
+}
+
+// In the user's time zone, as qsub reads it.
+std::string qsub_time(double time) {
+  const auto seconds = static_cast<std::time_t>(time);
+  std::tm local{};
+  return fmt::format("{:%Y%m%d%H%M.%S}", *::localtime_r(&seconds, &local));
+}
+
+class Pbs : public Scheduler {
+ public:
+  Pbs(const spec::Site& site, Environment environment) : site_(site), environment_(std::move(environment)) {
+    // This would make qsub pass over the script's directives.
+    environment_.erase("PBS_DPREFIX");
+    for (const auto& [name, value] : site.scheduler_env) environment_[name] = value;
+  }
+
+  void describe(JobOrder& order) const override { order.id_variable = "PBS_JOBID"; }
+
+  Submission submit(const Job& job, const StartAfter& after) override {
+    Strings arguments = {"qsub", "-N", job.name()};
+    if (!after.jobs.empty())
+      arguments.insert(arguments.end(), {"-W", "depend=afterany:" + join(after.jobs, ":")});
+    if (after.delay > 0) {
+      arguments.insert(arguments.end(), {"-a", qsub_time(wall_time() + after.delay)});
+    }
+    arguments.push_back(job.folder.script());
+    // qsub copies its folder's path into the job's attributes, where many characters break it.
+    return read_qsub(run_command({arguments, environment_}, kCommandTimeLimit));
+  }
+
+  Survey survey(const std::vector<Job>& jobs) override {
+    Survey survey;
+    Strings ids;
+    for (const Job& job : jobs) {
+      if (job.state.submission != store::submission::kAccepted)
+        std::ranges::move(find_by_name(job.name(), survey), std::back_inserter(ids));
+      for (const auto& id : {job.state.scheduler_id, job.state.claimed_by}) {
+        if (!id.empty() && !is_one_of(id, ids)) ids.push_back(id);
+      }
+    }
+    if (ids.empty()) return survey;
+    Strings arguments = {"-f", "-F", "json"};
+    arguments.insert(arguments.end(), ids.begin(), ids.end());
+    const CommandResult listing = ask_with_history("qstat", arguments, survey);
+    if (!listing.succeeded() && !only_misses_jobs(listing)) throw Failure("qstat: " + listing.complaint());
+    survey.sightings = read_qstat(listing.output);
+    for (Sighting& sighting : survey.sightings) {
+      const auto full =
+          std::ranges::find_if(ids, [&](const std::string& id) { return is_same_pbs_job(id, sighting.id); });
+      if (full != ids.end()) sighting.id = *full;
+      const auto job = std::ranges::find(jobs, sighting.name, &Job::name);
+      if (job != jobs.end()) number_pbs_attempt(sighting.attempts.back(), job->state.runner_starts);
+    }
+    return survey;
+  }
+
+  void cancel(const std::vector<Sighting>& sightings) override {
+    Strings arguments = {"qdel"};
+    std::ranges::transform(sightings, std::back_inserter(arguments), &Sighting::id);
+    run_command({arguments, environment_}, kCommandTimeLimit);
+  }
+
+  // PBS has no dry run, so the job goes in held and is deleted.
+  std::optional<std::string> try_script(const fs::path& script) override {
+    const Submission held = read_qsub(run_command({{"qsub", "-h", script}, environment_}, kCommandTimeLimit));
+    if (held.result != Submission::Result::kAccepted) return held.message;
+    cancel({{.id = held.id}});
+    return std::nullopt;
+  }
+
+  double estimate_wait(const fs::path& /*script*/) override {
+    throw Failure("PBS estimates the start only of a job that is in its queue");
+  }
+
+  store::Waits past_waits(double since) override {
+    Survey unused;
+    const CommandResult listing = ask_with_history("qstat", {"-f", "-F", "json"}, unused, kHistoryTimeLimit);
+    if (!listing.succeeded()) throw Failure("qstat: " + listing.complaint());
+    // Those that are still in the queue would be the slow ones alone.
+    if (!has_history_) throw Failure("PBS keeps no job history here");
+    return read_pbs_history(listing.output, site_, {since, wall_time()});
+  }
+
+ private:
+  // With history off, -x hides even the jobs that are there.
+  CommandResult ask_with_history(const std::string& program, const Strings& arguments, Survey& survey,
+                                 double time_limit = kCommandTimeLimit) {
+    Command command{{program}, environment_};
+    if (has_history_) command.arguments.emplace_back("-x");
+    command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
+    // Times are printed in the reader's zone, with no name.
+    command.environment["TZ"] = "UTC";
+    command.environment["LC_ALL"] = "C";
+    CommandResult result = run_command(command, time_limit);
+    if (!has_history_ || !contains(result.errors, "not configured to maintain job history")) return result;
+    has_history_ = false;
+    survey.notices.emplace_back(
+        "PBS keeps no job history, so some waits and outcomes come from the jobs' own records");
+    return ask_with_history(program, arguments, survey, time_limit);
+  }
+
+  Strings find_by_name(const std::string& name, Survey& survey) {
+    const CommandResult found = ask_with_history("qselect", {"-N", name}, survey);
+    if (!found.succeeded()) throw Failure("qselect: " + found.complaint());
+    return lines_of(found.output);
+  }
+
+  spec::Site site_;
+  Environment environment_;
+  bool has_history_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<Scheduler> make_pbs(const spec::Site& site, const Environment& environment) {
+  return std::make_unique<Pbs>(site, environment);
+}
+
+}  // namespace trawl::scheduler

@@ -1,0 +1,193 @@
+#include "orchestrator/scheduler/slurm/slurm.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <set>
+
+#include "common/error.h"
+#include "common/os/clock.h"
+#include "common/text/units.h"
+#include "orchestrator/scheduler/slurm/slurm_output.h"
+
+namespace trawl::scheduler {
+namespace {
+
+// Linux refuses an argument over 128 KiB. With more names than fit, all of the user's jobs are asked for.
+constexpr std::size_t kLongestNameList = 64 * 1024;
+
+// Slurm's commands take options from the environment. Those of an enclosing job, or a user's favourite output
+// format, would change the new job or hide it; only what finds the cluster and pays for the job is kept.
+Environment without_stray_options(Environment environment, const spec::Site& site) {
+  Strings kept = {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SBATCH_RESERVATION"};
+  if (site.account.empty()) kept.insert(kept.end(), {"SBATCH_ACCOUNT", "SLURM_ACCOUNT"});
+  if (site.qos.empty() && site.partitions.empty()) kept.emplace_back("SBATCH_QOS");
+  if (site.partition.empty() && site.partitions.empty() &&
+      std::ranges::all_of(site.gpus, [](const auto& gpu) { return gpu.partition.empty(); })) {
+    kept.emplace_back("SBATCH_PARTITION");
+  }
+  const Strings prefixes = {"SLURM_",
+                            "SLURMD_",
+                            "SBATCH_",
+                            "SRUN_",
+                            "SALLOC_",
+                            "SQUEUE_",
+                            "SACCT_",
+                            "SCANCEL_",
+                            "PMI_",
+                            "PMIX_",
+                            "CUDA_VISIBLE_DEVICES",
+                            "ROCR_VISIBLE_DEVICES",
+                            "GPU_DEVICE_ORDINAL"};
+  std::erase_if(environment, [&](const auto& variable) {
+    return !is_one_of(variable.first, kept) && std::ranges::any_of(prefixes, [&](const std::string& prefix) {
+      return variable.first.starts_with(prefix);
+    });
+  });
+  for (const auto& [name, value] : site.scheduler_env) environment[name] = value;
+  return environment;
+}
+
+bool lacks_history(const Job& job, const std::map<std::string, int>& attempts_in_queue) {
+  const auto present = attempts_in_queue.find(job.name());
+  if (present == attempts_in_queue.end()) return true;
+  const int current = present->second;
+  return std::ranges::count_if(job.state.observed, [&](const auto& attempt) {
+           return attempt.attempt < current && attempt.ended;
+         }) < current - 1;
+}
+
+class Slurm : public Scheduler {
+ public:
+  Slurm(const spec::Site& site, const Environment& environment)
+      : site_(site), environment_(without_stray_options(environment, site)) {}
+
+  void describe(JobOrder& order) const override {
+    order.id_variable = "SLURM_JOB_ID";
+    order.restarts_variable = "SLURM_RESTART_COUNT";
+  }
+
+  Submission submit(const Job& job, const StartAfter& after) override {
+    // The name is how a job is found again, so it does not depend on the template.
+    Strings arguments = {"sbatch", "--parsable", "--job-name=" + job.name()};
+    if (!after.jobs.empty()) arguments.push_back("--dependency=afterany:" + join(after.jobs, "?afterany:"));
+    if (after.delay > 0) arguments.push_back(fmt::format("--begin=now+{:.0f}", after.delay));
+    arguments.push_back(job.folder.script().filename());
+    Environment environment = environment_;
+    environment["PWD"] = job.folder.path();
+    return read_sbatch(run_command({arguments, environment, job.folder.path()}, kCommandTimeLimit));
+  }
+
+  Survey survey(const std::vector<Job>& jobs) override {
+    std::map<std::string, std::vector<Job>> by_cluster;
+    for (const Job& job : jobs)
+      by_cluster[job.state.scheduler_cluster.empty() ? site_.slurm_cluster : job.state.scheduler_cluster]
+          .push_back(job);
+    Survey survey;
+    for (const auto& [cluster, its_jobs] : by_cluster) {
+      for (Sighting& sighting : survey_cluster(cluster, its_jobs, survey.notices)) {
+        sighting.cluster = cluster;
+        survey.sightings.push_back(std::move(sighting));
+      }
+    }
+    return survey;
+  }
+
+  void cancel(const std::vector<Sighting>& sightings) override {
+    std::map<std::string, Strings> ids;
+    for (const Sighting& sighting : sightings) ids[sighting.cluster].push_back(sighting.id);
+    for (const auto& [cluster, its_ids] : ids) ask("scancel", cluster, its_ids);
+  }
+
+  std::optional<std::string> try_script(const fs::path& script) override {
+    const CommandResult answer = ask("sbatch", "", {"--test-only", script});
+    return answer.succeeded() ? std::nullopt : std::optional(answer.complaint());
+  }
+
+  double estimate_wait(const fs::path& script) override {
+    const CommandResult answer = ask("sbatch", "", {"--test-only", script});
+    const auto start = read_start_estimate(answer.errors + answer.output);
+    if (!start) throw Failure(answer.succeeded() ? "sbatch gave no start time" : answer.complaint());
+    return std::max(0.0, *start - std::floor(wall_time()));
+  }
+
+  store::Waits past_waits(double since) override {
+    const CommandResult history =
+        ask("sacct", site_.slurm_cluster,
+            {"--noheader", "--parsable2", "--allocations", "--duplicates", "--allusers",
+             fmt::format("--starttime=now-{:.0f}", wall_time() - since),
+             fmt::format("--format={}", kHistoryFormat)},
+            kHistoryTimeLimit);
+    if (!history.succeeded()) throw Failure("sacct: " + history.complaint());
+    return read_slurm_history(history.output, site_, {since, wall_time()});
+  }
+
+ private:
+  CommandResult ask(const std::string& program, const std::string& cluster, Strings arguments,
+                    double time_limit = kCommandTimeLimit) const {
+    if (!cluster.empty()) arguments.insert(arguments.begin(), "--clusters=" + cluster);
+    arguments.insert(arguments.begin(), program);
+    Command command{arguments, environment_};
+    command.environment["SLURM_TIME_FORMAT"] = "%s";
+    return run_command(command, time_limit);
+  }
+
+  // By name, which also finds a job whose id never reached us, and is no error when the job is gone.
+  std::vector<Sighting> survey_cluster(const std::string& cluster, const std::vector<Job>& jobs,
+                                       Strings& notices) {
+    std::set<std::string> names;
+    double earliest = wall_time();
+    for (const Job& job : jobs) {
+      names.insert(job.name());
+      earliest = std::min(earliest, job.state.submission_time);
+    }
+    const std::string name_list = join({names.begin(), names.end()}, ",");
+    const auto ask_about_them = [&](const std::string& program, Strings arguments) {
+      arguments.push_back(fmt::format("--user={}", ::getuid()));
+      if (name_list.size() <= kLongestNameList) arguments.push_back("--name=" + name_list);
+      return ask(program, cluster, arguments);
+    };
+    const auto only_them = [&](std::vector<Sighting> sightings) {
+      std::erase_if(sightings, [&](const Sighting& sighting) { return !names.contains(sighting.name); });
+      return sightings;
+    };
+
+    const CommandResult queue = ask_about_them(
+        "squeue", {"--noheader", "--all", "--states=all", fmt::format("--Format={}", kSqueueFormat)});
+    if (!queue.succeeded()) throw Failure("squeue: " + queue.complaint());
+    std::vector<Sighting> sightings = only_them(read_squeue(queue.output));
+    std::map<std::string, int> attempts;
+    for (const Sighting& sighting : sightings)
+      attempts.emplace(sighting.name, sighting.attempts.back().attempt);
+    if (!has_accounting_ ||
+        std::ranges::none_of(jobs, [&](const Job& job) { return lacks_history(job, attempts); }))
+      return sightings;
+
+    const CommandResult accounting =
+        ask_about_them("sacct", {"--noheader", "--parsable2", "--allocations", "--duplicates",
+                                 fmt::format("--starttime=now-{:.0f}", wall_time() - earliest + kDay),
+                                 fmt::format("--format={}", kSacctFormat)});
+    if (accounting.succeeded()) {
+      merge_accounting(sightings, only_them(read_sacct(accounting.output)));
+    } else {
+      has_accounting_ = !contains(accounting.errors + accounting.output, "storage is disabled");
+      notices.push_back(
+          fmt::format("Slurm's accounting {}, so some waits and outcomes come from the jobs' own records",
+                      has_accounting_ ? "did not always answer" : "is off"));
+    }
+    return sightings;
+  }
+
+  spec::Site site_;
+  Environment environment_;
+  bool has_accounting_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<Scheduler> make_slurm(const spec::Site& site, const Environment& environment) {
+  return std::make_unique<Slurm>(site, environment);
+}
+
+}  // namespace trawl::scheduler

@@ -1,0 +1,189 @@
+#include "orchestrator/scheduler/slurm/slurm_output.h"
+
+#include "orchestrator/scheduler/submission.h"
+
+#include <fmt/format.h>
+
+#include <regex>
+
+#include "common/text/units.h"
+
+namespace trawl::scheduler {
+namespace {
+
+namespace job_state = store::job_state;
+
+const Strings kSbatchTryLater = {"maxsubmit",
+                                 "grpsubmit",
+                                 "unable to contact slurm controller",
+                                 "temporarily unable",
+                                 "temporarily unavailable",
+                                 "problem talking to database",
+                                 "system submissions disabled",
+                                 "standby mode",
+                                 "unable to create job record"};
+const Strings kSbatchNoAnswer = {"socket timed out", "zero bytes were transmitted", "connection reset",
+                                 "broken pipe",      "unexpected message received", "(receive failure)",
+                                 "(send failure)",   "transport endpoint"};
+
+// Reasons that lie in the job itself, and that no waiting cures. Those of a node or partition that is down
+// can pass.
+bool is_hopeless(const std::string& reason) {
+  return is_one_of(reason, Strings{"PartitionTimeLimit", "BadConstraints", "InvalidQOS",
+                                   "DependencyNeverSatisfied", "QOSNotAllowed", "AccountNotAllowed"}) ||
+         ((reason.starts_with("QOSMax") || reason.starts_with("AssocMax")) &&
+          (contains(reason, "PerJob") || contains(reason, "PerNode"))) ||
+         reason.starts_with("QOSMin") || contains(reason, "requeued held");
+}
+
+// A state that this version does not know is taken to be one of a job that is still there.
+std::string state_of(const std::string& word) {
+  static const std::map<std::string, const char*> states = {
+      {"RUNNING", job_state::kRunning},      {"COMPLETING", job_state::kRunning},
+      {"CONFIGURING", job_state::kRunning},  {"SUSPENDED", job_state::kRunning},
+      {"STOPPED", job_state::kRunning},      {"SIGNALING", job_state::kRunning},
+      {"STAGE_OUT", job_state::kRunning},    {"RESIZING", job_state::kRunning},
+      {"COMPLETED", job_state::kCompleted},  {"FAILED", job_state::kFailed},
+      {"CANCELLED", job_state::kCancelled},  {"TIMEOUT", job_state::kTimeout},
+      {"DEADLINE", job_state::kTimeout},     {"OUT_OF_MEMORY", job_state::kOutOfMemory},
+      {"PREEMPTED", job_state::kPreempted},  {"NODE_FAIL", job_state::kNodeFailure},
+      {"BOOT_FAIL", job_state::kNodeFailure}};
+  const auto found = states.find(word.substr(0, word.find(' ')));
+  return found == states.end() ? job_state::kQueued : found->second;
+}
+
+bool is_live(const std::string& state) { return state == job_state::kQueued || state == job_state::kRunning; }
+
+std::optional<std::string> known(const std::string& text) {
+  return is_one_of(text, Strings{"", "None", "None assigned", "(null)", "N/A"}) ? std::nullopt
+                                                                                : std::optional(text);
+}
+
+std::optional<double> time_of(const std::string& text) { return plausible_seconds(to_number(text)); }
+
+// From the eight fields that both formats start with.
+store::AttemptObserved read_attempt(const Strings& fields) {
+  store::AttemptObserved attempt{.state = state_of(fields[1]),
+                                 .submitted = time_of(fields[2]),
+                                 .eligible = time_of(fields[3]),
+                                 .node = known(fields[6]),
+                                 .partition = known(fields[7])};
+  // A waiting job's start is an estimate, and a job cancelled while waiting is given one that it never had.
+  if (attempt.node) attempt.started = time_of(fields[4]);
+  if (!is_live(attempt.state) || fields[1] == "REQUEUED") attempt.ended = time_of(fields[5]);
+  return attempt;
+}
+
+// Lines with too few fields are headings or a site's notices.
+std::vector<Strings> read_table(const std::string& output, std::size_t columns) {
+  std::vector<Strings> rows;
+  for (const auto& line : lines_of(output)) {
+    Strings fields = split(line, '|');
+    std::ranges::transform(fields, fields.begin(), trim);
+    if (fields.size() >= columns && to_number(fields[0])) rows.push_back(std::move(fields));
+  }
+  return rows;
+}
+
+// "cpu=4,gres/gpu:a100=1,gres/gpu=1,node=1". The type is there only if the site has accounting keep it.
+void read_requested_resources(const std::string& list, PastJob& job) {
+  const std::string typed_gpu = "gres/gpu:";
+  for (const auto& item : split(list, ',')) {
+    const Strings parts = split(item, '=');
+    if (parts.size() != 2) continue;
+    if (parts[0] == "node") job.nodes = count_in(parts[1]);
+    if (parts[0] == "gres/gpu" || parts[0].starts_with(typed_gpu)) job.gpu_count = count_in(parts[1]);
+    if (parts[0].starts_with(typed_gpu)) job.gres = parts[0].substr(typed_gpu.size());
+  }
+}
+
+}  // namespace
+
+std::optional<double> read_start_estimate(const std::string& output) {
+  static const std::regex estimate(R"(to start at (\d{1,18}) )");
+  std::smatch match;
+  return std::regex_search(output, match, estimate) ? time_of(match.str(1)) : std::nullopt;
+}
+
+store::Waits read_slurm_history(const std::string& output, const spec::Site& site, Period period) {
+  constexpr std::size_t kConstraints = 10;
+  std::vector<PastJob> jobs;
+  for (const auto& line : lines_of(output)) {
+    const Strings fields = split(line, '|');
+    if (fields.size() < kConstraints) continue;
+    PastJob& job = jobs.emplace_back(PastJob{.id = fields[0], .attempt = read_attempt(fields)});
+    if (fields[1] == "REQUEUED") job.attempt.state = job_state::kPreempted;
+    if (const auto minutes = to_number(fields[8])) job.walltime = *minutes * kMinute;
+    read_requested_resources(fields[9], job);
+    job.features = join(Strings(fields.begin() + kConstraints, fields.end()), "|");
+  }
+  return waits_of(jobs, site, period);
+}
+
+Submission read_sbatch(const CommandResult& result) {
+  static const std::regex spelled_out(R"(.*Submitted batch job (\d+)(?: on cluster (\S+))?.*)");
+  static const std::regex bare(R"((\d+)(?:;(\S+))?)");
+  auto accepted = find_acceptance(result, spelled_out);
+  if (!accepted && result.succeeded()) accepted = find_acceptance(result, bare);
+  return accepted ? *accepted : classify_refusal("sbatch", result, kSbatchTryLater, kSbatchNoAnswer);
+}
+
+std::vector<Sighting> read_squeue(const std::string& output) {
+  std::vector<Sighting> sightings;
+  for (const Strings& fields : read_table(output, 11)) {
+    store::AttemptObserved attempt = read_attempt(fields);
+    const int restarts = count_in(fields[fields.size() - 2]);
+    attempt.attempt = restarts + 1;
+    Sighting sighting{.name = fields.back(), .id = fields[0], .live = is_live(attempt.state)};
+    if (attempt.state == job_state::kQueued) {
+      attempt.reason = known(fields[8]);
+      if (is_hopeless(fields[8])) sighting.hopeless = fields[8];
+      attempt.started = attempt.ended = std::nullopt;
+      if (fields[1] == "PENDING") attempt.expected_start = time_of(fields[4]);
+    }
+    if (!sighting.live) sighting.detail = known(fields[8]).value_or("");
+    // While a job is being requeued, its row mixes the times of two attempts.
+    if (fields[1] == "COMPLETING" && !attempt.eligible)
+      attempt = {.attempt = attempt.attempt, .state = job_state::kQueued};
+    sighting.attempts = {attempt};
+    sightings.push_back(sighting);
+  }
+  return sightings;
+}
+
+std::vector<Sighting> read_sacct(const std::string& output) {
+  std::vector<Strings> rows = read_table(output, 10);
+  std::ranges::stable_sort(
+      rows, {}, [](const Strings& fields) { return std::tuple(fields[0], fields[9], time_of(fields[2])); });
+  std::vector<Sighting> sightings;
+  for (const Strings& fields : rows) {
+    if (sightings.empty() || sightings.back().id != fields[0] || sightings.back().name != fields[9]) {
+      sightings.push_back({.name = fields[9], .id = fields[0], .live = false});
+    }
+    Sighting& sighting = sightings.back();
+    auto& attempt = sighting.attempts.emplace_back(read_attempt(fields));
+    attempt.attempt = static_cast<int>(sighting.attempts.size());
+    if (fields[1] == "REQUEUED") attempt.state = job_state::kPreempted;
+    sighting.detail = fields[8] == "0:0" ? "" : fmt::format("exit code {}", fields[8]);
+  }
+  return sightings;
+}
+
+void merge_accounting(std::vector<Sighting>& queue, const std::vector<Sighting>& accounting) {
+  for (const Sighting& past : accounting) {
+    const auto present = std::ranges::find_if(
+        queue, [&](const Sighting& job) { return job.id == past.id && job.name == past.name; });
+    if (present == queue.end()) {
+      // Accounting lags, so a job that the queue has forgotten can still read as running there.
+      if (!is_live(past.attempts.back().state)) queue.push_back(past);
+      continue;
+    }
+    const store::AttemptObserved current = present->attempts.back();
+    for (const auto& attempt : past.attempts) {
+      if (attempt.attempt < current.attempt && attempt.ended)
+        present->attempts.insert(present->attempts.end() - 1, attempt);
+    }
+  }
+}
+
+}  // namespace trawl::scheduler

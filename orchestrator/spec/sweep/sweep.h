@@ -1,0 +1,145 @@
+// A checked sweep. It is stored as JSON at submission and never changes, so the field names are a format.
+#pragma once
+
+#include "common/protocol.h"
+#include "common/records/job_folder.h"
+#include "orchestrator/spec/site/site.h"
+
+namespace trawl::spec {
+
+inline constexpr int kSweepFormat = 1;
+inline constexpr double kMostTrials = 1'000'000;
+// The runner follows the events of each.
+inline constexpr int kMostRanks = 2048;
+
+inline constexpr const char* kAllGpus = "all";
+inline constexpr const char* kRecommendedGpus = "recommended";
+
+struct Stage {
+  std::string name;
+  std::string mode = "train";
+  bool baseline = false;
+  // Type names, "cpu", "all" and "recommended". Empty if the stage does not say.
+  Strings gpus;
+  Settings fixed = Settings::object();
+  Space space;
+  bool adaptive = false;
+  // For a random or adaptive search: the most configurations to try.
+  std::optional<std::int64_t> draws;
+  std::int64_t seed = 0;
+  int repeats = 1;
+  Objective objective;
+  MeasureRule measure;
+  double tolerance = 0.03;
+  std::optional<double> max_wait;
+  // How many of the leaders to measure again.
+  int remeasure = 3;
+  std::optional<std::string> cache;
+  // What $TRAWL_PROFILE is to hold, or null.
+  Json profile;
+
+  bool hands_on() const { return !baseline && profile.is_null(); }
+  // Its parameters and sizes are those of a test of the network, and say nothing of training.
+  bool hands_on_only_env() const { return mode == protocol::kAllreduceMode; }
+
+  TRAWL_JSON(Stage, name, mode, baseline, gpus, fixed, space, adaptive, draws, seed, repeats, objective,
+             measure, tolerance, max_wait, remeasure, cache, profile)
+};
+
+struct Workload {
+  // The user's program. Empty for the built-in worker.
+  Strings command;
+  // For the built-in worker: its model and data set.
+  Json builtin;
+  std::string cwd;
+  Staging staging;
+  // How much of a job's walltime to allow for staging.
+  double stage_time = 0;
+  // By metric: where it is in the program's output.
+  std::map<std::string, std::string> patterns;
+  // The Python reporter's options, or null for none.
+  Json reporter;
+  // What trials read, for control of the page cache.
+  Strings data;
+  LaunchRules launch;
+
+  bool is_builtin() const { return command.empty(); }
+
+  TRAWL_JSON(Workload, command, builtin, cwd, staging, stage_time, patterns, reporter, data, launch)
+};
+
+struct Cluster {
+  Site site;
+  Workload workload;
+  // What the sweep sets for its first stage, on top of the site's defaults.
+  Settings settings = Settings::object();
+  // Clusters number their trials and jobs alone, so a letter in the ids keeps them apart.
+  std::string letter = "a";
+  // Its part of the sweep's budget.
+  std::optional<double> max_gpu_seconds;
+  // For a cluster behind SSH: the workload as it was typed, and what to copy there from the sweep file's
+  // folder.
+  std::string remote_workload;
+  Strings copy;
+  // At submission: the commit of the user's code, and a sum of all that a result depends on beside its
+  // settings.
+  Json code;
+  std::string fingerprint;
+  // The stages are the standard protocol, which is fitted to what the first trial shows.
+  bool fits_protocol = false;
+  // Its starting values for a program that turns out to read $TRAWL_PARAMS. Others keep their own.
+  Json default_params = Json::object();
+
+  TRAWL_JSON(Cluster, site, workload, settings, letter, max_gpu_seconds, remote_workload, copy, code,
+             fingerprint, fits_protocol, default_params)
+};
+
+// Why a job can end before its trials do.
+namespace setback {
+inline constexpr const char* kNodeFailure = "node_failure";
+inline constexpr const char* kJobFailure = "job_failure";
+inline constexpr const char* kWalltime = "walltime";
+}  // namespace setback
+
+// The real job that GPUs are ranked for.
+struct Work {
+  std::optional<double> samples;
+  std::optional<double> epochs;
+
+  TRAWL_JSON(Work, samples, epochs)
+};
+
+struct Sweep {
+  int format = kSweepFormat;
+  std::string name;
+  std::string file;
+  std::vector<Cluster> clusters;
+  std::vector<Stage> stages;
+  Work work;
+  std::optional<int> max_jobs;
+  // How often a trial is given to another job, for each setback.
+  std::map<std::string, int> retries = {
+      {setback::kNodeFailure, 3}, {setback::kJobFailure, 2}, {setback::kWalltime, 2}};
+  // A URL, or $VARIABLE.
+  std::string notify;
+  // Unchanged trials are taken from earlier sweeps.
+  bool reuse = false;
+
+  // These are filled in at submission.
+  std::string id;
+  double submitted = 0;
+  std::string trawl_version;
+  // Where the kept copies of the programs are, from the store's folder.
+  std::string controller;
+  std::string runner;
+  std::string reporter;
+  // The submitting shell's search paths, so that jobs find the same Python whoever resumes the sweep.
+  Environment search_paths;
+  // For a sweep that was merged from another store or an export: where it came from.
+  std::optional<std::string> imported_from;
+
+  TRAWL_JSON(Sweep, format, name, file, clusters, stages, work, max_jobs, retries, notify, reuse, id,
+             submitted, trawl_version, controller, runner, reporter, search_paths, imported_from)
+};
+
+}  // namespace trawl::spec

@@ -1,0 +1,246 @@
+#include "worker/runner/job/attempt.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <set>
+
+#include "common/os/clock.h"
+#include "common/records/journal.h"
+#include "common/records/runner_records.h"
+#include "common/text/units.h"
+#include "common/trial/flags.h"
+#include "worker/runner/job/provenance.h"
+#include "worker/runner/job/shared_files.h"
+#include "worker/runner/job/trial_executor.h"
+#include "worker/runner/process/process_tree.h"
+#include "worker/runner/process/signals.h"
+#include "worker/runner/trial/file_tail.h"
+#include "worker/runner/trial/parameter_routes.h"
+
+namespace trawl::runner {
+namespace {
+
+constexpr double kQueuePollInterval = 0.1;
+
+// Time to end a trial and write the journal before the scheduler's own limit.
+double walltime_reserve(double walltime) { return std::min(kMinute, walltime / 10); }
+
+std::optional<Revision> revision_in(const Run& run) {
+  const TrialOrder& order = run.order;
+  if (!run.chosen && run.number == 1) return std::nullopt;
+  return Revision{order.swept, order.params, order.env, order.cpus, order.mem};
+}
+
+void learn_about_program(Batch& batch, const TrialOrder& trial, const TrialEnded& result) {
+  if (result.state == trial_state::kDone && !std::exchange(batch.has_result, true))
+    std::erase_if(batch.precedents, [](const Precedent& known) { return known.gave_no_steps(); });
+  Precedent precedent{trial.id.substr(trial.id.rfind('-') + 1),
+                      setup_of(batch, trial),
+                      result.state,
+                      result.cause.value_or(""),
+                      result.flags,
+                      ProgramFacts::in(result.provenance),
+                      result.used};
+  // Within a stage, the agenda knows which batches are too large.
+  if (result.state != trial_state::kOutOfMemory && !(batch.has_result && precedent.gave_no_steps()))
+    add_precedent(batch.precedents, std::move(precedent));
+}
+
+class Attempt {
+ public:
+  Attempt(const JobFolder& folder, const JobOrder& order, double elapsed)
+      : folder_(folder),
+        order_(order),
+        number_(free_number()),
+        began_(wall_time() - elapsed),
+        deadline_(order.walltime
+                      ? steady_time() - elapsed + *order.walltime - walltime_reserve(*order.walltime)
+                      : HUGE_VAL),
+        files_(folder, number_, deadline_),
+        bench_(folder, files_, deadline_) {
+    recall_finished_trials();
+  }
+
+  void run(const std::string& scheduler_id) {
+    record(AttemptStarted{.scheduler_id = scheduler_id, .began = began_, .provenance = describe_node()});
+    record(AttemptEnded{.departure = work_through_queue()});
+    files_.make_durable();
+  }
+
+ private:
+  int free_number() const {
+    const auto restarts = to_number(environment_variable(order_.restarts_variable).value_or(""));
+    int number = static_cast<int>(restarts.value_or(0)) + 1;
+    while (fs::exists(folder_.journal(number))) ++number;
+    return number;
+  }
+
+  void recall_finished_trials() {
+    for (int earlier = 1; earlier < number_; ++earlier) {
+      if (!fs::exists(folder_.journal(earlier))) continue;
+      read_journal(folder_.journal(earlier), [&](const Json& record) {
+        if (record["type"] == TrialsUnused::kType) {
+          for (const auto& id : record.get<TrialsUnused>().trials) unused_.insert(id);
+        } else if (record["type"] == TrialEnded::kType) {
+          const TrialEnded result = record;
+          if (result.run == 1 || replaces_first_result(result.state)) earlier_results_[result.trial] = result;
+        }
+      });
+    }
+  }
+
+  template <typename Record>
+  void record(Record record) {
+    record.job = order_.name;
+    record.attempt = number_;
+    files_.record(make_record(record, wall_time()));
+  }
+
+  // Returns why it left.
+  const char* work_through_queue() {
+    for (int number = 1;; ++number) {
+      auto batch = await_batch(number);
+      if (!batch) return departure::kSignal;
+      if (batch->closes_queue()) return departure::kQueueClosed;
+      // The controller closes a queue only when it no longer wants the trials in it.
+      if (const auto next = folder_.read_batch(number + 1); next && next->closes_queue()) continue;
+      // A job can have trials with no GPU beside those on its own.
+      Strings gpus;
+      for (const auto& trial : batch->trials) {
+        if (!is_one_of(trial.gpu, gpus)) gpus.push_back(trial.gpu);
+      }
+      for (const auto& gpu : gpus) {
+        if (!work_through(*batch, agenda_for(*batch, gpu)))
+          return termination_requested() ? departure::kSignal : departure::kWalltime;
+      }
+    }
+  }
+
+  Agenda agenda_for(const Batch& batch, const std::string& gpu) const {
+    std::vector<KnownTrial> known;
+    std::ranges::copy_if(batch.contest.known, std::back_inserter(known),
+                         [&](const KnownTrial& trial) { return trial.order.gpu == gpu; });
+    std::deque<TrialOrder> open;
+    for (const auto& trial : batch.trials) {
+      if (trial.gpu != gpu || unused_.contains(trial.id)) continue;
+      if (const auto earlier = earlier_results_.find(trial.id); earlier != earlier_results_.end()) {
+        const auto& revision = earlier->second.revision;
+        known.push_back({revision ? with_settings(trial, revision->swept) : trial, earlier->second});
+        if (revision) known.back().order.params = revision->params;
+      } else {
+        open.push_back(trial);
+      }
+    }
+    return {batch.contest, std::move(open), known, longest_trial_ == 0};
+  }
+
+  // False if the job must end first.
+  bool work_through(Batch& batch, Agenda agenda) {
+    for (auto run = agenda.next(); run;) {
+      const bool has_time = !termination_requested() && steady_time() + longest_trial_ <= deadline_;
+      auto result = has_time ? measure(batch, *run) : std::nullopt;
+      if (!result) return false;
+      learn_about_program(batch, run->order, *result);
+      agenda.learn(*run, *result);
+      run = agenda.next();
+      result->more_to_come = run && run->number > 1;
+      record(*result);
+    }
+    if (!agenda.unused().empty()) record(TrialsUnused{.trials = agenda.unused()});
+    return true;
+  }
+
+  std::optional<Batch> await_batch(int number) {
+    files_.make_durable();
+    const double give_up = std::min(deadline_, steady_time() + order_.idle_limit);
+    while (!termination_requested()) {
+      if (steady_time() >= give_up) persist(deadline_, [&] { folder_.add_batch(number, {}); });
+      if (auto batch = folder_.read_batch(number)) return batch;
+      sleep_for(kQueuePollInterval);
+    }
+    return std::nullopt;
+  }
+
+  // Nothing if the trial was interrupted.
+  std::optional<TrialEnded> measure(const Batch& batch, Run& run) {
+    const TrialOrder& trial = run.order;
+    const auto refusal = run.number > 1
+                             ? std::nullopt
+                             : find_refusal(batch.precedents, setup_of(batch, trial), knobs_of(batch, trial));
+    if (const auto seconds = refusal ? std::nullopt : bench_.stage_data(batch, trial)) {
+      record(DataStaged{.seconds = *seconds});
+      // With a job to itself there may be time enough.
+      if (termination_requested() || (steady_time() >= deadline_ && longest_trial_ > 0)) return std::nullopt;
+    }
+    const double started = steady_time();
+    bench_.print_heading(
+        fmt::format("{} {}{}", trial.id, dump(trial.params), run.number > 1 ? " again" : ""));
+    const std::int64_t log_begin = files_.node_log().size();
+    record(TrialStarted{
+        .trial = trial.id, .log_begin = log_begin, .run = run.number, .revision = revision_in(run)});
+    auto result =
+        refusal ? TrialEnded{.state = refusal->state, .cause = refusal->cause, .flags = {trial_flag::kNotRun}}
+                : bench_.measure(batch, run);
+    files_.cut_log(log_begin + kLargestLog);
+    if (!result) {
+      if (termination_requested() || longest_trial_ > 0) return std::nullopt;
+      // It had the whole job to itself, so another job would not help.
+      result = {.state = trial_state::kTimeout,
+                .cause = fmt::format("it did not finish within a job of {}; raise resources.time",
+                                     format_duration(order_.walltime.value_or(0)))};
+    }
+    if (order_.cut_by_budget && steady_time() >= deadline_ && !result->samples_per_s) {
+      result = {.state = trial_state::kCancelled, .cause = kBudgetSpent};
+    }
+    result->trial = trial.id;
+    result->log_end = files_.node_log().size();
+    longest_trial_ = std::max(longest_trial_, steady_time() - started);
+    result->revision = revision_in(run);
+    return result;
+  }
+
+  const JobFolder& folder_;
+  const JobOrder& order_;
+  const int number_;
+  const double began_;
+  const double deadline_;
+  SharedFiles files_;
+  Bench bench_;
+  // From the job's earlier attempts.
+  std::map<std::string, TrialEnded> earlier_results_;
+  std::set<std::string> unused_;
+  double longest_trial_ = 0;
+};
+
+}  // namespace
+
+void run_attempt(const JobFolder& folder, double elapsed) {
+  const JobOrder order = folder.read_order();
+  // A local job leads a session of its own, and that is its id.
+  const std::string scheduler_id =
+      environment_variable(order.id_variable).value_or(std::to_string(::getsid(0)));
+  bool claimed = false;
+  persist(steady_time() + kMinute, [&] { claimed = folder.claim(scheduler_id); });
+  if (!claimed) {
+    fmt::print("trawl-runner: job {} is a second copy of {}, so it has nothing to do\n", scheduler_id,
+               order.name);
+    return;
+  }
+  // Two benchmarks on one machine would slow each other, so a user's local jobs take turns.
+  std::optional<File> turn;
+  if (order.shares_machine) {
+    turn.emplace(fs::temp_directory_path() / fmt::format("trawl-{}.lock", ::getuid()),
+                 O_RDWR | O_CREAT | O_NOFOLLOW, 0600);
+    if (::flock(turn->descriptor(), LOCK_EX) != 0) throw_system_error("lock", turn->path());
+    elapsed = 0;
+  }
+  watch_for_termination();
+  adopt_orphans();
+  Attempt(folder, order, elapsed).run(scheduler_id);
+}
+
+}  // namespace trawl::runner

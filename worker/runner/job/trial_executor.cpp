@@ -1,0 +1,203 @@
+#include "worker/runner/job/trial_executor.h"
+
+#include <fmt/format.h>
+
+#include "common/error.h"
+#include "common/os/clock.h"
+#include "common/protocol.h"
+#include "common/records/code_version.h"
+#include "common/text/placeholders.h"
+#include "common/trial/flags.h"
+#include "worker/runner/job/largest_batch.h"
+#include "worker/runner/job/provenance.h"
+#include "worker/runner/job/same_code.h"
+#include "worker/runner/process/signals.h"
+#include "worker/runner/ranks/node_setup.h"
+#include "worker/runner/trial/trial.h"
+
+namespace trawl::runner {
+namespace {
+
+constexpr double kFullBatch = 0.9;
+
+double samples_per_step(const TrialEnded& result) {
+  const double rate =
+      figure_in(result.measurements, "steady_samples_per_s").value_or(result.samples_per_s.value_or(0));
+  return rate * figure_in(result.measurements, "step_s").value_or(0);
+}
+
+// With placeholders.
+Strings data_paths(const TrialSetting& setting) {
+  return setting.batch.data.empty() && !setting.data_folders.empty()
+             ? Strings{fmt::format("{{{{{}}}}}", kDataPlaceholder)}
+             : setting.batch.data;
+}
+
+// Nothing if this is the job's only node.
+std::optional<Spread> every_node(const Batch& batch, const TrialOrder& trial) {
+  if (trial.nodes == 1) return std::nullopt;
+  return spread_of(batch, trial, {.environment = current_environment()});
+}
+
+bool reads_staged_copy(const Batch& batch, const TrialOrder& trial) {
+  return batch.staging.is_wanted() && trial.params.value(kStorage, Json()) == kLocalStorage;
+}
+
+}  // namespace
+
+bool Bench::may_go_on() const { return !termination_requested() && steady_time() < deadline_; }
+
+void Bench::print_heading(const std::string& text) {
+  std::string line = fmt::format("==> {}\n", text);
+  files_.node_log().write(line);
+}
+
+std::optional<double> Bench::stage_data(const Batch& batch, const TrialOrder& trial) {
+  if (data_ || !reads_staged_copy(batch, trial)) return std::nullopt;
+  const double started = steady_time();
+  print_heading("staging the data");
+  data_.emplace(batch, every_node(batch, trial), files_.node_log(), [this] { return may_go_on(); });
+  return steady_time() - started;
+}
+
+const Json& Bench::code_in(const Batch& batch) {
+  if (!code_) code_ = batch.command.empty() ? Json::object() : describe_code(batch.cwd);
+  // A node may have no git, and a copy of the code no history.
+  return code_->value("git_dirty", Json()).is_null() && batch.code.is_object() ? batch.code : *code_;
+}
+
+std::optional<protection::Policy> Bench::protection_for(const Batch& batch, const TrialOrder& trial) const {
+  const Json options = batch.reporter.is_null() ? Json::object() : batch.reporter;
+  if (batch.command.empty() || !options.value("protect", true)) return std::nullopt;
+  return protection::Policy{.own_folders = {folder_.trial_folder(trial.id), folder_.notes_folder()},
+                            .writable = options.value("writable", Strings{}),
+                            .reporter_folder = batch.reporter.is_null() ? "" : batch.reporter_folder,
+                            .project = batch.cwd,
+                            .snapshot = folder_.code_snapshot(),
+                            .code_list = code_list_in(files_.scratch())};
+}
+
+TrialSetting Bench::setting_for(const Batch& batch, const TrialOrder& trial) {
+  TrialSetting setting{.batch = batch,
+                       .trial = trial,
+                       .program = programs_.choose(batch, trial),
+                       .measure = batch.measure,
+                       .log = files_.node_log(),
+                       .trial_folder = folder_.trial_folder(trial.id),
+                       .notes_folder = folder_.notes_folder(),
+                       .scratch = files_.scratch(),
+                       .job_deadline = deadline_,
+                       .tick = [this] { files_.tick(); },
+                       .protection = protection_for(batch, trial)};
+  if (!batch.staging.sources.empty()) setting.data_folders = {batch.staging.sources[0]};
+  if (!reads_staged_copy(batch, trial) || !data_) return setting;
+  if (const auto& fault = data_->fault()) throw Failure(*fault);
+  setting.data_folders = data_->folders();
+  return setting;
+}
+
+void Bench::set_up_cache(TrialSetting& setting) {
+  const std::string& state = setting.batch.cache.value();
+  const auto room = setting.trial.resources().mem_per_node();
+  const auto paths_on = [&](int node) {
+    return with_data_folder(data_paths(setting), setting.data_folder(node));
+  };
+  const auto keep_going = [this] { return may_go_on(); };
+  const Strings paths = paths_on(0);
+  // Unless it is emptied again, only the first epoch is cold.
+  const bool is_cold = state == cache_state::kCold;
+  if (const auto nodes = every_node(setting.batch, setting.trial)) {
+    if (is_cold) setting.evicted = data_paths(setting);
+    if (!is_cold && warm_on_nodes_ == paths) return;
+    const auto chore = [&](int node) {
+      return Chore{.cache = state, .cached = paths_on(node), .room = room};
+    };
+    run_on_every_node(*nodes, chore, setting.log, keep_going);
+    warm_on_nodes_ = is_cold ? Strings{} : paths;
+    return;
+  }
+  PageCache& cache = caches_.try_emplace(paths, paths, keep_going).first->second;
+  cache.bring_to(state, room.value_or(spare_memory()));
+  if (is_cold) setting.on_new_epoch = [&cache] { cache.evict(); };
+}
+
+std::optional<TrialEnded> Bench::measure_once(const Batch& batch, const Run& run) {
+  TrialSetting setting = setting_for(batch, run.order);
+  setting.race = run.race;
+  const Strings paths = with_data_folder(data_paths(setting), setting.data_folder());
+  if (batch.cache) set_up_cache(setting);
+  const Json& code = code_in(batch);
+  if (!snapshot_) snapshot_.emplace(folder_.code_snapshot());
+  auto result = run_on_same_code(setting, *snapshot_);
+  if (!result) return result;
+
+  const std::string& place = paths.empty() ? batch.cwd : paths[0];
+  if (!file_systems_.contains(place)) file_systems_[place] = file_system_type(place);
+  result->provenance.update(code);
+  result->provenance["file_system"] = file_systems_[place];
+  // The node's facts say what is unknown, and a null here would remove that.
+  Json::object_t& facts = result->provenance.get_ref<Json::object_t&>();
+  std::erase_if(facts, [](const auto& fact) { return fact.second.is_null(); });
+  if (!result->samples_per_s || batch.mode == protocol::kSyntheticMode) return result;
+  result->cache = cache_state_of(result->measurements, is_local_file_system(place), batch.cache);
+  if (batch.cache && result->cache != batch.cache) result->flags.emplace_back(trial_flag::kCacheNotAsAsked);
+  return result;
+}
+
+std::optional<TrialEnded> Bench::measure_largest_batch(const Batch& batch, Run& run) {
+  const Run asked = run;
+  const auto try_size = [&](std::int64_t size, bool briefly) {
+    run.order.params[kBatchSize] = size;
+    if (run.order.swept.contains(kBatchSize)) run.order.swept[kBatchSize] = size;
+    print_heading(fmt::format("{} batch_size={}", briefly ? "trying" : "measuring", size));
+    // With no limit, the search would take all of the machine's memory.
+    Run limited = run;
+    limited.order.mem = asked.order.mem.value_or(spare_memory() / asked.order.ranks_per_node);
+    if (!briefly) return measure_once(batch, limited);
+    TrialSetting setting = setting_for(batch, limited.order);
+    setting.measure = {.min_time = 0, .max_time = 0};
+    return run_trial(setting);
+  };
+  LargestBatch search(batch_guess_);
+  bool counts_batches = false;
+  while (true) {
+    const auto trying = search.next_to_try();
+    const std::int64_t size = trying.value_or(search.largest());
+    auto result = try_size(size, trying.has_value());
+    if (!result) return result;
+    // A data set gives no batch larger than itself, whatever is asked for.
+    const bool is_full =
+        samples_per_step(*result) >= kFullBatch * static_cast<double>(size * run.order.ranks());
+    const bool fits = result->state == trial_state::kDone && (is_full || !counts_batches || !trying);
+    counts_batches = counts_batches || is_full;
+    // Past a size that worked, any failure is taken for a limit of the program or its data.
+    const bool is_too_large = result->state == trial_state::kOutOfMemory || (trying && search.largest() > 0);
+    if (!fits && (!is_too_large || size == 1)) {
+      run = asked;
+      return result;
+    }
+    if (fits && !trying) {
+      batch_guess_ = size;
+      if (!search.has_met_limit()) result->flags.emplace_back(trial_flag::kNoBatchLimit);
+      return result;
+    }
+    search.learn(size, fits);
+  }
+}
+
+std::optional<TrialEnded> Bench::measure(const Batch& batch, Run& run) {
+  if (run.foregone)
+    return TrialEnded{
+        .state = trial_state::kOutOfMemory, .cause = run.foregone, .flags = {trial_flag::kNotRun}};
+  try {
+    if (run.order.params.value(kBatchSize, Json()) != kLargestBatch) return measure_once(batch, run);
+    auto result = measure_largest_batch(batch, run);
+    run.chosen = true;
+    return result;
+  } catch (const Failure& failure) {
+    if (termination_requested()) return std::nullopt;
+    return TrialEnded{.state = trial_state::kFailed, .cause = failure.what()};
+  }
+}
+
+}  // namespace trawl::runner

@@ -1,0 +1,235 @@
+#include "worker/runner/job/trial_selector.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "common/trial/flags.h"
+
+namespace trawl::runner {
+namespace {
+
+// Kept from a search's budget, to look for a leaner configuration that is as good as the best.
+constexpr std::size_t kTrialsForEconomy = 3;
+constexpr std::size_t kSmallestBudgetToKeepFrom = 20;
+// With nothing but failures, it is the program that is broken.
+constexpr std::size_t kFailuresToGiveUp = 10;
+
+double rate_of(const KnownTrial& trial) { return trial.result.samples_per_s.value_or(0); }
+
+double margin_of(const TrialEnded& result) {
+  return result.ci_high && result.samples_per_s ? *result.ci_high / *result.samples_per_s - 1 : 0;
+}
+
+// The parameter in which `order` has the larger batch, if it needs no less memory in any other way.
+std::optional<std::string> larger_batch(const TrialOrder& order, const TrialOrder& other) {
+  if (order.env != other.env || order.resources() != other.resources() ||
+      order.params.size() != other.params.size())
+    return std::nullopt;
+  std::optional<std::string> larger;
+  for (const auto& [name, value] : order.params.items()) {
+    const Json others = other.params.value(name, Json());
+    if (value == others) continue;
+    if (!value.is_number() || !others.is_number() || value < others) return std::nullopt;
+    if (name == kBatchSize || name == kBatchScale || name == kGlobalBatchSize) {
+      larger = name;
+    } else if (name != kNumWorkers && name != kPrefetchFactor) {
+      return std::nullopt;
+    }
+  }
+  return larger;
+}
+
+Settings unswept_settings(const TrialOrder& order) {
+  Settings settings = params_and_env(order.params, order.env);
+  settings.update(with_prefix(order.resources(), kResourcePrefix));
+  settings["gpu"] = order.gpu;
+  return settings;
+}
+
+}  // namespace
+
+TrialOrder with_settings(TrialOrder order, const Settings& swept) {
+  order.blank = false;
+  order.swept.update(swept);
+  order.params.update(section(swept));
+  share_global_batch(order.params, order.ranks());
+  for (const auto& [name, value] : section(swept, kEnvPrefix).get<Environment>()) order.env[name] = value;
+  const int cpus = swept.value(kCpus, order.cpus);
+  order.confined = order.confined || cpus < order.cpus;
+  order.cpus = cpus;
+  if (swept.contains(kMem)) order.mem = swept[kMem].get<std::int64_t>();
+  return order;
+}
+
+Agenda::Agenda(const Contest& contest, std::deque<TrialOrder> open, const std::vector<KnownTrial>& known,
+               bool node_is_fresh)
+    : contest_(contest),
+      open_(std::move(open)),
+      search_(contest.space, contest.seed + known.size(), contest.tolerance),
+      first_own_(known.size()),
+      node_is_fresh_(node_is_fresh),
+      has_work_(!open_.empty()) {
+  // A trial of a search that was cut short keeps its values.
+  std::ranges::stable_sort(open_, {}, &TrialOrder::blank);
+  for (const KnownTrial& trial : known) remember(known_.emplace_back(trial));
+}
+
+void Agenda::remember(const KnownTrial& trial) {
+  if (trial.result.state == trial_state::kOutOfMemory && !is_one_of(trial_flag::kNotRun, trial.result.flags))
+    out_of_memory_.push_back(trial.order);
+  const auto point = contest_.space.axes.empty() ? std::nullopt : contest_.space.find(trial.order.swept);
+  if (!point) return;
+  const Objective& objective = contest_.objective;
+  AdaptiveSearch::Sighting sighting;
+  if (const auto figure = trial.figures().of(objective.metric);
+      figure && !trial.figures().disqualification(objective) &&
+      (trial.result.state == trial_state::kDone || trial.result.state == trial_state::kPruned)) {
+    sighting = {objective.score(*figure), objective.metric == kRateMetric ? margin_of(trial.result) / 2 : 0};
+  }
+  search_.observe(*point, sighting);
+}
+
+Agenda::Leaders Agenda::leaders() const {
+  std::vector<const KnownTrial*> entrants;
+  for (const KnownTrial& trial : known_) {
+    if (trial.result.state == trial_state::kDone && !trial.figures().disqualification(contest_.objective))
+      entrants.push_back(&trial);
+  }
+  if (entrants.empty()) return {};
+  const auto score = [&](const KnownTrial* trial) {
+    return contest_.objective.score(trial->figures().of(contest_.objective.metric).value_or(0));
+  };
+  const KnownTrial* best = std::ranges::max(entrants, {}, score);
+  keep_leanest_of_the_best(entrants, contest_.tolerance, score,
+                           [](const KnownTrial* trial) { return trial->order.cost(); });
+  return {best, std::ranges::max(entrants, {}, score)};
+}
+
+std::optional<std::string> Agenda::foregone_conclusion(const TrialOrder& order) const {
+  for (const TrialOrder& failed : out_of_memory_) {
+    if (const auto name = larger_batch(order, failed))
+      return fmt::format("it was not run, since {} ran out of memory",
+                         describe_setting(*name, failed.params[*name]));
+  }
+  return std::nullopt;
+}
+
+std::optional<Point> Agenda::choose_point(const TrialOrder& blank) {
+  const Space& space = contest_.space;
+  const Settings context = unswept_settings(blank);
+  const auto is_allowed = [&](const Point& point) {
+    if (space.exclusions.empty() && out_of_memory_.empty()) return true;
+    const Settings swept = space.settings_at(point);
+    return !space.excludes(swept, context) && !foregone_conclusion(with_settings(blank, swept));
+  };
+  const auto has_failed = [](const KnownTrial& trial) { return trial.result.state == trial_state::kFailed; };
+  if (known_.size() >= kFailuresToGiveUp && std::ranges::all_of(known_, has_failed)) return std::nullopt;
+  const KnownTrial* winner = leaders().winner;
+  const bool is_last_chance =
+      open_.size() <= kTrialsForEconomy && open_.size() + known_.size() >= kSmallestBudgetToKeepFrom;
+  const auto leaner = [&]() -> std::optional<Point> {
+    const auto place = winner != nullptr ? space.find(winner->order.swept) : std::nullopt;
+    for (const std::string& name : Strings{kCpus, kMem, kNumWorkers}) {
+      if (auto point = place ? search_.step_down(*place, name) : std::nullopt; point && is_allowed(*point))
+        return point;
+    }
+    return std::nullopt;
+  };
+  if (auto point = is_last_chance ? leaner() : std::nullopt) return point;
+  auto point = is_searching_ ? search_.propose(is_allowed) : std::nullopt;
+  is_searching_ = point.has_value();
+  return point ? point : leaner();
+}
+
+std::optional<Race> Agenda::race_for(const TrialOrder& order) const {
+  const auto [best, winner] = leaders();
+  if (best == nullptr || !contest_.objective.seeks_speed()) return std::nullopt;
+  // A leaner one wins by coming close. Any other is of use only if it is clearly better.
+  const double needed = order.cost() < winner->order.cost() ? -contest_.tolerance : contest_.tolerance;
+  return Race{rate_of(*best), rate_of(*best) * (1 + needed),
+              margin_of(best->result) * std::sqrt(best->figures().of("measured_steps").value_or(0))};
+}
+
+const KnownTrial* Agenda::held_back_by_order(const Leaders& ahead) const {
+  for (std::size_t i = first_own_; i < known_.size(); ++i) {
+    const TrialEnded& result = known_[i].result;
+    if (result.run > 1 || !result.samples_per_s || &known_[i] == ahead.best) continue;
+    const bool was_colder =
+        result.cache && result.cache != cache_state::kWarm && ahead.best->result.cache == cache_state::kWarm;
+    if (was_colder || i == first_on_node_) return &known_[i];
+  }
+  return nullptr;
+}
+
+const KnownTrial* Agenda::next_to_remeasure() {
+  const Leaders ahead = contest_.remeasure > 0 && has_work_ ? leaders() : Leaders{};
+  if (ahead.best == nullptr) return nullptr;
+  if (const KnownTrial* trial = held_back_by_order(ahead)) return trial;
+
+  const KnownTrial* chosen = ahead.winner->result.run == 1 ? ahead.winner
+                             : ahead.best->result.run == 1 ? ahead.best
+                                                           : nullptr;
+  // Measuring a leader again can put another in front, which then needs it too, though not without end.
+  if (leaders_remeasured_ >= (chosen != nullptr ? 2 : 1) * contest_.remeasure) return nullptr;
+  ++leaders_remeasured_;
+  if (chosen != nullptr) return chosen;
+  for (const KnownTrial& trial : known_) {
+    const bool may_be_better = trial.result.ci_high > rate_of(*ahead.best) * (1 + contest_.tolerance / 2);
+    if (trial.result.run == 1 && may_be_better && !trial.figures().disqualification(contest_.objective) &&
+        (chosen == nullptr || rate_of(trial) > rate_of(*chosen)))
+      chosen = &trial;
+  }
+  return chosen;
+}
+
+std::optional<Run> Agenda::next() {
+  if (!open_.empty()) {
+    Run run{open_.front()};
+    const auto point = run.order.blank ? choose_point(run.order) : std::nullopt;
+    if (point) {
+      run.order = with_settings(run.order, contest_.space.settings_at(*point));
+      run.chosen = true;
+      run.race = race_for(run.order);
+    }
+    if (!run.order.blank) {
+      open_.pop_front();
+      run.foregone = foregone_conclusion(run.order);
+      return run;
+    }
+  }
+  const KnownTrial* again = next_to_remeasure();
+  // Its blank trials are given up for good, or a fresh figure could start the search again.
+  std::ranges::transform(open_, std::back_inserter(unused_), &TrialOrder::id);
+  open_.clear();
+  return again == nullptr ? std::nullopt : std::optional(Run{again->order, again->result.run + 1});
+}
+
+void Agenda::learn(const Run& run, TrialEnded& result) {
+  result.run = run.number;
+  if (run.number == 1) {
+    if (result.samples_per_s && !first_on_node_ && (node_is_fresh_ || !result.cache))
+      first_on_node_ = known_.size();
+    KnownTrial& trial = known_.emplace_back(KnownTrial{run.order, result});
+    trial.result.telemetry = trial.result.provenance = nullptr;
+    remember(trial);
+    return;
+  }
+  const auto trial =
+      std::ranges::find(known_, run.order.id, [](const KnownTrial& one) { return one.order.id; });
+  trial->result.run = run.number;
+  if (!replaces_first_result(result.state)) return;
+  if (result.samples_per_s) {
+    const double change = *result.samples_per_s / rate_of(*trial) - 1;
+    result.measurements["first_samples_per_s"] = rate_of(*trial);
+    if (std::abs(change) > contest_.tolerance + margin_of(result) + margin_of(trial->result)) {
+      result.flags.emplace_back(trial_flag::kRunsDiffer);
+      // It did gain by coming later, so the one after it may have been held back too.
+      if (change > 0 && first_on_node_ == static_cast<std::size_t>(trial - known_.begin())) ++*first_on_node_;
+    }
+  }
+  trial->result = result;
+  remember(*trial);
+}
+
+}  // namespace trawl::runner

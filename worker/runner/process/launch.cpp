@@ -1,0 +1,167 @@
+#include "worker/runner/process/launch.h"
+
+#include <sched.h>
+#include <sys/prctl.h>
+
+#include <csignal>
+
+#include "common/error.h"
+#include "common/os/system_calls_only.h"
+#include "common/protocol.h"
+#include "common/text/placeholders.h"
+#include "worker/runner/process/scheduler_variables.h"
+#include "worker/runner/protection/protect.h"
+#include "worker/runner/trial/parameter_routes.h"
+
+namespace trawl::runner {
+namespace {
+
+Json builtin_workload(const Batch& batch, const std::string& data_folder) {
+  Json workload = batch.builtin;
+  Json& dataset = workload["dataset"];
+  if (!data_folder.empty() && dataset.contains("path"))
+    dataset["path"] =
+        fill_placeholders(dataset["path"].get<std::string>(), {{kDataPlaceholder, data_folder}});
+  return workload;
+}
+
+void restrain_child(const std::vector<int>& cpus) {
+  // A runner that is killed outright takes the workload with it.
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (cpus.empty()) return;
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  for (int cpu : cpus) CPU_SET(cpu, &mask);
+  ::sched_setaffinity(0, sizeof mask, &mask);
+}
+
+Json reporter_options(const TrialSetting& setting) {
+  Json options = setting.batch.reporter;
+  options["notes"] = setting.notes_folder.string();
+  options["kept_env"] = Json::array();
+  for (const auto& [name, value] : setting.program.env) options["kept_env"].push_back(name);
+  options["varies_workers"] =
+      setting.trial.swept.contains(kNumWorkers) || setting.trial.swept.contains(kCpus);
+  options["knobs"] = Json::object();
+  for (const auto& name : knobs_of(setting.batch, setting.trial))
+    options["knobs"][name] = setting.trial.params[name];
+  return options;
+}
+
+void put_first(Environment& environment, const char* list, const std::string& item) {
+  std::string& items = environment[list];
+  items = item + (items.empty() ? "" : ":" + items);
+}
+
+// The job may hold more GPUs than the trial is to use.
+void choose_devices(Environment& environment, int gpus) {
+  if (gpus == 0) environment["CUDA_VISIBLE_DEVICES"] = "";
+  for (const char* name : {"CUDA_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"}) {
+    if (!environment.contains(name)) continue;
+    Strings devices = split(environment[name], ',');
+    devices.resize(std::min<std::size_t>(devices.size(), std::max(1, gpus)));
+    environment[name] = join(devices, ",");
+  }
+}
+
+// Through links with short, plain names: the loader splits its list at spaces, and mpitrace has room for a
+// path of 240 bytes.
+void preload_mpitrace(const Launch& launch, const ProtocolFiles& files, Environment& environment) {
+  if (!fs::exists(launch.mpitrace))
+    throw Failure("there is no library " + launch.mpitrace + " for 'mpitrace'");
+  fs::create_symlink(launch.mpitrace, files.folder / "mpitrace.so");
+  fs::create_directory_symlink(launch.protocol.at(protocol::kTrialDirVariable), files.folder / "mpi");
+  const bool is_plain = files.folder.string().find_first_of(" :") == std::string::npos;
+  put_first(environment, "LD_PRELOAD", is_plain ? (files.folder / "mpitrace.so").string() : launch.mpitrace);
+  environment["TRACE_DIR"] = files.folder / "mpi";
+  environment["SAVE_ALL_TASKS"] = "yes";
+}
+
+}  // namespace
+
+Strings with_data_folder(Strings paths, const std::string& folder) {
+  for (auto& path : paths) path = fill_placeholders(path, {{kDataPlaceholder, folder}});
+  return paths;
+}
+
+Launch describe_launch(const TrialSetting& setting, int node) {
+  const auto& [batch, trial] = std::tie(setting.batch, setting.trial);
+  Launch launch{.folder = batch.cwd,
+                .params = trial.params,
+                .reporter_folder = batch.reporter_folder,
+                .mpitrace = batch.launch.mpitrace,
+                .gpus = trial.gpu == protocol::kNoGpu ? 0 : std::max(1, trial.gpus_per_node),
+                .cpus = trial.cpus,
+                .mem = trial.mem,
+                .has_ranks = batch.ranks.has_value(),
+                .task_cpus = trial.cpus,
+                .node_cpus = trial.resources().cpus_per_node(),
+                .protection = setting.protection};
+  for (const auto& [name, value] : batch.default_params.items()) launch.params.emplace(name, value);
+  if (const auto reason = share_global_batch(launch.params, trial.ranks())) throw Failure(*reason);
+  if (batch.command.empty()) {
+    for (const char* name : {kStorage, kLauncher, kGlobalBatchSize}) launch.params.erase(name);
+  }
+  const std::string data_folder = setting.data_folder(node);
+  Json values = {{"trial_dir", setting.trial_folder.string()},
+                 {"trial_id", trial.id},
+                 {"mode", batch.mode},
+                 {"gpu", trial.gpu},
+                 {"cpus", trial.cpus},
+                 {"nodes", trial.nodes},
+                 {"gpus_per_node", trial.gpus_per_node},
+                 {"ranks_per_node", trial.ranks_per_node},
+                 {"ranks", trial.ranks()},
+                 {kDataPlaceholder, data_folder}};
+  values.update(trial.params);
+  launch.arguments = fill_command(setting.program.command, values);
+  if (batch.command.empty())
+    launch.arguments = {batch.worker, "run", dump(builtin_workload(batch, data_folder))};
+  for (const auto& [name, value] : setting.program.env) launch.env[name] = fill_placeholders(value, values);
+  if (!batch.reporter.is_null()) launch.reporter = reporter_options(setting);
+
+  launch.defaults = {{"PWD", batch.cwd},
+                     // Otherwise Python's last lines are lost when it is killed.
+                     {"PYTHONUNBUFFERED", "1"},
+                     // A benchmark is not one of the user's experiments.
+                     {"WANDB_MODE", "disabled"}};
+  if (!data_folder.empty()) launch.defaults[protocol::kDataDirVariable] = data_folder;
+  launch.protocol = {{protocol::kVersionVariable, protocol::kVersion},
+                     {protocol::kModeVariable, batch.mode},
+                     {protocol::kGpuVariable, trial.gpu},
+                     {protocol::kCpusVariable, std::to_string(trial.cpus)},
+                     {protocol::kTrialDirVariable, setting.trial_folder}};
+  if (!batch.profile.is_null()) launch.protocol[protocol::kProfileVariable] = dump(batch.profile);
+  return launch;
+}
+
+Command prepare_launch(const Launch& launch, Environment environment, const ProtocolFiles& files,
+                       const std::vector<int>& cpus) {
+  write_file(files.params(), dump(launch.params));
+  choose_devices(environment, launch.gpus);
+  lower_slurm_cpus(environment, launch.task_cpus, launch.node_cpus);
+  for (const auto& [name, value] : launch.defaults) environment[name] = value;
+  for (const auto& [name, value] : launch.env) environment[name] = value;
+  environment.erase(protocol::kProfileVariable);
+  for (const auto& [name, value] : launch.protocol) environment[name] = value;
+  environment[protocol::kParamsVariable] = files.params();
+  environment[protocol::kEventsVariable] = files.events();
+  environment[protocol::kStopVariable] = files.stop();
+  if (!launch.reporter.is_null()) {
+    Json options = launch.reporter;
+    options["scratch"] = files.trackers().string();
+    fs::create_directories(files.trackers());
+    environment[protocol::kReporterVariable] = dump(options);
+    put_first(environment, "PYTHONPATH", launch.reporter_folder);
+  }
+  if (!launch.mpitrace.empty()) preload_mpitrace(launch, files, environment);
+  Command command{launch.arguments, environment, launch.folder,
+                  SystemCallsOnly{[cpus] { restrain_child(cpus); }}};
+  if (!launch.protection) return command;
+  Strings own_folders = {files.scratch, files.folder};
+  if (launch.protocol.contains(protocol::kSharedDirVariable))
+    own_folders.push_back(launch.protocol.at(protocol::kSharedDirVariable));
+  return protection::protected_command(std::move(command), *launch.protection, own_folders);
+}
+
+}  // namespace trawl::runner

@@ -1,0 +1,59 @@
+// The GPUs of a trial, as NVIDIA's driver describes them. Whatever it cannot tell is left unknown.
+#pragma once
+
+#include <functional>
+
+#include "common/json.h"
+#include "common/os/subprocess.h"
+
+namespace trawl::runner {
+
+struct GpuReading {
+  // The share of the time in which a kernel ran.
+  std::optional<double> utilization;
+  std::optional<double> memory;
+  std::optional<double> power_w;
+  // Since the driver was loaded.
+  std::optional<double> energy_j;
+  // NVML's bits for why the clocks are held down.
+  std::optional<std::uint64_t> clock_limits;
+
+  // By power or heat, and not by idleness or a setting.
+  std::optional<double> throttled() const;
+};
+
+struct Gpu {
+  std::string uuid;
+  std::string model;
+  std::optional<double> memory;
+  std::string driver;
+  std::function<GpuReading()> read;
+  // A slower way of asking is used less often.
+  double least_interval = 0;
+};
+
+// In the order of the PCI bus. Empty if there is no driver.
+std::vector<Gpu> gpus_by_nvml();
+std::vector<Gpu> gpus_by_nvidia_smi();
+// Also finds a MIG slice.
+std::optional<Gpu> gpu_by_nvml(const std::string& uuid);
+
+struct GpuProcess {
+  pid_t pid = 0;
+  std::string uuid;
+  double memory = 0;
+};
+
+// Those that compute on these cards, whoever they belong to.
+std::vector<GpuProcess> processes_on(const std::vector<Gpu>& gpus);
+std::optional<std::vector<GpuProcess>> processes_by_nvml(const std::string& uuid);
+std::vector<GpuProcess> processes_by_nvidia_smi();
+
+// For the runner's own option kCudaDevicesOption: prints the UUID of each device that CUDA shows.
+inline constexpr const char* kCudaDevicesOption = "--cuda-devices";
+void print_cuda_devices();
+
+// Those that a program with this environment computes on. CUDA and NVML may number the cards differently.
+const std::vector<Gpu>& gpus_seen_with(const Environment& environment);
+
+}  // namespace trawl::runner

@@ -1,0 +1,147 @@
+// NVIDIA's libraries, loaded at run time: only GPU nodes have them. The names and layouts are those of nvml.h
+// and cuda.h.
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <sys/auxv.h>
+
+#include <array>
+#include <span>
+
+#include "worker/runner/telemetry/gpus.h"
+
+namespace trawl::runner {
+namespace {
+
+using Device = void*;
+
+struct NvmlUtilization {
+  unsigned gpu;
+  unsigned memory;
+};
+
+struct NvmlMemory {
+  std::uint64_t total;
+  std::uint64_t free;
+  std::uint64_t used;
+};
+
+struct NvmlProcess {
+  unsigned pid;
+  std::uint64_t memory;
+  unsigned gpu_instance;
+  unsigned compute_instance;
+};
+
+class DriverLibrary {
+ public:
+  // A static program has no loader, and cannot safely take in a library that was linked for another glibc.
+  explicit DriverLibrary(const char* file)
+      : handle_(::getauxval(AT_BASE) == 0 ? nullptr : ::dlopen(file, RTLD_NOW)) {}
+
+  // False if this driver lacks the function, or it fails.
+  template <typename... Arguments>
+  bool call(const char* name, Arguments... arguments) const {
+    void* function = handle_ == nullptr ? nullptr : ::dlsym(handle_, name);
+    return function != nullptr && reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
+  }
+
+  template <typename Value, typename... Arguments>
+  std::optional<Value> get(const char* name, Arguments... arguments) const {
+    Value value{};
+    return call(name, arguments..., &value) ? std::optional(value) : std::nullopt;
+  }
+
+  template <typename... Arguments>
+  std::string text(const char* name, Arguments... arguments) const {
+    std::array<char, 128> buffer{};
+    return call(name, arguments..., buffer.data(), unsigned{buffer.size() - 1}) ? buffer.data() : "";
+  }
+
+ private:
+  void* handle_;
+};
+
+const DriverLibrary& nvml() {
+  static const DriverLibrary library("libnvidia-ml.so.1");
+  [[maybe_unused]] static const bool started = library.call("nvmlInit_v2");
+  return library;
+}
+
+GpuReading read_device(Device device) {
+  GpuReading reading;
+  if (const auto use = nvml().get<NvmlUtilization>("nvmlDeviceGetUtilizationRates", device))
+    reading.utilization = use->gpu / 100.0;
+  if (const auto memory = nvml().get<NvmlMemory>("nvmlDeviceGetMemoryInfo", device))
+    reading.memory = static_cast<double>(memory->used);
+  if (const auto milliwatts = nvml().get<unsigned>("nvmlDeviceGetPowerUsage", device))
+    reading.power_w = *milliwatts / 1000.0;
+  if (const auto millijoules = nvml().get<std::uint64_t>("nvmlDeviceGetTotalEnergyConsumption", device))
+    reading.energy_j = static_cast<double>(*millijoules) / 1000;
+  // The second is its name in drivers before 535.
+  for (const char* name :
+       {"nvmlDeviceGetCurrentClocksEventReasons", "nvmlDeviceGetCurrentClocksThrottleReasons"}) {
+    if (!reading.clock_limits) reading.clock_limits = nvml().get<std::uint64_t>(name, device);
+  }
+  return reading;
+}
+
+Gpu describe_device(Device device) {
+  Gpu gpu{.uuid = nvml().text("nvmlDeviceGetUUID", device),
+          .model = nvml().text("nvmlDeviceGetName", device),
+          .driver = nvml().text("nvmlSystemGetDriverVersion"),
+          .read = [device] { return read_device(device); }};
+  if (const auto memory = nvml().get<NvmlMemory>("nvmlDeviceGetMemoryInfo", device))
+    gpu.memory = static_cast<double>(memory->total);
+  return gpu;
+}
+
+}  // namespace
+
+std::vector<Gpu> gpus_by_nvml() {
+  std::vector<Gpu> gpus;
+  for (unsigned index = 0; index < nvml().get<unsigned>("nvmlDeviceGetCount_v2").value_or(0); ++index) {
+    if (const auto device = nvml().get<Device>("nvmlDeviceGetHandleByIndex_v2", index))
+      gpus.push_back(describe_device(*device));
+  }
+  return gpus;
+}
+
+std::optional<Gpu> gpu_by_nvml(const std::string& uuid) {
+  const auto device = nvml().get<Device>("nvmlDeviceGetHandleByUUID", uuid.c_str());
+  return device ? std::optional(describe_device(*device)) : std::nullopt;
+}
+
+std::optional<std::vector<GpuProcess>> processes_by_nvml(const std::string& uuid) {
+  const auto device = nvml().get<Device>("nvmlDeviceGetHandleByUUID", uuid.c_str());
+  std::array<NvmlProcess, 256> listed{};
+  unsigned count = listed.size();
+  // Not version 3, whose entries some drivers made larger.
+  if (!device || !nvml().call("nvmlDeviceGetComputeRunningProcesses_v2", *device, &count, listed.data()))
+    return std::nullopt;
+  std::vector<GpuProcess> processes;
+  for (const NvmlProcess& process : std::span(listed).first(count)) {
+    const bool is_known = process.memory != std::numeric_limits<std::uint64_t>::max();
+    processes.push_back(
+        {static_cast<pid_t>(process.pid), uuid, is_known ? static_cast<double>(process.memory) : 0});
+  }
+  return processes;
+}
+
+void print_cuda_devices() {
+  const DriverLibrary cuda("libcuda.so.1");
+  const int count = cuda.call("cuInit", 0U) ? cuda.get<int>("cuDeviceGetCount").value_or(0) : 0;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    int device = 0;
+    std::array<unsigned char, 16> uuid{};
+    // The first gives a MIG slice its own.
+    if (!cuda.call("cuDeviceGet", &device, ordinal) ||
+        (!cuda.call("cuDeviceGetUuid_v2", uuid.data(), device) &&
+         !cuda.call("cuDeviceGetUuid", uuid.data(), device)))
+      continue;
+    for (std::size_t i = 0; i < uuid.size(); ++i)
+      fmt::print("{}{:02x}", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", uuid[i]);
+    fmt::print("\n");
+  }
+}
+
+}  // namespace trawl::runner

@@ -1,0 +1,41 @@
+// All that a trial is run with.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "common/records/job_folder.h"
+#include "worker/runner/process/program.h"
+#include "worker/runner/protection/policy.h"
+
+namespace trawl::runner {
+
+struct TrialSetting {
+  const Batch& batch;
+  const TrialOrder& trial;
+  Program program;
+  MeasureRule measure;
+  std::optional<Race> race;
+  File& log;
+  fs::path trial_folder;
+  fs::path notes_folder;
+  // On this node, for the protocol's files.
+  fs::path scratch;
+  // On the steady clock. A trial still running then is interrupted.
+  double job_deadline = 0;
+  // Called about twice a second while the trial runs.
+  std::function<void()> tick;
+  std::function<void()> on_new_epoch;
+  // For each node. Empty unless the workload stages its data.
+  Strings data_folders;
+  // On several nodes: what each is to take out of its page cache at each new epoch, with placeholders.
+  Strings evicted;
+  // Nothing for the built-in worker, or if the user accepts the risk.
+  std::optional<protection::Policy> protection;
+
+  std::string data_folder(int node = 0) const {
+    return data_folders.empty() ? "" : data_folders[node % data_folders.size()];
+  }
+};
+
+}  // namespace trawl::runner
