@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace trawl {
 
@@ -38,10 +39,23 @@ void write_field(Json& object, const char* name, const std::optional<T>& field) 
   object[name] = field ? Json(*field) : Json();
 }
 
+// A member's key is its name, unless the struct's kStoredAs gives the one that a stored format has.
+struct StoredName {
+  std::string_view member;
+  const char* key;
+};
+
+template <typename Struct>
+constexpr const char* key_of(const Struct& /*holder*/, const char* member) {
+  if constexpr (requires { Struct::kStoredAs; })
+    return Struct::kStoredAs.member == member ? Struct::kStoredAs.key : member;
+  return member;
+}
+
 }  // namespace trawl
 
-#define TRAWL_READ_FIELD(name) ::trawl::read_field(json, #name, value.name);
-#define TRAWL_WRITE_FIELD(name) ::trawl::write_field(json, #name, value.name);
+#define TRAWL_READ_FIELD(name) ::trawl::read_field(json, ::trawl::key_of(value, #name), value.name);
+#define TRAWL_WRITE_FIELD(name) ::trawl::write_field(json, ::trawl::key_of(value, #name), value.name);
 
 // Stores the named members of a struct as a JSON object. The names are then part of a stored format.
 // NOLINTBEGIN(bugprone-macro-parentheses)

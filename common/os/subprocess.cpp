@@ -201,7 +201,7 @@ void Child::signal_group(int signal) const {
   if (::kill(-pid_, signal) != 0 && !status_) ::kill(pid_, signal);
 }
 
-std::string CommandResult::complaint() const {
+std::string CommandResult::error_message() const {
   if (timed_out) return "it did not answer in time";
   const Strings said = lines_of(errors.empty() ? output : errors);
   return said.empty() ? "it " + status.describe() : join(said, "; ");

@@ -85,7 +85,7 @@ struct CommandResult {
 
   bool succeeded() const { return status.succeeded(); }
   // One line on why it failed.
-  std::string complaint() const;
+  std::string error_message() const;
 };
 
 // Runs it to its end, or kills it at the time limit. A program that cannot be started gives kCannotStart.

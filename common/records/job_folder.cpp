@@ -11,7 +11,7 @@ fs::path JobFolder::journal(int attempt) const {
   return cluster_folder() / "journals" / fmt::format("{}-{}.journal", path_.filename().string(), attempt);
 }
 
-fs::path JobFolder::batch_file(int number) const { return path_ / fmt::format("batch-{}.json", number); }
+fs::path JobFolder::work_file(int number) const { return path_ / fmt::format("batch-{}.json", number); }
 
 void JobFolder::write_order(const JobOrder& order) const {
   fs::create_directories(path_);
@@ -20,19 +20,19 @@ void JobFolder::write_order(const JobOrder& order) const {
 
 JobOrder JobFolder::read_order() const { return Json::parse(read_file(path_ / "order.json")); }
 
-bool JobFolder::add_batch(int number, const Batch& batch) const {
-  return create_once(batch_file(number), dump(Json(batch)));
+bool JobFolder::add_work(int number, const WorkItem& work) const {
+  return create_once(work_file(number), dump(Json(work)));
 }
 
-bool JobFolder::has_batch(int number) const {
+bool JobFolder::has_work(int number) const {
   // Opening the folder makes NFS drop a cached "no such file".
   const File folder(path_, O_RDONLY | O_DIRECTORY);
-  return fs::exists(batch_file(number));
+  return fs::exists(work_file(number));
 }
 
-std::optional<Batch> JobFolder::read_batch(int number) const {
-  if (!has_batch(number)) return std::nullopt;
-  return Json::parse(read_file(batch_file(number))).get<Batch>();
+std::optional<WorkItem> JobFolder::read_work(int number) const {
+  if (!has_work(number)) return std::nullopt;
+  return Json::parse(read_file(work_file(number))).get<WorkItem>();
 }
 
 bool JobFolder::claim(const std::string& scheduler_id) const {

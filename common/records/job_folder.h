@@ -1,6 +1,6 @@
 // What the controller leaves for a job's runner. Every file is created once, whole, and never changed.
 //
-// The work queue is a series of numbered batches. The last is an empty one that closes it. Both sides may
+// The work queue is a series of numbered items. The last is an empty one that closes it. Both sides may
 // write that one: the controller to release the job, the runner when it has idled too long. Each number is
 // taken with link(2), so work is never added behind a runner that has left.
 #pragma once
@@ -78,7 +78,7 @@ struct KnownTrial {
 };
 
 // How the trials of a stage compete, for a runner that must not wait for the controller to say.
-struct Contest {
+struct StageRules {
   Objective objective;
   double tolerance = 0;
   // How many of the leaders to measure again.
@@ -89,10 +89,12 @@ struct Contest {
   // Results from other jobs that bear on it.
   std::vector<KnownTrial> known;
 
-  TRAWL_JSON(Contest, objective, tolerance, remeasure, space, seed, known)
+  TRAWL_JSON(StageRules, objective, tolerance, remeasure, space, seed, known)
 };
 
-struct Batch {
+// The trials of one stage that a job is given at once.
+struct WorkItem {
+  static constexpr StoredName kStoredAs{"rules", "contest"};
   // With placeholders. Empty for the built-in worker.
   Strings command;
   std::string worker;
@@ -103,7 +105,7 @@ struct Batch {
   std::string mode;
   MeasureRule measure;
   std::vector<TrialOrder> trials;
-  Contest contest;
+  StageRules rules;
   // By metric.
   std::map<std::string, std::string> patterns;
   // The sweep's options for the Python reporter, and the folder that holds it. Null if it is not wanted.
@@ -129,7 +131,7 @@ struct Batch {
 
   bool closes_queue() const { return trials.empty(); }
 
-  TRAWL_JSON(Batch, command, worker, builtin, cwd, staging, local_disk, mode, measure, trials, contest,
+  TRAWL_JSON(WorkItem, command, worker, builtin, cwd, staging, local_disk, mode, measure, trials, rules,
              patterns, reporter, reporter_folder, data, cache, profile, code, launch, ranks, default_params,
              precedents, has_result, has_own_timeout)
 };
@@ -155,17 +157,17 @@ class JobFolder {
   void write_order(const JobOrder& order) const;
   JobOrder read_order() const;
 
-  // Batches count from 1. False if that number is taken.
-  bool add_batch(int number, const Batch& batch) const;
-  bool has_batch(int number) const;
-  std::optional<Batch> read_batch(int number) const;
+  // Items count from 1. False if that number is taken.
+  bool add_work(int number, const WorkItem& work) const;
+  bool has_work(int number) const;
+  std::optional<WorkItem> read_work(int number) const;
 
   // A job can be submitted twice when a reply is lost. True for the one copy that may run the work.
   bool claim(const std::string& scheduler_id) const;
 
  private:
   fs::path cluster_folder() const { return path_.parent_path().parent_path(); }
-  fs::path batch_file(int number) const;
+  fs::path work_file(int number) const;
 
   fs::path path_;
 };

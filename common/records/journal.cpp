@@ -21,15 +21,15 @@ std::optional<Json> parse_line(std::string_view line) {
 
 // The record of the format is not offered.
 bool offer(const Json& record, const fs::path& path, const std::function<bool(const Json&)>& take) {
-  if (!record.contains("type")) throw Damage("it is not a JSON object with a type");
+  if (!record.contains("type")) throw CorruptData("it is not a JSON object with a type");
   if (record["type"].get_ref<const std::string&>() != "journal") return take(record);
   if (record.at("format").get<double>() > kJournalFormat)
     throw Failure(fmt::format("{} was written by a newer trawl; use that version", path.string()));
   return true;
 }
 
-Damage damaged_record(const fs::path& path, std::int64_t offset, std::string_view cause) {
-  return Damage{
+CorruptData damaged_record(const fs::path& path, std::int64_t offset, std::string_view cause) {
+  return CorruptData{
       fmt::format("{} is damaged at byte {}, where trawl wrote no such record ({}); restore the file",
                   path.string(), offset, cause)};
 }
@@ -72,7 +72,7 @@ std::int64_t read_journal(const fs::path& path, std::int64_t from, std::int64_t 
         if (!offer(*record, path, take)) return from;
       } catch (const Json::exception& error) {
         throw damaged_record(path, from, cause_of(error));
-      } catch (const Damage& damage) {
+      } catch (const CorruptData& damage) {
         throw damaged_record(path, from, damage.what());
       }
       from += static_cast<std::int64_t>(end) + 1;

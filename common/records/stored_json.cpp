@@ -42,7 +42,7 @@ void require_same_fields(const Json& given, const Json& kept, const std::string&
   } else if (given.is_array() && kept.is_array() && given.size() == kept.size()) {
     for (std::size_t i = 0; i < given.size(); ++i) require_same_fields(given[i], kept[i], name);
   } else if (given != kept) {
-    throw Damage("'" + name + "' has a value that it cannot have");
+    throw CorruptData("'" + name + "' has a value that it cannot have");
   }
 }
 

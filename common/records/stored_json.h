@@ -9,7 +9,7 @@
 namespace trawl {
 
 // A file of a store does not hold what trawl writes there.
-struct Damage : Failure {
+struct CorruptData : Failure {
   using Failure::Failure;
 };
 

@@ -107,7 +107,7 @@ std::vector<Point> AdaptiveSearch::candidates(const Filter& is_allowed, const Po
 }
 
 std::pair<Point, double> AdaptiveSearch::fit_model() {
-  std::vector<std::pair<Point, Sighting>> ranked(seen_.begin(), seen_.end());
+  std::vector<std::pair<Point, Observation>> ranked(seen_.begin(), seen_.end());
   std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second.score; });
   ranked.resize(std::min(ranked.size(), kMostModelled));
   const auto scored =
@@ -118,9 +118,9 @@ std::pair<Point, double> AdaptiveSearch::fit_model() {
   // A failure counts as the worst result.
   const double worst = score_at(scored - 1);
   std::vector<GaussianProcess::Observation> observations;
-  for (const auto& [point, sighting] : ranked) {
-    const double value = sighting.score.value_or(worst);
-    observations.push_back({place_of(point), value, sighting.noise * std::abs(value)});
+  for (const auto& [point, observation] : ranked) {
+    const double value = observation.score.value_or(worst);
+    observations.push_back({place_of(point), value, observation.noise * std::abs(value)});
   }
   model_.fit(std::move(observations), seen_.size() % kTuningInterval == 0);
   return {ranked[0].first, tolerance_ * std::abs(score_at(0))};
@@ -137,7 +137,7 @@ double AdaptiveSearch::squared_distance(const Point& one, const Point& other) co
 
 double AdaptiveSearch::remoteness(const Point& point) const {
   double nearest = HUGE_VAL;
-  for (const auto& [other, sighting] : seen_) nearest = std::min(nearest, squared_distance(point, other));
+  for (const auto& [other, observation] : seen_) nearest = std::min(nearest, squared_distance(point, other));
   return nearest;
 }
 
@@ -150,8 +150,8 @@ bool AdaptiveSearch::is_peak(const Point& point) const {
 
 std::optional<Point> AdaptiveSearch::climb(const Filter& is_allowed) const {
   std::vector<Point> ranked;
-  for (const auto& [point, sighting] : seen_) {
-    if (sighting.score) ranked.push_back(point);
+  for (const auto& [point, observation] : seen_) {
+    if (observation.score) ranked.push_back(point);
   }
   std::ranges::stable_sort(ranked, std::greater(), [&](const Point& point) { return seen_.at(point).score; });
   if (ranked.size() > kBestClimbed) {
@@ -188,7 +188,7 @@ std::optional<Point> AdaptiveSearch::propose(const Filter& is_allowed) {
   const std::vector<Point> points = candidates(is_allowed, best);
   if (points.empty()) return std::nullopt;
 
-  // The best sighting is partly luck, so the gain is over what the model makes of it.
+  // The best observation is partly luck, so the gain is over what the model makes of it.
   const double leader = model_.predict(place_of(best)).mean;
   const auto gain = [&, worthwhile = leader + material_gain / 2](const Point& point) {
     return model_.predict(place_of(point)).expected_gain_over(worthwhile);

@@ -12,7 +12,7 @@ namespace trawl {
 
 class AdaptiveSearch {
  public:
-  struct Sighting {
+  struct Observation {
     // Higher is better. Nothing for a configuration that failed or cannot win.
     std::optional<double> score;
     // The standard error, as a share of the score.
@@ -23,8 +23,8 @@ class AdaptiveSearch {
   // A gain of less than `tolerance`, as a share of the best score, is not worth looking for.
   AdaptiveSearch(Space space, std::uint64_t seed, double tolerance);
 
-  // A later sighting of a point replaces an earlier one.
-  void observe(const Point& point, const Sighting& sighting) { seen_[point] = sighting; }
+  // A later observation of a point replaces an earlier one.
+  void observe(const Point& point, const Observation& observation) { seen_[point] = observation; }
   // Nothing once no point that is allowed promises a gain.
   std::optional<Point> propose(const Filter& is_allowed);
   // The untried point with the next lower number on the axis that sweeps `name`.
@@ -52,7 +52,7 @@ class AdaptiveSearch {
   std::mt19937_64 random_;
   double tolerance_;
   int last_looks_ = 0;
-  std::map<Point, Sighting> seen_;
+  std::map<Point, Observation> seen_;
   GaussianProcess model_;
 };
 

@@ -69,17 +69,16 @@ bool lacks_memory_too(const Precedent& full, const TrialSetup& other) {
          needs_as_much_memory(other.params, params);
 }
 
-std::optional<Refusal> refuse_unsupported(const Precedent& known, const TrialSetup& other,
-                                          const Strings& knobs) {
+std::optional<NotRun> refuse_unsupported(const Precedent& known, const TrialSetup& other,
+                                         const Strings& knobs) {
   if (const auto reason = known.facts.why_unsupported(other.mode))
-    return Refusal{trial_state::kSkipped,
-                   fmt::format("mode {} cannot work, because {}", other.mode, *reason)};
+    return NotRun{trial_state::kSkipped, fmt::format("mode {} cannot work, because {}", other.mode, *reason)};
   for (const auto& knob : knobs) {
     const Json& value = other.params.at(knob);
     const bool changes_nothing =
         knob == kBatchScale ? value == 1 : known.used.contains(knob) && known.used.at(knob) == value;
     if (const auto reason = known.facts.why_unsupported(knob); reason && !changes_nothing)
-      return Refusal{trial_state::kSkipped, fmt::format("{} cannot be set, because {}", knob, *reason)};
+      return NotRun{trial_state::kSkipped, fmt::format("{} cannot be set, because {}", knob, *reason)};
   }
   return std::nullopt;
 }
@@ -112,19 +111,19 @@ bool Precedent::ran_same_program(const TrialSetup& other) const {
   return choices_of_program(setup) == choices_of_program(other);
 }
 
-std::optional<Refusal> Precedent::rules_out(const TrialSetup& other, const Strings& knobs) const {
+std::optional<NotRun> Precedent::rules_out(const TrialSetup& other, const Strings& knobs) const {
   if (!(shows_failure(*this) || shows_limits(*this)) || !ran_same_program(other)) return std::nullopt;
-  const auto not_run = [&](const char* new_state, std::string_view reason) {
-    return Refusal{new_state, fmt::format("it was not run, since trial {} {}", trial, reason)};
+  const auto because = [&](const char* new_state, std::string_view reason) {
+    return NotRun{new_state, fmt::format("it was not run, since trial {} {}", trial, reason)};
   };
-  if (gave_no_steps() && lacks_steps_too(*this, other)) return not_run(trial_state::kFailed, "gave no steps");
+  if (gave_no_steps() && lacks_steps_too(*this, other)) return because(trial_state::kFailed, "gave no steps");
   if (is_one_of(trial_flag::kNeedsGpu, flags) && other.gpu == protocol::kNoGpu &&
       without_loader_knobs(setup) == without_loader_knobs(other))
-    return not_run(trial_state::kSkipped, "showed that the program needs a GPU");
+    return because(trial_state::kSkipped, "showed that the program needs a GPU");
   if (state == trial_state::kOutOfMemory && lacks_memory_too(*this, other))
-    return not_run(trial_state::kOutOfMemory, "ran out of memory on " + setup.gpu);
+    return because(trial_state::kOutOfMemory, "ran out of memory on " + setup.gpu);
   if (was_declined(*this) && is_declined_too(*this, other))
-    return not_run(trial_state::kSkipped, "was skipped: " + cause);
+    return because(trial_state::kSkipped, "was skipped: " + cause);
   return refuse_unsupported(*this, other, knobs);
 }
 
@@ -142,10 +141,10 @@ void add_precedent(Precedents& precedents, Precedent precedent) {
     precedents.push_back(std::move(precedent));
 }
 
-std::optional<Refusal> find_refusal(const Precedents& precedents, const TrialSetup& setup,
-                                    const Strings& knobs) {
+std::optional<NotRun> reason_not_to_run(const Precedents& precedents, const TrialSetup& setup,
+                                        const Strings& knobs) {
   for (const Precedent& precedent : precedents) {
-    if (auto refusal = precedent.rules_out(setup, knobs)) return refusal;
+    if (auto not_run = precedent.rules_out(setup, knobs)) return not_run;
   }
   return std::nullopt;
 }

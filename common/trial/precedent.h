@@ -36,7 +36,7 @@ struct TrialSetup {
 };
 
 // The result of a trial that is not started.
-struct Refusal {
+struct NotRun {
   std::string state;
   std::string cause;
 };
@@ -56,7 +56,7 @@ struct Precedent {
   // Text and switches can choose another program or loader, where numbers only tune it.
   bool ran_same_program(const TrialSetup& other) const;
   // Why that trial is known to fail. `knobs` are the parameters that the reporter would have to set.
-  std::optional<Refusal> rules_out(const TrialSetup& other, const Strings& knobs) const;
+  std::optional<NotRun> rules_out(const TrialSetup& other, const Strings& knobs) const;
 
   TRAWL_JSON(Precedent, trial, setup, state, cause, flags, facts, used)
 };
@@ -64,8 +64,8 @@ using Precedents = std::vector<Precedent>;
 
 // Keeps it only if it shows something that the others do not.
 void add_precedent(Precedents& precedents, Precedent precedent);
-std::optional<Refusal> find_refusal(const Precedents& precedents, const TrialSetup& setup,
-                                    const Strings& knobs);
+std::optional<NotRun> reason_not_to_run(const Precedents& precedents, const TrialSetup& setup,
+                                        const Strings& knobs);
 
 // The parameters that the reporter is to set on the program's loader, given its options and the placeholders
 // that carry values to the program.

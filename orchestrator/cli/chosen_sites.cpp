@@ -20,11 +20,11 @@ std::vector<spec::Cluster> chosen_sites(const Arguments& arguments) {
   std::vector<spec::Node> references;
   for (const auto& name : cluster_names(arguments)) references.push_back(spec::scalar_node(name, origin));
   if (references.empty()) references.push_back(spec::default_site({"trawl", fs::current_path()}));
-  spec::Problems problems;
+  spec::Diagnostics diagnostics;
   std::vector<spec::Cluster> clusters;
   for (const auto& reference : references)
-    problems.attempt([&] { clusters.push_back({spec::read_site(reference, problems)}); });
-  problems.throw_errors();
+    diagnostics.attempt([&] { clusters.push_back({spec::read_site(reference, diagnostics)}); });
+  diagnostics.throw_errors();
   return clusters;
 }
 

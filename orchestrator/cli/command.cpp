@@ -63,7 +63,7 @@ std::vector<CommandSpec> all_commands() {
           import_command(),       publish_command(),  profile_command(),    retry_command(),
           login_command(),        advance_command(),  doctor_command(),     site_command(),
           build_worker_command(), share_command(),    rebuild_command(),    schema_command(),
-          completion_command(),   complete_command(), controller_command(), errand_command(),
+          completion_command(),   complete_command(), controller_command(), remote_call_command(),
           mirror_command()};
 }
 

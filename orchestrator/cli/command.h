@@ -115,7 +115,7 @@ CommandSpec schema_command();
 CommandSpec completion_command();
 CommandSpec complete_command();
 CommandSpec controller_command();
-CommandSpec errand_command();
+CommandSpec remote_call_command();
 CommandSpec mirror_command();
 
 }  // namespace trawl::cli

@@ -15,8 +15,8 @@ void control_if_free(const store::SweepFolder& folder, std::unique_ptr<control::
                      output::Progress& progress) {
   try {
     if (!controller) controller = control::Controller::take_over(folder);
-    if (const auto fault = controller ? controller->pass() : std::nullopt)
-      progress.tell(fmt::format("trawl: {}; trying again", *fault));
+    if (const auto error = controller ? controller->pass() : std::nullopt)
+      progress.tell(fmt::format("trawl: {}; trying again", *error));
   } catch (const control::LeaseLost&) {
     controller.reset();
   }

@@ -30,7 +30,7 @@ CheckedSweep check_sweep_file(const Arguments& arguments, bool submitting) {
                                          cluster_names(arguments), submitting, arguments.program()})};
   // They are stored as JSON, where they would become other words.
   if (const std::string typed = checked.sweep.file + " " + join(arguments.program(), " ");
-      spec::encoding_objection(typed))
+      spec::encoding_error(typed))
     throw BadInput(fmt::format("trawl: '{}' is not UTF-8 text; rename that folder or file", trim(typed)));
   checked.sweep.search_paths = scheduler::current_search_paths();
   checked.sweep.reuse = arguments.has("reuse");

@@ -38,7 +38,8 @@ void announce(const store::SweepFolder& folder, const spec::Sweep& sweep, const 
                    scratch.path()},
                   90);
   if (!sent.succeeded())
-    fmt::print(stderr, "trawl: the webhook was not told that the sweep is {}: {}\n", state, sent.complaint());
+    fmt::print(stderr, "trawl: the webhook was not told that the sweep is {}: {}\n", state,
+               sent.error_message());
   create_once(marker, "");
 }
 

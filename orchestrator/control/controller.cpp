@@ -45,7 +45,7 @@ Controller::Controller(store::SweepFolder folder, Lease lease, Reach reach)
 }
 
 std::optional<std::string> Controller::pass() {
-  std::optional<std::string> fault;
+  std::optional<std::string> error;
   // One cluster's fault must not hold up the others.
   const auto attempt = [&](const std::function<void()>& step) {
     lease_.renew();
@@ -53,8 +53,8 @@ std::optional<std::string> Controller::pass() {
       step();
     } catch (const LeaseLost&) {
       throw;
-    } catch (const std::exception& error) {
-      fault = error.what();
+    } catch (const std::exception& thrown) {
+      error = thrown.what();
     }
   };
   for (Reconciler& cluster : reconcilers_) attempt([&] { cluster.pass(); });
@@ -65,9 +65,9 @@ std::optional<std::string> Controller::pass() {
     });
   }
   attempt([&] { announce_news(); });
-  last_pass_was_clean_ = !fault;
+  last_pass_was_clean_ = !error;
   if (steady_time() >= next_store_update_) update_store();
-  return fault;
+  return error;
 }
 
 bool Controller::is_finished(const std::string& cluster) const {
@@ -87,11 +87,11 @@ void Controller::announce_news() const {
     if (!sweep_.clusters[row["position"]].site.is_remote()) {
       if (is_finished(name))
         announce(folder_, sweep_, {name, row["state"], row["message"], plain_text(row["retries"])});
-    } else if (const auto outage = remote::read_outage(folder_, name);
-               outage && outage->needs_login && !outage->next_try) {
+    } else if (const auto connection_error = remote::read_connection_error(folder_, name);
+               connection_error && connection_error->needs_login && !connection_error->next_try) {
       announce(folder_, sweep_,
                {name, "needs login", "to fetch its results, type: trawl login " + sweep_.id,
-                fmt::format("{:.0f}", outage->since)});
+                fmt::format("{:.0f}", connection_error->since)});
     }
   }
 }

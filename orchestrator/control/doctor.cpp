@@ -35,7 +35,7 @@ class Doctor {
         site_(cluster.site),
         scheduler_(scheduler::make_scheduler(sweep, site_)) {}
 
-  std::vector<Finding> examine() {
+  std::vector<Check> examine() {
     check("the store", "choose another with --store", [&] { return store_problem(); });
     const bool can_submit = check("submitting from here", "", [&]() -> Problem {
       scheduler::check_can_submit(site_, store_.folder());
@@ -48,7 +48,7 @@ class Doctor {
             [typed = path] { return unreadable(TypedPath(typed).expand()); });
     }
     check_workload_paths();
-    return findings_;
+    return checks_;
   }
 
  private:
@@ -59,7 +59,7 @@ class Doctor {
     } catch (const std::runtime_error& error) {
       problem = error.what();
     }
-    findings_.push_back({site_.name, what, !problem, problem.value_or(""), problem ? remedy : ""});
+    checks_.push_back({site_.name, what, !problem, problem.value_or(""), problem ? remedy : ""});
     return !problem;
   }
 
@@ -104,7 +104,7 @@ class Doctor {
           return try_job(cluster, scheduler::smallest_job(cluster.site, gpu, kJobName, {.nodes = nodes}));
         }))
       return true;
-    findings_.back().remedy = remedy_for(findings_.back().problem);
+    checks_.back().remedy = remedy_for(checks_.back().problem);
     return false;
   }
 
@@ -118,7 +118,7 @@ class Doctor {
     }
     // If the plainest job is refused, every other is for the same reason.
     if (!check_request("a job with no GPU", cluster_, protocol::kNoGpu) &&
-        !contains(findings_.back().remedy, "discover"))
+        !contains(checks_.back().remedy, "discover"))
       return;
     for (const auto& gpu : spec::named_gpus(site_, {spec::kAllGpus})) {
       if (gpu != protocol::kNoGpu) check_request("a job with " + gpu, cluster_, gpu);
@@ -168,7 +168,7 @@ class Doctor {
                          spec::checked_lines(scheduler::search_path_lines(sweep_, cluster_)) + script};
     }
     const CommandResult result = run_command(shell, scheduler::kCommandTimeLimit);
-    return result.succeeded() ? std::nullopt : Problem(result.complaint());
+    return result.succeeded() ? std::nullopt : Problem(result.error_message());
   }
 
   // `where` tells apart the same program after different set-up lines.
@@ -232,13 +232,13 @@ class Doctor {
   const spec::Site& site_;
   std::unique_ptr<scheduler::Scheduler> scheduler_;
   TemporaryFolder scratch_;
-  std::vector<Finding> findings_;
+  std::vector<Check> checks_;
 };
 
 }  // namespace
 
-std::vector<Finding> examine_cluster(const store::Store& store, const spec::Sweep& sweep,
-                                     const spec::Cluster& cluster) {
+std::vector<Check> examine_cluster(const store::Store& store, const spec::Sweep& sweep,
+                                   const spec::Cluster& cluster) {
   spec::Sweep from_here = sweep;
   from_here.search_paths = scheduler::current_search_paths();
   return Doctor(store, from_here, cluster).examine();

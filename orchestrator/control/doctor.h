@@ -5,18 +5,18 @@
 
 namespace trawl::control {
 
-struct Finding {
+struct Check {
   std::string cluster;
   std::string check;
   bool ok = true;
   std::string problem;
   std::string remedy;
 
-  TRAWL_JSON(Finding, cluster, check, ok, problem, remedy)
+  TRAWL_JSON(Check, cluster, check, ok, problem, remedy)
 };
 
 // For a cluster that this machine submits to. Its workload may be empty.
-std::vector<Finding> examine_cluster(const store::Store& store, const spec::Sweep& sweep,
-                                     const spec::Cluster& cluster);
+std::vector<Check> examine_cluster(const store::Store& store, const spec::Sweep& sweep,
+                                   const spec::Cluster& cluster);
 
 }  // namespace trawl::control

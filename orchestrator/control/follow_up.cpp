@@ -31,7 +31,7 @@ Strings jobs_to_wait_for(const spec::Sweep& sweep, const store::Snapshot& snapsh
 void keep_waiting(const store::SweepFolder& folder, const spec::Sweep& sweep, const spec::Cluster& cluster,
                   const std::string& role, const std::vector<scheduler::StartAfter>& starts) {
   const spec::Site& site = cluster.site;
-  const store::JobState state{
+  const store::OpenJob state{
       .plan = scheduler::smallest_job(site, protocol::kNoGpu,
                                       fmt::format("trawl-{}-{}-{}", sweep.id, cluster.letter, role)),
       .submission_time = wall_time()};
@@ -39,10 +39,9 @@ void keep_waiting(const store::SweepFolder& folder, const spec::Sweep& sweep, co
   const auto scheduler = scheduler::make_scheduler(sweep, site);
 
   // One that is running is this process, or will come to this point itself.
-  std::vector<scheduler::Sighting> waiting = scheduler->survey({job}).sightings;
-  std::erase_if(waiting, [](const auto& sighting) {
-    return sighting.attempts.back().state != store::job_state::kQueued;
-  });
+  std::vector<scheduler::JobStatus> waiting = scheduler->poll({job}).statuses;
+  std::erase_if(waiting,
+                [](const auto& status) { return status.attempts.back().state != store::job_state::kQueued; });
   if (starts.empty() && !waiting.empty()) scheduler->cancel(waiting);
   if (starts.empty() || !waiting.empty()) return;
 

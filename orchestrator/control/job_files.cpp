@@ -31,47 +31,46 @@ void write_job_script(const plan::Context& context, const fs::path& store,
                                                                 job.state.plan, job.folder, command_line));
 }
 
-void write_batch(const plan::Context& context, const fs::path& store, const store::Database& database,
-                 const scheduler::Job& job, int number) {
-  if (job.folder.has_batch(number)) return;
-  const store::AssignedBatch assigned = store::load_batch(database, job.name(), number);
+void write_work(const plan::Context& context, const fs::path& store, const store::Database& database,
+                const scheduler::Job& job, int number) {
+  if (job.folder.has_work(number)) return;
+  const store::AssignedWork assigned = store::load_work(database, job.name(), number);
   const spec::Stage& stage = context.sweep.stages[assigned.stage];
   const spec::Workload& workload = context.cluster().workload;
   const spec::Site& site = context.site();
-  Batch batch{.command = workload.command,
-              .worker = store / site.worker,
-              .builtin = workload.builtin,
-              .cwd = workload.cwd,
-              .staging = workload.staging,
-              .local_disk = site.local_disk,
-              .mode = stage.mode,
-              .measure = stage.measure,
-              .patterns = workload.patterns,
-              .reporter = workload.reporter,
-              .reporter_folder = store / context.sweep.reporter,
-              .data = workload.data,
-              .cache = stage.cache,
-              .profile = stage.profile,
-              .code = context.cluster().code,
-              .launch = workload.launch,
-              .ranks = spec::rank_rules(context.sweep, context.cluster(), job.state.plan.gpu)};
+  WorkItem work{.command = workload.command,
+                .worker = store / site.worker,
+                .builtin = workload.builtin,
+                .cwd = workload.cwd,
+                .staging = workload.staging,
+                .local_disk = site.local_disk,
+                .mode = stage.mode,
+                .measure = stage.measure,
+                .patterns = workload.patterns,
+                .reporter = workload.reporter,
+                .reporter_folder = store / context.sweep.reporter,
+                .data = workload.data,
+                .cache = stage.cache,
+                .profile = stage.profile,
+                .code = context.cluster().code,
+                .launch = workload.launch,
+                .ranks = spec::rank_rules(context.sweep, context.cluster(), job.state.plan.gpu)};
   // A steady rate says nothing about another metric, so such a trial runs to its own end or to max_time.
-  if (stage.objective.metric != kRateMetric) batch.measure.within = 0;
-  for (const auto& trial : assigned.trials) batch.trials.push_back(order_for(site, job.state.plan, trial));
-  if (!batch.closes_queue()) {
+  if (stage.objective.metric != kRateMetric) work.measure.within = 0;
+  for (const auto& trial : assigned.trials) work.trials.push_back(order_for(site, job.state.plan, trial));
+  if (!work.closes_queue()) {
     const store::ClusterKey key{context.sweep.id, site.name};
-    batch.contest =
-        contest_for(site, job.state.plan, stage, store::load_outcomes(database, key, assigned.stage));
-    batch.default_params = context.cluster().default_params;
-    batch.has_result = store::has_any_result(database, key);
+    work.rules = rules_for(site, job.state.plan, stage, store::load_outcomes(database, key, assigned.stage));
+    work.default_params = context.cluster().default_params;
+    work.has_result = store::has_any_result(database, key);
     const Settings start = spec::starting_settings(context.cluster(), job.state.plan.gpu);
-    batch.has_own_timeout = start.contains(kTrialTimeout) || stage.fixed.contains(kTrialTimeout) ||
-                            is_one_of(kTrialTimeout, stage.space.names());
+    work.has_own_timeout = start.contains(kTrialTimeout) || stage.fixed.contains(kTrialTimeout) ||
+                           is_one_of(kTrialTimeout, stage.space.names());
     // The failures have been applied to the trials already, and must not stand in the way of a retry.
-    batch.precedents = plan::precedents_of(store::load_stages(database, key));
-    std::erase_if(batch.precedents, [](const Precedent& known) { return known.state != trial_state::kDone; });
+    work.precedents = plan::precedents_of(store::load_stages(database, key));
+    std::erase_if(work.precedents, [](const Precedent& known) { return known.state != trial_state::kDone; });
   }
-  job.folder.add_batch(number, batch);
+  job.folder.add_work(number, work);
 }
 
 }  // namespace trawl::control

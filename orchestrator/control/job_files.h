@@ -8,7 +8,7 @@ namespace trawl::control {
 
 void write_job_script(const plan::Context& context, const fs::path& store,
                       const scheduler::Scheduler& scheduler, const scheduler::Job& job);
-void write_batch(const plan::Context& context, const fs::path& store, const store::Database& database,
-                 const scheduler::Job& job, int number);
+void write_work(const plan::Context& context, const fs::path& store, const store::Database& database,
+                const scheduler::Job& job, int number);
 
 }  // namespace trawl::control

@@ -6,12 +6,12 @@
 namespace trawl::control {
 namespace {
 
-using scheduler::Sighting;
+using scheduler::JobStatus;
 namespace job_state = store::job_state;
 
 // Of the copies of a job: the one that claimed the work, else the likeliest to.
-const Sighting* choose_copy(const store::JobState& job, const std::vector<const Sighting*>& copies) {
-  const auto preference = [&](const Sighting* copy) {
+const JobStatus* choose_copy(const store::OpenJob& job, const std::vector<const JobStatus*>& copies) {
+  const auto preference = [&](const JobStatus* copy) {
     return std::tuple(copy->id == job.claimed_by, copy->live, copy->attempts.back().started.has_value(),
                       copy->id == job.scheduler_id);
   };
@@ -27,9 +27,9 @@ bool is_near_guess(std::optional<double> recorded, std::optional<double> guess, 
          std::abs(*guess - *recorded) < kMinute + kShareOfTheRest * std::abs(*guess - now);
 }
 
-void record_attempts(const plan::Context& context, const store::JobState& job, const Sighting& sighting,
+void record_attempts(const plan::Context& context, const store::OpenJob& job, const JobStatus& status,
                      store::Records& records) {
-  for (store::AttemptObserved attempt : sighting.attempts) {
+  for (store::AttemptObserved attempt : status.attempts) {
     attempt.job = job.plan.job;
     for (const auto& recorded : job.observed) {
       if (is_near_guess(recorded.expected_start, attempt.expected_start, context.now))
@@ -41,8 +41,7 @@ void record_attempts(const plan::Context& context, const store::JobState& job, c
 
 // For a job that the scheduler does not know.
 std::optional<Json> explain_absence(const plan::Context& context, const store::Snapshot& snapshot,
-                                    const store::JobState& job,
-                                    const std::function<std::string()>& log_tail) {
+                                    const store::OpenJob& job, const std::function<std::string()>& log_tail) {
   const bool was_seen = !job.observed.empty() || !job.claimed_by.empty();
   // A busy scheduler can take a while to list what it has accepted.
   if (!was_seen && context.now < job.submission_time + context.site().settle_time) return std::nullopt;
@@ -59,16 +58,16 @@ std::optional<Json> explain_absence(const plan::Context& context, const store::S
 }  // namespace
 
 Observation observe_job(const plan::Context& context, const store::Snapshot& snapshot,
-                        const store::JobState& job, const std::vector<Sighting>& sightings,
+                        const store::OpenJob& job, const std::vector<JobStatus>& statuses,
                         const std::function<std::string()>& log_tail) {
-  std::vector<const Sighting*> copies;
-  for (const Sighting& sighting : sightings) {
-    if (sighting.name == job.plan.job) copies.push_back(&sighting);
+  std::vector<const JobStatus*> copies;
+  for (const JobStatus& status : statuses) {
+    if (status.name == job.plan.job) copies.push_back(&status);
   }
-  const Sighting* chosen = choose_copy(job, copies);
+  const JobStatus* chosen = choose_copy(job, copies);
 
   Observation observation;
-  for (const Sighting* copy : copies) {
+  for (const JobStatus* copy : copies) {
     const bool is_spare = !job.claimed_by.empty() && copy != chosen;
     if (copy->live && (is_spare || plan::should_cancel(snapshot, job)))
       observation.to_cancel.push_back(*copy);

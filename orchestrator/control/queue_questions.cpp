@@ -15,7 +15,7 @@ constexpr std::size_t kMostWaitsInAGroup = 1000;
 Json ask_there(const spec::Site& site, const std::string& kind, Json details) {
   details["site"] = site;
   details["site"]["ssh"] = "";
-  return Json::parse(remote::send_errand({site}, kind, details));
+  return Json::parse(remote::remote_call({site}, kind, details));
 }
 
 // Of two records of one attempt, the earlier in the list.

@@ -14,7 +14,7 @@ namespace trawl::control {
 namespace {
 
 // After a change the scheduler is asked this share of poll_interval later, then half as often each time.
-constexpr double kFirstSurveyShare = 1.0 / 16;
+constexpr double kFirstPollShare = 1.0 / 16;
 constexpr std::int64_t kLogTailBytes = 300;
 
 std::string last_line(const fs::path& path) {
@@ -34,7 +34,7 @@ Reconciler::Reconciler(const store::SweepFolder& folder, const spec::Sweep& swee
       site_(sweep.clusters[position].site),
       reusable_(read_reusable(folder, site_.name)),
       files_can_lag_(store::Store(folder.store()).is_shared()),
-      ledger_(folder, site_.name, lease, database),
+      journal_(folder, site_.name, lease, database),
       scheduler_(scheduler::make_scheduler(sweep, site_)) {}
 
 plan::Context Reconciler::context() const {
@@ -58,8 +58,8 @@ const store::Waits& Reconciler::waits_of_reused(const std::string& sweep) {
 
 plan::Context Reconciler::context_for_deciding() {
   plan::Context now = context();
-  if (!ledger_.snapshot().outcomes) return now;
-  for (const auto& sweep : Strings(ledger_.snapshot().reused_sweeps))
+  if (!journal_.snapshot().outcomes) return now;
+  for (const auto& sweep : Strings(journal_.snapshot().reused_sweeps))
     std::ranges::copy(waits_of_reused(sweep), std::back_inserter(now.other_waits));
   try {
     now.other_waits =
@@ -70,20 +70,20 @@ plan::Context Reconciler::context_for_deciding() {
   return now;
 }
 
-scheduler::Job Reconciler::job_of(const store::JobState& state) const {
+scheduler::Job Reconciler::job_of(const store::OpenJob& state) const {
   return {state, folder_.job(site_.name, state.plan.job)};
 }
 
 void Reconciler::pass() {
-  ledger_.refresh();
-  for (plan::Context now = context(); ledger_.snapshot().retries < std::ssize(now.requests.retries);) {
-    const auto failures = store::load_failures(ledger_.database(), {sweep_.id, now.site().name});
-    ledger_.commit({plan::accept_retry(now, ledger_.snapshot(), failures)});
+  journal_.refresh();
+  for (plan::Context now = context(); journal_.snapshot().retries < std::ssize(now.requests.retries);) {
+    const auto failures = store::load_failures(journal_.database(), {sweep_.id, now.site().name});
+    journal_.commit({plan::accept_retry(now, journal_.snapshot(), failures)});
   }
   decide();
-  if (ledger_.snapshot().finished) return;
+  if (journal_.snapshot().finished) return;
   write_files();
-  survey_if_due();
+  poll_if_due();
   decide();
   write_files();
   submit_unsent();
@@ -93,8 +93,8 @@ void Reconciler::pass() {
   submit_unsent();
 }
 
-void Reconciler::survey_if_due() {
-  const store::Snapshot& snapshot = ledger_.snapshot();
+void Reconciler::poll_if_due() {
+  const store::Snapshot& snapshot = journal_.snapshot();
   std::string activity;
   for (const auto& job : snapshot.jobs) {
     if (job.is_with_scheduler())
@@ -105,68 +105,69 @@ void Reconciler::survey_if_due() {
   const double poll_interval = site_.poll_interval;
   if (activity != activity_) {
     activity_ = activity;
-    survey_interval_ = std::clamp(site_.min_poll_interval, poll_interval * kFirstSurveyShare, poll_interval);
-    next_survey_ = std::min(next_survey_, steady_time() + survey_interval_);
+    poll_interval_ = std::clamp(site_.min_poll_interval, poll_interval * kFirstPollShare, poll_interval);
+    next_poll_ = std::min(next_poll_, steady_time() + poll_interval_);
   }
-  if (steady_time() < next_survey_) return;
-  survey();
-  next_survey_ = steady_time() + survey_interval_;
-  survey_interval_ = std::min(poll_interval, 2 * survey_interval_);
+  if (steady_time() < next_poll_) return;
+  poll();
+  next_poll_ = steady_time() + poll_interval_;
+  poll_interval_ = std::min(poll_interval, 2 * poll_interval_);
 }
 
-void Reconciler::survey() {
+void Reconciler::poll() {
   // The time before asking: a job counts as absent only in an answer given after its settle_time.
   const plan::Context before = context();
   std::vector<scheduler::Job> jobs;
-  for (const auto& job : ledger_.snapshot().jobs) {
+  for (const auto& job : journal_.snapshot().jobs) {
     if (job.is_with_scheduler()) jobs.push_back(job_of(job));
   }
-  scheduler::Survey survey;
+  scheduler::Poll poll;
   try {
-    survey = scheduler_->survey(jobs);
+    poll = scheduler_->poll(jobs);
   } catch (const Failure& failure) {
-    if (ledger_.snapshot().trouble != failure.what())
-      ledger_.commit({before.record(store::SchedulerTrouble{failure.what()})});
+    if (journal_.snapshot().trouble != failure.what())
+      journal_.commit({before.record(store::SchedulerError{failure.what()})});
     return;
   }
   // A job that the scheduler has seen end wrote its journal before that.
-  ledger_.refresh();
-  const store::Snapshot& snapshot = ledger_.snapshot();
+  journal_.refresh();
+  const store::Snapshot& snapshot = journal_.snapshot();
   store::Records records;
-  std::vector<scheduler::Sighting> to_cancel;
-  if (snapshot.trouble) records.push_back(before.record(store::SchedulerTrouble{}));
-  std::map<std::string, std::vector<scheduler::Sighting>> sightings;
-  for (const auto& sighting : survey.sightings) sightings[sighting.name].push_back(sighting);
+  std::vector<scheduler::JobStatus> to_cancel;
+  if (snapshot.trouble) records.push_back(before.record(store::SchedulerError{}));
+  std::map<std::string, std::vector<scheduler::JobStatus>> statuses;
+  for (const auto& status : poll.statuses) statuses[status.name].push_back(status);
   for (const auto& job : snapshot.jobs) {
     if (!job.is_with_scheduler()) continue;
-    Observation seen = observe_job(before, snapshot, job, sightings[job.plan.job],
+    Observation seen = observe_job(before, snapshot, job, statuses[job.plan.job],
                                    [&] { return last_line(job_of(job).folder.job_log()); });
     std::ranges::move(seen.records, std::back_inserter(records));
     std::ranges::move(seen.to_cancel, std::back_inserter(to_cancel));
   }
-  ledger_.commit(records);
-  for (const auto& text : survey.notices) notify(text);
+  journal_.commit(records);
+  for (const auto& text : poll.notices) notify(text);
   if (!to_cancel.empty()) scheduler_->cancel(to_cancel);
 }
 
 void Reconciler::decide() {
-  for (store::Records records; !(records = plan::decide(context_for_deciding(), ledger_.snapshot())).empty();)
-    ledger_.commit(records);
+  for (store::Records records;
+       !(records = plan::decide(context_for_deciding(), journal_.snapshot())).empty();)
+    journal_.commit(records);
 }
 
 void Reconciler::write_files() {
-  for (const auto& state : ledger_.snapshot().jobs) {
+  for (const auto& state : journal_.snapshot().jobs) {
     int& written = written_[state.plan.job];
-    if (state.left || written == state.batches) continue;
+    if (state.left || written == state.work_items) continue;
     if (written == 0) write_job_script(context(), folder_.store(), *scheduler_, job_of(state));
-    for (; written < state.batches; ++written)
-      write_batch(context(), folder_.store(), ledger_.database(), job_of(state), written + 1);
+    for (; written < state.work_items; ++written)
+      write_work(context(), folder_.store(), journal_.database(), job_of(state), written + 1);
   }
 }
 
 void Reconciler::submit_unsent() {
   // A copy, which is kept up by hand. Loading it after each submission would take the square of their number.
-  store::Snapshot snapshot = ledger_.snapshot();
+  store::Snapshot snapshot = journal_.snapshot();
   const auto earlier_submission = last_submission_;
   for (auto& job : snapshot.jobs) {
     // One queue may be full or closed while another is not.
@@ -176,15 +177,15 @@ void Reconciler::submit_unsent() {
     if (last_submission_) sleep_for(*last_submission_ + site_.submit_interval - steady_time());
     if (!submit(job)) next_submission = steady_time() + site_.poll_interval;
   }
-  if (last_submission_ != earlier_submission) ledger_.refresh();
+  if (last_submission_ != earlier_submission) journal_.refresh();
 }
 
 // False if the scheduler is in no state to take another job now. Notes in `job` whether it may be queued.
-bool Reconciler::submit(store::JobState& job) {
+bool Reconciler::submit(store::OpenJob& job) {
   using Result = scheduler::Submission::Result;
   const std::string& name = job.plan.job;
   const auto commit = [&](const auto& record) {
-    ledger_.commit_without_snapshot({context().record(record)});
+    journal_.commit_without_snapshot({context().record(record)});
   };
   commit(store::SubmissionChanged{name, store::submission::kSending});
   const scheduler::Submission answer = scheduler_->submit(job_of(job), {});
@@ -212,7 +213,7 @@ bool Reconciler::submit(store::JobState& job) {
 }
 
 void Reconciler::notify(const std::string& text) {
-  if (!is_one_of(text, ledger_.snapshot().notices)) ledger_.commit({context().record(store::Notice{text})});
+  if (!is_one_of(text, journal_.snapshot().notices)) journal_.commit({context().record(store::Notice{text})});
 }
 
 }  // namespace trawl::control

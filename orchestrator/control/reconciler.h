@@ -2,7 +2,7 @@
 // What it keeps in memory only saves work, so it can be killed at any instruction and run again.
 #pragma once
 
-#include "orchestrator/control/ledger.h"
+#include "orchestrator/control/cluster_journal.h"
 #include "orchestrator/plan/context.h"
 #include "orchestrator/scheduler/scheduler.h"
 
@@ -19,13 +19,13 @@ class Reconciler {
   plan::Context context() const;
   plan::Context context_for_deciding();
   const store::Waits& waits_of_reused(const std::string& sweep);
-  scheduler::Job job_of(const store::JobState& state) const;
-  void survey_if_due();
-  void survey();
+  scheduler::Job job_of(const store::OpenJob& state) const;
+  void poll_if_due();
+  void poll();
   void decide();
   void write_files();
   void submit_unsent();
-  bool submit(store::JobState& job);
+  bool submit(store::OpenJob& job);
   void notify(const std::string& text);
 
   const store::SweepFolder& folder_;
@@ -34,7 +34,7 @@ class Reconciler {
   const spec::Site& site_;
   plan::Reusable reusable_;
   bool files_can_lag_;
-  Ledger ledger_;
+  ClusterJournal journal_;
   std::unique_ptr<scheduler::Scheduler> scheduler_;
 
   // By the sweep that results were taken from.
@@ -43,8 +43,8 @@ class Reconciler {
   std::map<std::string, int> written_;
   // What the jobs were last known to be doing. A change makes the scheduler worth asking soon.
   std::string activity_;
-  double survey_interval_ = 0;
-  double next_survey_ = 0;
+  double poll_interval_ = 0;
+  double next_poll_ = 0;
   // By partition.
   std::map<std::string, double> next_submission_;
   std::optional<double> last_submission_;

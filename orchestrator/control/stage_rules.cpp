@@ -47,10 +47,10 @@ TrialOrder order_for(const spec::Site& site, const store::JobPlanned& job, const
           .node_cpus = job.resources.cpus_per_node()};
 }
 
-Contest contest_for(const spec::Site& site, const store::JobPlanned& job, const spec::Stage& stage,
-                    const std::vector<store::TrialOutcome>& finished) {
-  Contest contest{stage.objective, stage.tolerance, stage.remeasure, stage.adaptive ? stage.space : Space{},
-                  stage.seed};
+StageRules rules_for(const spec::Site& site, const store::JobPlanned& job, const spec::Stage& stage,
+                     const std::vector<store::TrialOutcome>& finished) {
+  StageRules rules{stage.objective, stage.tolerance, stage.remeasure, stage.adaptive ? stage.space : Space{},
+                   stage.seed};
   for (const auto& outcome : finished) {
     // The runner may come to measure it again, so it is told only of those that its job can hold.
     const bool fits = outcome.resources.cpus <= job.resources.cpus &&
@@ -59,15 +59,14 @@ Contest contest_for(const spec::Site& site, const store::JobPlanned& job, const 
     const bool matters = stage.adaptive || outcome.state == trial_state::kOutOfMemory ||
                          (outcome.state == trial_state::kDone && stage.remeasure > 0);
     if (fits && matters && spec::allocated_gpu(site, outcome.gpu) == job.gpu)
-      contest.known.push_back(as_known(site, job, outcome));
+      rules.known.push_back(as_known(site, job, outcome));
   }
-  if (stage.adaptive) return contest;
-  std::ranges::stable_sort(contest.known, std::greater(),
+  if (stage.adaptive) return rules;
+  std::ranges::stable_sort(rules.known, std::greater(),
                            [](const KnownTrial& trial) { return trial.result.samples_per_s; });
-  if (contest.known.size() > 2 * kMostRivalsPassedOn)
-    contest.known.erase(contest.known.begin() + kMostRivalsPassedOn,
-                        contest.known.end() - kMostRivalsPassedOn);
-  return contest;
+  if (rules.known.size() > 2 * kMostRivalsPassedOn)
+    rules.known.erase(rules.known.begin() + kMostRivalsPassedOn, rules.known.end() - kMostRivalsPassedOn);
+  return rules;
 }
 
 }  // namespace trawl::control

@@ -8,7 +8,7 @@ namespace trawl::control {
 TrialOrder order_for(const spec::Site& site, const store::JobPlanned& job, const store::TrialPlanned& trial);
 
 // `finished` are the stage's results so far.
-Contest contest_for(const spec::Site& site, const store::JobPlanned& job, const spec::Stage& stage,
-                    const std::vector<store::TrialOutcome>& finished);
+StageRules rules_for(const spec::Site& site, const store::JobPlanned& job, const spec::Stage& stage,
+                     const std::vector<store::TrialOutcome>& finished);
 
 }  // namespace trawl::control

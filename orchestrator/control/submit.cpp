@@ -90,14 +90,14 @@ store::SweepFolder submit_sweep(const store::Store& store, spec::Sweep sweep) {
     // A copy may come without its history.
     cluster.code = cluster.copy.empty() ? Json() : describe_code(fs::path(sweep.file).parent_path());
     if (cluster.site.is_remote())
-      remote::send_errand(cluster, "adopt", part_for(sweep, cluster), fs::path(sweep.file).parent_path());
+      remote::remote_call(cluster, "adopt", part_for(sweep, cluster), fs::path(sweep.file).parent_path());
   }
   defer_interruptions();
   store::SweepFolder folder = freeze(store, sweep);
   // The first jobs go in from here, so that a refusal reaches the user at once.
   if (const auto controller = Controller::take_over(folder)) {
-    if (const auto fault = controller->pass())
-      throw Failure(*fault + "; once that is mended, run 'trawl resume'");
+    if (const auto error = controller->pass())
+      throw Failure(*error + "; once that is mended, run 'trawl resume'");
     controller->hand_back();
     if (controller->finished()) return folder;
   }

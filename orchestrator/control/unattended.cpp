@@ -40,19 +40,19 @@ void arrange_follow_ups(const store::SweepFolder& folder, const spec::Sweep& swe
 void control_to_the_end(const store::SweepFolder& folder) {
   std::unique_ptr<Controller> controller;
   for (std::optional<std::string> reported;; sleep_for(pause_between_passes(folder))) {
-    std::optional<std::string> fault;
+    std::optional<std::string> error;
     try {
       if (!controller && !(controller = Controller::take_over(folder))) return;
-      fault = controller->pass();
-    } catch (const std::runtime_error& error) {
+      error = controller->pass();
+    } catch (const std::runtime_error& thrown) {
       // It has lost the lease, or could not take it, as on a full disk.
       controller.reset();
-      fault = error.what();
+      error = thrown.what();
       if (!fs::exists(folder.spec_file())) return;
     }
     // Not with fmt, which throws when the log's disk is full.
-    if (fault && fault != reported) std::fprintf(stderr, "trawl: %s\n", fault->c_str());
-    reported = fault;
+    if (error && error != reported) std::fprintf(stderr, "trawl: %s\n", error->c_str());
+    reported = error;
     if (!controller || !controller->finished()) continue;
     controller->hand_back();
     // A retry asked for just now saw a live controller, and started none.
@@ -62,13 +62,13 @@ void control_to_the_end(const store::SweepFolder& folder) {
 }
 
 void advance(const store::SweepFolder& folder, Reach reach) {
-  std::optional<std::string> fault;
+  std::optional<std::string> error;
   if (const auto controller = Controller::take_over(folder, reach)) {
-    fault = controller->pass();
+    error = controller->pass();
     controller->hand_back();
   }
   arrange_follow_ups(folder, folder.read_spec());
-  if (fault) throw Failure(*fault);
+  if (error) throw Failure(*error);
 }
 
 bool wants_detached_controller(const spec::Sweep& sweep) {

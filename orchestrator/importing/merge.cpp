@@ -103,7 +103,7 @@ std::int64_t checksum_of_files(const fs::path& folder) {
 void check_winners(const store::Database& database, const spec::Sweep& sweep,
                    const store::TrialEnds& trials) {
   for (const spec::Cluster& cluster : sweep.clusters) {
-    for (const store::StageState& stage : store::load_stages(database, {sweep.id, cluster.site.name})) {
+    for (const store::OpenedStage& stage : store::load_stages(database, {sweep.id, cluster.site.name})) {
       if (!stage.decision) continue;
       for (const store::Winner& winner : stage.decision->winners) {
         if (!trials.contains(winner.trial)) throw BadInput("a stage's winner is not one of its trials");
@@ -199,7 +199,7 @@ Json merge_sweeps(const store::Store& store, std::vector<FoundSweep> sweeps, con
     try {
       reports.push_back(prepare(std::move(sweeps[i]), store.sweep(ids[i]),
                                 store::SweepFolder(drafts.path() / ids[i]), database, origin));
-    } catch (const Damage& damage) {
+    } catch (const CorruptData& damage) {
       // The draft is a copy, in a folder that the user will never see.
       throw BadInput(
           fmt::format("{}: {}. Nothing was imported", origin,

@@ -24,9 +24,9 @@ void check_resources_within(const Json& holder) {
 void check_record_fields(const Json& record) {
   check_as_its_type<AttemptStarted, DataStaged, TrialStarted, TrialEnded, TrialsUnused, AttemptEnded,
                     store::TrialPlanned, store::TrialReused, store::StageOpened, store::StageDecided,
-                    store::JobPlanned, store::BatchAssigned, store::SubmissionChanged, store::AttemptObserved,
+                    store::JobPlanned, store::WorkAssigned, store::SubmissionChanged, store::AttemptObserved,
                     store::JobWithdrawn, store::JobLeft, store::JobEnded, store::TrialsAbandoned,
-                    store::RetryAccepted, store::CancelAccepted, store::SchedulerTrouble, store::Notice,
+                    store::RetryAccepted, store::CancelAccepted, store::SchedulerError, store::Notice,
                     store::ClusterFinished>(record);
   check_resources_within(record);
   for (const Json& winner : record.value("winners", Json())) check_resources_within(winner);

@@ -37,7 +37,7 @@ std::optional<std::string> another_gpu(const Context& context, std::size_t stage
 }  // namespace
 
 store::Records try_baseline_elsewhere(const Context& context, const store::Snapshot& snapshot) {
-  const std::vector<store::StageState> earlier(snapshot.stages.begin(), snapshot.stages.end() - 1);
+  const std::vector<store::OpenedStage> earlier(snapshot.stages.begin(), snapshot.stages.end() - 1);
   const spec::Stage& stage = context.sweep.stages[earlier.size()];
   const auto& outcomes = snapshot.outcomes.value();
   const auto is_in_doubt = [&](const store::TrialOutcome& trial) {

@@ -15,7 +15,7 @@ namespace {
 using store::Records;
 using store::Snapshot;
 
-bool lacks_winner(const store::StageState& stage) {
+bool lacks_winner(const store::OpenedStage& stage) {
   return stage.decision && stage.decision->winners.empty() && !stage.decision->skipped;
 }
 
@@ -25,7 +25,7 @@ bool has_undecided_stage(const Snapshot& snapshot) {
 
 bool has_no_more_stages(const Context& context, const Snapshot& snapshot) {
   if (snapshot.stages.empty() || has_undecided_stage(snapshot)) return false;
-  const store::StageState& last = snapshot.stages.back();
+  const store::OpenedStage& last = snapshot.stages.back();
   // The sweep can do without the result of a stage that hands nothing on, but not without a program.
   const bool is_dead_end =
       lacks_winner(last) && (context.sweep.stages[snapshot.stages.size() - 1].hands_on() ||
@@ -78,15 +78,15 @@ Records advance_stage(const Context& context, const Snapshot& snapshot) {
   const Precedents precedents = precedents_of(snapshot.stages);
   for (auto& trial : expand_stage(context, snapshot.stages)) {
     const auto reused = earlier_result(context, trial);
-    const auto refusal =
+    const auto not_run =
         reused || trial.skip ? std::nullopt : known_failure(context, snapshot.stages, precedents, trial);
-    if (refusal && refusal->state == trial_state::kSkipped) trial.skip = refusal->cause;
+    if (not_run && not_run->state == trial_state::kSkipped) trial.skip = not_run->cause;
     records.push_back(context.record(trial));
     if (reused) records.push_back(context.record(*reused));
     // As a failure, which a retry takes up again.
-    if (refusal && !trial.skip)
+    if (not_run && !trial.skip)
       records.push_back(
-          context.record(store::TrialsAbandoned{{trial.trial}, refusal->state, refusal->cause}));
+          context.record(store::TrialsAbandoned{{trial.trial}, not_run->state, not_run->cause}));
     opened.last_trial = trial.number;
   }
   records.push_back(context.record(opened));
@@ -99,8 +99,8 @@ Records abandon_trials_without_steps(const Context& context, const Snapshot& sna
   for (const store::TrialPlanned& trial : snapshot.unstarted) {
     const TrialSetup setup{context.sweep.stages[trial.stage].mode, trial.gpu, trial.params, trial.env,
                            trial.resources};
-    if (const auto refusal = find_refusal(snapshot.without_steps, setup, {})) {
-      by_cause.try_emplace(refusal->cause, store::TrialsAbandoned{{}, refusal->state, refusal->cause})
+    if (const auto not_run = reason_not_to_run(snapshot.without_steps, setup, {})) {
+      by_cause.try_emplace(not_run->cause, store::TrialsAbandoned{{}, not_run->state, not_run->cause})
           .first->second.trials.push_back(trial.trial);
     }
   }
@@ -109,16 +109,16 @@ Records abandon_trials_without_steps(const Context& context, const Snapshot& sna
   return records;
 }
 
-bool is_handing_back(const store::JobState& job) {
+bool is_handing_back(const store::OpenJob& job) {
   return job.withdrawn && job.withdrawn->withdrawal == store::withdrawal::kNotNeeded;
 }
 
-bool is_waiting(const store::JobState& job) {
+bool is_waiting(const store::OpenJob& job) {
   return job.has_open_trials && !job.left && !job.withdrawn && !job.runner_started &&
          (job.observed.empty() || !job.observed.back().started);
 }
 
-bool has_waited_too_long(const Context& context, const Snapshot& snapshot, const store::JobState& job) {
+bool has_waited_too_long(const Context& context, const Snapshot& snapshot, const store::OpenJob& job) {
   const auto& limit = context.sweep.stages[snapshot.stages.size() - 1].max_wait;
   // While the scheduler is silent the job may well have started.
   return limit && job.waiting_since && !snapshot.trouble && !context.site().is_local() &&
@@ -126,9 +126,9 @@ bool has_waited_too_long(const Context& context, const Snapshot& snapshot, const
 }
 
 // So that ten thousand waiting jobs are not each compared with all the others.
-std::vector<const store::JobState*> jobs_where(const Snapshot& snapshot,
-                                               const std::function<bool(const store::JobState&)>& holds) {
-  std::vector<const store::JobState*> jobs;
+std::vector<const store::OpenJob*> jobs_where(const Snapshot& snapshot,
+                                              const std::function<bool(const store::OpenJob&)>& holds) {
+  std::vector<const store::OpenJob*> jobs;
   for (const auto& job : snapshot.jobs) {
     if (holds(job)) jobs.push_back(&job);
   }
@@ -163,7 +163,7 @@ Records release_idle_jobs(const Context& context, const Snapshot& snapshot) {
     const auto will_hand_to_it = [&](const auto* other) { return can_stand_in(context, job, *other); };
     if (std::ranges::any_of(handing_back, will_hand_to_it)) continue;
     if (!job.closed && !job.left && !job.has_open_trials)
-      records.push_back(context.record(store::BatchAssigned{job.plan.job, job.batches + 1}));
+      records.push_back(context.record(store::WorkAssigned{job.plan.job, job.work_items + 1}));
   }
   return records;
 }
@@ -224,14 +224,14 @@ Json accept_retry(const Context& context, const Snapshot& snapshot,
   return context.record(accepted);
 }
 
-bool should_cancel(const Snapshot& snapshot, const store::JobState& job) {
+bool should_cancel(const Snapshot& snapshot, const store::OpenJob& job) {
   if (job.left || job.departure == departure::kQueueClosed) return false;
   if (job.withdrawn) return true;
   // A running job leaves by itself when it finds its queue closed.
   return (snapshot.cancelled && !(job.closed && job.is_working())) || (job.closed && !job.runner_started);
 }
 
-bool has_room_for(const Context& context, const store::Snapshot& snapshot, const store::JobState& job) {
+bool has_room_for(const Context& context, const store::Snapshot& snapshot, const store::OpenJob& job) {
   int everywhere = 0;
   int in_partition = 0;
   for (const auto& other : snapshot.jobs) {

@@ -14,9 +14,9 @@ Json accept_retry(const Context& context, const store::Snapshot& snapshot,
                   const std::vector<store::FailedTrial>& failures);
 
 // Whether the scheduler should be told to end the job.
-bool should_cancel(const store::Snapshot& snapshot, const store::JobState& job);
+bool should_cancel(const store::Snapshot& snapshot, const store::OpenJob& job);
 
 // Whether the caps of the sweep, the site and the partition leave room to submit it.
-bool has_room_for(const Context& context, const store::Snapshot& snapshot, const store::JobState& job);
+bool has_room_for(const Context& context, const store::Snapshot& snapshot, const store::OpenJob& job);
 
 }  // namespace trawl::plan

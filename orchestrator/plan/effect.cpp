@@ -80,7 +80,7 @@ bool is_in_question(const store::TrialOutcome& trial, const std::string& name) {
 }  // namespace
 
 std::vector<store::TrialOutcome> skip_ineffective(const spec::Sweep& sweep,
-                                                  const std::vector<store::StageState>& stages,
+                                                  const std::vector<store::OpenedStage>& stages,
                                                   std::size_t number,
                                                   std::vector<store::TrialOutcome> outcomes) {
   // The standard protocol may have come to sweep sizes in place of scales.

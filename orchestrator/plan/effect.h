@@ -10,7 +10,7 @@ namespace trawl::plan {
 // rightly divide a value among its ranks or steps, so one trial alone shows nothing: each is compared with
 // the others, and with the winners of the stages before it.
 std::vector<store::TrialOutcome> skip_ineffective(const spec::Sweep& sweep,
-                                                  const std::vector<store::StageState>& stages,
+                                                  const std::vector<store::OpenedStage>& stages,
                                                   std::size_t number,
                                                   std::vector<store::TrialOutcome> outcomes);
 

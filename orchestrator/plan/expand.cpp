@@ -9,13 +9,13 @@
 namespace trawl::plan {
 namespace {
 
+using store::OpenedStage;
 using store::StageDecided;
-using store::StageState;
 
 // The latest stage that handed something on and meets the condition.
 template <typename Condition>
-const StageState* latest(const Context& context, const std::vector<StageState>& earlier,
-                         Condition condition) {
+const OpenedStage* latest(const Context& context, const std::vector<OpenedStage>& earlier,
+                          Condition condition) {
   for (std::size_t i = earlier.size(); i-- > 0;) {
     const auto& decision = earlier[i].decision;
     if (context.sweep.stages[i].hands_on() && decision && !decision->winners.empty() && condition(earlier[i]))
@@ -24,12 +24,12 @@ const StageState* latest(const Context& context, const std::vector<StageState>& 
   return nullptr;
 }
 
-const StageState* previous(const Context& context, const std::vector<StageState>& earlier) {
-  return latest(context, earlier, [](const StageState&) { return true; });
+const OpenedStage* previous(const Context& context, const std::vector<OpenedStage>& earlier) {
+  return latest(context, earlier, [](const OpenedStage&) { return true; });
 }
 
-Strings recommended_gpus(const Context& context, const std::vector<StageState>& earlier) {
-  const auto compares = [&](const StageState& stage) {
+Strings recommended_gpus(const Context& context, const std::vector<OpenedStage>& earlier) {
+  const auto compares = [&](const OpenedStage& stage) {
     return stage.gpus.size() > 1 && !context.sweep.stages[&stage - earlier.data()].hands_on_only_env();
   };
   if (const auto* comparison = latest(context, earlier, compares)) return comparison->decision->recommended;
@@ -37,7 +37,7 @@ Strings recommended_gpus(const Context& context, const std::vector<StageState>& 
   return {protocol::kNoGpu};
 }
 
-std::optional<std::string> lack_of_gpu_memory(const Context& context, const std::vector<StageState>& earlier,
+std::optional<std::string> lack_of_gpu_memory(const Context& context, const std::vector<OpenedStage>& earlier,
                                               const store::TrialPlanned& trial) {
   const spec::GpuType* type = context.site().find_gpu(trial.gpu);
   const auto trains = [&](std::size_t stage) {
@@ -72,7 +72,7 @@ Settings largest_swept_resources(const spec::Stage& stage, const Settings& setti
 }
 
 // Visits one trial again and again, with each configuration's values.
-void for_each_configuration_on(const Context& context, const std::vector<StageState>& earlier,
+void for_each_configuration_on(const Context& context, const std::vector<OpenedStage>& earlier,
                                const std::string& gpu,
                                const std::function<void(store::TrialPlanned&)>& visit) {
   const FittedStage fitted = fit_stage(context, earlier);
@@ -113,7 +113,7 @@ void for_each_configuration_on(const Context& context, const std::vector<StageSt
 
 }  // namespace
 
-Strings stage_gpus(const Context& context, const std::vector<StageState>& earlier) {
+Strings stage_gpus(const Context& context, const std::vector<OpenedStage>& earlier) {
   const Strings list = fit_stage(context, earlier).stage.gpus;
   Strings names = list;
   if (list.empty() || is_one_of(spec::kRecommendedGpus, list))
@@ -121,9 +121,9 @@ Strings stage_gpus(const Context& context, const std::vector<StageState>& earlie
   return spec::named_gpus(context.site(), names);
 }
 
-Settings inherited_settings(const Context& context, const std::vector<StageState>& earlier,
+Settings inherited_settings(const Context& context, const std::vector<OpenedStage>& earlier,
                             const std::string& gpu) {
-  const StageState* last = previous(context, earlier);
+  const OpenedStage* last = previous(context, earlier);
   if (last == nullptr) return Settings::object();
   const auto& winners = last->decision->winners;
   const auto same_gpu = std::ranges::find(winners, gpu, &store::Winner::gpu);
@@ -144,7 +144,7 @@ double trial_timeout(const spec::Stage& stage, const Settings& settings) {
   return settings.value(kTrialTimeout, std::max(10 * kMinute, 2 * stage.measure.max_time + 5 * kMinute));
 }
 
-void for_each_trial(const Context& context, const std::vector<StageState>& earlier,
+void for_each_trial(const Context& context, const std::vector<OpenedStage>& earlier,
                     const std::function<void(const store::TrialPlanned&)>& visit) {
   std::int64_t number = earlier.empty() ? 0 : earlier.back().last_trial;
   // Repeats go round by round, so that a slow spell of the machine does not fall on one configuration.
@@ -163,7 +163,7 @@ void for_each_trial(const Context& context, const std::vector<StageState>& earli
 }
 
 std::optional<store::TrialPlanned> first_trial_on(const Context& context,
-                                                  const std::vector<StageState>& earlier,
+                                                  const std::vector<OpenedStage>& earlier,
                                                   const std::string& gpu) {
   std::optional<store::TrialPlanned> first;
   for_each_configuration_on(context, earlier, gpu, [&](const store::TrialPlanned& trial) {
@@ -173,7 +173,7 @@ std::optional<store::TrialPlanned> first_trial_on(const Context& context,
 }
 
 std::vector<store::TrialPlanned> expand_stage(const Context& context,
-                                              const std::vector<StageState>& earlier) {
+                                              const std::vector<OpenedStage>& earlier) {
   std::vector<store::TrialPlanned> trials;
   for_each_trial(context, earlier, [&](const store::TrialPlanned& trial) { trials.push_back(trial); });
   return trials;

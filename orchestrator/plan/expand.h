@@ -6,21 +6,21 @@
 namespace trawl::plan {
 
 // `earlier` holds the stages before it, all decided. Types that the cluster lacks are left out.
-Strings stage_gpus(const Context& context, const std::vector<store::StageState>& earlier);
+Strings stage_gpus(const Context& context, const std::vector<store::OpenedStage>& earlier);
 
 // What the previous stage's winner hands to a trial on that GPU type.
-Settings inherited_settings(const Context& context, const std::vector<store::StageState>& earlier,
+Settings inherited_settings(const Context& context, const std::vector<store::OpenedStage>& earlier,
                             const std::string& gpu);
 
 // The trials of the stage that follows `earlier`.
-void for_each_trial(const Context& context, const std::vector<store::StageState>& earlier,
+void for_each_trial(const Context& context, const std::vector<store::OpenedStage>& earlier,
                     const std::function<void(const store::TrialPlanned&)>& visit);
 std::vector<store::TrialPlanned> expand_stage(const Context& context,
-                                              const std::vector<store::StageState>& earlier);
+                                              const std::vector<store::OpenedStage>& earlier);
 
 // Without its id and number. Nothing if the stage excludes that type.
 std::optional<store::TrialPlanned> first_trial_on(const Context& context,
-                                                  const std::vector<store::StageState>& earlier,
+                                                  const std::vector<store::OpenedStage>& earlier,
                                                   const std::string& gpu);
 
 // About how many more runs it takes to measure the leaders among so many trials again.

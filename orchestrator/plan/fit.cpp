@@ -8,7 +8,7 @@ namespace trawl::plan {
 namespace {
 
 // A trial that failed may have done so before it came to read its parameters.
-std::optional<Precedent> first_look(const std::vector<store::StageState>& earlier) {
+std::optional<Precedent> first_look(const std::vector<store::OpenedStage>& earlier) {
   const Precedents precedents = precedents_of(earlier);
   auto found = std::ranges::find(precedents, trial_state::kDone, &Precedent::state);
   if (found == precedents.end())
@@ -74,9 +74,9 @@ std::optional<std::string> why_it_cannot_apply(const spec::Cluster& cluster, con
 }
 
 // The baseline that crashed on that GPU type, and then worked on another.
-const store::StageDecided* baseline_that_crashed_on(const std::vector<store::StageState>& earlier,
+const store::StageDecided* baseline_that_crashed_on(const std::vector<store::OpenedStage>& earlier,
                                                     const std::string& gpu) {
-  for (const store::StageState& stage : earlier) {
+  for (const store::OpenedStage& stage : earlier) {
     if (stage.decision && !stage.decision->winners.empty() && is_one_of(gpu, stage.decision->crashed_on))
       return &*stage.decision;
   }
@@ -85,16 +85,16 @@ const store::StageDecided* baseline_that_crashed_on(const std::vector<store::Sta
 
 }  // namespace
 
-Precedents precedents_of(const std::vector<store::StageState>& stages) {
+Precedents precedents_of(const std::vector<store::OpenedStage>& stages) {
   Precedents precedents;
-  for (const store::StageState& stage : stages) {
+  for (const store::OpenedStage& stage : stages) {
     if (!stage.decision) continue;
     for (const Precedent& precedent : stage.decision->precedents) add_precedent(precedents, precedent);
   }
   return precedents;
 }
 
-FittedStage fit_stage(const Context& context, const std::vector<store::StageState>& earlier) {
+FittedStage fit_stage(const Context& context, const std::vector<store::OpenedStage>& earlier) {
   const spec::Cluster& cluster = context.cluster();
   FittedStage fitted{context.sweep.stages[earlier.size()]};
   if (!cluster.fits_protocol) return fitted;
@@ -113,18 +113,18 @@ FittedStage fit_stage(const Context& context, const std::vector<store::StageStat
   return fitted;
 }
 
-std::optional<Refusal> known_failure(const Context& context, const std::vector<store::StageState>& earlier,
-                                     const Precedents& precedents, const store::TrialPlanned& trial) {
+std::optional<NotRun> known_failure(const Context& context, const std::vector<store::OpenedStage>& earlier,
+                                    const Precedents& precedents, const store::TrialPlanned& trial) {
   if (precedents.empty()) return std::nullopt;
   if (baseline_that_crashed_on(earlier, trial.gpu) != nullptr)
-    return Refusal{trial_state::kSkipped, "it was not run, since the baseline failed on " + trial.gpu};
+    return NotRun{trial_state::kSkipped, "it was not run, since the baseline failed on " + trial.gpu};
   // The runner has yet to choose its values.
   if (trial.blank != 0) return std::nullopt;
   const spec::Stage& stage = context.sweep.stages[trial.stage];
   const TrialSetup setup{stage.mode, trial.gpu, trial.params, trial.env, trial.resources};
-  return find_refusal(precedents, setup,
-                      reporter_knobs(context.cluster().workload.reporter, setup,
-                                     spec::placeholders_of(context.cluster(), stage), precedents));
+  return reason_not_to_run(precedents, setup,
+                           reporter_knobs(context.cluster().workload.reporter, setup,
+                                          spec::placeholders_of(context.cluster(), stage), precedents));
 }
 
 }  // namespace trawl::plan

@@ -7,7 +7,7 @@
 namespace trawl::plan {
 
 // Of stages that have been decided.
-Precedents precedents_of(const std::vector<store::StageState>& stages);
+Precedents precedents_of(const std::vector<store::OpenedStage>& stages);
 
 struct FittedStage {
   spec::Stage stage;
@@ -18,10 +18,10 @@ struct FittedStage {
 };
 
 // The stage that follows `earlier`. Only the standard protocol is changed.
-FittedStage fit_stage(const Context& context, const std::vector<store::StageState>& earlier);
+FittedStage fit_stage(const Context& context, const std::vector<store::OpenedStage>& earlier);
 
 // Why a trial of that stage is known to fail.
-std::optional<Refusal> known_failure(const Context& context, const std::vector<store::StageState>& earlier,
-                                     const Precedents& precedents, const store::TrialPlanned& trial);
+std::optional<NotRun> known_failure(const Context& context, const std::vector<store::OpenedStage>& earlier,
+                                    const Precedents& precedents, const store::TrialPlanned& trial);
 
 }  // namespace trawl::plan

@@ -10,10 +10,10 @@ namespace job_state = store::job_state;
 struct Settlement {
   store::TrialsAbandoned abandoned;
   Strings blamed;
-  std::string setback;
+  std::string failure_kind;
 };
 
-bool results_may_follow(const Context& context, const store::JobState& job, const store::JobLeft& left) {
+bool results_may_follow(const Context& context, const store::OpenJob& job, const store::JobLeft& left) {
   const bool never_ran = job.submission != store::submission::kAccepted ||
                          (!job.runner_started && !job.observed.empty() && !job.observed.back().started &&
                           left.outcome == job_state::kCancelled);
@@ -22,49 +22,50 @@ bool results_may_follow(const Context& context, const store::JobState& job, cons
 }
 
 // A site that gives notice sends SIGTERM first, and the runner then leaves in good order.
-bool was_preempted(const store::JobState& job, const store::JobLeft& left) {
+bool was_preempted(const store::OpenJob& job, const store::JobLeft& left) {
   return left.outcome == job_state::kPreempted ||
          (left.outcome == job_state::kCompleted && job.departure == departure::kSignal);
 }
 
-const char* setback_of(const store::JobState& job, const store::JobLeft& left) {
-  if (left.outcome == job_state::kTimeout) return spec::setback::kWalltime;
+const char* failure_kind_of(const store::OpenJob& job, const store::JobLeft& left) {
+  if (left.outcome == job_state::kTimeout) return spec::failure_kind::kWalltime;
   const bool vanished_at_work = left.outcome == job_state::kLost && job.runner_started;
-  return left.outcome == job_state::kNodeFailure || vanished_at_work ? spec::setback::kNodeFailure
-                                                                     : spec::setback::kJobFailure;
+  return left.outcome == job_state::kNodeFailure || vanished_at_work ? spec::failure_kind::kNodeFailure
+                                                                     : spec::failure_kind::kJobFailure;
 }
 
-std::vector<store::OpenTrial> suspects(const store::JobState& job) {
+std::vector<store::OpenTrial> suspects(const store::OpenJob& job) {
   const auto running = std::ranges::find(job.open_trials, job.running_trial, &store::OpenTrial::id);
   if (running != job.open_trials.end() && job.departure != departure::kWalltime) return {*running};
   // Otherwise a job that cannot even start its first trial would be submitted for ever.
   return job.has_results ? std::vector<store::OpenTrial>{} : job.open_trials;
 }
 
-Settlement after_setback(const Context& context, const store::JobState& job, const store::JobLeft& left) {
-  Settlement settlement{.setback = setback_of(job, left)};
-  const int allowance = context.sweep.retries.at(settlement.setback);
+Settlement after_failure(const Context& context, const store::OpenJob& job, const store::JobLeft& left) {
+  Settlement settlement{.failure_kind = failure_kind_of(job, left)};
+  const int allowance = context.sweep.retries.at(settlement.failure_kind);
   settlement.abandoned.state = trial_state::kFailed;
   settlement.abandoned.cause =
       fmt::format("{} ended before it had a result ({}{}{})", counted(allowance + 1, "job"), left.outcome,
                   left.detail.empty() ? "" : ": ", left.detail);
   for (auto& trial : suspects(job))
-    (trial.strikes[settlement.setback] < allowance ? settlement.blamed : settlement.abandoned.trials)
+    (trial.retry_counts[settlement.failure_kind] < allowance ? settlement.blamed
+                                                             : settlement.abandoned.trials)
         .push_back(trial.id);
   return settlement;
 }
 
 // If the job was sized for its largest trial, the smaller ones may still be accepted.
-Settlement after_refusal(const store::JobState& job, const std::string& reason) {
+Settlement after_refusal(const store::OpenJob& job, const std::string& reason) {
   const auto& trials = job.open_trials;
   if (std::ranges::any_of(trials,
                           [&](const auto& trial) { return trial.resources != trials[0].resources; })) {
-    return {.blamed = ids_of(trials), .setback = kRefusedTogether};
+    return {.blamed = ids_of(trials), .failure_kind = kRefusedTogether};
   }
   return {{ids_of(trials), trial_state::kFailed, "its job was rejected: " + reason}};
 }
 
-Settlement settlement_of(const Context& context, const store::JobState& job, const store::JobLeft& left) {
+Settlement settlement_of(const Context& context, const store::OpenJob& job, const store::JobLeft& left) {
   const auto cancel_all = [&](const std::string& cause) {
     return Settlement{{ids_of(job.open_trials), trial_state::kCancelled, cause}};
   };
@@ -74,7 +75,7 @@ Settlement settlement_of(const Context& context, const store::JobState& job, con
       return after_refusal(job, withdrawn->withdrawal_detail);
     return withdrawn->withdrawal == store::withdrawal::kWaitedTooLong
                ? cancel_all(withdrawn->withdrawal_detail)
-               : Settlement{.blamed = ids_of(job.open_trials), .setback = kHandedBack};
+               : Settlement{.blamed = ids_of(job.open_trials), .failure_kind = kHandedBack};
   }
   if (left.outcome == job_state::kCancelled) return cancel_all("its job was cancelled");
   if (left.outcome == job_state::kRejected) return after_refusal(job, left.detail);
@@ -84,17 +85,18 @@ Settlement settlement_of(const Context& context, const store::JobState& job, con
              trial_state::kOutOfMemory,
              "the scheduler ended its job for lack of memory; raise resources.mem"}};
   }
-  return was_preempted(job, left) ? Settlement{} : after_setback(context, job, left);
+  return was_preempted(job, left) ? Settlement{} : after_failure(context, job, left);
 }
 
 }  // namespace
 
-store::Records settle_job(const Context& context, const store::JobState& job) {
+store::Records settle_job(const Context& context, const store::OpenJob& job) {
   if (!job.left || results_may_follow(context, job, *job.left)) return {};
   const Settlement settlement = settlement_of(context, job, *job.left);
   store::Records records;
   if (!settlement.abandoned.trials.empty()) records.push_back(context.record(settlement.abandoned));
-  records.push_back(context.record(store::JobEnded{job.plan.job, settlement.blamed, settlement.setback}));
+  records.push_back(
+      context.record(store::JobEnded{job.plan.job, settlement.blamed, settlement.failure_kind}));
   return records;
 }
 

@@ -6,6 +6,6 @@
 namespace trawl::plan {
 
 // Nothing while the job's last results may still show up.
-store::Records settle_job(const Context& context, const store::JobState& job);
+store::Records settle_job(const Context& context, const store::OpenJob& job);
 
 }  // namespace trawl::plan

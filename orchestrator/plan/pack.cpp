@@ -45,7 +45,7 @@ std::vector<Group> group_trials(const spec::Site& site, const Trials& trials, bo
     const std::string gpu = spec::allocated_gpu(site, trial->gpu);
     Resources kind = trial->resources;
     // The site's default memory cannot be compared with a stated amount.
-    if (!by_exact_size && !trial->strikes.contains(kRefusedTogether)) {
+    if (!by_exact_size && !trial->retry_counts.contains(kRefusedTogether)) {
       kind = spec::job_shape(site, gpu, kind);
       kind.cpus = 0;
       if (trial->resources.mem) kind.mem = 0;
@@ -76,13 +76,14 @@ bool holds(const spec::Site& site, const store::JobPlanned& job, const std::stri
   return job.gpu == gpu && job.resources.time == needs.time && spec::fits_in(site, gpu, needs, job.resources);
 }
 
-bool is_idle(const store::JobState& job) {
+bool is_idle(const store::OpenJob& job) {
   return job.is_working() && !job.closed && !job.has_open_trials && !job.withdrawn;
 }
 
 // One with no batch yet is from a controller that died between planning and filling it.
-bool can_take(const spec::Site& site, const store::JobState& job, const Group& group) {
-  return (is_idle(job) || (job.batches == 0 && !job.left)) && holds(site, job.plan, group.gpu, group.needs) &&
+bool can_take(const spec::Site& site, const store::OpenJob& job, const Group& group) {
+  return (is_idle(job) || (job.work_items == 0 && !job.left)) &&
+         holds(site, job.plan, group.gpu, group.needs) &&
          std::ranges::all_of(group.trials,
                              [&](const auto* trial) { return trial->after_job < job.plan.number; });
 }
@@ -116,7 +117,7 @@ class Packer {
       Trials trials;
       for (std::size_t i = share; i < group.trials.size(); i += shares) trials.push_back(group.trials[i]);
       if (reuses && share == 0) {
-        assign(idle->plan.job, idle->batches + 1, group.stage, trials);
+        assign(idle->plan.job, idle->work_items + 1, group.stage, trials);
       } else {
         plan_job(group, trials, static_cast<double>(groups_sharing_budget) * static_cast<double>(shares));
       }
@@ -137,13 +138,13 @@ class Packer {
 
   // Over how many jobs to spread the group.
   std::size_t count_shares(const Group& group) const {
-    if (group.trials[0]->strikes.contains(kHandedBack) || context_.sweep.stages[group.stage].adaptive)
+    if (group.trials[0]->retry_counts.contains(kHandedBack) || context_.sweep.stages[group.stage].adaptive)
       return 1;
     // Under a budget, each job's overhead is spent again.
     if (!context_.sweep.max_jobs || context_.site().is_local() || context_.cluster().max_gpu_seconds)
       return 1;
     // A job with nothing left to do either takes a share, or is about to give up its place.
-    const auto busy = std::ranges::count_if(snapshot_.jobs, &store::JobState::has_open_trials);
+    const auto busy = std::ranges::count_if(snapshot_.jobs, &store::OpenJob::has_open_trials);
     const double free = *context_.sweep.max_jobs - static_cast<double>(busy);
     const double worthwhile = std::ceil(work_of(group.stage, group.trials) / kLeastWorkForAJob);
     return static_cast<std::size_t>(
@@ -202,8 +203,8 @@ class Packer {
     assign(name, 1, group.stage, trials);
   }
 
-  void assign(const std::string& job, int batch, int stage, const Trials& trials) {
-    records_.push_back(context_.record(store::BatchAssigned{job, batch, stage, ids_of(trials)}));
+  void assign(const std::string& job, int item, int stage, const Trials& trials) {
+    records_.push_back(context_.record(store::WorkAssigned{job, item, stage, ids_of(trials)}));
   }
 
   void abandon(const Trials& trials, const std::string& state, const std::string& cause) {
@@ -222,7 +223,7 @@ store::Records assign_trials(const Context& context, const store::Snapshot& snap
   return Packer(context, snapshot).pack();
 }
 
-bool can_stand_in(const Context& context, const store::JobState& idle, const store::JobState& waiting) {
+bool can_stand_in(const Context& context, const store::OpenJob& idle, const store::OpenJob& waiting) {
   if (!is_idle(idle) || !holds(context.site(), idle.plan, waiting.plan.gpu, waiting.plan.resources) ||
       waiting.after_job >= idle.plan.number)
     return false;

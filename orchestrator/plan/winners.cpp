@@ -131,7 +131,7 @@ void rank_by_time_to_finish(const Context& context, const store::Snapshot& snaps
 }
 
 // Without a stage that trains, the sweep would end as done with nothing measured.
-bool can_be_passed_over(const Context& context, const std::vector<store::StageState>& earlier,
+bool can_be_passed_over(const Context& context, const std::vector<store::OpenedStage>& earlier,
                         const std::vector<TrialOutcome>& outcomes) {
   if (!are_all_skipped(outcomes)) return false;
   if (context.sweep.stages[earlier.size()].mode != protocol::kTrainMode) return true;
@@ -145,8 +145,8 @@ bool can_be_passed_over(const Context& context, const std::vector<store::StageSt
   return false;
 }
 
-void explain_empty_stage(const Context& context, const std::vector<store::StageState>& earlier, bool has_gpus,
-                         store::StageDecided& decision) {
+void explain_empty_stage(const Context& context, const std::vector<store::OpenedStage>& earlier,
+                         bool has_gpus, store::StageDecided& decision) {
   const auto skip_reason = fit_stage(context, earlier).skip_reason;
   decision.skipped = !has_gpus || skip_reason;
   decision.note = !has_gpus ? "the cluster has none of its GPU types"
@@ -199,7 +199,7 @@ std::vector<Winner> choose_winners(const spec::Stage& stage, const std::vector<T
 }
 
 store::StageDecided decide_stage(const Context& context, const store::Snapshot& snapshot) {
-  const std::vector<store::StageState> earlier(
+  const std::vector<store::OpenedStage> earlier(
       snapshot.stages.begin(),
       std::ranges::find_if(snapshot.stages, [](const auto& one) { return !one.decision; }));
   const spec::Stage& stage = context.sweep.stages[earlier.size()];
@@ -209,7 +209,7 @@ store::StageDecided decide_stage(const Context& context, const store::Snapshot& 
     explain_empty_stage(context, earlier, !snapshot.stages[earlier.size()].gpus.empty(), decision);
     return decision;
   }
-  const auto has_won = [](const store::StageState& one) {
+  const auto has_won = [](const store::OpenedStage& one) {
     return one.decision && !one.decision->winners.empty();
   };
   const bool gives_steps = !decision.winners.empty() || std::ranges::any_of(earlier, has_won);

@@ -48,8 +48,8 @@ std::map<std::string, Login> read_netrc(const fs::path& path) {
 }  // namespace
 
 Address parse_address(const std::string& text, const std::string& source) {
-  const auto refuse = [&](std::string_view fault) {
-    return BadInput(fmt::format("trawl: {} {}", source, fault));
+  const auto refuse = [&](std::string_view error) {
+    return BadInput(fmt::format("trawl: {} {}", source, error));
   };
   const std::string url = trim(text);
   const std::string scheme = lower_case(url.substr(0, url.find("://")));

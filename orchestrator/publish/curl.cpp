@@ -77,13 +77,14 @@ std::map<std::string, std::string> parse_headers(const std::string& text) {
   return headers;
 }
 
-Mishap mishap_of(const CommandResult& result, int tunnel_status, bool began) {
-  if (result.succeeded()) return Mishap::kNone;
-  if (tunnel_status >= 300) return tunnel_status >= 500 ? Mishap::kUnreachable : Mishap::kLasting;
+TransportError transport_error_of(const CommandResult& result, int tunnel_status, bool began) {
+  if (result.succeeded()) return TransportError::kNone;
+  if (tunnel_status >= 300)
+    return tunnel_status >= 500 ? TransportError::kUnreachable : TransportError::kLasting;
   if (is_one_of(result.status.code, kCurlUnreachable) || (result.status.code == kCurlTimedOut && !began))
-    return Mishap::kUnreachable;
-  return result.timed_out || is_one_of(result.status.code, kCurlCutShort) ? Mishap::kCutShort
-                                                                          : Mishap::kLasting;
+    return TransportError::kUnreachable;
+  return result.timed_out || is_one_of(result.status.code, kCurlCutShort) ? TransportError::kCutShort
+                                                                          : TransportError::kLasting;
 }
 
 }  // namespace
@@ -123,13 +124,13 @@ Reply exchange(const std::string& url, const Strings& headers, const Json& body,
   Reply reply{.headers = parse_headers(read_file(headers_file)), .body = read_file(reply_file)};
   int tunnel_status = 0, bytes_sent = 0;
   std::istringstream(result.output) >> reply.status >> tunnel_status >> bytes_sent;
-  reply.mishap = mishap_of(result, tunnel_status, bytes_sent > 0);
-  if (reply.mishap == Mishap::kNone) return reply;
+  reply.transport_error = transport_error_of(result, tunnel_status, bytes_sent > 0);
+  if (reply.transport_error == TransportError::kNone) return reply;
   // On a certificate that it does not trust, curl goes on for paragraphs.
   const Strings said = lines_of(result.errors);
-  reply.complaint = tunnel_status >= 300 ? fmt::format("the proxy answered {}", tunnel_status)
-                    : said.empty()       ? "curl: " + result.complaint()
-                                         : said[0];
+  reply.error_message = tunnel_status >= 300 ? fmt::format("the proxy answered {}", tunnel_status)
+                        : said.empty()       ? "curl: " + result.error_message()
+                                             : said[0];
   return reply;
 }
 

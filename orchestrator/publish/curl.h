@@ -16,7 +16,7 @@ struct Tls {
   bool verifies = true;
 };
 
-enum class Mishap {
+enum class TransportError {
   kNone,
   // No connection was made.
   kUnreachable,
@@ -31,9 +31,9 @@ struct Reply {
   // By their names in lower case.
   std::map<std::string, std::string> headers;
   std::string body;
-  Mishap mishap = Mishap::kNone;
+  TransportError transport_error = TransportError::kNone;
   // What curl said of the mishap.
-  std::string complaint;
+  std::string error_message;
 };
 
 // A GET if `body` is null, and otherwise a POST. The URL and headers reach no file and no argument list.

@@ -126,12 +126,12 @@ class Mlflow : public Tracker {
     const auto find = [&] { return get("experiments/get-by-name?experiment_name=", experiment_name_); };
     try {
       return find();
-    } catch (const Refusal& refusal) {
+    } catch (const HttpError& refusal) {
       if (refusal.code != "RESOURCE_DOES_NOT_EXIST") throw;
     }
     try {
       post("experiments/create", {{"name", experiment_name_}});
-    } catch (const Refusal& refusal) {
+    } catch (const HttpError& refusal) {
       // Someone else was quicker, or the reply to an earlier try was lost.
       if (refusal.code != "RESOURCE_ALREADY_EXISTS") throw;
     }

@@ -61,14 +61,15 @@ std::optional<double> wait_asked_for(const Reply& reply) {
 
 double backoff(const Reply& reply, int retries) {
   // One dropped connection says nothing of the server's load.
-  if (reply.mishap == Mishap::kCutShort && retries == 0) return 0;
+  if (reply.transport_error == TransportError::kCutShort && retries == 0) return 0;
   std::random_device chance;
   return std::min(kLongestBackoff, kFirstBackoff * std::pow(2, retries)) *
          std::uniform_real_distribution(1.0, 1 + kBackoffJitter)(chance);
 }
 
 bool may_pass(const Reply& reply, const Request& request) {
-  if (reply.mishap != Mishap::kNone) return reply.mishap != Mishap::kLasting;
+  if (reply.transport_error != TransportError::kNone)
+    return reply.transport_error != TransportError::kLasting;
   return reply.status == 408 || reply.status == 429 || (reply.status == 409 && request.retries_conflict) ||
          (reply.status >= 500 && reply.status != 501);
 }
@@ -116,8 +117,8 @@ std::string Service::quote(std::string text) const {
 }
 
 std::string Service::describe(const Reply& reply) const {
-  if (reply.mishap != Mishap::kNone)
-    return fmt::format("no answer from {} ({})", url(), quote(reply.complaint));
+  if (reply.transport_error != TransportError::kNone)
+    return fmt::format("no answer from {} ({})", url(), quote(reply.error_message));
   const Json body = body_of(reply);
   // A web page is not worth quoting.
   std::string said = body.is_discarded() && !trim(reply.body).starts_with('<') ? reply.body : "";
@@ -129,7 +130,7 @@ std::string Service::describe(const Reply& reply) const {
 
 void Service::refuse(const Reply& reply) const {
   std::string advice;
-  if (reply.mishap == Mishap::kUnreachable) {
+  if (reply.transport_error == TransportError::kUnreachable) {
     advice = "; check the address, and publish from a login node or set https_proxy";
   } else if (reply.status == 401 || reply.status == 403) {
     advice = "; " + login_advice_;
@@ -141,7 +142,7 @@ void Service::refuse(const Reply& reply) const {
   } else if (reply.status / 100 == 2) {
     advice = ", but not in JSON; check the address";
   }
-  throw Refusal(describe(reply) + advice, reply.status, text_of(body_of(reply), "/error_code"));
+  throw HttpError(describe(reply) + advice, reply.status, text_of(body_of(reply), "/error_code"));
 }
 
 void Service::pause(double seconds, double deadline, const std::string& reason) const {
@@ -160,14 +161,16 @@ Json Service::send(Request request) {
     pause(wait, deadline, fmt::format("the quota at {} is used up", url()));
   for (int retries = 0;; ++retries) {
     const Reply reply = exchange(url() + request.path, headers_, request.body, tls_);
-    if (reply.mishap == Mishap::kNone) has_answered_ = true;
+    if (reply.transport_error == TransportError::kNone) has_answered_ = true;
     if (Json body = body_of(reply);
-        reply.mishap == Mishap::kNone && reply.status / 100 == 2 && body.is_object()) {
+        reply.transport_error == TransportError::kNone && reply.status / 100 == 2 && body.is_object()) {
       quota_renewal_ = steady_time() + wait_for_quota(reply).value_or(0);
       return body;
     }
     // A server that was never reached is more likely mistyped, or behind a firewall, than restarting.
-    if (!may_pass(reply, request) || (reply.mishap == Mishap::kUnreachable && !has_answered_)) refuse(reply);
+    if (!may_pass(reply, request) ||
+        (reply.transport_error == TransportError::kUnreachable && !has_answered_))
+      refuse(reply);
     if (retries == kMostRetries)
       throw Failure(fmt::format("{}, {} times in a row; publish again later", describe(reply), retries + 1));
     pause(std::max(0.0, wait_asked_for(reply).value_or(backoff(reply, retries))), deadline, describe(reply));

@@ -29,8 +29,8 @@ struct Request {
 };
 
 // An answer that another try would not change.
-struct Refusal : Failure {
-  Refusal(const std::string& message, int status, std::string code)
+struct HttpError : Failure {
+  HttpError(const std::string& message, int status, std::string code)
       : Failure(message), status(status), code(std::move(code)) {}
 
   int status;

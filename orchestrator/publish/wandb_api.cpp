@@ -104,7 +104,7 @@ Json WandbApi::graphql(const std::string& query, const Json& variables, Request 
   request.body = {{"query", query}, {"variables", variables}};
   const Json reply = service_.send(std::move(request));
   if (!part_of(reply, "/errors").empty()) {
-    throw Refusal(
+    throw HttpError(
         fmt::format("{} answered: {}", service_.url(), service_.quote(text_of(reply, "/errors/0/message"))),
         200, "");
   }
@@ -155,7 +155,7 @@ std::optional<std::int64_t> WandbApi::upsert_run(const Json& variables) {
     project_ = bucket.at("project").at("name");
     entity_ = bucket.at("project").at("entity").at("name");
     return std::llround(to_number(text_of(bucket, "/historyLineCount")).value_or(0));
-  } catch (const Refusal& refusal) {
+  } catch (const HttpError& refusal) {
     if (refusal.status == 410 || contains(refusal.what(), "previously created and deleted"))
       return std::nullopt;
     throw;

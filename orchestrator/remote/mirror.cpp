@@ -14,7 +14,7 @@ namespace {
 
 constexpr double kLongestPause = 30 * kMinute;
 
-fs::path outage_file(const store::SweepFolder& folder, const std::string& cluster) {
+fs::path connection_error_file(const store::SweepFolder& folder, const std::string& cluster) {
   return folder.cluster(cluster) / "outage.json";
 }
 
@@ -32,9 +32,10 @@ void take_part(const fs::path& journals, const Json& part) {
 
 }  // namespace
 
-std::optional<Outage> read_outage(const store::SweepFolder& folder, const std::string& cluster) {
+std::optional<ConnectionError> read_connection_error(const store::SweepFolder& folder,
+                                                     const std::string& cluster) {
   try {
-    return Json::parse(read_file(outage_file(folder, cluster))).get<Outage>();
+    return Json::parse(read_file(connection_error_file(folder, cluster))).get<ConnectionError>();
   } catch (const Failure&) {
     return std::nullopt;
   }
@@ -45,16 +46,16 @@ void Mirror::exchange_if_due() {
   if (steady_time() < next_exchange_ && requests == requests_sent_) return;
   requests_sent_ = requests;
   next_exchange_ = steady_time() + site_.poll_interval;
-  if (const auto outage = read_outage(folder_, site_.name)) {
-    const bool pause_is_over = outage->next_try && wall_time() >= *outage->next_try;
-    if (!pause_is_over && !(outage->needs_login && ssh_.is_connected())) return;
+  if (const auto connection_error = read_connection_error(folder_, site_.name)) {
+    const bool pause_is_over = connection_error->next_try && wall_time() >= *connection_error->next_try;
+    if (!pause_is_over && !(connection_error->needs_login && ssh_.is_connected())) return;
   }
   try {
     exchange(false);
   } catch (const NoConnection& failure) {
-    record_outage(failure.what(), true, failure.refused);
+    record_connection_error(failure.what(), true, failure.refused);
   } catch (const Failure& failure) {
-    record_outage(failure.what(), false, false);
+    record_connection_error(failure.what(), false, false);
   }
 }
 
@@ -78,19 +79,20 @@ void Mirror::exchange(bool may_ask) {
                 question_file, may_ask, may_ask ? 10 * kMinute : 2 * kMinute});
   const Json answer = Json::parse(result.output, nullptr, false);
   if (!result.succeeded() || !answer.is_object())
-    throw Failure(fmt::format("on {}: {}", site_.name, result.complaint()));
+    throw Failure(fmt::format("on {}: {}", site_.name, result.error_message()));
   for (const Json& part : answer.at("parts")) take_part(folder_.journals(site_.name), part);
-  fs::remove(outage_file(folder_, site_.name));
+  fs::remove(connection_error_file(folder_, site_.name));
 }
 
 // The pause is as long as the outage has been, so it doubles with each try.
-void Mirror::record_outage(const std::string& message, bool needs_login, bool refused) const {
+void Mirror::record_connection_error(const std::string& message, bool needs_login, bool refused) const {
   const double now = wall_time();
-  const auto earlier = read_outage(folder_, site_.name);
-  Outage outage{message, needs_login, earlier ? earlier->since : now};
+  const auto earlier = read_connection_error(folder_, site_.name);
+  ConnectionError connection_error{message, needs_login, earlier ? earlier->since : now};
   if (!refused)
-    outage.next_try = now + std::max(site_.poll_interval, std::min(kLongestPause, now - outage.since));
-  replace_file(outage_file(folder_, site_.name), dump(Json(outage)));
+    connection_error.next_try =
+        now + std::max(site_.poll_interval, std::min(kLongestPause, now - connection_error.since));
+  replace_file(connection_error_file(folder_, site_.name), dump(Json(connection_error)));
 }
 
 Json answer_mirror(const store::SweepFolder& folder, const Json& question) {

@@ -8,7 +8,7 @@
 namespace trawl::remote {
 
 // Why the copy may be out of date. It is kept in a file, so that a new controller does not start hammering.
-struct Outage {
+struct ConnectionError {
   std::string message;
   // False if the host was reached, and trawl failed there.
   bool needs_login = true;
@@ -16,10 +16,11 @@ struct Outage {
   // None if only a login can help.
   std::optional<double> next_try;
 
-  TRAWL_JSON(Outage, message, needs_login, since, next_try)
+  TRAWL_JSON(ConnectionError, message, needs_login, since, next_try)
 };
 
-std::optional<Outage> read_outage(const store::SweepFolder& folder, const std::string& cluster);
+std::optional<ConnectionError> read_connection_error(const store::SweepFolder& folder,
+                                                     const std::string& cluster);
 
 class Mirror {
  public:
@@ -33,7 +34,7 @@ class Mirror {
 
  private:
   void exchange(bool may_ask);
-  void record_outage(const std::string& message, bool needs_login, bool refused) const;
+  void record_connection_error(const std::string& message, bool needs_login, bool refused) const;
 
   store::SweepFolder folder_;
   spec::Site site_;

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::int64_t kLargestCopy = 200 * kMebibyte;
 // A person may have to find their phone, and a worker may have to compile.
-constexpr double kErrandTimeLimit = kHour;
+constexpr double kRemoteCallTimeLimit = kHour;
 constexpr int kCannotRun = 126;
 const Strings kNeverCopied = {".git", ".trawl", "__pycache__", ".venv"};
 
@@ -43,30 +43,30 @@ void copy_code(const fs::path& from, const fs::path& to, std::int64_t& bytes) {
 void pack(const spec::Cluster& cluster, const Json& details, const fs::path& source,
           const fs::path& archive) {
   const TemporaryFolder contents;
-  write_file(contents.path() / kErrandFile, dump(details));
+  write_file(contents.path() / kRemoteCallFile, dump(details));
   for (const char* program : {"trawl", "trawl-runner"})
     fs::copy_file(programs_to_send() / program, contents.path() / program);
   std::int64_t bytes = 0;
   for (const auto& path : source.empty() ? Strings{} : cluster.copy)
     copy_code(source / path, (contents.path() / kCopiedCode / path).lexically_normal(), bytes);
   const CommandResult packed =
-      run_command({{"tar", "-cf", archive, "-C", contents.path(), "."}}, kErrandTimeLimit);
-  if (!packed.succeeded()) throw Failure("tar: " + packed.complaint());
+      run_command({{"tar", "-cf", archive, "-C", contents.path(), "."}}, kRemoteCallTimeLimit);
+  if (!packed.succeeded()) throw Failure("tar: " + packed.error_message());
 }
 
 }  // namespace
 
-std::string send_errand(const spec::Cluster& cluster, const std::string& kind, const Json& details,
+std::string remote_call(const spec::Cluster& cluster, const std::string& kind, const Json& details,
                         const fs::path& source) {
   const TemporaryFolder scratch;
-  const fs::path archive = scratch.path() / "errand.tar";
+  const fs::path archive = scratch.path() / "call.tar";
   pack(cluster, details, source, archive);
   // Beside the store, since /tmp often forbids programs.
   const std::string script = fmt::format(
-      R"(mkdir -p "$workdir" && cd "$workdir" && in=$(mktemp -d "$PWD/.trawl-errand.XXXXXX") || exit 1; trap 'rm -rf "$in"' EXIT; )"
-      R"(tar -xf - --no-same-owner -C "$in" || exit 1; "$in/trawl" --version >/dev/null || exit {}; "$in/trawl" errand --store .trawl {} "$in")",
+      R"(mkdir -p "$workdir" && cd "$workdir" && in=$(mktemp -d "$PWD/.trawl-call.XXXXXX") || exit 1; trap 'rm -rf "$in"' EXIT; )"
+      R"(tar -xf - --no-same-owner -C "$in" || exit 1; "$in/trawl" --version >/dev/null || exit {}; "$in/trawl" remote-call --store .trawl {} "$in")",
       kCannotRun, kind);
-  const CommandResult result = Ssh(cluster.site).run({script, archive, true, kErrandTimeLimit});
+  const CommandResult result = Ssh(cluster.site).run({script, archive, true, kRemoteCallTimeLimit});
   if (result.succeeded()) {
     fmt::print(stderr, "{}", result.errors);
     return result.output;

@@ -6,13 +6,13 @@
 namespace trawl::remote {
 
 // What the other side finds in its folder, beside the programs.
-inline constexpr const char* kErrandFile = "errand.json";
+inline constexpr const char* kRemoteCallFile = "call.json";
 inline constexpr const char* kCopiedCode = "code";
 
-// Runs `trawl errand KIND FOLDER` on the cluster with `details` in FOLDER, and returns what it printed.
+// Runs `trawl remote-call KIND FOLDER` on the cluster with `details` in FOLDER, and returns what it printed.
 // The cluster's `copy` is taken from `source`. It may ask for a second factor. Throws BadInput or Failure,
 // as the other side did.
-std::string send_errand(const spec::Cluster& cluster, const std::string& kind, const Json& details,
+std::string remote_call(const spec::Cluster& cluster, const std::string& kind, const Json& details,
                         const fs::path& source = {});
 
 }  // namespace trawl::remote

@@ -27,7 +27,7 @@ struct FoundPartition {
   std::set<std::string> gpus;
 };
 
-struct Findings {
+struct Discovery {
   std::map<std::string, FoundGpu> gpus;
   std::vector<FoundPartition> partitions;
 
@@ -54,20 +54,20 @@ std::int64_t whole_number(const std::string& text) {
   return number > 0 && number <= kMost ? number : 0;
 }
 
-std::string describe_findings(const char* scheduler, Findings findings) {
+std::string describe_discovery(const char* scheduler, Discovery found) {
   std::string text =
       fmt::format("scheduler: {}\n# account: YOUR-ACCOUNT\n# setup: [module load cuda]\n\n", scheduler);
-  text += findings.gpus.empty() ? "gpus: {}\n" : "# cpus and mem are a node's share for each GPU.\ngpus:\n";
-  for (const auto& [name, gpu] : findings.gpus) {
+  text += found.gpus.empty() ? "gpus: {}\n" : "# cpus and mem are a node's share for each GPU.\ngpus:\n";
+  for (const auto& [name, gpu] : found.gpus) {
     Strings keys = {gpu.request, fmt::format("cpus: {}", std::max<std::int64_t>(1, gpu.cpus))};
     if (gpu.mem >= kMebibyte) keys.push_back(fmt::format("mem: {}M", gpu.mem / kMebibyte));
     std::erase(keys, "");
     text += fmt::format("  {}: {{{}}}\n", yaml_text(name), join(keys));
   }
-  if (findings.partitions.empty()) return text;
-  std::ranges::stable_sort(findings.partitions, std::greater(), &FoundPartition::is_default);
+  if (found.partitions.empty()) return text;
+  std::ranges::stable_sort(found.partitions, std::greater(), &FoundPartition::is_default);
   text += "\n# A job goes to the first that suits it. Remove those that you may not use.\npartitions:\n";
-  for (const FoundPartition& partition : findings.partitions) {
+  for (const FoundPartition& partition : found.partitions) {
     Strings keys = {"name: " + yaml_text(partition.name)};
     if (!partition.max_time.empty()) keys.push_back("max_time: " + yaml_text(partition.max_time));
     Strings types;
@@ -107,23 +107,22 @@ std::string describe_workstation() {
 
 std::string output_of(const Strings& arguments) {
   const CommandResult result = run_command({arguments}, kCommandTimeLimit);
-  if (!result.succeeded()) throw Failure(fmt::format("{}: {}", arguments[0], result.complaint()));
+  if (!result.succeeded()) throw Failure(fmt::format("{}: {}", arguments[0], result.error_message()));
   return result.output;
 }
 
 }  // namespace
 
 std::string describe_slurm_site(const std::string& nodes) {
-  Findings findings;
+  Discovery found;
   for (const auto& line : lines_of(nodes)) {
     const Strings fields = split(line, '|');
     if (fields.size() != 6 || fields[1] != "up") continue;
     const bool is_default = fields[0].ends_with('*');
     const std::string name = fields[0].substr(0, fields[0].size() - (is_default ? 1 : 0));
-    auto known = std::ranges::find(findings.partitions, name, &FoundPartition::name);
-    if (known == findings.partitions.end())
-      known =
-          findings.partitions.insert(known, {name, is_default, contains(fields[2], ":") ? fields[2] : ""});
+    auto known = std::ranges::find(found.partitions, name, &FoundPartition::name);
+    if (known == found.partitions.end())
+      known = found.partitions.insert(known, {name, is_default, contains(fields[2], ":") ? fields[2] : ""});
 
     const auto gpus = gpus_in_gres(fields[5]);
     std::int64_t count = 0;
@@ -131,21 +130,21 @@ std::string describe_slurm_site(const std::string& nodes) {
     for (const auto& [type, of_type] : gpus) {
       const std::string type_name = type.empty() ? "gpu" : lower_case(type);
       known->gpus.insert(type_name);
-      findings.add_gpu(type_name, {"gres: " + yaml_text(type), whole_number(fields[3]) / count,
-                                   whole_number(fields[4]) * kMebibyte / count});
+      found.add_gpu(type_name, {"gres: " + yaml_text(type), whole_number(fields[3]) / count,
+                                whole_number(fields[4]) * kMebibyte / count});
     }
     if (gpus.empty()) known->gpus.insert("cpu");
   }
   // With no node that lacks a GPU, a job without one runs beside them.
-  if (std::ranges::none_of(findings.partitions, [](const auto& one) { return one.gpus.contains("cpu"); })) {
-    for (auto& partition : findings.partitions) partition.gpus.insert("cpu");
+  if (std::ranges::none_of(found.partitions, [](const auto& one) { return one.gpus.contains("cpu"); })) {
+    for (auto& partition : found.partitions) partition.gpus.insert("cpu");
   }
-  return describe_findings("slurm", findings);
+  return describe_discovery("slurm", found);
 }
 
 std::string describe_pbs_site(const std::string& nodes, const std::string& queues,
                               const std::string& default_queue) {
-  Findings findings;
+  Discovery found;
   for (auto& [name, node] : read_pbs_listing(nodes)) {
     const std::int64_t count = whole_number(node["resources_available.ngpus"]);
     if (count <= 0) continue;
@@ -160,13 +159,13 @@ std::string describe_pbs_site(const std::string& nodes, const std::string& queue
         gpu.request = "select: " + yaml_text(fmt::format("{}={}", resource, model));
       }
     }
-    findings.add_gpu(type, gpu);
+    found.add_gpu(type, gpu);
   }
   for (auto& [name, queue] : read_pbs_listing(queues)) {
     if (queue["enabled"] != "True" || queue["from_route_only"] == "True") continue;
-    findings.partitions.push_back({name, name == default_queue, queue["resources_max.walltime"]});
+    found.partitions.push_back({name, name == default_queue, queue["resources_max.walltime"]});
   }
-  return describe_findings("pbs", findings);
+  return describe_discovery("pbs", found);
 }
 
 std::string discover_site() {

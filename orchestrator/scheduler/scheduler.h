@@ -13,7 +13,7 @@ inline constexpr double kCommandTimeLimit = 90;
 inline constexpr double kHistoryTimeLimit = 900;
 
 struct Job {
-  const store::JobState& state;
+  const store::OpenJob& state;
   JobFolder folder;
 
   const std::string& name() const { return state.plan.job; }
@@ -42,8 +42,8 @@ struct Submission {
   std::string message;
 };
 
-// One job as the scheduler has it. A job that was submitted twice is sighted twice, under one name.
-struct Sighting {
+// One job as the scheduler has it. A job that was submitted twice is listed twice, under one name.
+struct JobStatus {
   std::string name;
   std::string id;
   std::string cluster;
@@ -56,8 +56,8 @@ struct Sighting {
   std::optional<std::string> hopeless;
 };
 
-struct Survey {
-  std::vector<Sighting> sightings;
+struct Poll {
+  std::vector<JobStatus> statuses;
   Strings notices;
 };
 
@@ -68,11 +68,11 @@ class Scheduler {
   // Fills in how the runner finds its way under this scheduler.
   virtual void describe(JobOrder& order) const = 0;
   virtual Submission submit(const Job& job, const StartAfter& after) = 0;
-  // Asks about all the jobs at once. A job that is not sighted is not in the queue. Throws Failure if the
+  // Asks about all the jobs at once. A job that is not listed is not in the queue. Throws Failure if the
   // scheduler did not answer, which says nothing about the jobs.
-  virtual Survey survey(const std::vector<Job>& jobs) = 0;
-  // The next survey shows whether it worked.
-  virtual void cancel(const std::vector<Sighting>& sightings) = 0;
+  virtual Poll poll(const std::vector<Job>& jobs) = 0;
+  // The next poll shows whether it worked.
+  virtual void cancel(const std::vector<JobStatus>& statuses) = 0;
   // Why the scheduler would refuse the script, if it would. Nothing runs.
   virtual std::optional<std::string> try_script(const fs::path& script) = 0;
   // In how many seconds it expects that the script would start. Nothing runs. Throws Failure if it would

@@ -34,7 +34,7 @@ Submission classify_refusal(std::string_view program, const CommandResult& resul
   const Result kind = result.status.signal != 0 || mentions(no_answer)            ? Result::kUnknown
                       : result.status.code == kCannotStart || mentions(try_later) ? Result::kDeferred
                                                                                   : Result::kRejected;
-  return {.result = kind, .message = result.complaint()};
+  return {.result = kind, .message = result.error_message()};
 }
 
 }  // namespace trawl::scheduler

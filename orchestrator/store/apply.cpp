@@ -33,7 +33,7 @@ const std::map<std::string, Strings> kStatements = {
                         cut_by_budget, submission, submission_time)
       VALUES (:job, :sweep, :cluster, :number, :gpu, :resources, :walltime, :gpu_count, :partition, :qos,
               :cut_by_budget, 'unsent', :time))"}},
-    {BatchAssigned::kType,
+    {WorkAssigned::kType,
      {"INSERT INTO batches VALUES (:job, :batch, :trials)",
       "UPDATE jobs SET batches = :batch, closed = (:trials = '[]') WHERE job = :job",
       "UPDATE trials SET job = :job WHERE id IN (SELECT value FROM json_each(:trials))"}},
@@ -86,7 +86,7 @@ const std::map<std::string, Strings> kStatements = {
     {CancelAccepted::kType, {R"(
       UPDATE clusters SET cancel_requested = :requested, state = 'running', message = NULL, finished = NULL
       WHERE sweep_id = :sweep AND cluster = :cluster)"}},
-    {SchedulerTrouble::kType, {R"(
+    {SchedulerError::kType, {R"(
       UPDATE clusters SET trouble = :message, trouble_since = CASE WHEN :message IS NOT NULL THEN coalesce(trouble_since, :time) END
       WHERE sweep_id = :sweep AND cluster = :cluster)"}},
     {Notice::kType, {"INSERT OR IGNORE INTO notices VALUES (:sweep, :cluster, :text, :time)"}},

@@ -72,7 +72,7 @@ bool take_record(Database& database, const ClusterKey& key, const Json& record) 
   } catch (const SQLite::Exception& error) {
     // A missing field, or one that is not the JSON it should be. Other errors are the database's own.
     if (error.getErrorCode() != SQLITE_CONSTRAINT && error.getErrorCode() != SQLITE_ERROR) throw;
-    throw Damage(error.what());
+    throw CorruptData(error.what());
   }
 }
 

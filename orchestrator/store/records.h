@@ -164,14 +164,15 @@ struct JobPlanned {
 };
 
 // With no trials it closes the job's queue.
-struct BatchAssigned {
+struct WorkAssigned {
   static constexpr const char* kType = "batch_assigned";
+  static constexpr StoredName kStoredAs{"item", "batch"};
   std::string job;
-  int batch = 0;
+  int item = 0;
   int stage = 0;
   Strings trials;
 
-  TRAWL_JSON(BatchAssigned, job, batch, stage, trials)
+  TRAWL_JSON(WorkAssigned, job, item, stage, trials)
 };
 
 struct SubmissionChanged {
@@ -238,12 +239,13 @@ struct JobLeft {
 // Nothing more is expected of the job. Its unfinished trials are free for another.
 struct JobEnded {
   static constexpr const char* kType = "job_ended";
+  static constexpr StoredName kStoredAs{"failure_kind", "setback"};
   std::string job;
   // The trials that may be why it ended.
   Strings blamed;
-  std::string setback;
+  std::string failure_kind;
 
-  TRAWL_JSON(JobEnded, job, blamed, setback)
+  TRAWL_JSON(JobEnded, job, blamed, failure_kind)
 };
 
 // These trials will not be tried again. A result that still arrives replaces this.
@@ -276,11 +278,11 @@ struct CancelAccepted {
 };
 
 // With no message, the scheduler answers again.
-struct SchedulerTrouble {
+struct SchedulerError {
   static constexpr const char* kType = "scheduler_trouble";
   std::optional<std::string> message;
 
-  TRAWL_JSON(SchedulerTrouble, message)
+  TRAWL_JSON(SchedulerError, message)
 };
 
 struct Notice {

@@ -19,7 +19,7 @@ std::vector<OpenTrial> load_open_trials(const Database& database, const std::str
   return trials;
 }
 
-void load_attempts(const Database& database, JobState& job) {
+void load_attempts(const Database& database, OpenJob& job) {
   const Json values = {{"job", job.plan.job}};
   bool has_more_to_come = false;
   database.each(R"(
@@ -39,17 +39,17 @@ void load_attempts(const Database& database, JobState& job) {
   if (has_more_to_come && job.is_working()) job.has_open_trials = true;
 }
 
-JobState read_job(const Database& database, const Row& row) {
-  JobState job{.plan = row,
-               .submission = row["submission"],
-               .submission_time = row["submission_time"],
-               .scheduler_id = field<std::string>(row, "scheduler_id").value_or(""),
-               .scheduler_cluster = field<std::string>(row, "scheduler_cluster").value_or(""),
-               .batches = row["batches"],
-               .closed = row["closed"] == 1,
-               .has_results = row["has_results"] == 1,
-               .has_open_trials = !row["after_job"].is_null(),
-               .after_job = field<int>(row, "after_job").value_or(0)};
+OpenJob read_job(const Database& database, const Row& row) {
+  OpenJob job{.plan = row,
+              .submission = row["submission"],
+              .submission_time = row["submission_time"],
+              .scheduler_id = field<std::string>(row, "scheduler_id").value_or(""),
+              .scheduler_cluster = field<std::string>(row, "scheduler_cluster").value_or(""),
+              .work_items = row["batches"],
+              .closed = row["closed"] == 1,
+              .has_results = row["has_results"] == 1,
+              .has_open_trials = !row["after_job"].is_null(),
+              .after_job = field<int>(row, "after_job").value_or(0)};
   if (!row["withdrawal"].is_null()) job.withdrawn = row.get<JobWithdrawn>();
   job.waiting_since = field<double>(row, "first_deferred");
   if (!row["left_queue"].is_null()) {
@@ -104,8 +104,8 @@ Precedent TrialOutcome::as_precedent(const std::string& mode) const {
   return {short_id(id), {mode, gpu, params, env, resources}, state, cause, flags, facts, used};
 }
 
-std::vector<StageState> load_stages(const Database& database, const ClusterKey& key) {
-  std::vector<StageState> stages;
+std::vector<OpenedStage> load_stages(const Database& database, const ClusterKey& key) {
+  std::vector<OpenedStage> stages;
   database.each(
       "SELECT * FROM stages WHERE sweep_id = :sweep AND cluster = :cluster AND "
       "opened IS NOT NULL ORDER BY stage",
@@ -162,11 +162,11 @@ Snapshot load_snapshot(const Database& database, const ClusterKey& key) {
                       std::back_inserter(snapshot.unassigned));
   }
   const auto undecided =
-      std::ranges::find_if(snapshot.stages, [](const StageState& stage) { return !stage.decision; });
+      std::ranges::find_if(snapshot.stages, [](const OpenedStage& stage) { return !stage.decision; });
   if (undecided != snapshot.stages.end() && !has_any_result(database, key))
     load_trials_without_steps(database, key, static_cast<int>(undecided - snapshot.stages.begin()), snapshot);
   if (undecided != snapshot.stages.end() && snapshot.unassigned.empty() &&
-      std::ranges::none_of(snapshot.jobs, &JobState::has_open_trials)) {
+      std::ranges::none_of(snapshot.jobs, &OpenJob::has_open_trials)) {
     snapshot.outcomes = load_outcomes(database, key, static_cast<int>(undecided - snapshot.stages.begin()));
     // No job of this cluster is still waiting for its turn to measure, so the time does not matter.
     snapshot.waits = load_own_waits(database, key.sweep, 0);
@@ -190,15 +190,15 @@ std::vector<FailedTrial> load_failures(const Database& database, const ClusterKe
   return failures;
 }
 
-AssignedBatch load_batch(const Database& database, const std::string& job, int number) {
-  AssignedBatch batch;
+AssignedWork load_work(const Database& database, const std::string& job, int number) {
+  AssignedWork work;
   database.each(R"(
       SELECT t.id AS trial, t.stage, t.gpu, t.swept, t.params, t.resources, t.env, t.timeout, t.blank
       FROM batches b, json_each(b.trials) listed, trials t
       WHERE b.job = :job AND b.batch = :batch AND t.id = listed.value ORDER BY listed.key)",
                 {{"job", job}, {"batch", number}},
-                [&](const Row& row) { batch.stage = batch.trials.emplace_back(row).stage; });
-  return batch;
+                [&](const Row& row) { work.stage = work.trials.emplace_back(row).stage; });
+  return work;
 }
 
 }  // namespace trawl::store

@@ -16,8 +16,8 @@ struct OpenTrial {
   Resources resources;
   double timeout = 0;
   int stage = 0;
-  // By setback: how many jobs have ended with this trial to blame.
-  std::map<std::string, int> strikes;
+  // By kind of failure: how many jobs have ended with this trial to blame.
+  std::map<std::string, int> retry_counts;
   // Only a job with a higher number may run it.
   int after_job = 0;
 };
@@ -58,13 +58,13 @@ struct TrialOutcome {
   Precedent as_precedent(const std::string& mode) const;
 };
 
-struct JobState {
+struct OpenJob {
   JobPlanned plan;
   std::string submission = submission::kUnsent;
   double submission_time = 0;
   std::string scheduler_id;
   std::string scheduler_cluster;
-  int batches = 0;
+  int work_items = 0;
   bool closed = false;
   std::vector<AttemptObserved> observed;
   // The copy of the job that claimed its work.
@@ -92,7 +92,7 @@ struct JobState {
   bool is_working() const { return runner_started && !departure && !left; }
 };
 
-struct StageState {
+struct OpenedStage {
   Strings gpus;
   std::int64_t last_trial = 0;
   std::optional<StageDecided> decision;
@@ -102,9 +102,9 @@ struct StageState {
 
 struct Snapshot {
   // Those that have been opened.
-  std::vector<StageState> stages;
+  std::vector<OpenedStage> stages;
   // Those that have not ended.
-  std::vector<JobState> jobs;
+  std::vector<OpenJob> jobs;
   int last_job = 0;
   std::vector<OpenTrial> unassigned;
   // Of the first undecided stage, once no trial is open.
@@ -134,7 +134,7 @@ struct ClusterKey {
 };
 
 Snapshot load_snapshot(const Database& database, const ClusterKey& key);
-std::vector<StageState> load_stages(const Database& database, const ClusterKey& key);
+std::vector<OpenedStage> load_stages(const Database& database, const ClusterKey& key);
 std::vector<TrialOutcome> load_outcomes(const Database& database, const ClusterKey& key, int stage);
 // Whether any trial of the sweep on that cluster has been measured.
 bool has_any_result(const Database& database, const ClusterKey& key);
@@ -148,10 +148,10 @@ struct FailedTrial {
 // Those that failed, ran out of memory or time, or were cancelled.
 std::vector<FailedTrial> load_failures(const Database& database, const ClusterKey& key);
 
-struct AssignedBatch {
+struct AssignedWork {
   int stage = 0;
   std::vector<TrialPlanned> trials;
 };
-AssignedBatch load_batch(const Database& database, const std::string& job, int number);
+AssignedWork load_work(const Database& database, const std::string& job, int number);
 
 }  // namespace trawl::store

@@ -15,8 +15,8 @@ constexpr std::string_view kControllerPrefix = "controller-";
 
 fs::path seal_file(fs::path journal) { return journal.replace_extension(".seal"); }
 
-Damage damaged_file(const fs::path& path, std::string_view cause) {
-  return Damage{
+CorruptData damaged_file(const fs::path& path, std::string_view cause) {
+  return CorruptData{
       fmt::format("{} is damaged ({}); restore it, or move its sweep's folder away", path.string(), cause)};
 }
 
@@ -53,12 +53,12 @@ spec::Sweep SweepFolder::read_spec() const {
     spec::Sweep sweep = stored;
     std::set<std::string> names;
     for (const spec::Cluster& cluster : sweep.clusters) {
-      if (!names.insert(cluster.site.name).second) throw Damage("two clusters have one name");
+      if (!names.insert(cluster.site.name).second) throw CorruptData("two clusters have one name");
     }
     return sweep;
   } catch (const Json::exception& error) {
     throw damaged_file(spec_file(), cause_of(error));
-  } catch (const Damage& damage) {
+  } catch (const CorruptData& damage) {
     throw damaged_file(spec_file(), damage.what());
   }
 }

@@ -16,9 +16,9 @@ TEST(JobFolder, OnlyOneCopyOfAJobClaimsItsWorkButARequeuedOneMayAgain) {
 TEST(JobFolder, WorkCannotBeAddedOnceTheRunnerHasClosedTheQueue) {
   const TemporaryFolder folder;
   const JobFolder job(folder.path());
-  EXPECT_TRUE(job.add_batch(1, {}));
-  EXPECT_FALSE(job.add_batch(1, {.trials = {{.id = "late"}}}));
-  EXPECT_TRUE(job.read_batch(1)->closes_queue());
+  EXPECT_TRUE(job.add_work(1, {}));
+  EXPECT_FALSE(job.add_work(1, {.trials = {{.id = "late"}}}));
+  EXPECT_TRUE(job.read_work(1)->closes_queue());
   EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 1);
 }
 

@@ -20,10 +20,10 @@ TEST(Subprocess, ArgumentsAndVariablesArriveAsTheyAre) {
 TEST(Subprocess, ReportsHowItEnded) {
   const CommandResult failed = run_command({{"sh", "-c", "echo oops >&2; exit 3"}}, 30);
   EXPECT_EQ(failed.status.code, 3);
-  EXPECT_EQ(failed.complaint(), "oops");
+  EXPECT_EQ(failed.error_message(), "oops");
   EXPECT_EQ(run_command({{"sh", "-c", "kill -SEGV $$"}}, 30).status.signal, SIGSEGV);
   EXPECT_TRUE(run_command({{"sleep", "1000"}}, 0.05).timed_out);
-  EXPECT_THAT(run_command({{"no-such-program"}}, 30).complaint(), HasSubstr("not on the PATH"));
+  EXPECT_THAT(run_command({{"no-such-program"}}, 30).error_message(), HasSubstr("not on the PATH"));
 }
 
 TEST(Subprocess, SaysWhyAProgramThatIsThereDidNotStart) {
@@ -31,7 +31,7 @@ TEST(Subprocess, SaysWhyAProgramThatIsThereDidNotStart) {
   create_once(folder.path() / "script", "#!/no/such/interpreter\n", 0700);
   const CommandResult result = run_command({{folder.path() / "script"}}, 30);
   EXPECT_EQ(result.status.code, kCannotStart);
-  EXPECT_THAT(result.complaint(), AllOf(HasSubstr("cannot run"), HasSubstr("No such file")));
+  EXPECT_THAT(result.error_message(), AllOf(HasSubstr("cannot run"), HasSubstr("No such file")));
 }
 
 TEST(Subprocess, WhatRunsBeforeTheProgramHasItsOwnMemoryUnlessItOnlyMakesSystemCalls) {

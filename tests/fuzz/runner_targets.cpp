@@ -13,9 +13,9 @@ namespace trawl::fuzz {
 namespace {
 
 // JSON has no infinity, so a result that held one could not be read from its journal.
-void check_verdict(const Batch& batch, const runner::Reported& reported) {
-  StopRule(batch.measure).judge(reported.steps);
-  TrialEnded result = runner::judge(batch, reported, {});
+void check_verdict(const WorkItem& work, const runner::Reported& reported) {
+  StopRule(work.measure).judge(reported.steps);
+  TrialEnded result = runner::judge(work, reported, {});
   runner::add_usage(result, {});
   for (const auto& [name, figure] : result.measurements) require(std::isfinite(figure), name + " is finite");
   for (const auto figure : {result.samples_per_s, result.ci_low, result.ci_high})
@@ -44,13 +44,13 @@ void parse_events(const std::string& input) {
 // A pattern, and then what the program prints.
 void parse_printed_figures(const std::string& input) {
   const auto [pattern, output] = halves_of(input);
-  const Batch batch{.mode = "train", .patterns = {{kStepTimeMetric, pattern}, {"loss", "loss: {}"}}};
+  const WorkItem work{.mode = "train", .patterns = {{kStepTimeMetric, pattern}, {"loss", "loss: {}"}}};
   File log("log", O_RDWR | O_CREAT);
-  runner::PrintedFigures figures(batch, {}, log);
+  runner::PrintedFigures figures(work, {}, log);
   write_file("log", output);
   runner::Reported reported;
   figures.read_more(reported, true);
-  check_verdict(batch, reported);
+  check_verdict(work, reported);
 }
 
 void parse_mpitrace(const std::string& input) {

@@ -31,10 +31,10 @@ void check_submissions(scheduler::Submission (*read)(const CommandResult&), cons
   read(result);
 }
 
-void check_sightings(const std::vector<scheduler::Sighting>& sightings) {
-  for (const scheduler::Sighting& sighting : sightings) {
-    require(!sighting.attempts.empty(), "a job has an attempt");
-    for (const store::AttemptObserved& one : sighting.attempts) {
+void check_sightings(const std::vector<scheduler::JobStatus>& statuses) {
+  for (const scheduler::JobStatus& status : statuses) {
+    require(!status.attempts.empty(), "a job has an attempt");
+    for (const store::AttemptObserved& one : status.attempts) {
       require(one.attempt >= 1, "attempts count from 1");
       for (const auto time : {one.submitted, one.eligible, one.started, one.ended, one.expected_start})
         require(is_sane_time(time), "an attempt's time is a date");

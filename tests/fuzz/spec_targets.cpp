@@ -77,16 +77,16 @@ void parse_range(const std::string& input) {
   const spec::Node document = spec::parse_document(input, {"range.yaml", "/", 1, 1});
   require(spec::parse_document(document.as_typed(), {"a copy"}).as_typed() == document.as_typed(),
           "a document is read back as it was typed");
-  spec::Problems problems;
-  spec::read_entries(document, problems, [&](const spec::Node& setting, const spec::Node& range) {
-    for (const spec::Node& value : spec::expand_range(range, setting.scalar, true, problems))
+  spec::Diagnostics diagnostics;
+  spec::read_entries(document, diagnostics, [&](const spec::Node& setting, const spec::Node& range) {
+    for (const spec::Node& value : spec::expand_range(range, setting.scalar, true, diagnostics))
       require(!contains(value.scalar, "n"), "a range has no inf or nan");
   });
-  problems.throw_errors();
+  diagnostics.throw_errors();
 }
 
 void parse_unit(const std::string& input) {
-  spec::Problems refusals;
+  spec::Diagnostics refusals;
   const bool is_size = refusals.attempt([&] {
     const std::int64_t bytes = parse_bytes(input);
     require(bytes >= 0 && std::abs(parse_bytes(format_bytes(bytes)) - bytes) <= bytes / 1000,

@@ -8,20 +8,20 @@ const std::string kThreeTrials = "stages: [{sweep: {x: [1, 2, 3]}}]";
 
 // Starts the next job, and ends it in its first trial.
 void lose_job_mid_trial(Simulation& run, const std::string& outcome) {
-  const store::JobState job = run.job();
+  const store::OpenJob job = run.job();
   run.start(job);
   run.runner_writes(TrialStarted{job.plan.job, 1, run.trials_of(job)[0].trial});
   run.leave(job, outcome);
 }
 
-control::Observation observe(Simulation& run, const std::vector<scheduler::Sighting>& sightings) {
+control::Observation observe(Simulation& run, const std::vector<scheduler::JobStatus>& statuses) {
   control::Observation seen =
-      control::observe_job(run.context, run.snapshot(), run.job(), sightings, [] { return ""; });
+      control::observe_job(run.context, run.snapshot(), run.job(), statuses, [] { return ""; });
   run.ledger.commit(seen.records);
   return seen;
 }
 
-scheduler::Sighting copy_of(const store::JobState& job, const std::string& id, const std::string& state) {
+scheduler::JobStatus copy_of(const store::OpenJob& job, const std::string& id, const std::string& state) {
   return {.name = job.plan.job,
           .id = id,
           .attempts = {{.state = state}},
@@ -49,7 +49,7 @@ TEST(JobEnd, TheSchedulersOutOfMemoryCostsOnlyTheRunningTrial) {
 
 TEST(JobEnd, AnEarlierTrialsOutOfMemoryIsNotBlamedOnTheOneThatTheWalltimeCut) {
   Simulation run(kThreeTrials);
-  const store::JobState job = run.job();
+  const store::OpenJob job = run.job();
   run.start(job);
   run.runner_writes(TrialStarted{job.plan.job, 1, run.trials_of(job)[0].trial});
   run.runner_writes(AttemptEnded{job.plan.job, 1, departure::kWalltime});
@@ -67,7 +67,7 @@ TEST(JobEnd, AJobThatAPersonCancelledStaysCancelled) {
 TEST(JobEnd, AResultThatShowsUpLateIsWaitedFor) {
   Simulation run("stages: [{}]");
   run.context.files_can_lag = true;
-  const store::JobState job = run.job();
+  const store::OpenJob job = run.job();
   run.start(job);
   run.leave(job, "completed");
   run.context.now += 40;
@@ -80,7 +80,7 @@ TEST(JobEnd, AResultThatShowsUpLateIsWaitedFor) {
 
 TEST(JobEnd, AResultAfterTheWaitIsStillRecordedButChangesNoDecision) {
   Simulation run("stages: [{sweep: {x: [1, 2]}}]");
-  const store::JobState job = run.job();
+  const store::OpenJob job = run.job();
   const auto trials = run.trials_of(job);
   run.start(job);
   run.measure(job.plan.job, trials[0].trial, 5);
@@ -112,7 +112,7 @@ TEST(Submission, ItIsSentAgainOnlyOnceItIsKnownToBeAbsent) {
 
 TEST(Submission, OfTwoCopiesTheOneThatClaimedTheWorkCountsAndTheOtherIsCancelled) {
   Simulation run(kThreeTrials);
-  const store::JobState job = run.job();
+  const store::OpenJob job = run.job();
   run.record(store::SubmissionChanged{job.plan.job, store::submission::kAccepted, "2"});
   observe(run, {copy_of(job, "1", "running"), copy_of(job, "2", "completed")});
   EXPECT_FALSE(run.job().left);

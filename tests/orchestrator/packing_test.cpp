@@ -8,7 +8,7 @@ std::string lab_with(const std::string& keys) {
   return "name: lab\nscheduler: slurm\ngpus: {slow: , fast: }\n" + keys;
 }
 
-void finish_trials(Simulation& run, const store::JobState& job) {
+void finish_trials(Simulation& run, const store::OpenJob& job) {
   for (const auto& trial : run.trials_of(job)) run.measure(job.plan.job, trial.trial, 1);
   run.decide();
 }
@@ -94,7 +94,7 @@ TEST(Budget, WalltimesNeverAddUpToMoreThanIsLeft) {
     for (const auto& job : run.snapshot().jobs) promised += job.plan.gpu_count * *job.plan.walltime;
     ASSERT_LE(promised, 3600);
     // Each job manages one trial, and uses two thirds of its time.
-    const store::JobState job = run.job();
+    const store::OpenJob job = run.job();
     run.start(job);
     run.measure(job.plan.job, run.trials_of(job)[0].trial, 1);
     run.record(store::AttemptObserved{

@@ -17,13 +17,14 @@ std::vector<Sample> pbs_samples(const std::string& name, const std::string& comm
 }
 
 // Of the first full listing in that file.
-std::vector<Sighting> listed_in(const std::string& name, const std::string& command = "qstat -x -f -F json") {
+std::vector<JobStatus> listed_in(const std::string& name,
+                                 const std::string& command = "qstat -x -f -F json") {
   return read_qstat(pbs_samples(name, command).at(0).result.output);
 }
 
-Strings states_of(const std::vector<Sighting>& sightings) {
+Strings states_of(const std::vector<JobStatus>& statuses) {
   Strings states;
-  for (const auto& sighting : sightings) states.push_back(sighting.attempts.back().state);
+  for (const auto& status : statuses) states.push_back(status.attempts.back().state);
   return states;
 }
 

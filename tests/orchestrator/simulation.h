@@ -2,7 +2,7 @@
 // test.
 #pragma once
 
-#include "orchestrator/control/ledger.h"
+#include "orchestrator/control/cluster_journal.h"
 #include "orchestrator/plan/decide.h"
 #include "orchestrator/store/queries.h"
 #include "orchestrator/store/store.h"
@@ -30,9 +30,9 @@ class Simulation {
   }
 
   const store::Snapshot& snapshot() const { return ledger.snapshot(); }
-  store::JobState job(std::size_t index = 0) const { return snapshot().jobs.at(index); }
-  std::vector<store::TrialPlanned> trials_of(const store::JobState& state) const {
-    return store::load_batch(database, state.plan.job, state.batches).trials;
+  store::OpenJob job(std::size_t index = 0) const { return snapshot().jobs.at(index); }
+  std::vector<store::TrialPlanned> trials_of(const store::OpenJob& state) const {
+    return store::load_work(database, state.plan.job, state.work_items).trials;
   }
 
   void decide() {
@@ -54,7 +54,7 @@ class Simulation {
     ledger.refresh();
   }
 
-  void start(const store::JobState& state, double wait = 0) {
+  void start(const store::OpenJob& state, double wait = 0) {
     const std::string id = std::to_string(5000 + state.plan.number);
     record(store::SubmissionChanged{state.plan.job, store::submission::kAccepted, id});
     record(store::AttemptObserved{
@@ -74,14 +74,14 @@ class Simulation {
                              .measurements = measurements});
   }
 
-  void leave(const store::JobState& state, const std::string& outcome) {
+  void leave(const store::OpenJob& state, const std::string& outcome) {
     record(store::JobLeft{state.plan.job, outcome});
     decide();
   }
 
   void run_to_the_end(const Rate& rate, std::map<std::string, double> waits = {}) {
     while (!snapshot().finished) {
-      const store::JobState state = job();
+      const store::OpenJob state = job();
       if (!state.runner_started) start(state, waits[state.plan.gpu]);
       if (state.closed) record(store::JobLeft{state.plan.job, "completed"});
       for (const auto& trial : trials_of(state)) measure(state.plan.job, trial.trial, rate(trial));
@@ -111,7 +111,7 @@ class Simulation {
   store::SweepFolder folder;
   store::Database database;
   control::Lease lease;
-  control::Ledger ledger;
+  control::ClusterJournal ledger;
   plan::Context context{.sweep = sweep, .now = 1000};
 };
 

@@ -100,11 +100,11 @@ TEST(Sacct, AStubRowChangesNothingAboutAJob) {
   merge_accounting(queue, read_sacct("7|COMPLETED|130|Unknown|130|140|node1||0:0|allocation\n"));
   ASSERT_EQ(queue.at(0).attempts.size(), 1);
   EXPECT_EQ(queue[0].attempts[0].eligible, 100);
-  EXPECT_EQ(std::ranges::count(queue, "a", &Sighting::name), 1);
+  EXPECT_EQ(std::ranges::count(queue, "a", &JobStatus::name), 1);
 }
 
 TEST(Sacct, AStaleRowDoesNotBringAJobBack) {
-  std::vector<Sighting> queue;
+  std::vector<JobStatus> queue;
   merge_accounting(
       queue,
       read_sacct(

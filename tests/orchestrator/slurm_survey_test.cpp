@@ -10,7 +10,7 @@ namespace {
 TEST(SlurmSurvey, TenThousandJobsAreFoundWithOneQuestionAmongTheUsersOthers) {
   constexpr int kJobs = 10'000;
   const TemporaryFolder folder;
-  std::vector<store::JobState> states(kJobs);
+  std::vector<store::OpenJob> states(kJobs);
   std::vector<Job> jobs;
   std::string queue = "1|PENDING|5|5|N/A|N/A||main|Priority|0|not trawl's\n";
   for (int i = 0; i < kJobs; ++i) {
@@ -22,10 +22,10 @@ TEST(SlurmSurvey, TenThousandJobsAreFoundWithOneQuestionAmongTheUsersOthers) {
   create_once(folder.path() / "squeue", "#!/bin/sh\necho once >>\"$0.asked\"; /bin/cat \"$0.answer\"\n",
               0700);
 
-  const Survey survey = make_slurm({}, {{"PATH", folder.path()}})->survey(jobs);
-  EXPECT_EQ(survey.sightings.size(), kJobs);
-  EXPECT_EQ(survey.sightings.at(0).name, "trawl-0123456789-a1");
-  EXPECT_THAT(survey.notices, IsEmpty());
+  const Poll poll = make_slurm({}, {{"PATH", folder.path()}})->poll(jobs);
+  EXPECT_EQ(poll.statuses.size(), kJobs);
+  EXPECT_EQ(poll.statuses.at(0).name, "trawl-0123456789-a1");
+  EXPECT_THAT(poll.notices, IsEmpty());
   EXPECT_EQ(read_file(folder.path() / "squeue.asked"), "once\n");
 }
 

@@ -103,7 +103,7 @@ TEST(Stages, AGpuTypeWithTooLittleMemoryForTheMeasuredNeedIsSkipped) {
 TEST(Stages, AStageWaitsForItsLeadersToBeMeasuredAgainUnlessTheirJobEnds) {
   for (bool job_survives : {true, false}) {
     Simulation run("stages: [{sweep: {x: [1, 2]}}]");
-    const store::JobState job = run.job();
+    const store::OpenJob job = run.job();
     const auto trials = run.trials_of(job);
     const auto report = [&](int trial, double rate, int number, bool more_to_come) {
       run.runner_writes(

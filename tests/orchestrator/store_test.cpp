@@ -87,7 +87,7 @@ TEST(Store, AControllerThatDiedAfterAnyRecordIsCarriedOnWithTheSameTrials) {
   for (auto end = whole.find('\n'); end != std::string::npos; end = whole.find('\n', end + 1)) {
     write_file(journal, whole.substr(0, end + 1));
     store::Database database = store::private_database(run.folder);
-    control::Ledger ledger(run.folder, "lab", run.lease, database);
+    control::ClusterJournal ledger(run.folder, "lab", run.lease, database);
     ledger.refresh();
     for (store::Records records; !(records = plan::decide(run.context, ledger.snapshot())).empty();)
       ledger.commit(records);
@@ -124,9 +124,9 @@ TEST(Lease, NothingIsDecidedOnTopOfASealedJournalThatWasDamaged) {
   store::SweepFolder::seal(journal);
   fs::resize_file(journal, 100);
   const control::Lease next = replace_stalled_holder(run);
-  EXPECT_THAT(
-      complaint_of<Failure>([&] { const control::Ledger ledger(run.folder, "lab", next, run.database); }),
-      HasSubstr("is damaged"));
+  EXPECT_THAT(complaint_of<Failure>(
+                  [&] { const control::ClusterJournal ledger(run.folder, "lab", next, run.database); }),
+              HasSubstr("is damaged"));
 }
 
 TEST(Lease, WhatAStalledHolderWroteTooLateIsTakenOutOfADatabaseThatHadIt) {

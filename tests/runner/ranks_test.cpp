@@ -76,17 +76,17 @@ TEST(MpiProfile, AFigureThatWouldOverflowASumIsRefused) {
 
 TEST(MpiProfile, FilesOfAnotherRunOrOfTooFewRanksAreRefused) {
   const TemporaryFolder folder;
-  const auto complaint = [&](int ranks) {
+  const auto error_message = [&](int ranks) {
     return complaint_of<Failure>([&] { read_mpi_profiles(folder.path(), ranks); });
   };
-  EXPECT_THAT(complaint(2), HasSubstr("MPI_Finalize"));
+  EXPECT_THAT(error_message(2), HasSubstr("MPI_Finalize"));
   write_file(folder.path() / "mpi_profile.7.0", sample_mpi_profile(0));
-  EXPECT_THAT(complaint(2), HasSubstr("no mpi_profile file of rank 1"));
+  EXPECT_THAT(error_message(2), HasSubstr("no mpi_profile file of rank 1"));
   write_file(folder.path() / "mpi_profile.7.1225101500.1", sample_mpi_profile(1));
-  EXPECT_EQ(complaint(2), "");
-  EXPECT_THAT(complaint(4), HasSubstr("is not of rank 0 of 4"));
+  EXPECT_EQ(error_message(2), "");
+  EXPECT_THAT(error_message(4), HasSubstr("is not of rank 0 of 4"));
   write_file(folder.path() / "mpi_profile.8.0", sample_mpi_profile(0));
-  EXPECT_THAT(complaint(2), HasSubstr("more than one MPI run"));
+  EXPECT_THAT(error_message(2), HasSubstr("more than one MPI run"));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// An adaptive search by the runner's own agenda and stop rule, over trials whose steps are made up.
+// An adaptive search by the runner's own selector and stop rule, over trials whose steps are made up.
 #pragma once
 
 #include <cmath>
@@ -27,10 +27,10 @@ inline constexpr double kStepCorrelation = 0.5;
 inline TrialEnded simulate_trial(const std::optional<double>& rate, const std::optional<Race>& race,
                                  std::mt19937_64& random, double& seconds) {
   if (!rate) return {.state = trial_state::kOutOfMemory};
-  const Batch batch{.mode = "train", .measure = {.max_time = HUGE_VAL}};
+  const WorkItem work{.mode = "train", .measure = {.max_time = HUGE_VAL}};
   std::normal_distribution<double> normal;
   Reported reported;
-  StopRule rule(batch.measure, race);
+  StopRule rule(work.measure, race);
   Ending ending;
   for (double noise = normal(random); ending.stop == Stop::kNotYet;
        ending.stop = rule.judge(reported.steps)) {
@@ -39,7 +39,7 @@ inline TrialEnded simulate_trial(const std::optional<double>& rate, const std::o
     reported.steps.add({{1, 1, step}});
     seconds += step;
   }
-  return judge(batch, reported, ending);
+  return judge(work, reported, ending);
 }
 
 inline double seconds_for_grid(const Landscape& landscape) {
@@ -61,19 +61,19 @@ struct SearchOutcome {
 
 // With a stage's default settings.
 inline SearchOutcome simulate_search(const Landscape& landscape, int seed) {
-  const Contest contest{.tolerance = 0.03, .remeasure = 3, .space = landscape.space, .seed = seed};
+  const StageRules rules{.tolerance = 0.03, .remeasure = 3, .space = landscape.space, .seed = seed};
   std::deque<TrialOrder> blanks;
   while (std::ssize(blanks) < default_search_budget(landscape.space))
     blanks.push_back({.id = std::to_string(blanks.size()), .blank = true});
-  Agenda agenda(contest, blanks, {}, false);
+  TrialSelector selector(rules, blanks, {}, false);
   std::mt19937_64 random(seed);
   SearchOutcome outcome;
   std::map<Point, double> done;
-  while (const auto run = agenda.next()) {
+  while (const auto run = selector.next()) {
     const Point point = landscape.space.find(run->order.swept).value();
     TrialEnded result = simulate_trial(landscape.rates.at(point), run->race, random, outcome.seconds);
     result.cache = cache_state::kWarm;
-    agenda.learn(*run, result);
+    selector.learn(*run, result);
     if (result.state == trial_state::kDone) done[point] = result.samples_per_s.value();
     const auto leader = std::ranges::max_element(done, {}, [](const auto& entry) { return entry.second; });
     if (leader != done.end()) outcome.quality = landscape.rates.at(leader->first).value() / landscape.best();

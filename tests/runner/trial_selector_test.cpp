@@ -21,38 +21,38 @@ std::deque<TrialOrder> orders_with(const std::vector<Json>& params) {
 }
 
 // A letter for each run, with ! if it is not started.
-std::string runs_of(Agenda agenda, const Outcome& outcome) {
+std::string runs_of(TrialSelector selector, const Outcome& outcome) {
   std::string runs;
-  while (const auto run = agenda.next()) {
-    runs += run->order.id + (run->foregone ? "!" : "");
-    TrialEnded result = run->foregone ? TrialEnded{.state = "oom", .flags = {"not_run"}} : outcome(*run);
-    agenda.learn(*run, result);
+  while (const auto run = selector.next()) {
+    runs += run->order.id + (run->skip_reason ? "!" : "");
+    TrialEnded result = run->skip_reason ? TrialEnded{.state = "oom", .flags = {"not_run"}} : outcome(*run);
+    selector.learn(*run, result);
   }
   return runs;
 }
 
 // Each trial's rate in its first run and in its second.
 std::string runs_with_rates(const std::vector<std::array<double, 2>>& rates, bool node_is_fresh = false) {
-  const Contest contest{.tolerance = 0.03, .remeasure = 3};
-  return runs_of({contest, orders_with(std::vector<Json>(rates.size(), Json::object())), {}, node_is_fresh},
+  const StageRules rules{.tolerance = 0.03, .remeasure = 3};
+  return runs_of({rules, orders_with(std::vector<Json>(rates.size(), Json::object())), {}, node_is_fresh},
                  [&](const Run& run) { return done_at(rates.at(run.order.id[0] - 'a').at(run.number - 1)); });
 }
 
-TEST(Agenda, TheWinnerIsMeasuredAgainAndSoIsWhoeverThenLeads) {
+TEST(TrialSelector, TheWinnerIsMeasuredAgainAndSoIsWhoeverThenLeads) {
   EXPECT_EQ(runs_with_rates({{50, 50}, {100, 100}, {70, 70}}), "abcb");
   EXPECT_EQ(runs_with_rates({{50, 50}, {100, 60}, {70, 70}}), "abcbc");
   EXPECT_EQ(runs_with_rates({{99.9, 99}, {100, 100}, {70, 70}}), "abcba");
   EXPECT_EQ(runs_with_rates(std::vector(9, std::array{100.0, 1.0})), "abcdefghiabcdef");
 }
 
-TEST(Agenda, WhatRanFirstOnANodeGetsASecondChanceAndTheNextTooIfThatHelped) {
+TEST(TrialSelector, WhatRanFirstOnANodeGetsASecondChanceAndTheNextTooIfThatHelped) {
   EXPECT_EQ(runs_with_rates({{10, 10}, {20, 20}, {100, 100}}, true), "abcac");
   EXPECT_EQ(runs_with_rates({{10, 50}, {20, 20}, {100, 100}}, true), "abcabc");
 }
 
-TEST(Agenda, ATrialThatReadStorageIsMeasuredAgainIfTheBestReadTheCache) {
-  const Contest contest{.remeasure = 1};
-  EXPECT_EQ(runs_of({contest, orders_with(std::vector<Json>(3, Json::object())), {}, false},
+TEST(TrialSelector, ATrialThatReadStorageIsMeasuredAgainIfTheBestReadTheCache) {
+  const StageRules rules{.remeasure = 1};
+  EXPECT_EQ(runs_of({rules, orders_with(std::vector<Json>(3, Json::object())), {}, false},
                     [](const auto& run) {
                       return run.order.id == "b" ? done_at(900, cache_state::kCold)
                                                  : done_at(run.order.id == "c" ? 9000 : 10);
@@ -60,15 +60,15 @@ TEST(Agenda, ATrialThatReadStorageIsMeasuredAgainIfTheBestReadTheCache) {
             "abcbc");
 }
 
-TEST(Agenda, NoLargerBatchIsTriedAfterASmallerRanOutOfMemory) {
-  const Contest contest;
-  const auto trial = [](int batch, int workers, const char* precision) {
-    return Json{{"batch_size", batch}, {"num_workers", workers}, {"precision", precision}};
+TEST(TrialSelector, NoLargerBatchIsTriedAfterASmallerRanOutOfMemory) {
+  const StageRules rules;
+  const auto trial = [](int work, int workers, const char* precision) {
+    return Json{{"batch_size", work}, {"num_workers", workers}, {"precision", precision}};
   };
   const auto orders = orders_with({trial(128, 2, "fp32"), trial(256, 2, "fp32"), trial(256, 4, "fp32"),
                                    trial(256, 1, "fp32"), trial(256, 2, "bf16"), trial(64, 2, "fp32")});
   EXPECT_EQ(
-      runs_of({contest, orders, {}, false},
+      runs_of({rules, orders, {}, false},
               [](const auto& run) { return run.order.id == "a" ? TrialEnded{.state = "oom"} : done_at(1); }),
       "ab!c!def");
 }
@@ -79,32 +79,32 @@ Axis numbers(const std::string& name, int count) {
   return axis;
 }
 
-TEST(Agenda, ASearchKeepsToExclusionsRepeatsNothingAndEndsOnTheLeanestOfTheBest) {
-  const Contest contest{.tolerance = 0.03,
-                        .space = {{numbers("resources.cpus", 8), numbers("x", 30)}, {Json{{"x", {30}}}}}};
-  Agenda agenda(contest, std::deque<TrialOrder>(100, {.cpus = 8, .blank = true}), {}, false);
+TEST(TrialSelector, ASearchKeepsToExclusionsRepeatsNothingAndEndsOnTheLeanestOfTheBest) {
+  const StageRules rules{.tolerance = 0.03,
+                         .space = {{numbers("resources.cpus", 8), numbers("x", 30)}, {Json{{"x", {30}}}}}};
+  TrialSelector selector(rules, std::deque<TrialOrder>(100, {.cpus = 8, .blank = true}), {}, false);
   std::set<std::pair<int, int>> tried;
-  while (const auto run = agenda.next()) {
+  while (const auto run = selector.next()) {
     const int x = run->order.params["x"];
     EXPECT_TRUE(tried.emplace(run->order.cpus, x).second);
     EXPECT_NE(x, 30);
     EXPECT_EQ(run->order.confined, run->order.cpus < 8);
     TrialEnded result = done_at(std::min(run->order.cpus, 3) * x);
-    agenda.learn(*run, result);
+    selector.learn(*run, result);
   }
   EXPECT_TRUE(tried.contains({3, 29}));
-  EXPECT_EQ(tried.size() + agenda.unused().size(), 100);
+  EXPECT_EQ(tried.size() + selector.unused().size(), 100);
 }
 
-TEST(Agenda, ASearchOfATrillionPointsNeverExpandsThemAndGoesOnFromWhatIsKnown) {
-  const Contest contest{
+TEST(TrialSelector, ASearchOfATrillionPointsNeverExpandsThemAndGoesOnFromWhatIsKnown) {
+  const StageRules rules{
       .space = {{numbers("a", 1000), numbers("b", 1000), numbers("c", 1000), numbers("d", 1000)}}};
   const auto best_after = [&](std::vector<KnownTrial>& known, std::size_t more) {
-    Agenda agenda(contest, std::deque<TrialOrder>(more, {.blank = true}), known, false);
-    while (const auto run = agenda.next()) {
+    TrialSelector selector(rules, std::deque<TrialOrder>(more, {.blank = true}), known, false);
+    while (const auto run = selector.next()) {
       KnownTrial& trial = known.emplace_back(
           KnownTrial{run->order, done_at(1000 - std::abs(run->order.params["a"].get<int>() - 700))});
-      agenda.learn(*run, trial.result);
+      selector.learn(*run, trial.result);
     }
     return std::ranges::max(known, {}, [](const KnownTrial& trial) { return trial.result.samples_per_s; })
         .result.samples_per_s;
@@ -114,11 +114,11 @@ TEST(Agenda, ASearchOfATrillionPointsNeverExpandsThemAndGoesOnFromWhatIsKnown) {
   EXPECT_GT(best_after(known, 15), 970);
 }
 
-TEST(Agenda, ASearchGivesUpOnAProgramThatOnlyFails) {
-  const Contest contest{.space = {{numbers("x", 500)}}};
+TEST(TrialSelector, ASearchGivesUpOnAProgramThatOnlyFails) {
+  const StageRules rules{.space = {{numbers("x", 500)}}};
   const std::deque<TrialOrder> blanks(100, {.id = "x", .blank = true});
   EXPECT_EQ(
-      runs_of({contest, blanks, {}, false}, [](const auto&) { return TrialEnded{.state = "failed"}; }).size(),
+      runs_of({rules, blanks, {}, false}, [](const auto&) { return TrialEnded{.state = "failed"}; }).size(),
       10);
 }
 

@@ -36,8 +36,8 @@ const std::map<std::string, std::string> kDoubts = {
      "the protection of your files slowed it, so the real job will be faster"},
     {trial_flag::kFewerCpus, "it got fewer CPUs than it asked for"}};
 
-void warn_of_clusters(const Findings& findings, Strings& warnings) {
-  for (const store::Row& cluster : store::list_clusters(findings.database, findings.sweep.id)) {
+void warn_of_clusters(const SweepResults& results, Strings& warnings) {
+  for (const store::Row& cluster : store::list_clusters(results.database, results.sweep.id)) {
     const std::string name = cluster["cluster"];
     if (cluster["finished"].is_null()) {
       warnings.push_back(fmt::format("The sweep has not finished on {}, so this may change.", name));
@@ -48,8 +48,8 @@ void warn_of_clusters(const Findings& findings, Strings& warnings) {
   }
 }
 
-void warn_of_hardware(const Findings& findings, Strings& warnings) {
-  for (const auto& [flag, trials] : findings.flagged) {
+void warn_of_hardware(const SweepResults& results, Strings& warnings) {
+  for (const auto& [flag, trials] : results.flagged) {
     if (!kMisusedHardware.contains(flag)) continue;
     warnings.push_back(fmt::format("{} ({}{}) {}.", counted(trials.size(), "trial"),
                                    trials.size() > 1 ? "such as " : "", store::short_id(trials[0]),
@@ -57,7 +57,7 @@ void warn_of_hardware(const Findings& findings, Strings& warnings) {
   }
 }
 
-void warn_of_choice(const Findings& findings, const Choices& choices, Strings& warnings) {
+void warn_of_choice(const SweepResults& results, const Choices& choices, Strings& warnings) {
   const Measured& chosen = *choices.chosen();
   for (const auto& flag : chosen.flags) {
     if (kDoubts.contains(flag))
@@ -65,7 +65,7 @@ void warn_of_choice(const Findings& findings, const Choices& choices, Strings& w
   }
   if (chosen.stage->mode == protocol::kSyntheticMode)
     warnings.emplace_back("No trial has trained on real data, so these rates are ceilings.");
-  if (findings.sweep.work.epochs && choices.work.source == "default")
+  if (results.sweep.work.epochs && choices.work.source == "default")
     warnings.emplace_back(
         "The workload did not report the size of an epoch, so epochs were not used; give --samples.");
 }
@@ -73,23 +73,23 @@ void warn_of_choice(const Findings& findings, const Choices& choices, Strings& w
 }  // namespace
 
 Json advise(const store::Database& database, const spec::Sweep& sweep, const store::Waits& waits) {
-  const Findings findings = gather_findings(database, sweep, waits);
-  const Choices choices = rank_choices(findings);
-  const Answer bottleneck = answer_bottleneck(findings, choices);
-  std::vector<Answer> answers = {bottleneck, answer_gpu_needed(findings, choices),
-                                 answer_which_gpu(findings, choices),
-                                 answer_gpu_use(findings, choices, bottleneck)};
-  if (const auto scaling = answer_scaling(findings, choices)) answers.push_back(*scaling);
+  const SweepResults results = gather_results(database, sweep, waits);
+  const Choices choices = rank_choices(results);
+  const Answer bottleneck = answer_bottleneck(results, choices);
+  std::vector<Answer> answers = {bottleneck, answer_gpu_needed(results, choices),
+                                 answer_which_gpu(results, choices),
+                                 answer_gpu_use(results, choices, bottleneck)};
+  if (const auto scaling = answer_scaling(results, choices)) answers.push_back(*scaling);
 
   Strings warnings;
-  warn_of_clusters(findings, warnings);
+  warn_of_clusters(results, warnings);
   const Strings progress_warnings = warnings;
-  warn_of_hardware(findings, warnings);
-  std::ranges::copy(findings.remarks, std::back_inserter(warnings));
+  warn_of_hardware(results, warnings);
+  std::ranges::copy(results.remarks, std::back_inserter(warnings));
   Json request;
   if (const Measured* chosen = choices.chosen()) {
-    warn_of_choice(findings, choices, warnings);
-    request = describe_request(findings, *chosen, choices.work.samples);
+    warn_of_choice(results, choices, warnings);
+    request = describe_request(results, *chosen, choices.work.samples);
   } else {
     for (Answer& answer : answers) {
       if (answer.summary.empty()) answer.summary = "The data cannot tell: no training trial has a result.";
@@ -111,11 +111,11 @@ Json advise(const store::Database& database, const spec::Sweep& sweep, const sto
 std::map<std::string, std::vector<store::JobPlanned>> jobs_under_advice(const store::Database& database,
                                                                         const spec::Sweep& sweep,
                                                                         const store::Waits& waits) {
-  const Findings findings = gather_findings(database, sweep, waits);
-  const Choices choices = rank_choices(findings);
+  const SweepResults results = gather_results(database, sweep, waits);
+  const Choices choices = rank_choices(results);
   std::map<std::string, std::vector<store::JobPlanned>> jobs;
   for (const Measured* one : choices.ranked)
-    jobs[one->cluster->site.name].push_back(findings.forecaster(*one).forecast(choices.work.samples).job);
+    jobs[one->cluster->site.name].push_back(results.forecaster(*one).forecast(choices.work.samples).job);
   return jobs;
 }
 

@@ -23,15 +23,15 @@ struct Answer {
   TRAWL_JSON(Answer, topic, question, verdict, summary, evidence, next_step, figures)
 };
 
-Answer answer_bottleneck(const Findings& findings, const Choices& choices);
-Answer answer_gpu_needed(const Findings& findings, const Choices& choices);
-Answer answer_which_gpu(const Findings& findings, const Choices& choices);
-Answer answer_gpu_use(const Findings& findings, const Choices& choices, const Answer& bottleneck);
+Answer answer_bottleneck(const SweepResults& results, const Choices& choices);
+Answer answer_gpu_needed(const SweepResults& results, const Choices& choices);
+Answer answer_which_gpu(const SweepResults& results, const Choices& choices);
+Answer answer_gpu_use(const SweepResults& results, const Choices& choices, const Answer& bottleneck);
 // Nothing if no stage tried several sizes.
-std::optional<Answer> answer_scaling(const Findings& findings, const Choices& choices);
+std::optional<Answer> answer_scaling(const SweepResults& results, const Choices& choices);
 
 // The lines to paste, and what they gain.
-Json describe_request(const Findings& findings, const Measured& chosen, double samples);
+Json describe_request(const SweepResults& results, const Measured& chosen, double samples);
 
 inline std::string as_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 inline std::string as_rate(double rate) { return format_figure(rate) + " samples/s"; }

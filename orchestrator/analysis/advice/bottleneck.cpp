@@ -17,40 +17,40 @@ std::string describe_loader_size(const Measured& one) {
                                                  : cpus;
 }
 
-void give_supply_evidence(const Findings& findings, const Supply& supply, Strings& evidence) {
-  const Measured& training = supply.training;
-  evidence.push_back(fmt::format("{} trains at {} with {} ({}).", findings.name(training),
+void give_data_evidence(const SweepResults& results, const DataBottleneck& bottleneck, Strings& evidence) {
+  const Measured& training = bottleneck.training;
+  evidence.push_back(fmt::format("{} trains at {} with {} ({}).", results.name(training),
                                  as_rate(training.rate()), describe_loader_size(training),
                                  trial_of(training)));
-  if (supply.model != nullptr)
-    evidence.push_back(
-        fmt::format("The model alone does {} ({}).", as_rate(supply.model->rate()), trial_of(*supply.model)));
-  if (supply.loader != nullptr) {
-    const Strings differing = differences(*supply.loader, training);
+  if (bottleneck.model != nullptr)
+    evidence.push_back(fmt::format("The model alone does {} ({}).", as_rate(bottleneck.model->rate()),
+                                   trial_of(*bottleneck.model)));
+  if (bottleneck.loader != nullptr) {
+    const Strings differing = differences(*bottleneck.loader, training);
     evidence.push_back(fmt::format("Loading alone, with {}{}, does {} ({}).",
-                                   describe_loader_size(*supply.loader),
+                                   describe_loader_size(*bottleneck.loader),
                                    differing.empty() ? "" : " and another " + join(differing),
-                                   as_rate(supply.loader->rate()), trial_of(*supply.loader)));
+                                   as_rate(bottleneck.loader->rate()), trial_of(*bottleneck.loader)));
   }
-  if (supply.waiting)
-    evidence.push_back(fmt::format("A step waits for data {} of its time.", as_percent(*supply.waiting)));
-  if (const double timed = supply.waiting.value_or(0) + supply.copying.value_or(0);
-      supply.waiting && supply.loss() > timed + kSmallLoss) {
+  if (bottleneck.waiting)
+    evidence.push_back(fmt::format("A step waits for data {} of its time.", as_percent(*bottleneck.waiting)));
+  if (const double timed = bottleneck.waiting.value_or(0) + bottleneck.copying.value_or(0);
+      bottleneck.waiting && bottleneck.loss() > timed + kSmallLoss) {
     evidence.push_back(
         fmt::format("It is {} slower than the model alone, which is more than its waits: "
                     "the loader may also take CPU time from the training thread.",
-                    as_percent(supply.loss().value_or(0))));
+                    as_percent(bottleneck.loss().value_or(0))));
   }
-  if (supply.copying > kSmallLoss)
+  if (bottleneck.copying > kSmallLoss)
     evidence.push_back(
-        fmt::format("Copying to the device takes {}.", as_percent(supply.copying.value_or(0))));
+        fmt::format("Copying to the device takes {}.", as_percent(bottleneck.copying.value_or(0))));
 }
 
 // Two runs of the loader that differ only in the page cache.
-std::optional<std::string> phase_by_cache(const Findings& findings, const Measured& loader,
+std::optional<std::string> phase_by_cache(const SweepResults& results, const Measured& loader,
                                           Strings& evidence) {
   std::map<std::string, double> rates;
-  for (const Measured& one : findings.measured) {
+  for (const Measured& one : results.measured) {
     if (is_confirmed(one, protocol::kNoopMode, loader) && one.stage->cache &&
         differences(one, loader).empty() && one.result.resources.cpus == loader.result.resources.cpus)
       rates[one.stage->cache.value_or("")] = one.rate();
@@ -61,12 +61,12 @@ std::optional<std::string> phase_by_cache(const Findings& findings, const Measur
   return rates[cache_state::kCold] < rates[cache_state::kWarm] / 2 ? "storage" : "decoding";
 }
 
-std::optional<std::string> slow_data_phase(const Findings& findings, const Supply& supply,
+std::optional<std::string> slow_data_phase(const SweepResults& results, const DataBottleneck& bottleneck,
                                            Strings& evidence) {
   constexpr double kBusy = 0.8;
   constexpr double kIdle = 0.5;
-  if (supply.copying > kSmallLoss && supply.copying > supply.waiting) return "copying";
-  const Measured& training = supply.training;
+  if (bottleneck.copying > kSmallLoss && bottleneck.copying > bottleneck.waiting) return "copying";
+  const Measured& training = bottleneck.training;
   if (const auto reading = training.figure("phase.read")) {
     double all = *reading;
     for (const char* phase : {"phase.decode", "phase.transform", "phase.collate"})
@@ -78,16 +78,16 @@ std::optional<std::string> slow_data_phase(const Findings& findings, const Suppl
       return *reading > all / 2 ? "storage" : "decoding";
     }
   }
-  if (supply.loader == nullptr) return std::nullopt;
-  const Measured& loader = *supply.loader;
-  if (auto phase = phase_by_cache(findings, loader, evidence)) return phase;
+  if (bottleneck.loader == nullptr) return std::nullopt;
+  const Measured& loader = *bottleneck.loader;
+  if (auto phase = phase_by_cache(results, loader, evidence)) return phase;
   const auto cores = loader.figure("cpu_cores");
   if (!cores) return std::nullopt;
   const double usable = std::clamp<double>(loader.result.workers, 1, loader.result.resources.cpus);
   evidence.push_back(
       fmt::format("Loading alone keeps {} of {:.0f} cores busy.", format_figure(*cores), usable));
   if (*cores >= kBusy * usable) return "decoding";
-  const Json cache = store::find_result(findings.database, loader.result.trial)["cache"];
+  const Json cache = store::find_result(results.database, loader.result.trial)["cache"];
   return *cores < kIdle * usable && cache != cache_state::kWarm ? std::optional("storage") : std::nullopt;
 }
 
@@ -102,19 +102,20 @@ std::string describe_compute(const Measured& training, Strings& evidence) {
 }
 
 // The training trial is the proof where it does not wait; a loader alone can only show that less might do.
-Json describe_feeding(const Findings& findings, const Measured& training, Strings& evidence) {
-  const Supply supply(findings, training);
-  const bool is_starved = supply.verdict() == "data";
+Json describe_feeding(const SweepResults& results, const Measured& training, Strings& evidence) {
+  const DataBottleneck bottleneck(results, training);
+  const bool is_starved = bottleneck.verdict() == "data";
   // What it would take if it never waited. A starved GPU's own rate says nothing of that.
   constexpr double kMostLoss = 0.99;
-  double appetite = training.rate() / (1 - std::min(kMostLoss, supply.loss().value_or(0)));
-  if (supply.model != nullptr) appetite = std::min(appetite, std::max(supply.model->rate(), training.rate()));
-  const bool knows_appetite = !is_starved || supply.loss();
+  double appetite = training.rate() / (1 - std::min(kMostLoss, bottleneck.loss().value_or(0)));
+  if (bottleneck.model != nullptr)
+    appetite = std::min(appetite, std::max(bottleneck.model->rate(), training.rate()));
+  const bool knows_appetite = !is_starved || bottleneck.loss();
   const auto size = [](const Measured& one) {
     return std::pair(one.result.resources.cpus, one.result.workers);
   };
-  const Measured* least = supply.verdict() == "model" ? &training : nullptr;
-  for (const Measured& one : findings.measured) {
+  const Measured* least = bottleneck.verdict() == "model" ? &training : nullptr;
+  for (const Measured& one : results.measured) {
     if (knows_appetite && loads_same_data(one, training) && one.rate() >= kLoaderWithRoom * appetite &&
         (least == nullptr || size(one) < size(*least)))
       least = &one;
@@ -129,7 +130,7 @@ Json describe_feeding(const Findings& findings, const Measured& training, String
     if (is_starved && knows_appetite) {
       evidence.push_back(
           fmt::format("To keep {} fed needs {}, and no loader that was tried does that with room to spare.",
-                      findings.name(training), as_rate(appetite)));
+                      results.name(training), as_rate(appetite)));
     }
     return row;
   }
@@ -138,16 +139,16 @@ Json describe_feeding(const Findings& findings, const Measured& training, String
               {"trial_id", least->result.trial}});
   evidence.push_back(
       least == &training
-          ? fmt::format("{} is fed by {}.", findings.name(training), describe_loader_size(training))
+          ? fmt::format("{} is fed by {}.", results.name(training), describe_loader_size(training))
           : fmt::format("To keep {} fed needs {}; {} would do, going by loading alone ({}, {}).",
-                        findings.name(training), as_rate(appetite), describe_loader_size(*least),
+                        results.name(training), as_rate(appetite), describe_loader_size(*least),
                         as_rate(least->rate()), trial_of(*least)));
   return row;
 }
 
-bool has_tried_fewer_cpus(const Findings& findings, const Measured& training) {
+bool has_tried_fewer_cpus(const SweepResults& results, const Measured& training) {
   return training.result.resources.cpus == 1 ||
-         std::ranges::any_of(findings.measured, [&](const Measured& one) {
+         std::ranges::any_of(results.measured, [&](const Measured& one) {
            return one.cluster == training.cluster && one.gpu() == training.gpu() &&
                   one.stage->mode == training.stage->mode &&
                   one.result.resources.cpus < training.result.resources.cpus;
@@ -163,50 +164,50 @@ std::string remedy_for_phase(const std::optional<std::string>& phase) {
   return "Run a noop stage with 'cache: cold' and one with 'cache: warm', to tell storage from decoding.";
 }
 
-void conclude_on_data(const Findings& findings, const Supply& supply, Answer& answer) {
-  const auto phase = slow_data_phase(findings, supply, answer.evidence);
+void conclude_on_data(const SweepResults& results, const DataBottleneck& bottleneck, Answer& answer) {
+  const auto phase = slow_data_phase(results, bottleneck, answer.evidence);
   write_field(answer.figures, "phase", phase);
   const std::string by = phase ? ", chiefly by " + *phase : "";
-  const auto loss = supply.loss();
+  const auto loss = bottleneck.loss();
   answer.summary = answer.verdict == "both"
                        ? fmt::format("Mostly by the model, but data costs {} of the time{}.",
                                      as_percent(loss.value_or(0)), by)
                        : fmt::format("By data loading{}{}.", by,
                                      loss ? ": it costs " + as_percent(*loss) + " of the time" : "");
   answer.next_step = remedy_for_phase(phase);
-  if (supply.model != nullptr && supply.model->rate() > supply.training.rate()) {
+  if (bottleneck.model != nullptr && bottleneck.model->rate() > bottleneck.training.rate()) {
     *answer.next_step +=
         fmt::format(" With no loading at all it was {} as fast, so that is the most to gain.",
-                    as_ratio(supply.model->rate() / supply.training.rate()));
+                    as_ratio(bottleneck.model->rate() / bottleneck.training.rate()));
   }
 }
 
 }  // namespace
 
-Answer answer_bottleneck(const Findings& findings, const Choices& choices) {
+Answer answer_bottleneck(const SweepResults& results, const Choices& choices) {
   Answer answer{"bottleneck", "Is training held back by data loading or by the model?"};
   const Measured* training = choices.chosen();
   if (training == nullptr || training->stage->mode == protocol::kSyntheticMode) {
     answer.summary = "The data cannot tell: no training trial has a result.";
     return answer;
   }
-  const Supply supply(findings, *training);
+  const DataBottleneck bottleneck(results, *training);
   const bool is_builtin = training->cluster->workload.is_builtin();
-  answer.verdict = supply.verdict();
+  answer.verdict = bottleneck.verdict();
   answer.figures = {
       {"phase", nullptr},
       {"loader", is_builtin ? "built-in" : "own"},
       {"train_samples_per_s", training->rate()},
-      {"noop_samples_per_s", supply.loader == nullptr ? Json() : Json(supply.loader->rate())},
-      {"synthetic_samples_per_s", supply.model == nullptr ? Json() : Json(supply.model->rate())},
+      {"noop_samples_per_s", bottleneck.loader == nullptr ? Json() : Json(bottleneck.loader->rate())},
+      {"synthetic_samples_per_s", bottleneck.model == nullptr ? Json() : Json(bottleneck.model->rate())},
       {"feeding", Json::array()}};
-  write_field(answer.figures, "lost_share", supply.loss());
-  give_supply_evidence(findings, supply, answer.evidence);
+  write_field(answer.figures, "lost_share", bottleneck.loss());
+  give_data_evidence(results, bottleneck, answer.evidence);
   if (answer.verdict == "model") {
     answer.figures["phase"] = describe_compute(*training, answer.evidence);
     answer.summary =
         fmt::format("By the model ({}): data arrives in time.", plain_text(answer.figures["phase"]));
-    if (!has_tried_fewer_cpus(findings, *training) && training->gpu() != protocol::kNoGpu)
+    if (!has_tried_fewer_cpus(results, *training) && training->gpu() != protocol::kNoGpu)
       answer.next_step =
           "Fewer CPUs may do, and start sooner: end the sweep with a stage that sweeps resources.cpus.";
   } else if (const auto reason = training->facts.why_unsupported(protocol::kSyntheticMode);
@@ -216,16 +217,16 @@ Answer answer_bottleneck(const Findings& findings, const Choices& choices) {
   } else if (answer.verdict == kCannotTell) {
     answer.summary = "The data cannot tell.";
     answer.next_step =
-        findings.flagged.contains(trial_flag::kUnconfirmed)
+        results.flagged.contains(trial_flag::kUnconfirmed)
             ? "Have the program confirm its mode in its 'start' event; until then it may have trained in "
               "every mode."
             : "End the sweep with a stage of 'mode: synthetic', which runs the model with no loading.";
   } else {
-    conclude_on_data(findings, supply, answer);
+    conclude_on_data(results, bottleneck, answer);
   }
   for (const Measured* one : choices.best) {
     if (one->gpu() != protocol::kNoGpu)
-      answer.figures["feeding"].push_back(describe_feeding(findings, *one, answer.evidence));
+      answer.figures["feeding"].push_back(describe_feeding(results, *one, answer.evidence));
   }
   answer.evidence.emplace_back(is_builtin ? "This is trawl's built-in loader, which needs about a third of "
                                             "the CPUs that PyTorch's does. Take its figures as headroom, not "

@@ -15,6 +15,6 @@ struct Choices {
   const Measured* chosen() const { return ranked.empty() ? nullptr : ranked[0]; }
 };
 
-Choices rank_choices(const Findings& findings);
+Choices rank_choices(const SweepResults& results);
 
 }  // namespace trawl::analysis

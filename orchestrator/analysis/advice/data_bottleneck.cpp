@@ -25,9 +25,9 @@ bool loads_other_data(const std::string& name, const Measured& loader, const Mea
 }
 
 // The same model on the same GPU, with no loading.
-const Measured* model_alone(const Findings& findings, const Measured& training) {
+const Measured* model_alone(const SweepResults& results, const Measured& training) {
   const Measured* found = nullptr;
-  for (const Measured& one : findings.measured) {
+  for (const Measured& one : results.measured) {
     if (is_confirmed(one, protocol::kSyntheticMode, training) && one.gpu() == training.gpu() &&
         std::ranges::all_of(differences(one, training),
                             [](const auto& name) { return is_one_of(name, kLoaderOnlyKnobs); }) &&
@@ -38,14 +38,14 @@ const Measured* model_alone(const Findings& findings, const Measured& training) 
 }
 
 // The same workers with no model, and otherwise as alike as there is.
-const Measured* loader_alone(const Findings& findings, const Measured& training) {
+const Measured* loader_alone(const SweepResults& results, const Measured& training) {
   const auto distance = [&](const Measured& one) {
     return std::tuple(differences(one, training).size(),
                       std::abs(one.result.resources.cpus - training.result.resources.cpus),
                       one.stage->cache != training.stage->cache);
   };
   const Measured* found = nullptr;
-  for (const Measured& one : findings.measured) {
+  for (const Measured& one : results.measured) {
     if (is_confirmed(one, protocol::kNoopMode, training) && one.result.workers == training.result.workers &&
         (found == nullptr || distance(one) < distance(*found)))
       found = &one;
@@ -73,22 +73,22 @@ std::optional<double> share_of_step(const Measured& one, const std::string& phas
   return seconds && step > 0 ? std::optional(*seconds / step.value_or(1)) : std::nullopt;
 }
 
-Supply::Supply(const Findings& findings, const Measured& one)
+DataBottleneck::DataBottleneck(const SweepResults& results, const Measured& one)
     : training(one),
-      model(model_alone(findings, one)),
-      loader(loader_alone(findings, one)),
+      model(model_alone(results, one)),
+      loader(loader_alone(results, one)),
       waiting(share_of_step(one, "data_wait")),
       copying(share_of_step(one, "copy")) {}
 
 // A timer misses what busy loader threads cost the training thread, and a synthetic batch may be copied too.
-std::optional<double> Supply::loss() const {
+std::optional<double> DataBottleneck::loss() const {
   std::optional<double> timed;
   if (waiting || copying) timed = waiting.value_or(0) + copying.value_or(0);
   if (model == nullptr) return timed;
   return std::max(timed.value_or(0), model->differs_from(training) ? 1 - training.rate() / model->rate() : 0);
 }
 
-std::string Supply::verdict() const {
+std::string DataBottleneck::verdict() const {
   if (const auto lost = loss()) return *lost >= kLargeLoss ? "data" : *lost <= kSmallLoss ? "model" : "both";
   if (loader == nullptr) return kCannotTell;
   const double lead = loader->rate() / training.rate();

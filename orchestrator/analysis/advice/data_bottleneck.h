@@ -8,7 +8,7 @@ namespace trawl::analysis {
 // A share of the time, lost to data, that is not worth acting on.
 inline constexpr double kSmallLoss = 0.05;
 
-struct Supply {
+struct DataBottleneck {
   const Measured& training;
   // Its model alone and its loader alone, where they were measured.
   const Measured* model;
@@ -17,7 +17,7 @@ struct Supply {
   std::optional<double> waiting;
   std::optional<double> copying;
 
-  Supply(const Findings& findings, const Measured& one);
+  DataBottleneck(const SweepResults& results, const Measured& one);
 
   // The share of the time that is lost to data.
   std::optional<double> loss() const;

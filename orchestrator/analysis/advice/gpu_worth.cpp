@@ -12,10 +12,10 @@ constexpr double kWellUsed = 0.8;
 bool is_on_cpu(const Measured& one) { return one.gpu() == protocol::kNoGpu; }
 
 // The fastest of each cluster and type in the latest stage that had both, since a tuned GPU flatters itself.
-std::vector<const Measured*> fair_comparison(const Findings& findings, const Choices& choices) {
-  for (auto stage = findings.sweep.stages.rbegin(); stage != findings.sweep.stages.rend(); ++stage) {
+std::vector<const Measured*> fair_comparison(const SweepResults& results, const Choices& choices) {
+  for (auto stage = results.sweep.stages.rbegin(); stage != results.sweep.stages.rend(); ++stage) {
     std::map<std::pair<const spec::Cluster*, std::string>, const Measured*> fastest;
-    for (const Measured& one : findings.measured) {
+    for (const Measured& one : results.measured) {
       if (one.stage != &*stage || stage->mode != choices.chosen()->stage->mode) continue;
       const Measured*& place = fastest[{one.cluster, one.gpu()}];
       if (place == nullptr || one.rate() > place->rate()) place = &one;
@@ -30,18 +30,18 @@ std::vector<const Measured*> fair_comparison(const Findings& findings, const Cho
 }
 
 // The gain from the last doubling, if the largest batch that was tried won.
-std::optional<std::string> suggest_larger_batch(const Findings& findings, const Measured& chosen) {
+std::optional<std::string> suggest_larger_batch(const SweepResults& results, const Measured& chosen) {
   const Measured* next_smaller = nullptr;
   const auto batch_in = [](const Json& params) {
     return std::pair(params.value(kBatchSize, Json()), params.value(kBatchScale, Json(1)));
   };
   const auto batch = [&](const Measured& one) { return batch_in(one.result.params); };
-  if (const auto failed = findings.too_large.find({chosen.cluster->site.name, chosen.gpu()});
-      failed != findings.too_large.end() && std::ranges::any_of(failed->second, [&](const Json& params) {
+  if (const auto failed = results.too_large.find({chosen.cluster->site.name, chosen.gpu()});
+      failed != results.too_large.end() && std::ranges::any_of(failed->second, [&](const Json& params) {
         return batch_in(params) > batch(chosen);
       }))
     return "A larger batch ran out of memory. Sweep a lower precision, which makes room, or compilation.";
-  for (const Measured& one : findings.measured) {
+  for (const Measured& one : results.measured) {
     if (one.cluster != chosen.cluster || one.gpu() != chosen.gpu() || one.stage->mode != chosen.stage->mode)
       continue;
     if (batch(one) > batch(chosen)) return std::nullopt;
@@ -72,17 +72,17 @@ void give_use_evidence(const Measured& chosen, Answer& answer) {
 
 }  // namespace
 
-Answer answer_gpu_needed(const Findings& findings, const Choices& choices) {
+Answer answer_gpu_needed(const SweepResults& results, const Choices& choices) {
   Answer answer{"gpu_needed", "Is a GPU needed at all?"};
   if (choices.chosen() == nullptr) return answer;
   const Measured *cpu = nullptr, *gpu = nullptr, *fastest_gpu = nullptr;
-  for (const Measured* one : fair_comparison(findings, choices)) {
+  for (const Measured* one : fair_comparison(results, choices)) {
     if (is_on_cpu(*one) && (cpu == nullptr || one->rate() > cpu->rate())) cpu = one;
     if (!is_on_cpu(*one) && (gpu == nullptr || one->rate() < gpu->rate())) gpu = one;
     if (!is_on_cpu(*one) && (fastest_gpu == nullptr || one->rate() > fastest_gpu->rate())) fastest_gpu = one;
   }
-  if (const auto refused = findings.flagged.find(trial_flag::kNeedsGpu);
-      cpu == nullptr && gpu != nullptr && refused != findings.flagged.end()) {
+  if (const auto refused = results.flagged.find(trial_flag::kNeedsGpu);
+      cpu == nullptr && gpu != nullptr && refused != results.flagged.end()) {
     answer.verdict = "gpu";
     answer.summary = fmt::format("Yes: the program does not run without one (trial {}).",
                                  store::short_id(refused->second[0]));
@@ -91,7 +91,7 @@ Answer answer_gpu_needed(const Findings& findings, const Choices& choices) {
   if (cpu == nullptr || gpu == nullptr) {
     answer.summary = fmt::format("The data cannot tell: no trial has trained {} a GPU.",
                                  gpu == nullptr ? "on" : "without");
-    for (const auto& [place, cause] : findings.unmeasured) {
+    for (const auto& [place, cause] : results.unmeasured) {
       if ((place.second == protocol::kNoGpu) == (cpu == nullptr))
         answer.evidence.push_back(
             fmt::format("{} on {} has no result: {}", place.second, place.first, cause));
@@ -106,11 +106,11 @@ Answer answer_gpu_needed(const Findings& findings, const Choices& choices) {
                     {"slowest_gpu_samples_per_s", gpu->rate()},
                     {"ratio", lead}};
   answer.evidence = {
-      fmt::format("{} ({}): {} ({}).", findings.name(*cpu), counted(cpu->result.resources.cpus, "core"),
+      fmt::format("{} ({}): {} ({}).", results.name(*cpu), counted(cpu->result.resources.cpus, "core"),
                   as_rate(cpu->rate()), trial_of(*cpu)),
-      fmt::format("{}: {} ({}).", findings.name(*gpu), as_rate(gpu->rate()), trial_of(*gpu))};
+      fmt::format("{}: {} ({}).", results.name(*gpu), as_rate(gpu->rate()), trial_of(*gpu))};
   if (fastest_gpu != nullptr && fastest_gpu != gpu) {
-    answer.evidence.push_back(fmt::format("{}, the fastest: {} ({}).", findings.name(*fastest_gpu),
+    answer.evidence.push_back(fmt::format("{}, the fastest: {} ({}).", results.name(*fastest_gpu),
                                           as_rate(fastest_gpu->rate()), trial_of(*fastest_gpu)));
   }
   answer.verdict = lead > kCpuWithinReach ? "gpu" : "consider_cpu";
@@ -121,7 +121,7 @@ Answer answer_gpu_needed(const Findings& findings, const Choices& choices) {
   return answer;
 }
 
-Answer answer_gpu_use(const Findings& findings, const Choices& choices, const Answer& bottleneck) {
+Answer answer_gpu_use(const SweepResults& results, const Choices& choices, const Answer& bottleneck) {
   Answer answer{"gpu_use", "Is that GPU well used?"};
   const Measured* chosen = choices.chosen();
   if (chosen == nullptr) return answer;
@@ -139,7 +139,7 @@ Answer answer_gpu_use(const Findings& findings, const Choices& choices, const An
   }
   answer.verdict = *busy > kWellUsed ? "well_used" : "underused";
   answer.summary = fmt::format("{}: {} was busy {} of the time.", *busy > kWellUsed ? "Yes" : "No",
-                               findings.name(*chosen), as_percent(*busy));
+                               results.name(*chosen), as_percent(*busy));
   answer.evidence.push_back(
       fmt::format("Busy means that some kernel ran, however small ({}).", trial_of(*chosen)));
   if (*busy > kWellUsed) return answer;
@@ -147,7 +147,7 @@ Answer answer_gpu_use(const Findings& findings, const Choices& choices, const An
     answer.next_step = "It waits for data. " + bottleneck.next_step.value_or("");
   } else {
     answer.next_step =
-        suggest_larger_batch(findings, *chosen)
+        suggest_larger_batch(results, *chosen)
             .value_or(
                 "Larger batches did not help. Sweep compilation or CUDA graphs, which cut the gaps "
                 "between kernels, or see where they are with 'trawl profile'.");

@@ -26,9 +26,9 @@ const Json& largest_that_pays(const Json& rows) {
 
 }  // namespace
 
-std::optional<Answer> answer_scaling(const Findings& findings, const Choices& choices) {
+std::optional<Answer> answer_scaling(const SweepResults& results, const Choices& choices) {
   const Measured* chosen = choices.chosen();
-  std::vector<ScalingSeries> all = find_scaling_series(findings);
+  std::vector<ScalingSeries> all = find_scaling_series(results);
   std::erase_if(all, [&](const ScalingSeries& one) {
     return chosen == nullptr || one.sizes[0]->stage->mode != chosen->stage->mode;
   });
@@ -38,7 +38,7 @@ std::optional<Answer> answer_scaling(const Findings& findings, const Choices& ch
     return std::tuple(is_one_of(chosen, one.sizes), one.sizes[0]->gpu() == chosen->gpu(),
                       one.sizes.back()->rate());
   });
-  const Json rows = scaling_rows(findings, all[0], choices.work.samples);
+  const Json rows = scaling_rows(results, all[0], choices.work.samples);
   const Json& best = largest_that_pays(rows);
   const bool is_largest = &best == &rows.back();
 
@@ -55,7 +55,7 @@ std::optional<Answer> answer_scaling(const Findings& findings, const Choices& ch
           : "Weak scaling: the whole batch grows with the ranks, which can change what the model learns."));
   for (const Json& row : rows) answer.evidence.push_back(describe_scaling_row(row));
   for (std::size_t i = 1; i < std::min(all.size(), kMostOtherSeriesShown + 1); ++i) {
-    const Json others = scaling_rows(findings, all[i], choices.work.samples);
+    const Json others = scaling_rows(results, all[i], choices.work.samples);
     answer.evidence.push_back(fmt::format("{} ({}) pays up to {}", all[i].label,
                                           all[i].strong ? "strong" : "weak",
                                           describe_scaling_row(largest_that_pays(others))));

@@ -27,12 +27,12 @@ Strings directives_for(const spec::Sweep& sweep, spec::Cluster cluster, store::J
 }
 
 // On the same cluster and GPU type if there is one, and otherwise the one that is hardest to beat.
-const Measured* baseline_for(const Findings& findings, const Measured& chosen) {
+const Measured* baseline_for(const SweepResults& results, const Measured& chosen) {
   const auto preference = [&](const Measured& one) {
     return std::tuple(one.cluster == chosen.cluster, one.gpu() == chosen.gpu(), one.rate());
   };
   const Measured* found = nullptr;
-  for (const Measured& one : findings.measured) {
+  for (const Measured& one : results.measured) {
     if (one.stage->baseline && one.stage->mode == chosen.stage->mode &&
         (found == nullptr || preference(one) > preference(*found)))
       found = &one;
@@ -48,13 +48,13 @@ Settings settings_as_run(const store::Row& row) {
 }
 
 // What some stage varied, or fixed at other than its starting value.
-Settings overrides_for(const Findings& findings, const Measured& chosen, const store::Row& row) {
+Settings overrides_for(const SweepResults& results, const Measured& chosen, const store::Row& row) {
   const Settings start = spec::starting_settings(*chosen.cluster, chosen.gpu());
   Settings planned = params_and_env(chosen.result.params, chosen.result.env);
   const auto is_tuned = [&](const std::string& name) {
     return planned.contains(name) && !is_one_of(name, chosen.facts.unreceived) &&
            (planned[name] != start.value(name, Json()) ||
-            std::ranges::any_of(findings.sweep.stages,
+            std::ranges::any_of(results.sweep.stages,
                                 [&](const auto& stage) { return is_one_of(name, stage.space.names()); }));
   };
   const Settings as_run = settings_as_run(row);
@@ -87,12 +87,12 @@ Strings not_in_command(const Measured& chosen, const Settings& overrides) {
   return names;
 }
 
-std::string describe_gain(const Findings& findings, const Measured& chosen, Json& request) {
-  const Measured* baseline = baseline_for(findings, chosen);
+std::string describe_gain(const SweepResults& results, const Measured& chosen, Json& request) {
+  const Measured* baseline = baseline_for(results, chosen);
   const auto is_baseline = [&](const spec::Stage& stage) {
     return stage.baseline && stage.mode == chosen.stage->mode;
   };
-  if (baseline == nullptr && std::ranges::any_of(findings.sweep.stages, is_baseline))
+  if (baseline == nullptr && std::ranges::any_of(results.sweep.stages, is_baseline))
     return fmt::format("It trains at {}. The gain is unknown, because the baseline failed.",
                        as_rate(chosen.rate()));
   if (baseline == nullptr)
@@ -108,7 +108,7 @@ std::string describe_gain(const Findings& findings, const Measured& chosen, Json
                      {"baseline_gpu", baseline->gpu()},
                      {"baseline_trial_id", baseline->result.trial}};
   const std::string began = fmt::format("where you began ({} on {} with {}, {})", as_rate(baseline->rate()),
-                                        findings.name(*baseline),
+                                        results.name(*baseline),
                                         counted(baseline->result.resources.cpus, "CPU"), trial_of(*baseline));
   if (&chosen == baseline)
     return fmt::format("It trains at {}, and is where you began: nothing finishes this job sooner.",
@@ -129,10 +129,10 @@ std::string describe_tokens(const Measured& chosen) {
 
 }  // namespace
 
-Json describe_request(const Findings& findings, const Measured& chosen, double samples) {
-  const plan::Forecast forecast = findings.forecaster(chosen).forecast(samples);
-  const store::Row row = store::find_result(findings.database, chosen.result.trial);
-  const Settings settings = overrides_for(findings, chosen, row);
+Json describe_request(const SweepResults& results, const Measured& chosen, double samples) {
+  const plan::Forecast forecast = results.forecaster(chosen).forecast(samples);
+  const store::Row row = store::find_result(results.database, chosen.result.trial);
+  const Settings settings = overrides_for(results, chosen, row);
   Strings overrides;
   for (const auto& [name, value] : settings.items()) {
     const std::string quoted = spec::shell_quote(plain_text(value));
@@ -144,7 +144,7 @@ Json describe_request(const Findings& findings, const Measured& chosen, double s
                   {"gpu", chosen.gpu()},
                   {"trial_id", chosen.result.trial},
                   {"resources", chosen.result.resources},
-                  {"directives", directives_for(findings.sweep, *chosen.cluster, forecast.job)},
+                  {"directives", directives_for(results.sweep, *chosen.cluster, forecast.job)},
                   {"overrides", overrides},
                   {"params", section(settings)},
                   {"env", section(settings, kEnvPrefix)},
@@ -155,7 +155,7 @@ Json describe_request(const Findings& findings, const Measured& chosen, double s
   const bool has_queue = site.scheduler == spec::kSlurmScheduler || site.scheduler == spec::kPbsScheduler;
   write_field(request, "command",
               has_queue || site.is_local() ? command_to_paste(chosen, row) : std::nullopt);
-  std::string text = describe_gain(findings, chosen, request) + describe_tokens(chosen);
+  std::string text = describe_gain(results, chosen, request) + describe_tokens(chosen);
   if (is_one_of(trial_flag::kGpuUnused, chosen.flags))
     text += " But that trial trained on the CPU, so it says nothing of this GPU.";
   if (const Strings names = not_in_command(chosen, settings); !names.empty() && !request["command"].is_null())

@@ -10,9 +10,9 @@ constexpr double kJoulesInAKilowattHour = 3.6e6;
 // The choices, raced over jobs of any size.
 class Rivals {
  public:
-  Rivals(const Findings& findings, const std::vector<const Measured*>& runners) : runners_(runners) {
+  Rivals(const SweepResults& results, const std::vector<const Measured*>& runners) : runners_(runners) {
     for (const Measured* one : runners) {
-      forecasters_.push_back(findings.forecaster(*one));
+      forecasters_.push_back(results.forecaster(*one));
       fastest_ = std::max(fastest_, one->rate());
     }
   }
@@ -52,8 +52,8 @@ std::string describe_wait_source(const plan::ExpectedWait& wait) {
                                            : " like it");
 }
 
-std::string describe_forecast(const Findings& findings, const Measured& one, const plan::Forecast& forecast,
-                              const Json& figures) {
+std::string describe_forecast(const SweepResults& results, const Measured& one,
+                              const plan::Forecast& forecast, const Json& figures) {
   Strings parts = {fmt::format("{} at {} (stage '{}')", format_duration(forecast.run_s), as_rate(one.rate()),
                                one.stage->name)};
   if (forecast.wait.count > 0) {
@@ -64,7 +64,7 @@ std::string describe_forecast(const Findings& findings, const Measured& one, con
     parts.emplace_back("a wait that is not known, and counted as none");
   }
   if (forecast.setup_s >= 1) parts.push_back(format_duration(forecast.setup_s) + " to stage data and start");
-  std::string text = fmt::format("{}: {} in all, from {}", findings.name(one),
+  std::string text = fmt::format("{}: {} in all, from {}", results.name(one),
                                  format_duration(forecast.total_s()), join(parts));
   if (forecast.allocations > 1) {
     text += fmt::format("; it needs {} of {}", counted(forecast.allocations, "allocation"),
@@ -103,9 +103,9 @@ Json forecast_figures(const Measured& one, const plan::Forecast& forecast, doubl
           {"energy_kwh", joules ? Json(*joules * samples / kJoulesInAKilowattHour) : Json()}};
 }
 
-void add_flips(const Findings& findings, const Choices& choices, Answer& answer) {
+void add_flips(const SweepResults& results, const Choices& choices, Answer& answer) {
   constexpr double kStep = 1.03;
-  const Rivals rivals(findings, choices.ranked);
+  const Rivals rivals(results, choices.ranked);
   Json& flips = answer.figures["flips"] = Json::array();
   for (const double step : {1 / kStep, kStep}) {
     const auto samples = rivals.next_flip(choices.work.samples, step);
@@ -123,14 +123,14 @@ void add_flips(const Findings& findings, const Choices& choices, Answer& answer)
         until ? fmt::format("From {} to {}", format_figure(std::min(*samples, *until)),
                             format_figure(std::max(*samples, *until)))
               : fmt::format("{} {}", step < 1 ? "Below" : "Above", format_figure(*samples));
-    answer.summary += fmt::format(" {} samples, {} does.", sizes, findings.name(other));
+    answer.summary += fmt::format(" {} samples, {} does.", sizes, results.name(other));
   }
   if (flips.empty()) answer.summary += " That holds for a job of any size.";
 }
 
-void judge_lead(const Findings& findings, const Choices& choices,
+void judge_lead(const SweepResults& results, const Choices& choices,
                 const std::vector<plan::Forecast>& forecasts, Answer& answer) {
-  const std::string first = findings.name(*choices.ranked[0]), second = findings.name(*choices.ranked[1]);
+  const std::string first = results.name(*choices.ranked[0]), second = results.name(*choices.ranked[1]);
   if (forecasts[0].wait.count > 0 && forecasts[0].wait.median.at_least) {
     answer.summary = fmt::format(
         "The data cannot tell: {} takes at least {}, but most jobs for it were never seen to start. {} takes "
@@ -153,10 +153,10 @@ void judge_lead(const Findings& findings, const Choices& choices,
   if (choices.ranked[0]->stage != choices.ranked[1]->stage &&
       choices.ranked[0]->gpu() != choices.ranked[1]->gpu())
     answer.evidence.emplace_back("Their rates are from different stages, so one may be better tuned.");
-  add_flips(findings, choices, answer);
+  add_flips(results, choices, answer);
 }
 
-std::optional<std::string> how_to_be_surer(const Findings& findings, const Choices& choices,
+std::optional<std::string> how_to_be_surer(const SweepResults& results, const Choices& choices,
                                            const std::vector<plan::Forecast>& forecasts) {
   Strings steps;
   if (choices.work.source == "default")
@@ -170,7 +170,7 @@ std::optional<std::string> how_to_be_surer(const Findings& findings, const Choic
   }
   if (has_thin_waits) {
     const bool has_imported =
-        std::ranges::count(findings.waits, store::wait_source::kAccounting, &store::Wait::source) > 0;
+        std::ranges::count(results.waits, store::wait_source::kAccounting, &store::Wait::source) > 0;
     steps.push_back(
         fmt::format("Too few jobs like yours have been seen to be sure of the waits, and long jobs wait "
                     "longer than benchmarks: run 'trawl waits --import{}', or add --estimate.",
@@ -184,7 +184,7 @@ std::optional<std::string> how_to_be_surer(const Findings& findings, const Choic
 
 }  // namespace
 
-Answer answer_which_gpu(const Findings& findings, const Choices& choices) {
+Answer answer_which_gpu(const SweepResults& results, const Choices& choices) {
   Answer answer{"which_gpu", "Which GPU finishes soonest, queue included?"};
   Json candidates = Json::array();
   std::vector<plan::Forecast> forecasts;
@@ -194,21 +194,21 @@ Answer answer_which_gpu(const Findings& findings, const Choices& choices) {
                     choices.work.source == "default" ? ", which the fastest does in a day" : ""));
   }
   for (const Measured* one : choices.ranked) {
-    forecasts.push_back(findings.forecaster(*one).forecast(choices.work.samples));
+    forecasts.push_back(results.forecaster(*one).forecast(choices.work.samples));
     candidates.push_back(forecast_figures(*one, forecasts.back(), choices.work.samples));
-    answer.evidence.push_back(describe_forecast(findings, *one, forecasts.back(), candidates.back()));
+    answer.evidence.push_back(describe_forecast(results, *one, forecasts.back(), candidates.back()));
   }
   answer.figures = {{"candidates", candidates}, {"flips", Json::array()}};
-  for (const auto& [place, cause] : findings.unmeasured)
+  for (const auto& [place, cause] : results.unmeasured)
     answer.evidence.push_back(fmt::format("{} on {} has no result: {}", place.second, place.first, cause));
   if (forecasts.empty()) return answer;
 
-  answer.next_step = how_to_be_surer(findings, choices, forecasts);
+  answer.next_step = how_to_be_surer(results, choices, forecasts);
   if (forecasts.size() > 1) {
-    judge_lead(findings, choices, forecasts, answer);
+    judge_lead(results, choices, forecasts, answer);
   } else {
     answer.verdict = "only";
-    answer.summary = fmt::format("Only {} was measured. It finishes in {}.", findings.name(*choices.chosen()),
+    answer.summary = fmt::format("Only {} was measured. It finishes in {}.", results.name(*choices.chosen()),
                                  format_duration(forecasts[0].total_s()));
   }
   return answer;

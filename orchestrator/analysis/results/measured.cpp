@@ -8,35 +8,35 @@ namespace trawl::analysis {
 namespace {
 
 void add_stage_findings(const spec::Cluster& cluster, const spec::Stage& stage,
-                        const std::vector<store::TrialOutcome>& outcomes, Findings& findings) {
+                        const std::vector<store::TrialOutcome>& outcomes, SweepResults& results) {
   std::map<std::string, const store::TrialOutcome*> by_id;
   std::map<std::int64_t, Strings> repeats;
   for (const store::TrialOutcome& trial : outcomes) {
     by_id[trial.id] = &trial;
     repeats[trial.configuration].push_back(trial.id);
-    for (const auto& flag : trial.flags) findings.flagged[flag].push_back(trial.id);
+    for (const auto& flag : trial.flags) results.flagged[flag].push_back(trial.id);
     if (trial.state == trial_state::kOutOfMemory)
-      findings.too_large[{cluster.site.name, trial.gpu}].push_back(trial.params);
+      results.too_large[{cluster.site.name, trial.gpu}].push_back(trial.params);
     if (stage.mode == protocol::kTrainMode && !trial.cause.empty())
-      findings.unmeasured.emplace(std::pair(cluster.site.name, trial.gpu), trial.cause);
+      results.unmeasured.emplace(std::pair(cluster.site.name, trial.gpu), trial.cause);
   }
   for (store::Winner& result : plan::qualified_configurations(stage, outcomes)) {
     const store::TrialOutcome& trial = *by_id.at(result.trial);
     if (result.samples_per_s > 0) {
-      findings.measured.push_back({&cluster, &stage, std::move(result), repeats[trial.configuration],
-                                   trial.measurements, trial.flags, trial.facts});
+      results.measured.push_back({&cluster, &stage, std::move(result), repeats[trial.configuration],
+                                  trial.measurements, trial.flags, trial.facts});
     }
   }
 }
 
 void add_remarks(const spec::Cluster& cluster, const spec::Stage& stage, const store::StageDecided& decision,
-                 Findings& findings) {
+                 SweepResults& results) {
   Strings remarks = decision.remarks;
   if (decision.skipped)
     remarks.push_back(fmt::format("Stage '{}' was skipped: {}.", stage.name, decision.note));
   for (std::string& remark : remarks) {
-    if (findings.sweep.clusters.size() > 1) remark = fmt::format("[{}] {}", cluster.site.name, remark);
-    if (!is_one_of(remark, findings.remarks)) findings.remarks.push_back(remark);
+    if (results.sweep.clusters.size() > 1) remark = fmt::format("[{}] {}", cluster.site.name, remark);
+    if (!is_one_of(remark, results.remarks)) results.remarks.push_back(remark);
   }
 }
 
@@ -47,17 +47,17 @@ bool Measured::differs_from(const Measured& other) const {
          other.result.ci_low.value_or(other.rate()) > result.ci_high.value_or(rate());
 }
 
-const Measured* Findings::find(const std::string& trial) const {
+const Measured* SweepResults::find(const std::string& trial) const {
   const auto found =
       std::ranges::find_if(measured, [&](const Measured& one) { return is_one_of(trial, one.trials); });
   return found == measured.end() ? nullptr : &*found;
 }
 
-plan::Forecaster Findings::forecaster(const Measured& one) const {
+plan::Forecaster SweepResults::forecaster(const Measured& one) const {
   return {sweep, one.cluster->site, one.result, one.measurements, waits};
 }
 
-std::string Findings::name(const Measured& one) const {
+std::string SweepResults::name(const Measured& one) const {
   const Resources& resources = one.result.resources;
   std::string text = one.gpu();
   if (resources.ranks() > 1) text += fmt::format(" \u00d7 {}", resources.ranks());
@@ -65,9 +65,9 @@ std::string Findings::name(const Measured& one) const {
   return sweep.clusters.size() > 1 ? text + " on " + one.cluster->site.name : text;
 }
 
-Findings gather_findings(const store::Database& database, const spec::Sweep& sweep,
-                         const store::Waits& waits) {
-  Findings findings{sweep, database, waits};
+SweepResults gather_results(const store::Database& database, const spec::Sweep& sweep,
+                            const store::Waits& waits) {
+  SweepResults results{sweep, database, waits};
   for (const spec::Cluster& cluster : sweep.clusters) {
     const store::ClusterKey key{sweep.id, cluster.site.name};
     const auto stages = store::load_stages(database, key);
@@ -77,16 +77,16 @@ Findings gather_findings(const store::Database& database, const spec::Sweep& swe
       add_stage_findings(
           cluster, stage,
           plan::skip_ineffective(sweep, stages, number, store::load_outcomes(database, key, number)),
-          findings);
+          results);
       if (number < std::ssize(stages))
-        add_remarks(cluster, stage, stages[number].decision.value_or(store::StageDecided{}), findings);
+        add_remarks(cluster, stage, stages[number].decision.value_or(store::StageDecided{}), results);
     }
   }
-  for (const Measured& one : findings.measured) {
+  for (const Measured& one : results.measured) {
     if (one.stage->mode == protocol::kTrainMode)
-      findings.unmeasured.erase({one.cluster->site.name, one.gpu()});
+      results.unmeasured.erase({one.cluster->site.name, one.gpu()});
   }
-  return findings;
+  return results;
 }
 
 RealWork real_work(const spec::Work& work, const std::vector<const Measured*>& among) {

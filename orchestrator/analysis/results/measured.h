@@ -24,7 +24,7 @@ struct Measured {
   bool differs_from(const Measured& other) const;
 };
 
-struct Findings {
+struct SweepResults {
   const spec::Sweep& sweep;
   const store::Database& database;
   const store::Waits& waits;
@@ -45,8 +45,8 @@ struct Findings {
   std::string name(const Measured& one) const;
 };
 
-Findings gather_findings(const store::Database& database, const spec::Sweep& sweep,
-                         const store::Waits& waits);
+SweepResults gather_results(const store::Database& database, const spec::Sweep& sweep,
+                            const store::Waits& waits);
 
 // The user's real job.
 struct RealWork {

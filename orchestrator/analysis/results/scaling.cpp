@@ -15,13 +15,13 @@ Settings constant_settings(const store::Winner& result) {
   return settings;
 }
 
-std::string label_of_series(const Findings& findings, const Measured& first) {
+std::string label_of_series(const SweepResults& results, const Measured& first) {
   const Settings constant = constant_settings(first.result);
   Settings swept = Settings::object();
   for (const auto& name : first.stage->space.names()) {
     if (constant.contains(name)) swept[name] = constant[name];
   }
-  Strings parts = {findings.sweep.clusters.size() > 1 ? first.cluster->site.name : "", first.stage->name,
+  Strings parts = {results.sweep.clusters.size() > 1 ? first.cluster->site.name : "", first.stage->name,
                    first.gpu(), describe_settings(swept)};
   std::erase(parts, "");
   return join(parts);
@@ -35,11 +35,11 @@ bool ScalingSeries::is_faster_than_smaller(const Measured& size) const {
   });
 }
 
-std::vector<ScalingSeries> find_scaling_series(const Findings& findings) {
+std::vector<ScalingSeries> find_scaling_series(const SweepResults& results) {
   std::map<std::tuple<const spec::Cluster*, const spec::Stage*, std::string, Settings>,
            std::vector<const Measured*>>
       groups;
-  for (const Measured& one : findings.measured) {
+  for (const Measured& one : results.measured) {
     if (one.stage->mode != protocol::kAllreduceMode)
       groups[{one.cluster, one.stage, one.gpu(), constant_settings(one.result)}].push_back(&one);
   }
@@ -56,18 +56,18 @@ std::vector<ScalingSeries> find_scaling_series(const Findings& findings) {
     sizes.erase(std::unique(sizes.begin(), sizes.end(), is_same_size), sizes.end());
     if (sizes.size() > 1)
       found.push_back(
-          {label_of_series(findings, *sizes[0]), sizes[0]->result.params.contains(kGlobalBatchSize), sizes});
+          {label_of_series(results, *sizes[0]), sizes[0]->result.params.contains(kGlobalBatchSize), sizes});
   }
   return found;
 }
 
-Json scaling_rows(const Findings& findings, const ScalingSeries& series, double samples) {
+Json scaling_rows(const SweepResults& results, const ScalingSeries& series, double samples) {
   const Measured& smallest = *series.sizes[0];
   Json rows = Json::array();
   double soonest = HUGE_VAL;
   for (const Measured* one : series.sizes) {
     const store::Winner& result = one->result;
-    const plan::Forecast forecast = findings.forecaster(*one).forecast(samples);
+    const plan::Forecast forecast = results.forecaster(*one).forecast(samples);
     const double speedup = one->rate() / smallest.rate();
     Json& row = rows.emplace_back(
         Json{{"series", series.label},
@@ -93,14 +93,14 @@ Json scaling_rows(const Findings& findings, const ScalingSeries& series, double 
 }
 
 Json scaling(const store::Database& database, const spec::Sweep& sweep, const store::Waits& waits) {
-  const Findings findings = gather_findings(database, sweep, waits);
+  const SweepResults results = gather_results(database, sweep, waits);
   Json rows = Json::array();
-  for (const ScalingSeries& series : find_scaling_series(findings)) {
+  for (const ScalingSeries& series : find_scaling_series(results)) {
     std::vector<const Measured*> same_mode;
-    for (const Measured& one : findings.measured) {
+    for (const Measured& one : results.measured) {
       if (one.stage->mode == series.sizes[0]->stage->mode) same_mode.push_back(&one);
     }
-    for (Json& row : scaling_rows(findings, series, real_work(sweep.work, same_mode).samples))
+    for (Json& row : scaling_rows(results, series, real_work(sweep.work, same_mode).samples))
       rows.push_back(std::move(row));
   }
   return rows;

@@ -16,10 +16,10 @@ struct ScalingSeries {
   bool is_faster_than_smaller(const Measured& size) const;
 };
 
-std::vector<ScalingSeries> find_scaling_series(const Findings& findings);
+std::vector<ScalingSeries> find_scaling_series(const SweepResults& results);
 
 // A row for each size of one series, with the time that it takes for that many samples.
-Json scaling_rows(const Findings& findings, const ScalingSeries& series, double samples);
+Json scaling_rows(const SweepResults& results, const ScalingSeries& series, double samples);
 
 // The rows of every series, for the sweep's work.
 Json scaling(const store::Database& database, const spec::Sweep& sweep, const store::Waits& waits);

@@ -88,7 +88,7 @@ Json cluster_status(const store::Database& database, const store::SweepFolder& f
   const spec::Site& site = sweep.clusters[row["position"]].site;
   const store::ClusterKey key{row["sweep_id"], row["cluster"]};
   const bool finished = store::is_finished(database, folder, key.cluster);
-  const auto outage = finished ? std::nullopt : remote::read_outage(folder, key.cluster);
+  const auto connection_error = finished ? std::nullopt : remote::read_connection_error(folder, key.cluster);
   Json stages = Json::array();
   Strings notices = store::list_notices(database, key);
   for (const auto& stage : store::list_stages(database, key)) {
@@ -105,11 +105,11 @@ Json cluster_status(const store::Database& database, const store::SweepFolder& f
           {"ssh", site.is_remote() ? Json(site.ssh) : Json()},
           {"controller", site.controller},
           {"state", finished ? row["state"] : Json(sweep_state::kRunning)},
-          {"needs_login", outage && outage->needs_login},
+          {"needs_login", connection_error && connection_error->needs_login},
           {"message", !finished || row["state"] == sweep_state::kDone ? Json() : row["message"]},
           {"finished", row["finished"]},
-          {"trouble", outage ? Json(outage->message) : row["trouble"]},
-          {"trouble_since", outage ? Json(outage->since) : row["trouble_since"]},
+          {"trouble", connection_error ? Json(connection_error->message) : row["trouble"]},
+          {"trouble_since", connection_error ? Json(connection_error->since) : row["trouble_since"]},
           {"stages", stages},
           {"retry_pending", !finished && !row["finished"].is_null()},
           {"jobs", jobs_with_reasons(database, key, site, sweep)},

@@ -16,7 +16,7 @@ namespace {
 // Returns what stood in the way.
 Strings add_estimates(const StoredSweep& sweep, store::Waits& waits) {
   auto jobs = analysis::jobs_under_advice(sweep.database, sweep.spec, waits);
-  Strings problems;
+  Strings diagnostics;
   for (const spec::Site& site : sites_with_queues(sweep.spec)) {
     const auto estimates = control::estimate_starts(site, jobs[site.name]);
     for (std::size_t i = 0; i < estimates.size(); ++i) {
@@ -26,12 +26,12 @@ Strings add_estimates(const StoredSweep& sweep, store::Waits& waits) {
       if (estimates[i].wait_s) {
         waits.push_back(wait);
       } else {
-        problems.push_back(
+        diagnostics.push_back(
             fmt::format("{} gave no estimate for {}: {}", site.name, wait.gpu, estimates[i].problem));
       }
     }
   }
-  return problems;
+  return diagnostics;
 }
 
 int run_advise(const Arguments& arguments) {
@@ -39,9 +39,9 @@ int run_advise(const Arguments& arguments) {
   StoredSweep sweep = open_sweep(arguments, arguments.first());
   if (work) sweep.spec.work = *work;
   store::Waits waits = analysis::known_waits(sweep.database, sweep.folder.store());
-  const Strings problems = arguments.has("estimate") ? add_estimates(sweep, waits) : Strings{};
+  const Strings diagnostics = arguments.has("estimate") ? add_estimates(sweep, waits) : Strings{};
   Json advice = analysis::advise(sweep.database, sweep.spec, waits);
-  for (const auto& problem : problems) advice["warnings"].push_back(problem);
+  for (const auto& problem : diagnostics) advice["warnings"].push_back(problem);
   print_result(arguments.has("json"), advice, output::describe_advice);
   return kSuccess;
 }

@@ -14,7 +14,7 @@ int run_build_worker(const Arguments& arguments) {
        arguments.first() ? check_sweep_file(arguments, false).sweep.clusters : chosen_sites(arguments)) {
     const spec::Site& site = cluster.site;
     fmt::print(stderr, "Building trawl-worker on {}. It takes a few minutes.\n", site.name);
-    fmt::print("{}\n", site.is_remote() ? trim(remote::send_errand(cluster, "build-worker", site))
+    fmt::print("{}\n", site.is_remote() ? trim(remote::remote_call(cluster, "build-worker", site))
                                         : control::build_worker(chosen_store(arguments), site).string());
   }
   return kSuccess;

@@ -13,25 +13,24 @@
 namespace trawl::cli {
 namespace {
 
-using control::Finding;
+using control::Check;
 
-std::vector<Finding> examine_remotely(const spec::Sweep& sweep, const spec::Cluster& cluster) {
-  std::vector<Finding> findings = {{cluster.site.name, "running trawl over SSH"}};
+std::vector<Check> examine_remotely(const spec::Sweep& sweep, const spec::Cluster& cluster) {
+  std::vector<Check> checks = {{cluster.site.name, "running trawl over SSH"}};
   try {
-    const std::string answer = remote::send_errand(cluster, "examine", control::part_for(sweep, cluster),
+    const std::string answer = remote::remote_call(cluster, "examine", control::part_for(sweep, cluster),
                                                    fs::path(sweep.file).parent_path());
-    for (const Json& finding : Json::parse(answer)) findings.push_back(finding);
+    for (const Json& finding : Json::parse(answer)) checks.push_back(finding);
   } catch (const std::runtime_error& error) {
-    findings[0] = {
-        cluster.site.name, findings[0].check, false, error.what(),
-        fmt::format("see that 'ssh {}' works, and that 'workdir' can be written", cluster.site.ssh)};
+    checks[0] = {cluster.site.name, checks[0].check, false, error.what(),
+                 fmt::format("see that 'ssh {}' works, and that 'workdir' can be written", cluster.site.ssh)};
   }
-  return findings;
+  return checks;
 }
 
-void print_findings(const std::vector<Finding>& findings) {
+void print_checks(const std::vector<Check>& checks) {
   std::string cluster;
-  for (const Finding& finding : findings) {
+  for (const Check& finding : checks) {
     if (std::exchange(cluster, finding.cluster) != finding.cluster) fmt::print("{}\n", cluster);
     fmt::print("  {}  {}{}{}\n", finding.ok ? "ok    " : "FAILED", output::one_line(finding.check),
                finding.ok ? "" : ": ", output::one_line(finding.problem));
@@ -43,18 +42,18 @@ int run_doctor(const Arguments& arguments) {
   const spec::Sweep sweep = arguments.first() ? check_sweep_file(arguments, false).sweep
                                               : spec::Sweep{.clusters = chosen_sites(arguments)};
   const store::Store store = chosen_store(arguments);
-  std::vector<Finding> findings;
+  std::vector<Check> checks;
   for (const auto& cluster : sweep.clusters) {
     std::ranges::move(cluster.site.is_remote() ? examine_remotely(sweep, cluster)
                                                : control::examine_cluster(store, sweep, cluster),
-                      std::back_inserter(findings));
+                      std::back_inserter(checks));
   }
   if (arguments.has("json")) {
-    print_json(findings);
+    print_json(checks);
   } else {
-    print_findings(findings);
+    print_checks(checks);
   }
-  return std::ranges::all_of(findings, &Finding::ok) ? kSuccess : kFailure;
+  return std::ranges::all_of(checks, &Check::ok) ? kSuccess : kFailure;
 }
 
 }  // namespace

@@ -72,7 +72,7 @@ void print_remote_logs(const StoredSweep& sweep, const spec::Site& site, const s
       fmt::format(R"("$store/sweeps/{0}/trawl" logs --store "$store" {0} {1})", sweep.spec.id, words);
   const CommandResult result =
       remote::Ssh(site).run({.script = script, .may_ask = true, .time_limit = kRemoteLogsTimeLimit});
-  if (!result.succeeded()) throw Failure(fmt::format("on {}: {}", site.name, result.complaint()));
+  if (!result.succeeded()) throw Failure(fmt::format("on {}: {}", site.name, result.error_message()));
   print_log_text(sweep, result.output);
 }
 

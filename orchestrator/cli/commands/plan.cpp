@@ -25,7 +25,7 @@ std::vector<store::JobPlanned> first_jobs(const plan::Context& context) {
     std::unordered_set<std::string_view> placed;
     for (const Json& record : records) {
       if (record["type"] == store::JobPlanned::kType) {
-        snapshot.jobs.push_back({.plan = jobs.emplace_back(record), .batches = 1});
+        snapshot.jobs.push_back({.plan = jobs.emplace_back(record), .work_items = 1});
         snapshot.last_job = jobs.back().number;
       }
       if (!record.contains("trials")) continue;

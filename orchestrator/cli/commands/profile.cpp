@@ -19,9 +19,9 @@ Json profile_asked_for(const Arguments& arguments) {
     if (const auto value = arguments.value(name))
       options.entry(spec::scalar_node(name, origin)) = spec::scalar_node(*value, {fmt::format("--{}", name)});
   }
-  spec::Problems problems;
-  Json profile = spec::read_profile(options, problems);
-  problems.throw_errors();
+  spec::Diagnostics diagnostics;
+  Json profile = spec::read_profile(options, diagnostics);
+  diagnostics.throw_errors();
   return profile;
 }
 

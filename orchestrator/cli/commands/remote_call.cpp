@@ -17,25 +17,24 @@
 namespace trawl::cli {
 namespace {
 
-std::vector<control::Finding> examine_here(const store::Store& store, spec::Sweep sweep,
-                                           const fs::path& code) {
+std::vector<control::Check> examine_here(const store::Store& store, spec::Sweep sweep, const fs::path& code) {
   spec::Cluster& cluster = sweep.clusters.at(0);
-  std::vector<control::Finding> findings;
+  std::vector<control::Check> checks;
   try {
     if (!cluster.remote_workload.empty())
       spec::resolve_remote_workload(cluster, fs::exists(code) ? code : fs::current_path());
   } catch (const BadInput& error) {
-    findings.push_back({cluster.site.name, "the workload", false, error.what(),
-                        "correct it for this cluster, or send the code with 'copy'"});
+    checks.push_back({cluster.site.name, "the workload", false, error.what(),
+                      "correct it for this cluster, or send the code with 'copy'"});
   }
-  std::ranges::move(control::examine_cluster(store, sweep, cluster), std::back_inserter(findings));
-  return findings;
+  std::ranges::move(control::examine_cluster(store, sweep, cluster), std::back_inserter(checks));
+  return checks;
 }
 
-int run_errand(const Arguments& arguments) {
+int run_remote_call(const Arguments& arguments) {
   const std::string& kind = arguments.positional()[0];
   const fs::path folder = arguments.positional()[1];
-  const Json details = Json::parse(read_file(folder / remote::kErrandFile));
+  const Json details = Json::parse(read_file(folder / remote::kRemoteCallFile));
   const store::Store store = chosen_store(arguments);
   if (kind == "adopt") control::adopt_sweep(store, details, folder / remote::kCopiedCode);
   if (kind == "examine") print_json(examine_here(store, details, folder / remote::kCopiedCode));
@@ -62,8 +61,9 @@ int run_mirror(const Arguments& arguments) {
 
 }  // namespace
 
-CommandSpec errand_command() {
-  return {"errand", "KIND FOLDER", nullptr, "What trawl runs on a cluster behind SSH.", {}, run_errand};
+CommandSpec remote_call_command() {
+  return {"remote-call",  "KIND FOLDER", nullptr, "What trawl runs on a cluster behind SSH.", {},
+          run_remote_call};
 }
 
 CommandSpec mirror_command() {

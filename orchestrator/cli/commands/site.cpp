@@ -17,9 +17,9 @@ void list_sites(bool as_json) {
   Json sites = Json::array();
   output::Table table({"site", "scheduler", "gpus"});
   for (const auto& name : spec::known_site_names()) {
-    spec::Problems problems;
-    const spec::Site site = spec::read_site(spec::scalar_node(name, {name, fs::current_path()}), problems);
-    problems.throw_errors();
+    spec::Diagnostics diagnostics;
+    const spec::Site site = spec::read_site(spec::scalar_node(name, {name, fs::current_path()}), diagnostics);
+    diagnostics.throw_errors();
     sites.push_back({{"name", name}, {"scheduler", site.scheduler}, {"gpus", site.gpu_names()}});
     table.add({name, site.scheduler, join(site.gpu_names())});
   }
@@ -38,7 +38,7 @@ std::string discovered_site_file(const Arguments& arguments) {
   const spec::Site site{.name = name, .ssh = *host, .ssh_options = arguments.all("ssh-option")};
   text += fmt::format("ssh: {}\n", dump(Json(site.ssh)));
   if (!site.ssh_options.empty()) text += fmt::format("ssh_options: {}\n", dump(Json(site.ssh_options)));
-  return text + remote::send_errand({site}, "discover", {});
+  return text + remote::remote_call({site}, "discover", {});
 }
 
 int run_site(const Arguments& arguments) {

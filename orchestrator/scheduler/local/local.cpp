@@ -43,31 +43,30 @@ class Local : public Scheduler {
     }
   }
 
-  Survey survey(const std::vector<Job>& jobs) override {
+  Poll poll(const std::vector<Job>& jobs) override {
     require_same_host();
     std::erase_if(children_, [](Child& child) { return child.wait_for(0).has_value(); });
-    Survey survey;
+    Poll poll;
     for (const Job& job : jobs) {
       if (!fs::exists(process_file(job))) continue;
       const ProcessIdentity process = Json::parse(read_file(process_file(job)));
-      // Nothing records how such a job ended but its own journal, so one that has ended is not sighted.
+      // Nothing records how such a job ended but its own journal, so one that has ended is not listed.
       if (!process.is_alive()) continue;
       store::AttemptObserved attempt{.state = store::job_state::kRunning, .node = host_};
       if (!job.state.runner_started)
         attempt = {.state = store::job_state::kQueued, .reason = "local jobs take turns on this machine"};
-      survey.sightings.push_back(
-          {.name = job.name(), .id = std::to_string(process.pid), .attempts = {attempt}});
+      poll.statuses.push_back({.name = job.name(), .id = std::to_string(process.pid), .attempts = {attempt}});
     }
-    return survey;
+    return poll;
   }
 
-  void cancel(const std::vector<Sighting>& sightings) override {
-    for (const Sighting& sighting : sightings) ::kill(-std::stoi(sighting.id), SIGTERM);
+  void cancel(const std::vector<JobStatus>& statuses) override {
+    for (const JobStatus& status : statuses) ::kill(-std::stoi(status.id), SIGTERM);
   }
 
   std::optional<std::string> try_script(const fs::path& script) override {
     const CommandResult parsed = run_command({{"bash", "-n", script}}, kCommandTimeLimit);
-    return parsed.succeeded() ? std::nullopt : std::optional(parsed.complaint());
+    return parsed.succeeded() ? std::nullopt : std::optional(parsed.error_message());
   }
 
   double estimate_wait(const fs::path& /*script*/) override { throw Failure("there is no queue to ask"); }

@@ -12,11 +12,10 @@ namespace {
 
 // qstat exits with an error when any id is not, or no longer, in the queue, and lists the others.
 bool only_misses_jobs(const CommandResult& result) {
-  const Strings complaints = lines_of(result.errors);
-  return !result.timed_out && !complaints.empty() &&
-         std::ranges::all_of(complaints, [](const std::string& line) {
-           return contains(line, "Unknown Job Id") || contains(line, "Job has finished");
-         });
+  const Strings errors = lines_of(result.errors);
+  return !result.timed_out && !errors.empty() && std::ranges::all_of(errors, [](const std::string& line) {
+    return contains(line, "Unknown Job Id") || contains(line, "Job has finished");
+  });
 }
 
 // In the user's time zone, as qsub reads it.
@@ -48,35 +47,36 @@ class Pbs : public Scheduler {
     return read_qsub(run_command({arguments, environment_}, kCommandTimeLimit));
   }
 
-  Survey survey(const std::vector<Job>& jobs) override {
-    Survey survey;
+  Poll poll(const std::vector<Job>& jobs) override {
+    Poll poll;
     Strings ids;
     for (const Job& job : jobs) {
       if (job.state.submission != store::submission::kAccepted)
-        std::ranges::move(find_by_name(job.name(), survey), std::back_inserter(ids));
+        std::ranges::move(find_by_name(job.name(), poll), std::back_inserter(ids));
       for (const auto& id : {job.state.scheduler_id, job.state.claimed_by}) {
         if (!id.empty() && !is_one_of(id, ids)) ids.push_back(id);
       }
     }
-    if (ids.empty()) return survey;
+    if (ids.empty()) return poll;
     Strings arguments = {"-f", "-F", "json"};
     arguments.insert(arguments.end(), ids.begin(), ids.end());
-    const CommandResult listing = ask_with_history("qstat", arguments, survey);
-    if (!listing.succeeded() && !only_misses_jobs(listing)) throw Failure("qstat: " + listing.complaint());
-    survey.sightings = read_qstat(listing.output);
-    for (Sighting& sighting : survey.sightings) {
+    const CommandResult listing = ask_with_history("qstat", arguments, poll);
+    if (!listing.succeeded() && !only_misses_jobs(listing))
+      throw Failure("qstat: " + listing.error_message());
+    poll.statuses = read_qstat(listing.output);
+    for (JobStatus& status : poll.statuses) {
       const auto full =
-          std::ranges::find_if(ids, [&](const std::string& id) { return is_same_pbs_job(id, sighting.id); });
-      if (full != ids.end()) sighting.id = *full;
-      const auto job = std::ranges::find(jobs, sighting.name, &Job::name);
-      if (job != jobs.end()) number_pbs_attempt(sighting.attempts.back(), job->state.runner_starts);
+          std::ranges::find_if(ids, [&](const std::string& id) { return is_same_pbs_job(id, status.id); });
+      if (full != ids.end()) status.id = *full;
+      const auto job = std::ranges::find(jobs, status.name, &Job::name);
+      if (job != jobs.end()) number_pbs_attempt(status.attempts.back(), job->state.runner_starts);
     }
-    return survey;
+    return poll;
   }
 
-  void cancel(const std::vector<Sighting>& sightings) override {
+  void cancel(const std::vector<JobStatus>& statuses) override {
     Strings arguments = {"qdel"};
-    std::ranges::transform(sightings, std::back_inserter(arguments), &Sighting::id);
+    std::ranges::transform(statuses, std::back_inserter(arguments), &JobStatus::id);
     run_command({arguments, environment_}, kCommandTimeLimit);
   }
 
@@ -93,9 +93,9 @@ class Pbs : public Scheduler {
   }
 
   store::Waits past_waits(double since) override {
-    Survey unused;
+    Poll unused;
     const CommandResult listing = ask_with_history("qstat", {"-f", "-F", "json"}, unused, kHistoryTimeLimit);
-    if (!listing.succeeded()) throw Failure("qstat: " + listing.complaint());
+    if (!listing.succeeded()) throw Failure("qstat: " + listing.error_message());
     // Those that are still in the queue would be the slow ones alone.
     if (!has_history_) throw Failure("PBS keeps no job history here");
     return read_pbs_history(listing.output, site_, {since, wall_time()});
@@ -103,7 +103,7 @@ class Pbs : public Scheduler {
 
  private:
   // With history off, -x hides even the jobs that are there.
-  CommandResult ask_with_history(const std::string& program, const Strings& arguments, Survey& survey,
+  CommandResult ask_with_history(const std::string& program, const Strings& arguments, Poll& poll,
                                  double time_limit = kCommandTimeLimit) {
     Command command{{program}, environment_};
     if (has_history_) command.arguments.emplace_back("-x");
@@ -114,14 +114,14 @@ class Pbs : public Scheduler {
     CommandResult result = run_command(command, time_limit);
     if (!has_history_ || !contains(result.errors, "not configured to maintain job history")) return result;
     has_history_ = false;
-    survey.notices.emplace_back(
+    poll.notices.emplace_back(
         "PBS keeps no job history, so some waits and outcomes come from the jobs' own records");
-    return ask_with_history(program, arguments, survey, time_limit);
+    return ask_with_history(program, arguments, poll, time_limit);
   }
 
-  Strings find_by_name(const std::string& name, Survey& survey) {
-    const CommandResult found = ask_with_history("qselect", {"-N", name}, survey);
-    if (!found.succeeded()) throw Failure("qselect: " + found.complaint());
+  Strings find_by_name(const std::string& name, Poll& poll) {
+    const CommandResult found = ask_with_history("qselect", {"-N", name}, poll);
+    if (!found.succeeded()) throw Failure("qselect: " + found.error_message());
     return lines_of(found.output);
   }
 

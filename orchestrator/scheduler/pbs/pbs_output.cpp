@@ -66,7 +66,7 @@ bool never_starts(const std::string& comment) {
          contains(comment, "too many failed attempts");
 }
 
-Sighting read_pbs_job(const std::string& id, const PbsAttributes& job) {
+JobStatus read_pbs_job(const std::string& id, const PbsAttributes& job) {
   const std::string letter = attribute(job, "job_state").value_or("Q");
   const bool ended = letter == "F" || letter == "X";
   const bool running = is_one_of(letter, Strings{"R", "E", "S", "U", "B"});
@@ -86,12 +86,12 @@ Sighting read_pbs_job(const std::string& id, const PbsAttributes& job) {
   if (!ended && !running && (letter == "H" || !comment.empty()))
     attempt.reason = letter == "H" ? trim("held " + comment) : comment;
 
-  Sighting sighting{
+  JobStatus status{
       .name = attribute(job, "Job_Name").value_or(""), .id = id, .attempts = {attempt}, .live = !ended};
   if (attempt.state == job_state::kFailed)
-    sighting.detail = fmt::format("exit status {}", attribute(job, "Exit_status").value_or("unknown"));
-  if (attempt.state == job_state::kQueued && never_starts(comment)) sighting.hopeless = comment;
-  return sighting;
+    status.detail = fmt::format("exit status {}", attribute(job, "Exit_status").value_or("unknown"));
+  if (attempt.state == job_state::kQueued && never_starts(comment)) status.hopeless = comment;
+  return status;
 }
 
 }  // namespace
@@ -126,10 +126,10 @@ Submission read_qsub(const CommandResult& result) {
   return classify_refusal("qsub", result, kQsubTryLater, kQsubNoAnswer);
 }
 
-std::vector<Sighting> read_qstat(const std::string& output) {
-  std::vector<Sighting> sightings;
-  for (const auto& [id, job] : read_pbs_listing(output)) sightings.push_back(read_pbs_job(id, job));
-  return sightings;
+std::vector<JobStatus> read_qstat(const std::string& output) {
+  std::vector<JobStatus> statuses;
+  for (const auto& [id, job] : read_pbs_listing(output)) statuses.push_back(read_pbs_job(id, job));
+  return statuses;
 }
 
 store::Waits read_pbs_history(const std::string& output, const spec::Site& site, Period period) {

@@ -79,36 +79,36 @@ class Slurm : public Scheduler {
     return read_sbatch(run_command({arguments, environment, job.folder.path()}, kCommandTimeLimit));
   }
 
-  Survey survey(const std::vector<Job>& jobs) override {
+  Poll poll(const std::vector<Job>& jobs) override {
     std::map<std::string, std::vector<Job>> by_cluster;
     for (const Job& job : jobs)
       by_cluster[job.state.scheduler_cluster.empty() ? site_.slurm_cluster : job.state.scheduler_cluster]
           .push_back(job);
-    Survey survey;
+    Poll poll;
     for (const auto& [cluster, its_jobs] : by_cluster) {
-      for (Sighting& sighting : survey_cluster(cluster, its_jobs, survey.notices)) {
-        sighting.cluster = cluster;
-        survey.sightings.push_back(std::move(sighting));
+      for (JobStatus& status : poll_cluster(cluster, its_jobs, poll.notices)) {
+        status.cluster = cluster;
+        poll.statuses.push_back(std::move(status));
       }
     }
-    return survey;
+    return poll;
   }
 
-  void cancel(const std::vector<Sighting>& sightings) override {
+  void cancel(const std::vector<JobStatus>& statuses) override {
     std::map<std::string, Strings> ids;
-    for (const Sighting& sighting : sightings) ids[sighting.cluster].push_back(sighting.id);
+    for (const JobStatus& status : statuses) ids[status.cluster].push_back(status.id);
     for (const auto& [cluster, its_ids] : ids) ask("scancel", cluster, its_ids);
   }
 
   std::optional<std::string> try_script(const fs::path& script) override {
     const CommandResult answer = ask("sbatch", "", {"--test-only", script});
-    return answer.succeeded() ? std::nullopt : std::optional(answer.complaint());
+    return answer.succeeded() ? std::nullopt : std::optional(answer.error_message());
   }
 
   double estimate_wait(const fs::path& script) override {
     const CommandResult answer = ask("sbatch", "", {"--test-only", script});
     const auto start = read_start_estimate(answer.errors + answer.output);
-    if (!start) throw Failure(answer.succeeded() ? "sbatch gave no start time" : answer.complaint());
+    if (!start) throw Failure(answer.succeeded() ? "sbatch gave no start time" : answer.error_message());
     return std::max(0.0, *start - std::floor(wall_time()));
   }
 
@@ -119,7 +119,7 @@ class Slurm : public Scheduler {
              fmt::format("--starttime=now-{:.0f}", wall_time() - since),
              fmt::format("--format={}", kHistoryFormat)},
             kHistoryTimeLimit);
-    if (!history.succeeded()) throw Failure("sacct: " + history.complaint());
+    if (!history.succeeded()) throw Failure("sacct: " + history.error_message());
     return read_slurm_history(history.output, site_, {since, wall_time()});
   }
 
@@ -134,8 +134,8 @@ class Slurm : public Scheduler {
   }
 
   // By name, which also finds a job whose id never reached us, and is no error when the job is gone.
-  std::vector<Sighting> survey_cluster(const std::string& cluster, const std::vector<Job>& jobs,
-                                       Strings& notices) {
+  std::vector<JobStatus> poll_cluster(const std::string& cluster, const std::vector<Job>& jobs,
+                                      Strings& notices) {
     std::set<std::string> names;
     double earliest = wall_time();
     for (const Job& job : jobs) {
@@ -148,35 +148,34 @@ class Slurm : public Scheduler {
       if (name_list.size() <= kLongestNameList) arguments.push_back("--name=" + name_list);
       return ask(program, cluster, arguments);
     };
-    const auto only_them = [&](std::vector<Sighting> sightings) {
-      std::erase_if(sightings, [&](const Sighting& sighting) { return !names.contains(sighting.name); });
-      return sightings;
+    const auto only_them = [&](std::vector<JobStatus> statuses) {
+      std::erase_if(statuses, [&](const JobStatus& status) { return !names.contains(status.name); });
+      return statuses;
     };
 
     const CommandResult queue = ask_about_them(
         "squeue", {"--noheader", "--all", "--states=all", fmt::format("--Format={}", kSqueueFormat)});
-    if (!queue.succeeded()) throw Failure("squeue: " + queue.complaint());
-    std::vector<Sighting> sightings = only_them(read_squeue(queue.output));
+    if (!queue.succeeded()) throw Failure("squeue: " + queue.error_message());
+    std::vector<JobStatus> statuses = only_them(read_squeue(queue.output));
     std::map<std::string, int> attempts;
-    for (const Sighting& sighting : sightings)
-      attempts.emplace(sighting.name, sighting.attempts.back().attempt);
+    for (const JobStatus& status : statuses) attempts.emplace(status.name, status.attempts.back().attempt);
     if (!has_accounting_ ||
         std::ranges::none_of(jobs, [&](const Job& job) { return lacks_history(job, attempts); }))
-      return sightings;
+      return statuses;
 
     const CommandResult accounting =
         ask_about_them("sacct", {"--noheader", "--parsable2", "--allocations", "--duplicates",
                                  fmt::format("--starttime=now-{:.0f}", wall_time() - earliest + kDay),
                                  fmt::format("--format={}", kSacctFormat)});
     if (accounting.succeeded()) {
-      merge_accounting(sightings, only_them(read_sacct(accounting.output)));
+      merge_accounting(statuses, only_them(read_sacct(accounting.output)));
     } else {
       has_accounting_ = !contains(accounting.errors + accounting.output, "storage is disabled");
       notices.push_back(
           fmt::format("Slurm's accounting {}, so some waits and outcomes come from the jobs' own records",
                       has_accounting_ ? "did not always answer" : "is off"));
     }
-    return sightings;
+    return statuses;
   }
 
   spec::Site site_;

@@ -128,51 +128,51 @@ Submission read_sbatch(const CommandResult& result) {
   return accepted ? *accepted : classify_refusal("sbatch", result, kSbatchTryLater, kSbatchNoAnswer);
 }
 
-std::vector<Sighting> read_squeue(const std::string& output) {
-  std::vector<Sighting> sightings;
+std::vector<JobStatus> read_squeue(const std::string& output) {
+  std::vector<JobStatus> statuses;
   for (const Strings& fields : read_table(output, 11)) {
     store::AttemptObserved attempt = read_attempt(fields);
     const int restarts = count_in(fields[fields.size() - 2]);
     attempt.attempt = restarts + 1;
-    Sighting sighting{.name = fields.back(), .id = fields[0], .live = is_live(attempt.state)};
+    JobStatus status{.name = fields.back(), .id = fields[0], .live = is_live(attempt.state)};
     if (attempt.state == job_state::kQueued) {
       attempt.reason = known(fields[8]);
-      if (is_hopeless(fields[8])) sighting.hopeless = fields[8];
+      if (is_hopeless(fields[8])) status.hopeless = fields[8];
       attempt.started = attempt.ended = std::nullopt;
       if (fields[1] == "PENDING") attempt.expected_start = time_of(fields[4]);
     }
-    if (!sighting.live) sighting.detail = known(fields[8]).value_or("");
+    if (!status.live) status.detail = known(fields[8]).value_or("");
     // While a job is being requeued, its row mixes the times of two attempts.
     if (fields[1] == "COMPLETING" && !attempt.eligible)
       attempt = {.attempt = attempt.attempt, .state = job_state::kQueued};
-    sighting.attempts = {attempt};
-    sightings.push_back(sighting);
+    status.attempts = {attempt};
+    statuses.push_back(status);
   }
-  return sightings;
+  return statuses;
 }
 
-std::vector<Sighting> read_sacct(const std::string& output) {
+std::vector<JobStatus> read_sacct(const std::string& output) {
   std::vector<Strings> rows = read_table(output, 10);
   std::ranges::stable_sort(
       rows, {}, [](const Strings& fields) { return std::tuple(fields[0], fields[9], time_of(fields[2])); });
-  std::vector<Sighting> sightings;
+  std::vector<JobStatus> statuses;
   for (const Strings& fields : rows) {
-    if (sightings.empty() || sightings.back().id != fields[0] || sightings.back().name != fields[9]) {
-      sightings.push_back({.name = fields[9], .id = fields[0], .live = false});
+    if (statuses.empty() || statuses.back().id != fields[0] || statuses.back().name != fields[9]) {
+      statuses.push_back({.name = fields[9], .id = fields[0], .live = false});
     }
-    Sighting& sighting = sightings.back();
-    auto& attempt = sighting.attempts.emplace_back(read_attempt(fields));
-    attempt.attempt = static_cast<int>(sighting.attempts.size());
+    JobStatus& status = statuses.back();
+    auto& attempt = status.attempts.emplace_back(read_attempt(fields));
+    attempt.attempt = static_cast<int>(status.attempts.size());
     if (fields[1] == "REQUEUED") attempt.state = job_state::kPreempted;
-    sighting.detail = fields[8] == "0:0" ? "" : fmt::format("exit code {}", fields[8]);
+    status.detail = fields[8] == "0:0" ? "" : fmt::format("exit code {}", fields[8]);
   }
-  return sightings;
+  return statuses;
 }
 
-void merge_accounting(std::vector<Sighting>& queue, const std::vector<Sighting>& accounting) {
-  for (const Sighting& past : accounting) {
+void merge_accounting(std::vector<JobStatus>& queue, const std::vector<JobStatus>& accounting) {
+  for (const JobStatus& past : accounting) {
     const auto present = std::ranges::find_if(
-        queue, [&](const Sighting& job) { return job.id == past.id && job.name == past.name; });
+        queue, [&](const JobStatus& job) { return job.id == past.id && job.name == past.name; });
     if (present == queue.end()) {
       // Accounting lags, so a job that the queue has forgotten can still read as running there.
       if (!is_live(past.attempts.back().state)) queue.push_back(past);

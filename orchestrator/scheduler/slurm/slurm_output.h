@@ -18,15 +18,15 @@ inline constexpr const char* kHistoryFormat =
     "JobID,State,Submit,Eligible,Start,End,NodeList,Partition,TimelimitRaw,ReqTRES,Constraints";
 
 Submission read_sbatch(const CommandResult& result);
-std::vector<Sighting> read_squeue(const std::string& output);
+std::vector<JobStatus> read_squeue(const std::string& output);
 // From `sacct --allocations --duplicates`, which has a row for each attempt.
-std::vector<Sighting> read_sacct(const std::string& output);
+std::vector<JobStatus> read_sacct(const std::string& output);
 // From `sbatch --test-only`.
 std::optional<double> read_start_estimate(const std::string& output);
 store::Waits read_slurm_history(const std::string& output, const spec::Site& site, Period period);
 
 // The queue is the authority on the present; accounting adds earlier attempts, and jobs that the queue
 // forgot.
-void merge_accounting(std::vector<Sighting>& queue, const std::vector<Sighting>& accounting);
+void merge_accounting(std::vector<JobStatus>& queue, const std::vector<JobStatus>& accounting);
 
 }  // namespace trawl::scheduler

@@ -41,7 +41,7 @@ Resources granted(const Site& site, const GpuType* type, Resources needs) {
   return needs;
 }
 
-std::optional<std::string> objection(const Partition& rule, const Allocation& job) {
+std::optional<std::string> error(const Partition& rule, const Allocation& job) {
   const Resources& resources = job.resources;
   if (!rule.gpus.empty() && !is_one_of(job.gpu, rule.gpus)) return "is not for " + job.gpu;
   if (rule.max_nodes && resources.nodes > *rule.max_nodes)
@@ -84,14 +84,14 @@ Partition choose_partition(const Site& site, const std::string& pinned, const Al
   std::vector<Partition> rules = site.partitions;
   std::erase_if(rules, [&](const Partition& rule) { return !pinned.empty() && rule.name != pinned; });
   if (rules.empty()) return {pinned};
-  Strings objections;
+  Strings errors;
   std::erase_if(rules, [&](const Partition& rule) {
-    const auto reason = objection(rule, job);
-    if (reason) objections.push_back(fmt::format("'{}' {}", rule.name, *reason));
+    const auto reason = error(rule, job);
+    if (reason) errors.push_back(fmt::format("'{}' {}", rule.name, *reason));
     return reason.has_value();
   });
   if (rules.empty())
-    throw BadInput(fmt::format("no partition of {} suits the job: {}", site.name, join(objections, "; ")));
+    throw BadInput(fmt::format("no partition of {} suits the job: {}", site.name, join(errors, "; ")));
   return std::ranges::max(rules, {}, [&](const Partition& rule) {
     return std::min(wanted_time, rule.max_time.value_or(HUGE_VAL));
   });

@@ -33,7 +33,7 @@ bool is_plain(std::string_view word) {
 }
 
 std::string directive_quote(std::string_view scheduler, std::string word) {
-  if (const auto reason = directive_objection(scheduler, word)) throw BadInput(*reason);
+  if (const auto reason = directive_error(scheduler, word)) throw BadInput(*reason);
   if (is_plain(word) || scheduler == kPbsScheduler) return word;
   boost::replace_all(word, "\\", "\\\\");
   boost::replace_all(word, "\"", "\\\"");
@@ -157,7 +157,7 @@ void render(std::span<const Token> tokens, const Json& variables, const std::str
 
 }  // namespace
 
-std::optional<std::string> directive_objection(std::string_view scheduler, const std::string& value) {
+std::optional<std::string> directive_error(std::string_view scheduler, const std::string& value) {
   if (value.find_first_of("\r\n") != std::string::npos)
     return fmt::format("a scheduler directive cannot hold the line break in {}", dump(Json(value)));
   // qsub splits its options again after it has removed the quotes.

@@ -54,7 +54,7 @@ std::string render_job_template(const std::string& text, const JobVariables& var
 std::string checked_lines(const Strings& lines);
 
 // Why that scheduler cannot take the value in a directive, if it cannot.
-std::optional<std::string> directive_objection(std::string_view scheduler, const std::string& value);
+std::optional<std::string> directive_error(std::string_view scheduler, const std::string& value);
 
 std::string shell_quote(std::string_view word);
 

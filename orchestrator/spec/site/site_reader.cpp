@@ -33,24 +33,24 @@ std::string read_gpu_name(const Node& node, const Strings& types) {
 }
 
 // Its values are looked up before any site is chosen.
-void check_detection(const Node& node, Problems& problems) {
-  Fields fields(node, "'detect'", problems);
+void check_detection(const Node& node, Diagnostics& diagnostics) {
+  Mapping fields(node, "'detect'", diagnostics);
   for (const char* key : {"hosts", "env"}) fields.read(key, [](const Node&) {});
   fields.finish();
 }
 
 class SiteReader {
  public:
-  SiteReader(const Node& reference, Problems& problems)
+  SiteReader(const Node& reference, Diagnostics& diagnostics)
       : document_(load_site_document(reference)),
-        problems_(problems),
-        fields_(document_, "a site", problems) {}
+        diagnostics_(diagnostics),
+        fields_(document_, "a site", diagnostics) {}
 
   Site read() {
     refuse_secrets(document_);
-    warn_of_look_alikes(document_, problems_);
+    warn_of_look_alikes(document_, diagnostics_);
     fields_.read("extends", [](const Node&) {});
-    fields_.read("detect", [&](const Node& value) { check_detection(value, problems_); });
+    fields_.read("detect", [&](const Node& value) { check_detection(value, diagnostics_); });
     fields_.require("name", [&](const Node& value) { site_.name = value.name(); });
     fields_.require("scheduler", [&](const Node& value) {
       site_.scheduler = value.choice("scheduler", {kLocalScheduler, kSlurmScheduler, kPbsScheduler});
@@ -69,11 +69,11 @@ class SiteReader {
  private:
   std::string directive_value(const Node& node) const {
     const std::string& text = node.text();
-    if (const auto reason = directive_objection(site_.scheduler, text)) node.fail(*reason);
+    if (const auto reason = directive_error(site_.scheduler, text)) node.fail(*reason);
     return text;
   }
 
-  void read_directive(Fields& fields, const char* key, std::string& value) const {
+  void read_directive(Mapping& fields, const char* key, std::string& value) const {
     fields.read(key, [&](const Node& node) { value = directive_value(node); });
   }
 
@@ -129,10 +129,10 @@ class SiteReader {
       site_.setup = value.texts();
       site_.setup_is_shipped = is_shipped(value);
     });
-    read_launcher(fields_, site_.launcher, site_.launcher_options, problems_);
+    read_launcher(fields_, site_.launcher, site_.launcher_options, diagnostics_);
     fields_.read("template", [&](const Node& value) { read_template(value); });
     fields_.read("scheduler_env", [&](const Node& map) {
-      read_entries(map, problems_, [&](const Node& key, const Node& value) {
+      read_entries(map, diagnostics_, [&](const Node& key, const Node& value) {
         site_.scheduler_env[key.name()] = value.text();
       });
     });
@@ -143,7 +143,7 @@ class SiteReader {
       node.fail(fmt::format("there is no template {}", node.path().string()));
     const Origin file{fs::proximate(node.path()), "", 1, 1};
     site_.job_template = read_written_file(file.source, "a job template", kLargestTemplate);
-    if (const auto reason = encoding_objection(site_.job_template))
+    if (const auto reason = encoding_error(site_.job_template))
       throw BadInput(fmt::format("{}: {}", file.source, *reason));
     if (site_.job_template.starts_with("\xEF\xBB\xBF")) site_.job_template.erase(0, 3);
     // Schedulers refuse a script with Windows line ends.
@@ -155,12 +155,12 @@ class SiteReader {
           scalar_node(line, {file.source, "", static_cast<int>(lines.items.size()) + 1, 1}));
     refuse_secrets(lines);
     check_job_template(site_.job_template, file.source);
-    warn_of_look_alikes(site_.job_template, file, true, problems_);
+    warn_of_look_alikes(site_.job_template, file, true, diagnostics_);
   }
 
   void read_gpus() {
     fields_.read("gpus", [&](const Node& map) {
-      read_entries(map, problems_, [&](const Node& key, const Node& value) {
+      read_entries(map, diagnostics_, [&](const Node& key, const Node& value) {
         site_.gpus.push_back(read_gpu_type(key, value));
       });
     });
@@ -171,7 +171,7 @@ class SiteReader {
     });
   }
 
-  static void read_node_layout(Fields& fields, GpuType& type) {
+  static void read_node_layout(Mapping& fields, GpuType& type) {
     fields.read("per_node", [&](const Node& value) { type.per_node = small_count(value); });
     fields.read("sizes", [&](const Node& list) {
       for (const Node& value : list.list()) type.sizes.push_back(small_count(value));
@@ -193,7 +193,7 @@ class SiteReader {
       key.fail(fmt::format("'{}' is given twice, since letter case does not count in a GPU type; keep one",
                            type.name));
     if (node.is_null()) return type;
-    Fields fields(node, "a GPU type", problems_);
+    Mapping fields(node, "a GPU type", diagnostics_);
     fields.read("gres", [&](const Node& value) { type.gres = value.text().empty() ? "" : value.name(); });
     read_directive(fields, "constraint", type.constraint);
     read_directive(fields, "select", type.select);
@@ -212,7 +212,7 @@ class SiteReader {
 
   // A site and each of its partitions have these.
   template <typename Holder>
-  static void read_job_limits(Fields& fields, Holder& holder) {
+  static void read_job_limits(Mapping& fields, Holder& holder) {
     fields.read("min_time", [&](const Node& value) { holder.min_time = value.walltime(); });
     fields.read("max_time", [&](const Node& value) { holder.max_time = value.walltime(); });
     fields.read("max_jobs", [&](const Node& value) { holder.max_jobs = small_count(value); });
@@ -223,7 +223,7 @@ class SiteReader {
     Partition rule;
     Strings types = site_.gpu_names();
     types.emplace_back(protocol::kNoGpu);
-    Fields fields(node, "a partition", problems_);
+    Mapping fields(node, "a partition", diagnostics_);
     read_directive(fields, "name", rule.name);
     read_directive(fields, "qos", rule.qos);
     fields.read("gpus", [&](const Node& list) {
@@ -241,7 +241,7 @@ class SiteReader {
 
   void read_limits() {
     fields_.read("resources", [&](const Node& map) {
-      const SettingsReader settings(problems_, false);
+      const SettingsReader settings(diagnostics_, false);
       Layer layer;
       settings.read_resources(map, layer);
       settings.refuse_axes(layer, "a site");
@@ -250,7 +250,7 @@ class SiteReader {
     });
     fields_.read("partitions", [&](const Node& list) {
       for (const Node& value : list.list())
-        problems_.attempt([&] { site_.partitions.push_back(read_partition(value)); });
+        diagnostics_.attempt([&] { site_.partitions.push_back(read_partition(value)); });
     });
     fields_.read("whole_node", [&](const Node& value) { site_.whole_node = value.boolean(); });
     read_job_limits(fields_, site_);
@@ -263,7 +263,7 @@ class SiteReader {
       site_.worker = site_.is_remote() ? value.text() : value.path().string();
     });
     fields_.read("datasets", [&](const Node& map) {
-      read_entries(map, problems_,
+      read_entries(map, diagnostics_,
                    [&](const Node& key, const Node& value) { site_.datasets[key.name()] = value.text(); });
     });
   }
@@ -288,13 +288,15 @@ class SiteReader {
   }
 
   const Node document_;
-  Problems& problems_;
-  Fields fields_;
+  Diagnostics& diagnostics_;
+  Mapping fields_;
   Site site_;
 };
 
 }  // namespace
 
-Site read_site(const Node& reference, Problems& problems) { return SiteReader(reference, problems).read(); }
+Site read_site(const Node& reference, Diagnostics& diagnostics) {
+  return SiteReader(reference, diagnostics).read();
+}
 
 }  // namespace trawl::spec

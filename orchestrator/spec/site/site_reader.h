@@ -6,6 +6,6 @@
 namespace trawl::spec {
 
 // `reference` is "local", the path of a site file, or the name of one.
-Site read_site(const Node& reference, Problems& problems);
+Site read_site(const Node& reference, Diagnostics& diagnostics);
 
 }  // namespace trawl::spec

@@ -32,12 +32,12 @@ Settings own_settings(const Node& workload, const Layer& sweep, const Layer& own
   return settings;
 }
 
-void check_account(const Site& site, const Node& entry, bool submitting, Problems& problems) {
+void check_account(const Site& site, const Node& entry, bool submitting, Diagnostics& diagnostics) {
   if (site.needs_account.empty() || !site.account.empty()) return;
   const std::string message =
       fmt::format("{0} needs an account; write a site file with the lines 'extends: {0}' and 'account: {1}'",
                   site.name, site.needs_account);
-  (problems.*(submitting ? &Problems::error : &Problems::warn))(entry.origin, message);
+  (diagnostics.*(submitting ? &Diagnostics::error : &Diagnostics::warn))(entry.origin, message);
 }
 
 }  // namespace
@@ -47,17 +47,17 @@ bool is_builtin(const Node& workload) {
          (workload.find("command") == nullptr || workload.find("command")->is_null());
 }
 
-Cluster read_cluster(const Node& entry, const SweepDefaults& defaults, Problems& problems) {
+Cluster read_cluster(const Node& entry, const SweepDefaults& defaults, Diagnostics& diagnostics) {
   Cluster cluster;
   Site& site = cluster.site;
   Node workload = defaults.workload;
   fs::path folder = defaults.folder;
   Layer own;
   if (entry.is_map()) {
-    Fields fields(entry, "a cluster", problems);
-    fields.require("site", [&](const Node& value) { site = read_site(value, problems); });
+    Mapping fields(entry, "a cluster", diagnostics);
+    fields.require("site", [&](const Node& value) { site = read_site(value, diagnostics); });
     fields.read("workload", [&](const Node& value) { workload.overlay(value); });
-    const SettingsReader settings(problems, is_builtin(workload));
+    const SettingsReader settings(diagnostics, is_builtin(workload));
     settings.read_fixed(fields, own);
     settings.refuse_axes(own, "a cluster");
     fields.read("workdir", [&](const Node& value) {
@@ -67,21 +67,21 @@ Cluster read_cluster(const Node& entry, const SweepDefaults& defaults, Problems&
     fields.read("copy", [&](const Node& value) { cluster.copy = read_copied_paths(value, defaults.folder); });
     fields.finish();
   } else {
-    problems.attempt([&] { site = read_site(entry, problems); });
+    diagnostics.attempt([&] { site = read_site(entry, diagnostics); });
   }
   cluster.settings = own_settings(workload, defaults.layer, own);
-  check_account(site, entry, defaults.submitting, problems);
+  check_account(site, entry, defaults.submitting, diagnostics);
   if (workload.is_null()) return cluster;
 
-  if (!site.name.empty()) fill_in_datasets(workload, site, problems);
+  if (!site.name.empty()) fill_in_datasets(workload, site, diagnostics);
   std::vector<Absence> absences;
-  cluster.workload = read_workload(workload, folder, problems, absences);
+  cluster.workload = read_workload(workload, folder, diagnostics, absences);
   if (cluster.workload.staging.is_wanted()) cluster.settings.emplace(kStorage, kLocalStorage);
   if (site.is_remote()) {
     cluster.remote_workload = workload.as_typed();
   } else {
     report_absences(cluster, absences, !site.name.empty() && (defaults.submitting || site.is_local()),
-                    problems);
+                    diagnostics);
   }
   return cluster;
 }

@@ -16,6 +16,6 @@ struct SweepDefaults {
 
 bool is_builtin(const Node& workload);
 
-Cluster read_cluster(const Node& entry, const SweepDefaults& defaults, Problems& problems);
+Cluster read_cluster(const Node& entry, const SweepDefaults& defaults, Diagnostics& diagnostics);
 
 }  // namespace trawl::spec

@@ -14,17 +14,17 @@
 namespace trawl::spec {
 namespace {
 
-void read_setup_script(Fields& fields, std::string& script) {
+void read_setup_script(Mapping& fields, std::string& script) {
   fields.read("setup", [&](const Node& value) {
     if (!value.texts().empty()) script = checked_lines(value.texts());
   });
 }
 
 Variant read_variant(const Node& parameter, const Node& value, const Node& node, bool builtin,
-                     Problems& problems) {
+                     Diagnostics& diagnostics) {
   Variant variant{parameter.text(), plain_text(value.value())};
   if (node.is_null()) return variant;
-  Fields fields(node, "a variant", problems);
+  Mapping fields(node, "a variant", diagnostics);
   fields.read("command", [&](const Node& command) {
     if (builtin) command.fail("this is for a workload with a 'command'");
     variant.command = read_command(command);
@@ -33,8 +33,8 @@ Variant read_variant(const Node& parameter, const Node& value, const Node& node,
   fields.read(kLauncher,
               [&](const Node& name) { variant.launcher = name.choice("launcher", launcher::kAll); });
   fields.read("env", [&](const Node& map) {
-    read_entries(map, problems, [&](const Node& name, const Node& text) {
-      SettingsReader(problems, builtin).setting_name(scalar_node(kEnvPrefix + name.text(), name.origin));
+    read_entries(map, diagnostics, [&](const Node& name, const Node& text) {
+      SettingsReader(diagnostics, builtin).setting_name(scalar_node(kEnvPrefix + name.text(), name.origin));
       variant.env[name.scalar] = text.text();
     });
   });
@@ -61,7 +61,8 @@ Strings read_command(const Node& node) {
   return command;
 }
 
-void read_launcher(Fields& fields, std::string& launcher, LauncherOptions& options, Problems& problems) {
+void read_launcher(Mapping& fields, std::string& launcher, LauncherOptions& options,
+                   Diagnostics& diagnostics) {
   fields.read(kLauncher, [&](const Node& value) {
     if (value.is_list())
       value.fail("'launcher' takes one value here; to try several, put it under a stage's 'sweep'");
@@ -69,24 +70,24 @@ void read_launcher(Fields& fields, std::string& launcher, LauncherOptions& optio
   });
   fields.read("launcher_options", [&](const Node& map) {
     if (!map.is_map()) map.fail("options are listed by launcher, as in {srun: [--mpi=pmix]}");
-    read_entries(map, problems, [&](const Node& key, const Node& list) {
+    read_entries(map, diagnostics, [&](const Node& key, const Node& list) {
       options[key.choice("launcher", {launcher::kSrun, launcher::kMpiexec, launcher::kTorchrun})] =
           list.texts();
     });
   });
 }
 
-void read_launch_rules(Fields& fields, Workload& workload, Problems& problems) {
+void read_launch_rules(Mapping& fields, Workload& workload, Diagnostics& diagnostics) {
   LaunchRules& rules = workload.launch;
-  read_launcher(fields, rules.launcher, rules.options, problems);
+  read_launcher(fields, rules.launcher, rules.options, diagnostics);
   read_setup_script(fields, rules.setup);
   fields.read("variants", [&](const Node& map) {
-    read_entries(map, problems, [&](const Node& parameter, const Node& values) {
+    read_entries(map, diagnostics, [&](const Node& parameter, const Node& values) {
       if (!is_parameter_name(parameter.text()) || !is_parameter(parameter.scalar) || !values.is_map())
         parameter.fail(
             "variants go by a parameter and then by its value, as in {framework: {ddp: {launcher: srun}}}");
-      read_entries(values, problems, [&](const Node& value, const Node& node) {
-        rules.variants.push_back(read_variant(parameter, value, node, workload.is_builtin(), problems));
+      read_entries(values, diagnostics, [&](const Node& value, const Node& node) {
+        rules.variants.push_back(read_variant(parameter, value, node, workload.is_builtin(), diagnostics));
       });
     });
   });

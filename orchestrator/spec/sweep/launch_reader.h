@@ -10,10 +10,11 @@ namespace trawl::spec {
 Strings read_command(const Node& node);
 
 // The keys `launcher` and `launcher_options`.
-void read_launcher(Fields& fields, std::string& launcher, LauncherOptions& options, Problems& problems);
+void read_launcher(Mapping& fields, std::string& launcher, LauncherOptions& options,
+                   Diagnostics& diagnostics);
 
 // Those, with `setup` and `variants`, of a workload whose command has been read.
-void read_launch_rules(Fields& fields, Workload& workload, Problems& problems);
+void read_launch_rules(Mapping& fields, Workload& workload, Diagnostics& diagnostics);
 
 // "0-7,32-39", or a list of such ranges and numbers.
 std::vector<int> read_cpu_list(const Node& node);

@@ -13,9 +13,9 @@ bool prints_its_rate(const Workload& workload) {
   return std::ranges::any_of(workload.patterns, [](const auto& entry) { return gives_rate(entry.first); });
 }
 
-void read_patterns(const Node& map, Workload& workload, Problems& problems) {
+void read_patterns(const Node& map, Workload& workload, Diagnostics& diagnostics) {
   if (map.keys.size() > kMostPatterns) map.fail("a workload has at most 100 metrics");
-  read_entries(map, problems, [&](const Node& key, const Node& value) {
+  read_entries(map, diagnostics, [&](const Node& key, const Node& value) {
     if (value.is_map() || value.is_list()) value.fail("a pattern is text; put it in single quotes");
     if (value.text().size() > kLongestPattern) value.fail("a pattern has at most 1,000 characters");
     if (gives_rate(metric_name(key)) && prints_its_rate(workload))
@@ -29,12 +29,12 @@ void read_patterns(const Node& map, Workload& workload, Problems& problems) {
   });
 }
 
-void read_reporter(const Node& node, Json& options, Problems& problems) {
+void read_reporter(const Node& node, Json& options, Diagnostics& diagnostics) {
   if (!node.is_map()) {
     options = node.boolean() ? Json{{"attach", true}, {"protect", true}} : Json();
     return;
   }
-  Fields fields(node, "'reporter'", problems);
+  Mapping fields(node, "'reporter'", diagnostics);
   for (const char* name : {"attach", "protect", "phases"})
     fields.read(name, [&](const Node& value) { options[name] = value.boolean(); });
   // Asked for by name, it sets the loader also of a program whose rate is printed.
@@ -67,13 +67,13 @@ Strings words_of_commands(const Workload& workload) {
   return words;
 }
 
-void read_reporting(Fields& fields, Workload& workload, Problems& problems) {
+void read_reporting(Mapping& fields, Workload& workload, Diagnostics& diagnostics) {
   const auto for_commands = [&](const Node& value) {
     if (workload.command.empty()) value.fail("this is for a workload with a 'command'");
   };
   fields.read("metrics", [&](const Node& map) {
     for_commands(map);
-    read_patterns(map, workload, problems);
+    read_patterns(map, workload, diagnostics);
   });
   if (!workload.command.empty()) {
     workload.reporter = {{"attach", true}, {"protect", true}};
@@ -81,7 +81,7 @@ void read_reporting(Fields& fields, Workload& workload, Problems& problems) {
   }
   fields.read("reporter", [&](const Node& value) {
     for_commands(value);
-    read_reporter(value, workload.reporter, problems);
+    read_reporter(value, workload.reporter, diagnostics);
   });
 }
 

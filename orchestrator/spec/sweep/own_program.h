@@ -7,7 +7,7 @@
 namespace trawl::spec {
 
 // The keys `metrics` and `reporter`, of a workload whose command has been read.
-void read_reporting(Fields& fields, Workload& workload, Problems& problems);
+void read_reporting(Mapping& fields, Workload& workload, Diagnostics& diagnostics);
 
 // Its own command's, then its variants'.
 Strings words_of_commands(const Workload& workload);

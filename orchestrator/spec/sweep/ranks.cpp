@@ -56,17 +56,17 @@ std::optional<RankRules> rank_rules(const Sweep& sweep, const Cluster& cluster, 
 }
 
 void check_ranks(const Cluster& cluster, const StageSource& source, const std::string& gpu,
-                 Problems& problems) {
+                 Diagnostics& diagnostics) {
   const Stage& stage = source.stage;
   if (is_one_of(launcher::kSrun, launchers_in_stage(cluster, stage)) &&
       cluster.site.scheduler != kSlurmScheduler) {
-    problems.error(
+    diagnostics.error(
         source.origin,
         fmt::format("stage '{}' is launched by srun, but {} has no Slurm; choose another 'launcher'",
                     stage.name, cluster.site.name));
   }
   if (cluster.workload.is_builtin() && cluster.workload.launch.launcher == launcher::kNone)
-    problems.error(
+    diagnostics.error(
         source.origin,
         "'launcher: none' is for a program that launches its own ranks, which the built-in worker does not");
   Strings names = kShapeSettings;
@@ -75,14 +75,15 @@ void check_ranks(const Cluster& cluster, const StageSource& source, const std::s
     const auto reason = share_global_batch(settings, resources_in(settings, gpu).ranks());
     if (!reason) continue;
     const auto origin = source.setting_origins.find(kGlobalBatchSize);
-    problems.error(origin == source.setting_origins.end() ? source.origin : origin->second,
-                   fmt::format("in stage '{}', {}; choose a multiple, or leave that size out with 'exclude'",
-                               stage.name, *reason));
+    diagnostics.error(
+        origin == source.setting_origins.end() ? source.origin : origin->second,
+        fmt::format("in stage '{}', {}; choose a multiple, or leave that size out with 'exclude'", stage.name,
+                    *reason));
   }
 }
 
 void check_variants(const Cluster& cluster, const std::vector<StageSource>& stages, const Origin& workload,
-                    Problems& problems) {
+                    Diagnostics& diagnostics) {
   const auto& variants = cluster.workload.launch.variants;
   for (const Variant& variant : variants) {
     Strings tried;
@@ -92,7 +93,7 @@ void check_variants(const Cluster& cluster, const std::vector<StageSource>& stag
       }
     }
     if (tried.empty()) {
-      problems.error(
+      diagnostics.error(
           workload, fmt::format("the variants go by '{}', which no stage sets or sweeps", variant.parameter));
     }
     // A sweep may well be narrowed to some of its variants, so only a value that has none is suspect.
@@ -102,7 +103,7 @@ void check_variants(const Cluster& cluster, const std::vector<StageSource>& stag
       });
     });
     for (const auto& value : tried) {
-      problems.warn(
+      diagnostics.warn(
           workload,
           fmt::format("{0}={1} has no variant, so it runs the workload as it is; to say that this is "
                       "meant, add '{1}: {{}}'",

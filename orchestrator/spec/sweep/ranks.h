@@ -9,8 +9,8 @@ namespace trawl::spec {
 std::optional<RankRules> rank_rules(const Sweep& sweep, const Cluster& cluster, const std::string& gpu);
 
 void check_ranks(const Cluster& cluster, const StageSource& source, const std::string& gpu,
-                 Problems& problems);
+                 Diagnostics& diagnostics);
 void check_variants(const Cluster& cluster, const std::vector<StageSource>& stages, const Origin& workload,
-                    Problems& problems);
+                    Diagnostics& diagnostics);
 
 }  // namespace trawl::spec

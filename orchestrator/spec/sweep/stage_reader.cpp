@@ -19,13 +19,13 @@ constexpr int kMostRemeasured = 100;
 constexpr int kMostProfiledSteps = 100'000;
 constexpr std::size_t kMostExclusions = 1000;
 
-Constraint read_constraint(const Node& metric, const Node& bounds, Problems& problems) {
+Constraint read_constraint(const Node& metric, const Node& bounds, Diagnostics& diagnostics) {
   Constraint constraint{metric_name(metric)};
   const auto amount = [&](const Node& value) {
     const bool is_size = metric.scalar == kGpuMemoryMetric || !value.value().is_number();
     return is_size ? static_cast<double>(value.bytes()) : value.number();
   };
-  Fields fields(bounds, "a constraint", problems);
+  Mapping fields(bounds, "a constraint", diagnostics);
   fields.read("min", [&](const Node& value) { constraint.min = amount(value); });
   fields.read("max", [&](const Node& value) { constraint.max = amount(value); });
   fields.finish();
@@ -33,25 +33,25 @@ Constraint read_constraint(const Node& metric, const Node& bounds, Problems& pro
   return constraint;
 }
 
-Objective read_objective(const Node& node, Problems& problems) {
+Objective read_objective(const Node& node, Diagnostics& diagnostics) {
   Objective objective;
-  Fields fields(node, "the objective", problems);
+  Mapping fields(node, "the objective", diagnostics);
   fields.read("maximize", [&](const Node& value) { objective.metric = metric_name(value); });
   fields.read("minimize", [&](const Node& value) {
     if (node.find("maximize") != nullptr) value.fail("an objective has either 'maximize' or 'minimize'");
     objective = {metric_name(value), false};
   });
   fields.read("subject_to", [&](const Node& map) {
-    read_entries(map, problems, [&](const Node& metric, const Node& bounds) {
-      objective.constraints.push_back(read_constraint(metric, bounds, problems));
+    read_entries(map, diagnostics, [&](const Node& metric, const Node& bounds) {
+      objective.constraints.push_back(read_constraint(metric, bounds, diagnostics));
     });
   });
   fields.finish();
   return objective;
 }
 
-void read_measure(const Node& node, MeasureRule& rule, Problems& problems) {
-  Fields fields(node, "'measure'", problems);
+void read_measure(const Node& node, MeasureRule& rule, Diagnostics& diagnostics) {
+  Mapping fields(node, "'measure'", diagnostics);
   fields.read("within", [&](const Node& value) { rule.within = value.share(); });
   fields.read("min_time", [&](const Node& value) { rule.min_time = value.seconds(); });
   fields.read("max_time", [&](const Node& value) { rule.max_time = value.seconds(); });
@@ -79,9 +79,9 @@ SweptValues swept_values(const Space& space) {
 }
 
 void read_exclusion(const Node& node, const SweptValues& swept, StageSource& source,
-                    const SettingsReader& settings, Problems& problems) {
+                    const SettingsReader& settings, Diagnostics& diagnostics) {
   Json exclusion = Json::object();
-  read_entries(node, problems, [&](const Node& key, const Node& values) {
+  read_entries(node, diagnostics, [&](const Node& key, const Node& values) {
     const bool is_gpu = key.scalar == "gpu";
     const std::string name = is_gpu ? key.scalar : settings.setting_name(key);
     if (!is_gpu) source.excluded_names.push_back(scalar_node(name, key.origin));
@@ -99,7 +99,7 @@ void read_exclusion(const Node& node, const SweptValues& swept, StageSource& sou
   source.stage.space.exclusions.push_back(exclusion);
 }
 
-void read_search(Fields& fields, Stage& stage) {
+void read_search(Mapping& fields, Stage& stage) {
   fields.read("search", [&](const Node& value) {
     const std::string& search = value.choice("search", {"grid", "random", "adaptive"});
     stage.adaptive = search == "adaptive";
@@ -139,7 +139,7 @@ void inherit_axes(const Layer& inherited, Layer& layer) {
 
 }  // namespace
 
-Json read_profile(const Node& node, Problems& problems) {
+Json read_profile(const Node& node, Diagnostics& diagnostics) {
   Json profile = {{"tool", "torch"}, {"wait", 5}, {"warmup", 2}, {"active", 5}, {"repeat", 1}};
   const auto read_tool = [&](const Node& value) {
     profile["tool"] = value.choice("profiler", {"torch", "cprofile"});
@@ -149,7 +149,7 @@ Json read_profile(const Node& node, Problems& problems) {
     read_tool(node);
     return profile;
   }
-  Fields fields(node, "'profile'", problems);
+  Mapping fields(node, "'profile'", diagnostics);
   fields.read("tool", read_tool);
   for (const std::string name : {"wait", "warmup", "active", "repeat"}) {
     const int least = name == "wait" || name == "warmup" ? 0 : 1;
@@ -159,16 +159,16 @@ Json read_profile(const Node& node, Problems& problems) {
   return profile;
 }
 
-void read_stage_defaults(Fields& fields, Stage& stage, Problems& problems) {
+void read_stage_defaults(Mapping& fields, Stage& stage, Diagnostics& diagnostics) {
   fields.read("repeats",
               [&](const Node& value) { stage.repeats = static_cast<int>(value.integer(1, kMostRepeats)); });
-  fields.read("objective", [&](const Node& value) { stage.objective = read_objective(value, problems); });
-  fields.read("measure", [&](const Node& value) { read_measure(value, stage.measure, problems); });
+  fields.read("objective", [&](const Node& value) { stage.objective = read_objective(value, diagnostics); });
+  fields.read("measure", [&](const Node& value) { read_measure(value, stage.measure, diagnostics); });
   fields.read("tolerance", [&](const Node& value) { stage.tolerance = value.share(); });
   fields.read("remeasure", [&](const Node& value) {
     stage.remeasure = static_cast<int>(value.integer(0, kMostRemeasured));
   });
-  fields.read("profile", [&](const Node& value) { stage.profile = read_profile(value, problems); });
+  fields.read("profile", [&](const Node& value) { stage.profile = read_profile(value, diagnostics); });
   fields.read("cache", [&](const Node& value) {
     stage.cache = value.choice("state of the page cache", {cache_state::kCold, cache_state::kWarm});
   });
@@ -176,10 +176,10 @@ void read_stage_defaults(Fields& fields, Stage& stage, Problems& problems) {
 }
 
 StageSource read_stage(const Node& node, Stage defaults, const Layer& inherited,
-                       const SettingsReader& settings, Problems& problems) {
+                       const SettingsReader& settings, Diagnostics& diagnostics) {
   StageSource source{std::move(defaults), node.origin};
   Stage& stage = source.stage;
-  Fields fields(node, "a stage", problems);
+  Mapping fields(node, "a stage", diagnostics);
   fields.read("name", [&](const Node& value) { stage.name = value.text(); });
   fields.read("baseline", [&](const Node& value) { stage.baseline = value.boolean(); });
   fields.read("mode", [&](const Node& value) {
@@ -196,7 +196,7 @@ StageSource read_stage(const Node& node, Stage defaults, const Layer& inherited,
     }
   });
 
-  read_stage_defaults(fields, stage, problems);
+  read_stage_defaults(fields, stage, diagnostics);
   Layer layer;
   settings.read_fixed(fields, layer);
   fields.read("sweep", [&](const Node& value) { settings.read_sweep(value, layer); });
@@ -210,7 +210,7 @@ StageSource read_stage(const Node& node, Stage defaults, const Layer& inherited,
       list.fail(fmt::format("a stage has at most {} exclusions", format_figure(kMostExclusions)));
     const SweptValues swept = swept_values(stage.space);
     for (const Node& item : list.list())
-      problems.attempt([&] { read_exclusion(item, swept, source, settings, problems); });
+      diagnostics.attempt([&] { read_exclusion(item, swept, source, settings, diagnostics); });
   });
   read_search(fields, stage);
   fields.finish();

@@ -16,13 +16,13 @@ struct StageSource {
 };
 
 // The keys that a stage has, and that a sweep may give for all of its stages.
-void read_stage_defaults(Fields& fields, Stage& stage, Problems& problems);
+void read_stage_defaults(Mapping& fields, Stage& stage, Diagnostics& diagnostics);
 
 // `inherited` holds sweep-level lists of resources that this stage sweeps unless it sets them itself.
 StageSource read_stage(const Node& node, Stage defaults, const Layer& inherited,
-                       const SettingsReader& settings, Problems& problems);
+                       const SettingsReader& settings, Diagnostics& diagnostics);
 
 // What $TRAWL_PROFILE is to hold, or null.
-Json read_profile(const Node& node, Problems& problems);
+Json read_profile(const Node& node, Diagnostics& diagnostics);
 
 }  // namespace trawl::spec

@@ -95,11 +95,11 @@ struct Cluster {
 };
 
 // Why a job can end before its trials do.
-namespace setback {
+namespace failure_kind {
 inline constexpr const char* kNodeFailure = "node_failure";
 inline constexpr const char* kJobFailure = "job_failure";
 inline constexpr const char* kWalltime = "walltime";
-}  // namespace setback
+}  // namespace failure_kind
 
 // The real job that GPUs are ranked for.
 struct Work {
@@ -117,9 +117,9 @@ struct Sweep {
   std::vector<Stage> stages;
   Work work;
   std::optional<int> max_jobs;
-  // How often a trial is given to another job, for each setback.
+  // How often a trial is given to another job, for each kind of failure.
   std::map<std::string, int> retries = {
-      {setback::kNodeFailure, 3}, {setback::kJobFailure, 2}, {setback::kWalltime, 2}};
+      {failure_kind::kNodeFailure, 3}, {failure_kind::kJobFailure, 2}, {failure_kind::kWalltime, 2}};
   // A URL, or $VARIABLE.
   std::string notify;
   // Unchanged trials are taken from earlier sweeps.

@@ -16,12 +16,12 @@ namespace trawl::spec {
 namespace {
 
 void check_gpus(const std::vector<Cluster>& clusters, const StageSource& source, bool follows_a_stage,
-                Problems& problems) {
+                Diagnostics& diagnostics) {
   bool runs_somewhere = source.gpus.empty();
   std::vector<std::pair<Origin, std::string>> lacking;
   for (const Node& gpu : source.gpus) {
     if (gpu.scalar == kRecommendedGpus && !follows_a_stage) {
-      problems.error(
+      diagnostics.error(
           gpu.origin,
           "'recommended' needs an earlier stage that compares GPU types, such as {gpus: [cpu, all]}");
     }
@@ -38,31 +38,31 @@ void check_gpus(const std::vector<Cluster>& clusters, const StageSource& source,
   }
   for (const auto& [origin, message] : lacking) {
     if (runs_somewhere) {
-      problems.warn(origin, message + "; it is skipped there");
+      diagnostics.warn(origin, message + "; it is skipped there");
     } else {
-      problems.error(origin, message + ", so the stage has nowhere to run");
+      diagnostics.error(origin, message + ", so the stage has nowhere to run");
     }
   }
 }
 
 // The sweep may be meant for other clusters too.
 void check_excluded_gpus(const std::vector<Cluster>& clusters, const StageSource& source,
-                         Problems& problems) {
+                         Diagnostics& diagnostics) {
   Strings types = {protocol::kNoGpu};
   for (const Cluster& cluster : clusters)
     std::ranges::copy(cluster.site.gpu_names(), std::back_inserter(types));
   for (const Node& gpu : source.excluded_gpus) {
     if (is_one_of(gpu.scalar, types)) continue;
-    problems.warn(gpu.origin,
-                  fmt::format("this excludes nothing, because no cluster has the GPU type '{}' ({})",
-                              gpu.scalar, suggest(gpu.scalar, types)));
+    diagnostics.warn(gpu.origin,
+                     fmt::format("this excludes nothing, because no cluster has the GPU type '{}' ({})",
+                                 gpu.scalar, suggest(gpu.scalar, types)));
   }
 }
 
-void check_size(const StageSource& source, Problems& problems) {
+void check_size(const StageSource& source, Diagnostics& diagnostics) {
   const Stage& stage = source.stage;
   if (!stage.draws && stage.space.size() > kMostTrials) {
-    problems.error(
+    diagnostics.error(
         source.origin,
         fmt::format("stage '{}' has {} configurations, above the limit of {} trials; shrink it, or sample it "
                     "with 'search: adaptive', or 'search: random' and 'trials'",
@@ -71,21 +71,21 @@ void check_size(const StageSource& source, Problems& problems) {
   }
   const std::int64_t count = count_configurations(stage, "");
   if (count < stage.draws && may_miss_configurations(stage)) {
-    problems.error(
+    diagnostics.error(
         source.origin,
         fmt::format("'exclude' leaves out nearly all that stage '{}' draws, so it finds {} of its {} "
                     "configurations; take those values out of 'sweep' instead",
                     stage.name, format_figure(static_cast<double>(count)),
                     format_figure(static_cast<double>(stage.draws.value_or(0)))));
   } else if (count == 0) {
-    problems.error(source.origin, fmt::format("'exclude' leaves stage '{}' nothing to run", stage.name));
+    diagnostics.error(source.origin, fmt::format("'exclude' leaves stage '{}' nothing to run", stage.name));
   }
 }
 
 // Where the command takes some parameters by placeholders, a fixed one with none is probably mistyped. Of any
 // other program, only a trial can show what it reads.
 void check_fixed_names(const Cluster& cluster, const std::vector<StageSource>& stages, const Origin& workload,
-                       Problems& problems) {
+                       Diagnostics& diagnostics) {
   constexpr std::size_t kMostChecked = 50;
   Settings fixed = section(cluster.settings);
   for (const StageSource& source : stages) fixed.update(section(source.stage.fixed));
@@ -107,16 +107,16 @@ void check_fixed_names(const Cluster& cluster, const std::vector<StageSource>& s
                  asks_for_parameter(cluster, source.stage, name);
         }))
       continue;
-    problems.warn(workload,
-                  fmt::format("the workload never receives '{0}' unless it reads $TRAWL_PARAMS; put "
-                              "{{{{{0}}}}} in the command, or correct it ({1})",
-                              name, suggest(name, received)));
+    diagnostics.warn(workload,
+                     fmt::format("the workload never receives '{0}' unless it reads $TRAWL_PARAMS; put "
+                                 "{{{{{0}}}}} in the command, or correct it ({1})",
+                                 name, suggest(name, received)));
   }
 }
 
 // `earlier` holds the names that earlier stages swept.
 void check_names(const Cluster& cluster, const StageSource& source, const Strings& earlier,
-                 const Origin& workload, Problems& problems) {
+                 const Origin& workload, Diagnostics& diagnostics) {
   const Stage& stage = source.stage;
   Strings known = stage.space.names();
   known.insert(known.end(), earlier.begin(), earlier.end());
@@ -124,14 +124,14 @@ void check_names(const Cluster& cluster, const StageSource& source, const String
     for (const auto& [name, value] : settings->items()) known.push_back(name);
   }
   for (const Node& key : source.excluded_names)
-    problems.attempt([&] { key.choice("setting in 'exclude':", known); });
+    diagnostics.attempt([&] { key.choice("setting in 'exclude':", known); });
 
   std::erase_if(known, [](const std::string& name) { return !is_parameter(name); });
   if (is_one_of(kGlobalBatchSize, known)) known.emplace_back(kBatchSize);
   const auto& patterns = cluster.workload.patterns;
   if ((patterns.contains(kStepRateMetric) || patterns.contains(kStepTimeMetric)) &&
       !patterns.contains(kBatchSize) && !is_one_of(kBatchSize, known)) {
-    problems.warn(
+    diagnostics.warn(
         workload,
         "unless the program uses PyTorch, a step counts as one sample; give its size as the parameter "
         "'batch_size', or as a pattern of that name");
@@ -140,48 +140,50 @@ void check_names(const Cluster& cluster, const StageSource& source, const String
   if (cluster.workload.staging.is_wanted()) known.emplace_back(kDataPlaceholder);
   for (const auto& name : placeholders_of(cluster, stage)) {
     if (is_one_of(name, known)) continue;
-    problems.error(
+    diagnostics.error(
         workload,
         fmt::format("{{{{{}}}}} has no value in stage '{}'; give it one under 'params', or correct it ({})",
                     name, stage.name, suggest(name, known)));
   }
 }
 
-void check_storage(const Cluster& cluster, const StageSource& source, Problems& problems) {
+void check_storage(const Cluster& cluster, const StageSource& source, Diagnostics& diagnostics) {
   const Workload& workload = cluster.workload;
   for (const Json& storage : values_in_stage(source.stage, cluster.settings, kStorage)) {
     if (!workload.staging.is_wanted()) {
       if (workload.is_builtin() && !storage.is_null())
-        problems.error(source.origin, "'storage' needs the workload to have 'stage_in' or 'prepare'");
+        diagnostics.error(source.origin, "'storage' needs the workload to have 'stage_in' or 'prepare'");
     } else if (storage != kLocalStorage && storage != kSharedStorage) {
-      problems.error(source.origin,
-                     fmt::format("'storage' is shared or local, not '{}'", plain_text(storage)));
+      diagnostics.error(source.origin,
+                        fmt::format("'storage' is shared or local, not '{}'", plain_text(storage)));
     } else if (storage == kSharedStorage &&
                (workload.staging.sources.size() != 1 || is_archive(workload.staging.sources[0]))) {
-      problems.error(source.origin,
-                     "'storage: shared' reads the data where it lies, so 'stage_in' must be one folder");
+      diagnostics.error(source.origin,
+                        "'storage: shared' reads the data where it lies, so 'stage_in' must be one folder");
     }
   }
 }
 
-void check_means_of_measuring(const Workload& workload, const StageSource& source, Problems& problems) {
+void check_means_of_measuring(const Workload& workload, const StageSource& source, Diagnostics& diagnostics) {
   const Stage& stage = source.stage;
   if (stage.cache && workload.data.empty() && !workload.staging.is_wanted()) {
-    problems.error(source.origin,
-                   workload.is_builtin()
-                       ? "'cache' needs a data set that is read from files"
-                       : "'cache' needs to know what the program reads; name the folders in workload.data");
+    diagnostics.error(
+        source.origin,
+        workload.is_builtin()
+            ? "'cache' needs a data set that is read from files"
+            : "'cache' needs to know what the program reads; name the folders in workload.data");
   }
   if (workload.is_builtin() && !stage.profile.is_null() && stage.profile["tool"] != "torch")
-    problems.error(source.origin, "cprofile is for Python programs; the built-in worker has 'tool: torch'");
+    diagnostics.error(source.origin,
+                      "cprofile is for Python programs; the built-in worker has 'tool: torch'");
 }
 
 void check_allocation(const Cluster& cluster, const StageSource& source, const std::string& gpu,
-                      const Resources& needs, Problems& problems) {
+                      const Resources& needs, Diagnostics& diagnostics) {
   // A type that the stage does not name is only one of several.
   if (const auto reason = too_many_gpus(cluster.site, gpu, needs);
       reason && !is_one_of(gpu, source.stage.gpus))
-    return problems.warn(source.origin, *reason + "; such trials are skipped");
+    return diagnostics.warn(source.origin, *reason + "; such trials are skipped");
   try {
     const Allocation allocation = allocate(cluster.site, gpu, needs, 0);
     const double least = allocation.gpu_count * shortest_job(cluster.site, allocation);
@@ -191,25 +193,25 @@ void check_allocation(const Cluster& cluster, const StageSource& source, const s
                       least / kHour, cluster.site.name));
     }
   } catch (const BadInput& error) {
-    problems.error(source.origin,
-                   fmt::format("stage '{}' cannot run on {}: {}", source.stage.name, gpu, error.what()));
+    diagnostics.error(source.origin,
+                      fmt::format("stage '{}' cannot run on {}: {}", source.stage.name, gpu, error.what()));
   }
   const GpuType* type = cluster.site.find_gpu(gpu);
   if (type != nullptr && type->count == 1 &&
       ((type->cpus && needs.cpus_per_node() > *type->cpus * needs.gpus_per_node) ||
        (type->mem && needs.mem_per_node() > *type->mem * needs.gpus_per_node))) {
     const Settings share = stated_settings({type->cpus.value_or(needs.cpus), type->mem});
-    problems.warn(source.origin,
-                  fmt::format("a trial asks for more than the share of one {} on {} ({}), so it may wait "
-                              "longer or cost more",
-                              gpu, cluster.site.name, describe_settings(share)));
+    diagnostics.warn(source.origin,
+                     fmt::format("a trial asks for more than the share of one {} on {} ({}), so it may wait "
+                                 "longer or cost more",
+                                 gpu, cluster.site.name, describe_settings(share)));
   }
 }
 
 }  // namespace
 
 void check_sweep(const std::vector<Cluster>& clusters, const std::vector<StageSource>& stages,
-                 const Origin& workload, Problems& problems) {
+                 const Origin& workload, Diagnostics& diagnostics) {
   Strings stage_names;
   Strings swept_earlier;
   // What a stage that names no GPU type, or `recommended`, may come to run on.
@@ -218,22 +220,22 @@ void check_sweep(const std::vector<Cluster>& clusters, const std::vector<StageSo
   for (const StageSource& source : stages) {
     const Stage& stage = source.stage;
     if (is_one_of(stage.name, stage_names))
-      problems.error(source.origin, fmt::format("two stages are named '{}'; rename one", stage.name));
+      diagnostics.error(source.origin, fmt::format("two stages are named '{}'; rename one", stage.name));
     stage_names.push_back(stage.name);
-    check_gpus(clusters, source, follows_a_stage, problems);
-    check_excluded_gpus(clusters, source, problems);
-    check_size(source, problems);
+    check_gpus(clusters, source, follows_a_stage, diagnostics);
+    check_excluded_gpus(clusters, source, diagnostics);
+    check_size(source, diagnostics);
     Strings gpus = stage.gpus;
     if (gpus.empty() || is_one_of(kRecommendedGpus, gpus))
       gpus.insert(gpus.end(), gpus_so_far.begin(), gpus_so_far.end());
     for (const Cluster& cluster : clusters) {
-      check_names(cluster, source, swept_earlier, workload, problems);
-      check_storage(cluster, source, problems);
-      check_means_of_measuring(cluster.workload, source, problems);
+      check_names(cluster, source, swept_earlier, workload, diagnostics);
+      check_storage(cluster, source, diagnostics);
+      check_means_of_measuring(cluster.workload, source, diagnostics);
       for (const auto& gpu : named_gpus(cluster.site, gpus)) {
         for (const Resources& needs : needs_by_shape(cluster, stage, gpu))
-          check_allocation(cluster, source, gpu, needs, problems);
-        check_ranks(cluster, source, gpu, problems);
+          check_allocation(cluster, source, gpu, needs, diagnostics);
+        check_ranks(cluster, source, gpu, diagnostics);
       }
     }
     if (!stage.hands_on()) continue;
@@ -244,8 +246,8 @@ void check_sweep(const std::vector<Cluster>& clusters, const std::vector<StageSo
         [&](const std::string& name) { return !stage.hands_on_only_env() || name.starts_with(kEnvPrefix); });
   }
   for (const Cluster& cluster : clusters) {
-    check_variants(cluster, stages, workload, problems);
-    check_fixed_names(cluster, stages, workload, problems);
+    check_variants(cluster, stages, workload, diagnostics);
+    check_fixed_names(cluster, stages, workload, diagnostics);
   }
 }
 

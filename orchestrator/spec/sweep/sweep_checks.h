@@ -6,6 +6,6 @@
 namespace trawl::spec {
 
 void check_sweep(const std::vector<Cluster>& clusters, const std::vector<StageSource>& stages,
-                 const Origin& workload, Problems& problems);
+                 const Origin& workload, Diagnostics& diagnostics);
 
 }  // namespace trawl::spec

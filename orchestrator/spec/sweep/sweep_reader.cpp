@@ -22,13 +22,13 @@ constexpr std::size_t kMostClusters = 26;
 constexpr std::size_t kMostStages = 100;
 constexpr int kMostJobs = 1000;
 
-Work read_work(const Node& node, Problems& problems) {
+Work read_work(const Node& node, Diagnostics& diagnostics) {
   Work work;
   const auto amount = [](const Node& value) {
     if (value.number() <= 0) value.fail("the amount of work must be above 0");
     return value.number();
   };
-  Fields fields(node, "'work'", problems);
+  Mapping fields(node, "'work'", diagnostics);
   fields.read("samples", [&](const Node& value) { work.samples = amount(value); });
   fields.read("epochs", [&](const Node& value) { work.epochs = amount(value); });
   fields.finish();
@@ -82,14 +82,14 @@ class SweepReader {
     Sweep& sweep = loaded_.sweep;
     sweep.file = defaults_.folder / request_.file.filename();
     sweep.name = request_.file.stem();
-    warn_of_look_alikes(document_, problems_);
-    Fields fields(document_, "the sweep", problems_);
+    warn_of_look_alikes(document_, diagnostics_);
+    Mapping fields(document_, "the sweep", diagnostics_);
     fields.read("name", [&](const Node& value) { sweep.name = value.text(); });
     fields.require("workload", [&](const Node& value) { defaults_.workload = value; });
-    const SettingsReader settings(problems_, is_builtin(defaults_.workload));
+    const SettingsReader settings(diagnostics_, is_builtin(defaults_.workload));
     settings.read_fixed(fields, defaults_.layer);
-    read_stage_defaults(fields, stage_defaults_, problems_);
-    fields.read("work", [&](const Node& value) { sweep.work = read_work(value, problems_); });
+    read_stage_defaults(fields, stage_defaults_, diagnostics_);
+    fields.read("work", [&](const Node& value) { sweep.work = read_work(value, diagnostics_); });
     std::vector<Node> clusters;
     fields.read("clusters", [&](const Node& value) { clusters = value.list(); });
     Node stages;
@@ -97,23 +97,23 @@ class SweepReader {
     read_limits(fields);
     fields.finish();
 
-    problems_.attempt([&] { read_clusters(clusters); });
-    problems_.attempt([&] { read_stages(stages, settings); });
+    diagnostics_.attempt([&] { read_clusters(clusters); });
+    diagnostics_.attempt([&] { read_stages(stages, settings); });
     // What could not be read would only cause false alarms in the checks.
-    problems_.throw_errors();
+    diagnostics_.throw_errors();
     share_budget();
     const Node* command = defaults_.workload.find("command");
     check_sweep(sweep.clusters, stages_, (command != nullptr ? *command : defaults_.workload).origin,
-                problems_);
-    problems_.throw_errors();
+                diagnostics_);
+    diagnostics_.throw_errors();
 
     for (StageSource& source : stages_) sweep.stages.push_back(std::move(source.stage));
-    loaded_.warnings = problems_.warnings();
+    loaded_.warnings = diagnostics_.warnings();
     return std::move(loaded_);
   }
 
  private:
-  void read_limits(Fields& fields) {
+  void read_limits(Mapping& fields) {
     Sweep& sweep = loaded_.sweep;
     fields.read("max_jobs",
                 [&](const Node& value) { sweep.max_jobs = static_cast<int>(value.integer(1, kMostJobs)); });
@@ -122,7 +122,7 @@ class SweepReader {
       if (gpu_budget_ <= 0) value.fail("the budget must be above 0");
     });
     fields.read("retries", [&](const Node& map) {
-      Fields causes(map, "'retries'", problems_);
+      Mapping causes(map, "'retries'", diagnostics_);
       for (auto& allowance : sweep.retries) {
         causes.read(allowance.first, [&](const Node& value) {
           allowance.second = static_cast<int>(value.integer(0, kMostJobs));
@@ -139,7 +139,7 @@ class SweepReader {
         value.fail("'notify' is an http or https URL, or a $VARIABLE that holds one");
       }
       if (!variable.variable.empty() && !environment_variable(variable.variable))
-        problems_.warn(value.origin, variable.variable + " is not set, so nothing will be announced");
+        diagnostics_.warn(value.origin, variable.variable + " is not set, so nothing will be announced");
     });
   }
 
@@ -161,8 +161,8 @@ class SweepReader {
       entries.back().fail(fmt::format("a sweep has at most {} clusters", kMostClusters));
     Strings names;
     for (const Node& entry : entries) {
-      problems_.attempt([&] {
-        Cluster& cluster = loaded_.sweep.clusters.emplace_back(read_cluster(entry, defaults_, problems_));
+      diagnostics_.attempt([&] {
+        Cluster& cluster = loaded_.sweep.clusters.emplace_back(read_cluster(entry, defaults_, diagnostics_));
         cluster.letter = std::string(1, static_cast<char>('a' + names.size()));
         const std::string& name = cluster.site.name;
         if (!name.empty() && is_one_of(name, names))
@@ -210,8 +210,8 @@ class SweepReader {
     Layer unswept = defaults_.layer;
     for (const Node& node : holder.find("stages")->items) {
       stage_defaults_.name = fmt::format("stage{}", stages_.size() + 1);
-      if (!problems_.attempt(
-              [&] { stages_.push_back(read_stage(node, stage_defaults_, unswept, settings, problems_)); }))
+      if (!diagnostics_.attempt(
+              [&] { stages_.push_back(read_stage(node, stage_defaults_, unswept, settings, diagnostics_)); }))
         continue;
       const Strings swept = stages_.back().stage.space.names();
       if (stages_.back().stage.hands_on() && !stages_.back().stage.hands_on_only_env())
@@ -222,7 +222,7 @@ class SweepReader {
   const SweepRequest& request_;
   Node document_;
   Strings stage_overrides_;
-  Problems problems_;
+  Diagnostics diagnostics_;
   SweepDefaults defaults_{.folder = fs::canonical(document_.origin.folder),
                           .submitting = request_.submitting};
   std::optional<double> gpu_budget_;

@@ -66,11 +66,12 @@ std::string first_present(const Node& node, Place kind, std::vector<Absence>& ab
   return tried[0];
 }
 
-Json read_dataset(const Node& node, bool is_staged, Problems& problems, std::vector<Absence>& absences) {
+Json read_dataset(const Node& node, bool is_staged, Diagnostics& diagnostics,
+                  std::vector<Absence>& absences) {
   if (!node.is_map() && builtin::find_data_kind(node.scalar) != nullptr && !place_of_dataset(node.scalar))
     return {{"kind", node.scalar}};
   Json dataset = Json::object();
-  Fields fields(node, "the data set", problems);
+  Mapping fields(node, "the data set", diagnostics);
   fields.require("kind", [&](const Node& value) { dataset["kind"] = read_dataset_kind(value); });
   const auto place = place_of_dataset(dataset.value("kind", ""));
   if (!place) {
@@ -90,7 +91,7 @@ Json read_dataset(const Node& node, bool is_staged, Problems& problems, std::vec
   return dataset;
 }
 
-void read_staging(Fields& fields, Workload& workload, std::vector<Absence>& absences) {
+void read_staging(Mapping& fields, Workload& workload, std::vector<Absence>& absences) {
   fields.read("stage_in", [&](const Node& list) {
     for (const Node& source : list.list())
       workload.staging.sources.push_back(first_present(source, Place::kFolderOrArchive, absences));
@@ -138,8 +139,8 @@ std::optional<fs::path> python_script(const Workload& workload) {
   return fs::path(workload.cwd) / *operand;
 }
 
-void fill_in_datasets(Node& workload, const Site& site, Problems& problems) {
-  for (Node& item : workload.items) fill_in_datasets(item, site, problems);
+void fill_in_datasets(Node& workload, const Site& site, Diagnostics& diagnostics) {
+  for (Node& item : workload.items) fill_in_datasets(item, site, diagnostics);
   Json values = Json::object();
   for (const auto& name : placeholders_in(workload.scalar)) {
     values[name] = "{{" + name + "}}";
@@ -148,39 +149,39 @@ void fill_in_datasets(Node& workload, const Site& site, Problems& problems) {
     if (path != site.datasets.end()) {
       values[name] = path->second;
     } else {
-      problems.error(workload.origin,
-                     fmt::format("{} has no {}; add it under 'datasets' in a site file that extends it",
-                                 site.name, name));
+      diagnostics.error(workload.origin,
+                        fmt::format("{} has no {}; add it under 'datasets' in a site file that extends it",
+                                    site.name, name));
     }
   }
   workload.scalar = fill_placeholders(workload.scalar, values);
 }
 
 void report_absences(const Cluster& cluster, const std::vector<Absence>& absences, bool on_its_machine,
-                     Problems& problems) {
+                     Diagnostics& diagnostics) {
   // Set-up lines can load modules and unpack data.
   const LaunchRules& launch = cluster.workload.launch;
   const bool certain = on_its_machine && cluster.site.setup.empty() && launch.setup.empty() &&
                        launch.variants.empty() && !cluster.settings.contains(kEnvPrefix + "PATH");
   for (const auto& [origin, message] : absences)
-    (problems.*(certain ? &Problems::error : &Problems::warn))(origin, message);
+    (diagnostics.*(certain ? &Diagnostics::error : &Diagnostics::warn))(origin, message);
 }
 
 Strings resolve_remote_workload(Cluster& cluster, const fs::path& folder) {
-  Problems problems;
+  Diagnostics diagnostics;
   std::vector<Absence> absences;
   const Node typed =
       parse_document(cluster.remote_workload, {"the workload on " + cluster.site.name, folder});
-  cluster.workload = read_workload(typed, folder, problems, absences);
-  report_absences(cluster, absences, true, problems);
-  problems.throw_errors();
-  return problems.warnings();
+  cluster.workload = read_workload(typed, folder, diagnostics, absences);
+  report_absences(cluster, absences, true, diagnostics);
+  diagnostics.throw_errors();
+  return diagnostics.warnings();
 }
 
-Workload read_workload(const Node& node, const fs::path& folder, Problems& problems,
+Workload read_workload(const Node& node, const fs::path& folder, Diagnostics& diagnostics,
                        std::vector<Absence>& absences) {
   Workload workload{.cwd = folder};
-  Fields fields(node, "the workload", problems);
+  Mapping fields(node, "the workload", diagnostics);
   fields.read("cwd",
               [&](const Node& value) { workload.cwd = first_present(value, Place::kFolder, absences); });
   read_staging(fields, workload, absences);
@@ -193,13 +194,13 @@ Workload read_workload(const Node& node, const fs::path& folder, Problems& probl
         names_model_file(value) ? first_present(value, Place::kFile, absences) : read_builtin_model(value);
   });
   fields.read("dataset", [&](const Node& value) {
-    workload.builtin["dataset"] = read_dataset(value, workload.staging.is_wanted(), problems, absences);
+    workload.builtin["dataset"] = read_dataset(value, workload.staging.is_wanted(), diagnostics, absences);
   });
-  read_launch_rules(fields, workload, problems);
+  read_launch_rules(fields, workload, diagnostics);
   fields.read("mpitrace", [&](const Node& value) {
     workload.launch.mpitrace = first_present(value, Place::kFile, absences);
   });
-  read_reporting(fields, workload, problems);
+  read_reporting(fields, workload, diagnostics);
   if (workload.builtin.contains("/dataset/path"_json_pointer))
     workload.data = {workload.builtin["dataset"]["path"]};
   fields.read("data", [&](const Node& list) {
@@ -213,8 +214,9 @@ Workload read_workload(const Node& node, const fs::path& folder, Problems& probl
 
   const auto has = [&](const char* key) { return node.find(key) != nullptr && !node.find(key)->is_null(); };
   if (has("command") ? has("model") || has("dataset") : !has("model") || !has("dataset")) {
-    problems.error(node.origin,
-                   "a workload is either a 'command', or a 'model' and a 'dataset' for the built-in worker");
+    diagnostics.error(
+        node.origin,
+        "a workload is either a 'command', or a 'model' and a 'dataset' for the built-in worker");
   }
   return workload;
 }

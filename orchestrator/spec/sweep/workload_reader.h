@@ -16,15 +16,15 @@ struct Absence {
 std::optional<fs::path> python_script(const Workload& workload);
 
 // Puts the site's paths in for {{datasets.NAME}}.
-void fill_in_datasets(Node& workload, const Site& site, Problems& problems);
+void fill_in_datasets(Node& workload, const Site& site, Diagnostics& diagnostics);
 
 // `folder` is where trials run unless the workload says otherwise.
-Workload read_workload(const Node& node, const fs::path& folder, Problems& problems,
+Workload read_workload(const Node& node, const fs::path& folder, Diagnostics& diagnostics,
                        std::vector<Absence>& absences);
 
 // Errors if nothing can make them appear before a trial runs, and otherwise warnings.
 void report_absences(const Cluster& cluster, const std::vector<Absence>& absences, bool on_its_machine,
-                     Problems& problems);
+                     Diagnostics& diagnostics);
 
 // Reads the workload of a cluster behind SSH again, on that cluster, where its paths mean something.
 // Returns the warnings, and throws the errors.

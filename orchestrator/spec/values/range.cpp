@@ -30,7 +30,7 @@ Unit unit_of(const std::string& setting, bool builtin) {
   return {&Node::number, ""};
 }
 
-Range read_range(const Node& node, const Unit& unit, Problems& problems) {
+Range read_range(const Node& node, const Unit& unit, Diagnostics& diagnostics) {
   Range range;
   const auto read_amount = [&](std::optional<double>& amount) {
     return [&](const Node& value) {
@@ -38,7 +38,7 @@ Range read_range(const Node& node, const Unit& unit, Problems& problems) {
       range.written_as_fractions |= value.value().is_number_float();
     };
   };
-  Fields fields(node, "a range", problems);
+  Mapping fields(node, "a range", diagnostics);
   fields.require("from", read_amount(range.from));
   fields.require("to", read_amount(range.to));
   fields.read("step", read_amount(range.step));
@@ -97,9 +97,9 @@ std::string spell_spaced_range(const std::string& from, const std::string& to, b
 }
 
 std::vector<Node> expand_range(const Node& node, const std::string& setting, bool builtin,
-                               Problems& problems) {
+                               Diagnostics& diagnostics) {
   const Unit unit = unit_of(setting, builtin);
-  const Range range = read_range(node, unit, problems);
+  const Range range = read_range(node, unit, diagnostics);
   if (!range.from || !range.to) return {};
   std::vector<Node> values;
   const std::vector<double> points = points_of(range, node);

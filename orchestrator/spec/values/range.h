@@ -15,6 +15,6 @@ std::string spell_spaced_range(const std::string& from, const std::string& to, b
 
 // The values of {from, to} with `step`, `times`, or `count` and `log`, as if they had been typed in a list.
 std::vector<Node> expand_range(const Node& range, const std::string& setting, bool builtin,
-                               Problems& problems);
+                               Diagnostics& diagnostics);
 
 }  // namespace trawl::spec

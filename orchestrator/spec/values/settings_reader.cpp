@@ -98,10 +98,10 @@ Json SettingsReader::setting_value(const std::string& name, const Node& node) co
   }
   if (name.starts_with(kEnvPrefix)) {
     if (node.text().starts_with('$') && names_a_secret(name)) {
-      problems_.warn(node.origin,
-                     fmt::format("'env' is passed as typed, so trials get the text {} and not a secret; "
-                                 "export it in ~/.secrets, and add 'setup: [{}]' to the workload",
-                                 node.scalar, kSecretsFileLine));
+      diagnostics_.warn(node.origin,
+                        fmt::format("'env' is passed as typed, so trials get the text {} and not a secret; "
+                                    "export it in ~/.secrets, and add 'setup: [{}]' to the workload",
+                                    node.scalar, kSecretsFileLine));
     }
     return node.scalar;
   }
@@ -111,9 +111,10 @@ Json SettingsReader::setting_value(const std::string& name, const Node& node) co
   if (is_one_of(name, kLoaderKnobs) && to_number(node.scalar))
     return scalar_node(node.scalar, node.origin).value();
   if (is_misspelt_number(node)) {
-    problems_.warn(node.origin, fmt::format("'{}' is passed on as text; write numbers like 2048 or 0.25 and "
-                                            "lists like [1, 2], or put it in quotes",
-                                            node.scalar));
+    diagnostics_.warn(node.origin,
+                      fmt::format("'{}' is passed on as text; write numbers like 2048 or 0.25 and "
+                                  "lists like [1, 2], or put it in quotes",
+                                  node.scalar));
   }
   return node.value();
 }
@@ -137,7 +138,7 @@ std::vector<Node> SettingsReader::values_to_try(const Node& key, const Node& val
   if (is_wandb_parameter(values) || (values.is_map() && key.scalar == "parameters"))
     return expand_wandb_parameter(key, values);
   if (axis.names.size() > 1) return values.is_list() ? values.items : values.list();
-  if (values.is_map()) return expand_range(values, axis.names[0], builtin_, problems_);
+  if (values.is_map()) return expand_range(values, axis.names[0], builtin_, diagnostics_);
   // Between braces, and in JSON, it has to be in quotes.
   if (is_hydra_call(values.scalar)) return expand_hydra_sweep(values);
   if (!values.is_list()) {
@@ -180,7 +181,7 @@ void SettingsReader::add_axis(const Node& key, const Node& values, Layer& layer)
 
   std::set<Json> seen;
   for (const Node& item : items) {
-    problems_.attempt([&] {
+    diagnostics_.attempt([&] {
       if (paired && (!item.is_list() || item.items.size() != axis.names.size())) {
         item.fail(
             fmt::format("expected a list of {} values, one for each of {}", axis.names.size(), key.scalar));
@@ -200,7 +201,7 @@ void SettingsReader::add_axis(const Node& key, const Node& values, Layer& layer)
       if (seen.insert(row).second) {
         axis.rows.push_back(std::move(row));
       } else {
-        problems_.warn(
+        diagnostics_.warn(
             item.origin,
             fmt::format("this value of '{}' is listed twice and runs once; 'repeats' runs it again",
                         key.scalar));
@@ -210,10 +211,10 @@ void SettingsReader::add_axis(const Node& key, const Node& values, Layer& layer)
   layer.axes.push_back(std::move(axis));
 }
 
-void SettingsReader::read_fixed(Fields& fields, Layer& layer) const {
+void SettingsReader::read_fixed(Mapping& fields, Layer& layer) const {
   const auto read_under = [&](const std::string& prefix) {
     return [&, prefix](const Node& map) {
-      read_entries(map, problems_, [&](const Node& key, const Node& value) {
+      read_entries(map, diagnostics_, [&](const Node& key, const Node& value) {
         add_fixed(renamed(key, prefix), value, layer);
       });
     };
@@ -226,7 +227,7 @@ void SettingsReader::read_fixed(Fields& fields, Layer& layer) const {
 }
 
 void SettingsReader::read_resources(const Node& map, Layer& layer) const {
-  read_entries(map, problems_, [&](const Node& key, const Node& value) {
+  read_entries(map, diagnostics_, [&](const Node& key, const Node& value) {
     if (value.is_list() || (value.is_map() && wandb_constant(value) == nullptr) ||
         is_hydra_call(value.scalar)) {
       add_axis(renamed(key, kResourcePrefix), value, layer);
@@ -237,13 +238,13 @@ void SettingsReader::read_resources(const Node& map, Layer& layer) const {
 }
 
 void SettingsReader::read_sweep(const Node& map, Layer& layer) const {
-  read_entries(map, problems_, [&](const Node& key, const Node& values) { add_axis(key, values, layer); });
+  read_entries(map, diagnostics_, [&](const Node& key, const Node& values) { add_axis(key, values, layer); });
 }
 
 void SettingsReader::refuse_axes(const Layer& layer, std::string_view where) const {
   for (const Axis& axis : layer.axes) {
-    problems_.error(layer.origins.at(axis.names[0]),
-                    fmt::format("{} cannot sweep '{}'; give one value", where, axis.names[0]));
+    diagnostics_.error(layer.origins.at(axis.names[0]),
+                       fmt::format("{} cannot sweep '{}'; give one value", where, axis.names[0]));
   }
 }
 

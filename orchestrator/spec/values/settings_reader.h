@@ -16,10 +16,10 @@ struct Layer {
 class SettingsReader {
  public:
   // The built-in worker's parameters are known, so they are checked by name and value.
-  SettingsReader(Problems& problems, bool builtin) : problems_(problems), builtin_(builtin) {}
+  SettingsReader(Diagnostics& diagnostics, bool builtin) : diagnostics_(diagnostics), builtin_(builtin) {}
 
   // The keys params, env, resources and trial_timeout.
-  void read_fixed(Fields& fields, Layer& layer) const;
+  void read_fixed(Mapping& fields, Layer& layer) const;
   void read_resources(const Node& map, Layer& layer) const;
   void read_sweep(const Node& map, Layer& layer) const;
   // For levels that cannot sweep.
@@ -34,7 +34,7 @@ class SettingsReader {
   void add_axis(const Node& key, const Node& values, Layer& layer) const;
   void add_fixed(const Node& key, const Node& typed, Layer& layer) const;
 
-  Problems& problems_;
+  Diagnostics& diagnostics_;
   bool builtin_;
   // A short range stands for many.
   mutable std::size_t swept_values_ = 0;

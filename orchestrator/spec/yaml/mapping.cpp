@@ -26,16 +26,16 @@ std::optional<std::string> missing_space(const Node& key) {
 
 }  // namespace
 
-void Problems::error(const Origin& origin, std::string_view message) {
+void Diagnostics::error(const Origin& origin, std::string_view message) {
   add_once(errors_, origin.locate(message));
 }
 
-void Problems::warn(const Origin& origin, std::string_view message) {
+void Diagnostics::warn(const Origin& origin, std::string_view message) {
   if (add_once(warned_of_, std::string(message)))
     warnings_.push_back(origin.locate(fmt::format("warning: {}", message)));
 }
 
-bool Problems::attempt(const std::function<void()>& check) {
+bool Diagnostics::attempt(const std::function<void()>& check) {
   if (errors_.size() == kMostListed) return false;
   try {
     check();
@@ -46,42 +46,42 @@ bool Problems::attempt(const std::function<void()>& check) {
   }
 }
 
-void Problems::throw_errors() const {
+void Diagnostics::throw_errors() const {
   if (errors_.empty()) return;
   throw BadInput(join(errors_, "\n") + (errors_.size() == kMostListed ? "\nThere may be more." : ""));
 }
 
-Fields::Fields(const Node& map, std::string what, Problems& problems)
-    : map_(map), what_(std::move(what)), problems_(problems) {
+Mapping::Mapping(const Node& map, std::string what, Diagnostics& diagnostics)
+    : map_(map), what_(std::move(what)), diagnostics_(diagnostics) {
   require_map(map);
 }
 
-void Fields::read(const std::string& key, const std::function<void(const Node&)>& reader) {
+void Mapping::read(const std::string& key, const std::function<void(const Node&)>& reader) {
   known_.push_back(key);
   if (const Node* value = map_.find(key); value != nullptr && !value->is_null())
-    problems_.attempt([&] { reader(*value); });
+    diagnostics_.attempt([&] { reader(*value); });
 }
 
-void Fields::require(const std::string& key, const std::function<void(const Node&)>& reader) {
+void Mapping::require(const std::string& key, const std::function<void(const Node&)>& reader) {
   if (const Node* value = map_.find(key); value == nullptr || value->is_null()) missing_.push_back(key);
   read(key, reader);
 }
 
-void Fields::finish() {
+void Mapping::finish() {
   for (const Node& key : map_.keys) {
     if (is_one_of(key.scalar, known_)) continue;
-    problems_.error(key.origin,
-                    missing_space(key).value_or(fmt::format("unknown key '{}' in {}; {}", key.scalar, what_,
+    diagnostics_.error(
+        key.origin, missing_space(key).value_or(fmt::format("unknown key '{}' in {}; {}", key.scalar, what_,
                                                             suggest(key.scalar, known_))));
   }
-  for (const auto& key : missing_) problems_.error(map_.origin, fmt::format("{} needs '{}'", what_, key));
+  for (const auto& key : missing_) diagnostics_.error(map_.origin, fmt::format("{} needs '{}'", what_, key));
 }
 
-void read_entries(const Node& map, Problems& problems,
+void read_entries(const Node& map, Diagnostics& diagnostics,
                   const std::function<void(const Node&, const Node&)>& reader) {
   require_map(map);
   for (std::size_t i = 0; i < map.keys.size(); ++i) {
-    problems.attempt([&] {
+    diagnostics.attempt([&] {
       if (const auto slip = missing_space(map.keys[i]); slip && map.items[i].is_null())
         map.keys[i].fail(*slip);
       reader(map.keys[i], map.items[i]);

@@ -7,7 +7,7 @@
 
 namespace trawl::spec {
 
-class Problems {
+class Diagnostics {
  public:
   void error(const Origin& origin, std::string_view message);
   // Once, at the first place that it applies to.
@@ -25,10 +25,10 @@ class Problems {
   Strings warned_of_;
 };
 
-class Fields {
+class Mapping {
  public:
   // `what` completes "unknown key 'x' in ...". Throws unless the node is a mapping.
-  Fields(const Node& map, std::string what, Problems& problems);
+  Mapping(const Node& map, std::string what, Diagnostics& diagnostics);
 
   // Calls `reader` if the key has a value.
   void read(const std::string& key, const std::function<void(const Node&)>& reader);
@@ -39,13 +39,13 @@ class Fields {
  private:
   const Node& map_;
   std::string what_;
-  Problems& problems_;
+  Diagnostics& diagnostics_;
   Strings known_;
   Strings missing_;
 };
 
 // Calls `reader` with each key and value. Throws unless the node is a mapping.
-void read_entries(const Node& map, Problems& problems,
+void read_entries(const Node& map, Diagnostics& diagnostics,
                   const std::function<void(const Node&, const Node&)>& reader);
 
 }  // namespace trawl::spec

@@ -50,21 +50,21 @@ std::optional<LookAlike> find_look_alike(std::string_view line) {
   return std::nullopt;
 }
 
-void warn_of_look_alikes(const std::string& text, Origin origin, bool whole_file, Problems& problems) {
+void warn_of_look_alikes(const std::string& text, Origin origin, bool whole_file, Diagnostics& diagnostics) {
   for (const auto& line : split(text, '\n')) {
     if (const auto found = find_look_alike(line); found && !is_shell_comment(line)) {
       if (whole_file) origin.column = static_cast<int>(found->offset) + 1;
-      problems.warn(origin, fmt::format("in '{}', {}", trim(line), found->cause));
+      diagnostics.warn(origin, fmt::format("in '{}', {}", trim(line), found->cause));
     }
     if (whole_file) ++origin.line;
   }
 }
 
-void warn_of_look_alikes(const Node& document, Problems& problems) {
-  if (document.quoted) warn_of_look_alikes(document.scalar, document.origin, false, problems);
+void warn_of_look_alikes(const Node& document, Diagnostics& diagnostics) {
+  if (document.quoted) warn_of_look_alikes(document.scalar, document.origin, false, diagnostics);
   for (std::size_t i = 0; i < document.items.size(); ++i) {
     if (!document.is_map() || !is_one_of(document.keys[i].scalar, kKeysOfFreeText))
-      warn_of_look_alikes(document.items[i], problems);
+      warn_of_look_alikes(document.items[i], diagnostics);
   }
 }
 

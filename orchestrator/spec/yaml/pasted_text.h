@@ -15,8 +15,8 @@ struct LookAlike {
 std::optional<LookAlike> find_look_alike(std::string_view line);
 
 // Shell comments are passed over. With `whole_file`, the warning names the line and column in `text`.
-void warn_of_look_alikes(const std::string& text, Origin origin, bool whole_file, Problems& problems);
+void warn_of_look_alikes(const std::string& text, Origin origin, bool whole_file, Diagnostics& diagnostics);
 // In quotes they may be meant, so they are kept. Names, parameters and patterns are passed over.
-void warn_of_look_alikes(const Node& document, Problems& problems);
+void warn_of_look_alikes(const Node& document, Diagnostics& diagnostics);
 
 }  // namespace trawl::spec

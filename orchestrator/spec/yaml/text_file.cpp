@@ -28,7 +28,7 @@ std::string read_written_file(const fs::path& path, std::string_view kind, std::
   return text;
 }
 
-std::optional<std::string> encoding_objection(const std::string& text) {
+std::optional<std::string> encoding_error(const std::string& text) {
   try {
     Json(text).dump();
   } catch (const Json::type_error&) {

@@ -11,6 +11,6 @@ namespace trawl::spec {
 std::string read_written_file(const fs::path& path, std::string_view kind, std::int64_t most_bytes);
 
 // Why the text cannot be stored as it is.
-std::optional<std::string> encoding_objection(const std::string& text);
+std::optional<std::string> encoding_error(const std::string& text);
 
 }  // namespace trawl::spec

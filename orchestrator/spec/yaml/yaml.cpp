@@ -42,9 +42,9 @@ void check_extent(const Origin& origin, int depth, int values, std::int64_t byte
 }
 
 // A pass that keeps nothing, since yaml-cpp builds its tree with no limit.
-class Survey : public YAML::EventHandler {
+class SizeCheck : public YAML::EventHandler {
  public:
-  explicit Survey(Origin origin) : origin_(std::move(origin)) {}
+  explicit SizeCheck(Origin origin) : origin_(std::move(origin)) {}
 
   void OnDocumentStart(const YAML::Mark& mark) override {
     // At a stray comma, yaml-cpp finds empty documents for ever.
@@ -82,7 +82,7 @@ class Survey : public YAML::EventHandler {
 };
 
 void check_text(const Node& node) {
-  if (const auto reason = encoding_objection(node.scalar)) node.fail(*reason);
+  if (const auto reason = encoding_error(node.scalar)) node.fail(*reason);
   if (const auto found = node.quoted ? std::nullopt : find_look_alike(node.scalar))
     node.fail(found->cause + " (if it is meant, put the value in straight quotes)");
 }
@@ -234,7 +234,7 @@ std::vector<YAML::Node> parse_yaml(const std::string& text, const Origin& origin
   try {
     std::istringstream stream(text);
     YAML::Parser parser(stream);
-    for (Survey survey(origin); parser.HandleNextDocument(survey);) {
+    for (SizeCheck size_check(origin); parser.HandleNextDocument(size_check);) {
     }
     return YAML::LoadAll(text);
   } catch (const YAML::Exception& error) {

@@ -35,19 +35,19 @@ std::optional<Revision> revision_in(const Run& run) {
   return Revision{order.swept, order.params, order.env, order.cpus, order.mem};
 }
 
-void learn_about_program(Batch& batch, const TrialOrder& trial, const TrialEnded& result) {
-  if (result.state == trial_state::kDone && !std::exchange(batch.has_result, true))
-    std::erase_if(batch.precedents, [](const Precedent& known) { return known.gave_no_steps(); });
+void learn_about_program(WorkItem& work, const TrialOrder& trial, const TrialEnded& result) {
+  if (result.state == trial_state::kDone && !std::exchange(work.has_result, true))
+    std::erase_if(work.precedents, [](const Precedent& known) { return known.gave_no_steps(); });
   Precedent precedent{trial.id.substr(trial.id.rfind('-') + 1),
-                      setup_of(batch, trial),
+                      setup_of(work, trial),
                       result.state,
                       result.cause.value_or(""),
                       result.flags,
                       ProgramFacts::in(result.provenance),
                       result.used};
-  // Within a stage, the agenda knows which batches are too large.
-  if (result.state != trial_state::kOutOfMemory && !(batch.has_result && precedent.gave_no_steps()))
-    add_precedent(batch.precedents, std::move(precedent));
+  // Within a stage, the selector knows which batches are too large.
+  if (result.state != trial_state::kOutOfMemory && !(work.has_result && precedent.gave_no_steps()))
+    add_precedent(work.precedents, std::move(precedent));
 }
 
 class Attempt {
@@ -61,7 +61,7 @@ class Attempt {
                       ? steady_time() - elapsed + *order.walltime - walltime_reserve(*order.walltime)
                       : HUGE_VAL),
         files_(folder, number_, deadline_),
-        bench_(folder, files_, deadline_) {
+        executor_(folder, files_, deadline_) {
     recall_finished_trials();
   }
 
@@ -103,29 +103,29 @@ class Attempt {
   // Returns why it left.
   const char* work_through_queue() {
     for (int number = 1;; ++number) {
-      auto batch = await_batch(number);
-      if (!batch) return departure::kSignal;
-      if (batch->closes_queue()) return departure::kQueueClosed;
+      auto work = await_work(number);
+      if (!work) return departure::kSignal;
+      if (work->closes_queue()) return departure::kQueueClosed;
       // The controller closes a queue only when it no longer wants the trials in it.
-      if (const auto next = folder_.read_batch(number + 1); next && next->closes_queue()) continue;
+      if (const auto next = folder_.read_work(number + 1); next && next->closes_queue()) continue;
       // A job can have trials with no GPU beside those on its own.
       Strings gpus;
-      for (const auto& trial : batch->trials) {
+      for (const auto& trial : work->trials) {
         if (!is_one_of(trial.gpu, gpus)) gpus.push_back(trial.gpu);
       }
       for (const auto& gpu : gpus) {
-        if (!work_through(*batch, agenda_for(*batch, gpu)))
+        if (!work_through(*work, selector_for(*work, gpu)))
           return termination_requested() ? departure::kSignal : departure::kWalltime;
       }
     }
   }
 
-  Agenda agenda_for(const Batch& batch, const std::string& gpu) const {
+  TrialSelector selector_for(const WorkItem& work, const std::string& gpu) const {
     std::vector<KnownTrial> known;
-    std::ranges::copy_if(batch.contest.known, std::back_inserter(known),
+    std::ranges::copy_if(work.rules.known, std::back_inserter(known),
                          [&](const KnownTrial& trial) { return trial.order.gpu == gpu; });
     std::deque<TrialOrder> open;
-    for (const auto& trial : batch.trials) {
+    for (const auto& trial : work.trials) {
       if (trial.gpu != gpu || unused_.contains(trial.id)) continue;
       if (const auto earlier = earlier_results_.find(trial.id); earlier != earlier_results_.end()) {
         const auto& revision = earlier->second.revision;
@@ -135,56 +135,56 @@ class Attempt {
         open.push_back(trial);
       }
     }
-    return {batch.contest, std::move(open), known, longest_trial_ == 0};
+    return {work.rules, std::move(open), known, longest_trial_ == 0};
   }
 
   // False if the job must end first.
-  bool work_through(Batch& batch, Agenda agenda) {
-    for (auto run = agenda.next(); run;) {
+  bool work_through(WorkItem& work, TrialSelector selector) {
+    for (auto run = selector.next(); run;) {
       const bool has_time = !termination_requested() && steady_time() + longest_trial_ <= deadline_;
-      auto result = has_time ? measure(batch, *run) : std::nullopt;
+      auto result = has_time ? measure(work, *run) : std::nullopt;
       if (!result) return false;
-      learn_about_program(batch, run->order, *result);
-      agenda.learn(*run, *result);
-      run = agenda.next();
+      learn_about_program(work, run->order, *result);
+      selector.learn(*run, *result);
+      run = selector.next();
       result->more_to_come = run && run->number > 1;
       record(*result);
     }
-    if (!agenda.unused().empty()) record(TrialsUnused{.trials = agenda.unused()});
+    if (!selector.unused().empty()) record(TrialsUnused{.trials = selector.unused()});
     return true;
   }
 
-  std::optional<Batch> await_batch(int number) {
+  std::optional<WorkItem> await_work(int number) {
     files_.make_durable();
     const double give_up = std::min(deadline_, steady_time() + order_.idle_limit);
     while (!termination_requested()) {
-      if (steady_time() >= give_up) persist(deadline_, [&] { folder_.add_batch(number, {}); });
-      if (auto batch = folder_.read_batch(number)) return batch;
+      if (steady_time() >= give_up) persist(deadline_, [&] { folder_.add_work(number, {}); });
+      if (auto work = folder_.read_work(number)) return work;
       sleep_for(kQueuePollInterval);
     }
     return std::nullopt;
   }
 
   // Nothing if the trial was interrupted.
-  std::optional<TrialEnded> measure(const Batch& batch, Run& run) {
+  std::optional<TrialEnded> measure(const WorkItem& work, Run& run) {
     const TrialOrder& trial = run.order;
-    const auto refusal = run.number > 1
-                             ? std::nullopt
-                             : find_refusal(batch.precedents, setup_of(batch, trial), knobs_of(batch, trial));
-    if (const auto seconds = refusal ? std::nullopt : bench_.stage_data(batch, trial)) {
+    const auto not_run =
+        run.number > 1 ? std::nullopt
+                       : reason_not_to_run(work.precedents, setup_of(work, trial), knobs_of(work, trial));
+    if (const auto seconds = not_run ? std::nullopt : executor_.stage_data(work, trial)) {
       record(DataStaged{.seconds = *seconds});
       // With a job to itself there may be time enough.
       if (termination_requested() || (steady_time() >= deadline_ && longest_trial_ > 0)) return std::nullopt;
     }
     const double started = steady_time();
-    bench_.print_heading(
+    executor_.print_heading(
         fmt::format("{} {}{}", trial.id, dump(trial.params), run.number > 1 ? " again" : ""));
     const std::int64_t log_begin = files_.node_log().size();
     record(TrialStarted{
         .trial = trial.id, .log_begin = log_begin, .run = run.number, .revision = revision_in(run)});
     auto result =
-        refusal ? TrialEnded{.state = refusal->state, .cause = refusal->cause, .flags = {trial_flag::kNotRun}}
-                : bench_.measure(batch, run);
+        not_run ? TrialEnded{.state = not_run->state, .cause = not_run->cause, .flags = {trial_flag::kNotRun}}
+                : executor_.measure(work, run);
     files_.cut_log(log_begin + kLargestLog);
     if (!result) {
       if (termination_requested() || longest_trial_ > 0) return std::nullopt;
@@ -209,7 +209,7 @@ class Attempt {
   const double began_;
   const double deadline_;
   SharedFiles files_;
-  Bench bench_;
+  TrialExecutor executor_;
   // From the job's earlier attempts.
   std::map<std::string, TrialEnded> earlier_results_;
   std::set<std::string> unused_;

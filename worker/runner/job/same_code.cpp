@@ -16,7 +16,7 @@ std::vector<FileVersion> scripts_in_command(const TrialSetting& setting) {
   for (const auto& word : setting.program.command) {
     if (protection::kind_of_file(word) != protection::FileKind::kCode && contains(word, ".")) continue;
     std::error_code not_a_path;
-    const fs::path path = fs::canonical(fs::path(setting.batch.cwd) / word, not_a_path);
+    const fs::path path = fs::canonical(fs::path(setting.work.cwd) / word, not_a_path);
     if (not_a_path || (fs::path(word).is_absolute() && !path.has_extension())) continue;
     if (const auto script = FileVersion::at(path)) scripts.push_back(*script);
   }
@@ -26,7 +26,7 @@ std::vector<FileVersion> scripts_in_command(const TrialSetting& setting) {
 }  // namespace
 
 std::optional<TrialEnded> run_on_same_code(const TrialSetting& setting, CodeSnapshot& snapshot) {
-  if (setting.batch.command.empty()) return run_trial(setting);
+  if (setting.work.command.empty()) return run_trial(setting);
   const fs::path list = code_list_in(setting.scratch);
   std::string changed;
   for (int run = 1;; ++run) {

@@ -28,76 +28,77 @@ double samples_per_step(const TrialEnded& result) {
 
 // With placeholders.
 Strings data_paths(const TrialSetting& setting) {
-  return setting.batch.data.empty() && !setting.data_folders.empty()
+  return setting.work.data.empty() && !setting.data_folders.empty()
              ? Strings{fmt::format("{{{{{}}}}}", kDataPlaceholder)}
-             : setting.batch.data;
+             : setting.work.data;
 }
 
 // Nothing if this is the job's only node.
-std::optional<Spread> every_node(const Batch& batch, const TrialOrder& trial) {
+std::optional<RankLayout> every_node(const WorkItem& work, const TrialOrder& trial) {
   if (trial.nodes == 1) return std::nullopt;
-  return spread_of(batch, trial, {.environment = current_environment()});
+  return layout_of(work, trial, {.environment = current_environment()});
 }
 
-bool reads_staged_copy(const Batch& batch, const TrialOrder& trial) {
-  return batch.staging.is_wanted() && trial.params.value(kStorage, Json()) == kLocalStorage;
+bool reads_staged_copy(const WorkItem& work, const TrialOrder& trial) {
+  return work.staging.is_wanted() && trial.params.value(kStorage, Json()) == kLocalStorage;
 }
 
 }  // namespace
 
-bool Bench::may_go_on() const { return !termination_requested() && steady_time() < deadline_; }
+bool TrialExecutor::may_go_on() const { return !termination_requested() && steady_time() < deadline_; }
 
-void Bench::print_heading(const std::string& text) {
+void TrialExecutor::print_heading(const std::string& text) {
   std::string line = fmt::format("==> {}\n", text);
   files_.node_log().write(line);
 }
 
-std::optional<double> Bench::stage_data(const Batch& batch, const TrialOrder& trial) {
-  if (data_ || !reads_staged_copy(batch, trial)) return std::nullopt;
+std::optional<double> TrialExecutor::stage_data(const WorkItem& work, const TrialOrder& trial) {
+  if (data_ || !reads_staged_copy(work, trial)) return std::nullopt;
   const double started = steady_time();
   print_heading("staging the data");
-  data_.emplace(batch, every_node(batch, trial), files_.node_log(), [this] { return may_go_on(); });
+  data_.emplace(work, every_node(work, trial), files_.node_log(), [this] { return may_go_on(); });
   return steady_time() - started;
 }
 
-const Json& Bench::code_in(const Batch& batch) {
-  if (!code_) code_ = batch.command.empty() ? Json::object() : describe_code(batch.cwd);
+const Json& TrialExecutor::code_in(const WorkItem& work) {
+  if (!code_) code_ = work.command.empty() ? Json::object() : describe_code(work.cwd);
   // A node may have no git, and a copy of the code no history.
-  return code_->value("git_dirty", Json()).is_null() && batch.code.is_object() ? batch.code : *code_;
+  return code_->value("git_dirty", Json()).is_null() && work.code.is_object() ? work.code : *code_;
 }
 
-std::optional<protection::Policy> Bench::protection_for(const Batch& batch, const TrialOrder& trial) const {
-  const Json options = batch.reporter.is_null() ? Json::object() : batch.reporter;
-  if (batch.command.empty() || !options.value("protect", true)) return std::nullopt;
+std::optional<protection::Policy> TrialExecutor::protection_for(const WorkItem& work,
+                                                                const TrialOrder& trial) const {
+  const Json options = work.reporter.is_null() ? Json::object() : work.reporter;
+  if (work.command.empty() || !options.value("protect", true)) return std::nullopt;
   return protection::Policy{.own_folders = {folder_.trial_folder(trial.id), folder_.notes_folder()},
                             .writable = options.value("writable", Strings{}),
-                            .reporter_folder = batch.reporter.is_null() ? "" : batch.reporter_folder,
-                            .project = batch.cwd,
+                            .reporter_folder = work.reporter.is_null() ? "" : work.reporter_folder,
+                            .project = work.cwd,
                             .snapshot = folder_.code_snapshot(),
                             .code_list = code_list_in(files_.scratch())};
 }
 
-TrialSetting Bench::setting_for(const Batch& batch, const TrialOrder& trial) {
-  TrialSetting setting{.batch = batch,
+TrialSetting TrialExecutor::setting_for(const WorkItem& work, const TrialOrder& trial) {
+  TrialSetting setting{.work = work,
                        .trial = trial,
-                       .program = programs_.choose(batch, trial),
-                       .measure = batch.measure,
+                       .program = programs_.choose(work, trial),
+                       .measure = work.measure,
                        .log = files_.node_log(),
                        .trial_folder = folder_.trial_folder(trial.id),
                        .notes_folder = folder_.notes_folder(),
                        .scratch = files_.scratch(),
                        .job_deadline = deadline_,
                        .tick = [this] { files_.tick(); },
-                       .protection = protection_for(batch, trial)};
-  if (!batch.staging.sources.empty()) setting.data_folders = {batch.staging.sources[0]};
-  if (!reads_staged_copy(batch, trial) || !data_) return setting;
-  if (const auto& fault = data_->fault()) throw Failure(*fault);
+                       .protection = protection_for(work, trial)};
+  if (!work.staging.sources.empty()) setting.data_folders = {work.staging.sources[0]};
+  if (!reads_staged_copy(work, trial) || !data_) return setting;
+  if (const auto& error = data_->error()) throw Failure(*error);
   setting.data_folders = data_->folders();
   return setting;
 }
 
-void Bench::set_up_cache(TrialSetting& setting) {
-  const std::string& state = setting.batch.cache.value();
+void TrialExecutor::set_up_cache(TrialSetting& setting) {
+  const std::string& state = setting.work.cache.value();
   const auto room = setting.trial.resources().mem_per_node();
   const auto paths_on = [&](int node) {
     return with_data_folder(data_paths(setting), setting.data_folder(node));
@@ -106,13 +107,13 @@ void Bench::set_up_cache(TrialSetting& setting) {
   const Strings paths = paths_on(0);
   // Unless it is emptied again, only the first epoch is cold.
   const bool is_cold = state == cache_state::kCold;
-  if (const auto nodes = every_node(setting.batch, setting.trial)) {
+  if (const auto nodes = every_node(setting.work, setting.trial)) {
     if (is_cold) setting.evicted = data_paths(setting);
     if (!is_cold && warm_on_nodes_ == paths) return;
-    const auto chore = [&](int node) {
-      return Chore{.cache = state, .cached = paths_on(node), .room = room};
+    const auto setup = [&](int node) {
+      return NodeSetup{.cache = state, .cached = paths_on(node), .room = room};
     };
-    run_on_every_node(*nodes, chore, setting.log, keep_going);
+    run_on_every_node(*nodes, setup, setting.log, keep_going);
     warm_on_nodes_ = is_cold ? Strings{} : paths;
     return;
   }
@@ -121,30 +122,30 @@ void Bench::set_up_cache(TrialSetting& setting) {
   if (is_cold) setting.on_new_epoch = [&cache] { cache.evict(); };
 }
 
-std::optional<TrialEnded> Bench::measure_once(const Batch& batch, const Run& run) {
-  TrialSetting setting = setting_for(batch, run.order);
+std::optional<TrialEnded> TrialExecutor::measure_once(const WorkItem& work, const Run& run) {
+  TrialSetting setting = setting_for(work, run.order);
   setting.race = run.race;
   const Strings paths = with_data_folder(data_paths(setting), setting.data_folder());
-  if (batch.cache) set_up_cache(setting);
-  const Json& code = code_in(batch);
+  if (work.cache) set_up_cache(setting);
+  const Json& code = code_in(work);
   if (!snapshot_) snapshot_.emplace(folder_.code_snapshot());
   auto result = run_on_same_code(setting, *snapshot_);
   if (!result) return result;
 
-  const std::string& place = paths.empty() ? batch.cwd : paths[0];
+  const std::string& place = paths.empty() ? work.cwd : paths[0];
   if (!file_systems_.contains(place)) file_systems_[place] = file_system_type(place);
   result->provenance.update(code);
   result->provenance["file_system"] = file_systems_[place];
   // The node's facts say what is unknown, and a null here would remove that.
   Json::object_t& facts = result->provenance.get_ref<Json::object_t&>();
   std::erase_if(facts, [](const auto& fact) { return fact.second.is_null(); });
-  if (!result->samples_per_s || batch.mode == protocol::kSyntheticMode) return result;
-  result->cache = cache_state_of(result->measurements, is_local_file_system(place), batch.cache);
-  if (batch.cache && result->cache != batch.cache) result->flags.emplace_back(trial_flag::kCacheNotAsAsked);
+  if (!result->samples_per_s || work.mode == protocol::kSyntheticMode) return result;
+  result->cache = cache_state_of(result->measurements, is_local_file_system(place), work.cache);
+  if (work.cache && result->cache != work.cache) result->flags.emplace_back(trial_flag::kCacheNotAsAsked);
   return result;
 }
 
-std::optional<TrialEnded> Bench::measure_largest_batch(const Batch& batch, Run& run) {
+std::optional<TrialEnded> TrialExecutor::measure_largest_batch(const WorkItem& work, Run& run) {
   const Run asked = run;
   const auto try_size = [&](std::int64_t size, bool briefly) {
     run.order.params[kBatchSize] = size;
@@ -153,8 +154,8 @@ std::optional<TrialEnded> Bench::measure_largest_batch(const Batch& batch, Run& 
     // With no limit, the search would take all of the machine's memory.
     Run limited = run;
     limited.order.mem = asked.order.mem.value_or(spare_memory() / asked.order.ranks_per_node);
-    if (!briefly) return measure_once(batch, limited);
-    TrialSetting setting = setting_for(batch, limited.order);
+    if (!briefly) return measure_once(work, limited);
+    TrialSetting setting = setting_for(work, limited.order);
     setting.measure = {.min_time = 0, .max_time = 0};
     return run_trial(setting);
   };
@@ -185,13 +186,13 @@ std::optional<TrialEnded> Bench::measure_largest_batch(const Batch& batch, Run& 
   }
 }
 
-std::optional<TrialEnded> Bench::measure(const Batch& batch, Run& run) {
-  if (run.foregone)
+std::optional<TrialEnded> TrialExecutor::measure(const WorkItem& work, Run& run) {
+  if (run.skip_reason)
     return TrialEnded{
-        .state = trial_state::kOutOfMemory, .cause = run.foregone, .flags = {trial_flag::kNotRun}};
+        .state = trial_state::kOutOfMemory, .cause = run.skip_reason, .flags = {trial_flag::kNotRun}};
   try {
-    if (run.order.params.value(kBatchSize, Json()) != kLargestBatch) return measure_once(batch, run);
-    auto result = measure_largest_batch(batch, run);
+    if (run.order.params.value(kBatchSize, Json()) != kLargestBatch) return measure_once(work, run);
+    auto result = measure_largest_batch(work, run);
     run.chosen = true;
     return result;
   } catch (const Failure& failure) {

@@ -10,10 +10,10 @@
 
 namespace trawl::runner {
 
-class Bench {
+class TrialExecutor {
  public:
   // `deadline` is on the steady clock.
-  Bench(const JobFolder& folder, SharedFiles& files, double deadline)
+  TrialExecutor(const JobFolder& folder, SharedFiles& files, double deadline)
       : folder_(folder),
         files_(files),
         deadline_(deadline),
@@ -21,18 +21,18 @@ class Bench {
 
   void print_heading(const std::string& text);
   // Returns how long it took, if this trial is the first to need it.
-  std::optional<double> stage_data(const Batch& batch, const TrialOrder& trial);
+  std::optional<double> stage_data(const WorkItem& work, const TrialOrder& trial);
   // Nothing if the job's end interrupted it. A batch size of "max" becomes the size that was found.
-  std::optional<TrialEnded> measure(const Batch& batch, Run& run);
+  std::optional<TrialEnded> measure(const WorkItem& work, Run& run);
 
  private:
   bool may_go_on() const;
-  TrialSetting setting_for(const Batch& batch, const TrialOrder& trial);
-  std::optional<protection::Policy> protection_for(const Batch& batch, const TrialOrder& trial) const;
+  TrialSetting setting_for(const WorkItem& work, const TrialOrder& trial);
+  std::optional<protection::Policy> protection_for(const WorkItem& work, const TrialOrder& trial) const;
   void set_up_cache(TrialSetting& setting);
-  std::optional<TrialEnded> measure_once(const Batch& batch, const Run& run);
-  std::optional<TrialEnded> measure_largest_batch(const Batch& batch, Run& run);
-  const Json& code_in(const Batch& batch);
+  std::optional<TrialEnded> measure_once(const WorkItem& work, const Run& run);
+  std::optional<TrialEnded> measure_largest_batch(const WorkItem& work, Run& run);
+  const Json& code_in(const WorkItem& work);
 
   const JobFolder& folder_;
   SharedFiles& files_;

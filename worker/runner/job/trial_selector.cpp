@@ -62,11 +62,11 @@ TrialOrder with_settings(TrialOrder order, const Settings& swept) {
   return order;
 }
 
-Agenda::Agenda(const Contest& contest, std::deque<TrialOrder> open, const std::vector<KnownTrial>& known,
-               bool node_is_fresh)
-    : contest_(contest),
+TrialSelector::TrialSelector(const StageRules& rules, std::deque<TrialOrder> open,
+                             const std::vector<KnownTrial>& known, bool node_is_fresh)
+    : rules_(rules),
       open_(std::move(open)),
-      search_(contest.space, contest.seed + known.size(), contest.tolerance),
+      search_(rules.space, rules.seed + known.size(), rules.tolerance),
       first_own_(known.size()),
       node_is_fresh_(node_is_fresh),
       has_work_(!open_.empty()) {
@@ -75,38 +75,39 @@ Agenda::Agenda(const Contest& contest, std::deque<TrialOrder> open, const std::v
   for (const KnownTrial& trial : known) remember(known_.emplace_back(trial));
 }
 
-void Agenda::remember(const KnownTrial& trial) {
+void TrialSelector::remember(const KnownTrial& trial) {
   if (trial.result.state == trial_state::kOutOfMemory && !is_one_of(trial_flag::kNotRun, trial.result.flags))
     out_of_memory_.push_back(trial.order);
-  const auto point = contest_.space.axes.empty() ? std::nullopt : contest_.space.find(trial.order.swept);
+  const auto point = rules_.space.axes.empty() ? std::nullopt : rules_.space.find(trial.order.swept);
   if (!point) return;
-  const Objective& objective = contest_.objective;
-  AdaptiveSearch::Sighting sighting;
+  const Objective& objective = rules_.objective;
+  AdaptiveSearch::Observation observation;
   if (const auto figure = trial.figures().of(objective.metric);
       figure && !trial.figures().disqualification(objective) &&
       (trial.result.state == trial_state::kDone || trial.result.state == trial_state::kPruned)) {
-    sighting = {objective.score(*figure), objective.metric == kRateMetric ? margin_of(trial.result) / 2 : 0};
+    observation = {objective.score(*figure),
+                   objective.metric == kRateMetric ? margin_of(trial.result) / 2 : 0};
   }
-  search_.observe(*point, sighting);
+  search_.observe(*point, observation);
 }
 
-Agenda::Leaders Agenda::leaders() const {
+TrialSelector::Leaders TrialSelector::leaders() const {
   std::vector<const KnownTrial*> entrants;
   for (const KnownTrial& trial : known_) {
-    if (trial.result.state == trial_state::kDone && !trial.figures().disqualification(contest_.objective))
+    if (trial.result.state == trial_state::kDone && !trial.figures().disqualification(rules_.objective))
       entrants.push_back(&trial);
   }
   if (entrants.empty()) return {};
   const auto score = [&](const KnownTrial* trial) {
-    return contest_.objective.score(trial->figures().of(contest_.objective.metric).value_or(0));
+    return rules_.objective.score(trial->figures().of(rules_.objective.metric).value_or(0));
   };
   const KnownTrial* best = std::ranges::max(entrants, {}, score);
-  keep_leanest_of_the_best(entrants, contest_.tolerance, score,
+  keep_leanest_of_the_best(entrants, rules_.tolerance, score,
                            [](const KnownTrial* trial) { return trial->order.cost(); });
   return {best, std::ranges::max(entrants, {}, score)};
 }
 
-std::optional<std::string> Agenda::foregone_conclusion(const TrialOrder& order) const {
+std::optional<std::string> TrialSelector::reason_to_skip(const TrialOrder& order) const {
   for (const TrialOrder& failed : out_of_memory_) {
     if (const auto name = larger_batch(order, failed))
       return fmt::format("it was not run, since {} ran out of memory",
@@ -115,13 +116,13 @@ std::optional<std::string> Agenda::foregone_conclusion(const TrialOrder& order) 
   return std::nullopt;
 }
 
-std::optional<Point> Agenda::choose_point(const TrialOrder& blank) {
-  const Space& space = contest_.space;
+std::optional<Point> TrialSelector::choose_point(const TrialOrder& blank) {
+  const Space& space = rules_.space;
   const Settings context = unswept_settings(blank);
   const auto is_allowed = [&](const Point& point) {
     if (space.exclusions.empty() && out_of_memory_.empty()) return true;
     const Settings swept = space.settings_at(point);
-    return !space.excludes(swept, context) && !foregone_conclusion(with_settings(blank, swept));
+    return !space.excludes(swept, context) && !reason_to_skip(with_settings(blank, swept));
   };
   const auto has_failed = [](const KnownTrial& trial) { return trial.result.state == trial_state::kFailed; };
   if (known_.size() >= kFailuresToGiveUp && std::ranges::all_of(known_, has_failed)) return std::nullopt;
@@ -142,16 +143,16 @@ std::optional<Point> Agenda::choose_point(const TrialOrder& blank) {
   return point ? point : leaner();
 }
 
-std::optional<Race> Agenda::race_for(const TrialOrder& order) const {
+std::optional<Race> TrialSelector::race_for(const TrialOrder& order) const {
   const auto [best, winner] = leaders();
-  if (best == nullptr || !contest_.objective.seeks_speed()) return std::nullopt;
+  if (best == nullptr || !rules_.objective.seeks_speed()) return std::nullopt;
   // A leaner one wins by coming close. Any other is of use only if it is clearly better.
-  const double needed = order.cost() < winner->order.cost() ? -contest_.tolerance : contest_.tolerance;
+  const double needed = order.cost() < winner->order.cost() ? -rules_.tolerance : rules_.tolerance;
   return Race{rate_of(*best), rate_of(*best) * (1 + needed),
               margin_of(best->result) * std::sqrt(best->figures().of("measured_steps").value_or(0))};
 }
 
-const KnownTrial* Agenda::held_back_by_order(const Leaders& ahead) const {
+const KnownTrial* TrialSelector::held_back_by_order(const Leaders& ahead) const {
   for (std::size_t i = first_own_; i < known_.size(); ++i) {
     const TrialEnded& result = known_[i].result;
     if (result.run > 1 || !result.samples_per_s || &known_[i] == ahead.best) continue;
@@ -162,8 +163,8 @@ const KnownTrial* Agenda::held_back_by_order(const Leaders& ahead) const {
   return nullptr;
 }
 
-const KnownTrial* Agenda::next_to_remeasure() {
-  const Leaders ahead = contest_.remeasure > 0 && has_work_ ? leaders() : Leaders{};
+const KnownTrial* TrialSelector::next_to_remeasure() {
+  const Leaders ahead = rules_.remeasure > 0 && has_work_ ? leaders() : Leaders{};
   if (ahead.best == nullptr) return nullptr;
   if (const KnownTrial* trial = held_back_by_order(ahead)) return trial;
 
@@ -171,30 +172,30 @@ const KnownTrial* Agenda::next_to_remeasure() {
                              : ahead.best->result.run == 1 ? ahead.best
                                                            : nullptr;
   // Measuring a leader again can put another in front, which then needs it too, though not without end.
-  if (leaders_remeasured_ >= (chosen != nullptr ? 2 : 1) * contest_.remeasure) return nullptr;
+  if (leaders_remeasured_ >= (chosen != nullptr ? 2 : 1) * rules_.remeasure) return nullptr;
   ++leaders_remeasured_;
   if (chosen != nullptr) return chosen;
   for (const KnownTrial& trial : known_) {
-    const bool may_be_better = trial.result.ci_high > rate_of(*ahead.best) * (1 + contest_.tolerance / 2);
-    if (trial.result.run == 1 && may_be_better && !trial.figures().disqualification(contest_.objective) &&
+    const bool may_be_better = trial.result.ci_high > rate_of(*ahead.best) * (1 + rules_.tolerance / 2);
+    if (trial.result.run == 1 && may_be_better && !trial.figures().disqualification(rules_.objective) &&
         (chosen == nullptr || rate_of(trial) > rate_of(*chosen)))
       chosen = &trial;
   }
   return chosen;
 }
 
-std::optional<Run> Agenda::next() {
+std::optional<Run> TrialSelector::next() {
   if (!open_.empty()) {
     Run run{open_.front()};
     const auto point = run.order.blank ? choose_point(run.order) : std::nullopt;
     if (point) {
-      run.order = with_settings(run.order, contest_.space.settings_at(*point));
+      run.order = with_settings(run.order, rules_.space.settings_at(*point));
       run.chosen = true;
       run.race = race_for(run.order);
     }
     if (!run.order.blank) {
       open_.pop_front();
-      run.foregone = foregone_conclusion(run.order);
+      run.skip_reason = reason_to_skip(run.order);
       return run;
     }
   }
@@ -205,7 +206,7 @@ std::optional<Run> Agenda::next() {
   return again == nullptr ? std::nullopt : std::optional(Run{again->order, again->result.run + 1});
 }
 
-void Agenda::learn(const Run& run, TrialEnded& result) {
+void TrialSelector::learn(const Run& run, TrialEnded& result) {
   result.run = run.number;
   if (run.number == 1) {
     if (result.samples_per_s && !first_on_node_ && (node_is_fresh_ || !result.cache))
@@ -222,7 +223,7 @@ void Agenda::learn(const Run& run, TrialEnded& result) {
   if (result.samples_per_s) {
     const double change = *result.samples_per_s / rate_of(*trial) - 1;
     result.measurements["first_samples_per_s"] = rate_of(*trial);
-    if (std::abs(change) > contest_.tolerance + margin_of(result) + margin_of(trial->result)) {
+    if (std::abs(change) > rules_.tolerance + margin_of(result) + margin_of(trial->result)) {
       result.flags.emplace_back(trial_flag::kRunsDiffer);
       // It did gain by coming later, so the one after it may have been held back too.
       if (change > 0 && first_on_node_ == static_cast<std::size_t>(trial - known_.begin())) ++*first_on_node_;

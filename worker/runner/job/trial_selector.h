@@ -16,14 +16,14 @@ struct Run {
   bool chosen = false;
   std::optional<Race> race;
   // If set, it is not started: this says why it would run out of memory.
-  std::optional<std::string> foregone;
+  std::optional<std::string> skip_reason;
 };
 
-class Agenda {
+class TrialSelector {
  public:
   // `known` are the finished trials on the same GPU type. A fresh node has not run a trial yet.
-  Agenda(const Contest& contest, std::deque<TrialOrder> open, const std::vector<KnownTrial>& known,
-         bool node_is_fresh);
+  TrialSelector(const StageRules& rules, std::deque<TrialOrder> open, const std::vector<KnownTrial>& known,
+                bool node_is_fresh);
 
   std::optional<Run> next();
   // Adds to the result what a comparison with the trial's first run shows.
@@ -40,20 +40,20 @@ class Agenda {
 
   void remember(const KnownTrial& trial);
   Leaders leaders() const;
-  std::optional<std::string> foregone_conclusion(const TrialOrder& order) const;
+  std::optional<std::string> reason_to_skip(const TrialOrder& order) const;
   std::optional<Point> choose_point(const TrialOrder& blank);
   std::optional<Race> race_for(const TrialOrder& order) const;
   const KnownTrial* held_back_by_order(const Leaders& ahead) const;
   const KnownTrial* next_to_remeasure();
 
-  const Contest& contest_;
+  const StageRules& rules_;
   std::deque<TrialOrder> open_;
   Strings unused_;
   std::deque<KnownTrial> known_;
   std::vector<TrialOrder> out_of_memory_;
   AdaptiveSearch search_;
   bool is_searching_ = true;
-  // Where this agenda's own results begin among the known.
+  // Where this selector's own results begin among the known.
   std::size_t first_own_ = 0;
   // The trial that may have met colder caches than those after it.
   std::optional<std::size_t> first_on_node_;

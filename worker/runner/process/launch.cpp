@@ -16,8 +16,8 @@
 namespace trawl::runner {
 namespace {
 
-Json builtin_workload(const Batch& batch, const std::string& data_folder) {
-  Json workload = batch.builtin;
+Json builtin_workload(const WorkItem& work, const std::string& data_folder) {
+  Json workload = work.builtin;
   Json& dataset = workload["dataset"];
   if (!data_folder.empty() && dataset.contains("path"))
     dataset["path"] =
@@ -36,14 +36,14 @@ void restrain_child(const std::vector<int>& cpus) {
 }
 
 Json reporter_options(const TrialSetting& setting) {
-  Json options = setting.batch.reporter;
+  Json options = setting.work.reporter;
   options["notes"] = setting.notes_folder.string();
   options["kept_env"] = Json::array();
   for (const auto& [name, value] : setting.program.env) options["kept_env"].push_back(name);
   options["varies_workers"] =
       setting.trial.swept.contains(kNumWorkers) || setting.trial.swept.contains(kCpus);
   options["knobs"] = Json::object();
-  for (const auto& name : knobs_of(setting.batch, setting.trial))
+  for (const auto& name : knobs_of(setting.work, setting.trial))
     options["knobs"][name] = setting.trial.params[name];
   return options;
 }
@@ -85,27 +85,27 @@ Strings with_data_folder(Strings paths, const std::string& folder) {
 }
 
 Launch describe_launch(const TrialSetting& setting, int node) {
-  const auto& [batch, trial] = std::tie(setting.batch, setting.trial);
-  Launch launch{.folder = batch.cwd,
+  const auto& [work, trial] = std::tie(setting.work, setting.trial);
+  Launch launch{.folder = work.cwd,
                 .params = trial.params,
-                .reporter_folder = batch.reporter_folder,
-                .mpitrace = batch.launch.mpitrace,
+                .reporter_folder = work.reporter_folder,
+                .mpitrace = work.launch.mpitrace,
                 .gpus = trial.gpu == protocol::kNoGpu ? 0 : std::max(1, trial.gpus_per_node),
                 .cpus = trial.cpus,
                 .mem = trial.mem,
-                .has_ranks = batch.ranks.has_value(),
+                .has_ranks = work.ranks.has_value(),
                 .task_cpus = trial.cpus,
                 .node_cpus = trial.resources().cpus_per_node(),
                 .protection = setting.protection};
-  for (const auto& [name, value] : batch.default_params.items()) launch.params.emplace(name, value);
+  for (const auto& [name, value] : work.default_params.items()) launch.params.emplace(name, value);
   if (const auto reason = share_global_batch(launch.params, trial.ranks())) throw Failure(*reason);
-  if (batch.command.empty()) {
+  if (work.command.empty()) {
     for (const char* name : {kStorage, kLauncher, kGlobalBatchSize}) launch.params.erase(name);
   }
   const std::string data_folder = setting.data_folder(node);
   Json values = {{"trial_dir", setting.trial_folder.string()},
                  {"trial_id", trial.id},
-                 {"mode", batch.mode},
+                 {"mode", work.mode},
                  {"gpu", trial.gpu},
                  {"cpus", trial.cpus},
                  {"nodes", trial.nodes},
@@ -115,23 +115,23 @@ Launch describe_launch(const TrialSetting& setting, int node) {
                  {kDataPlaceholder, data_folder}};
   values.update(trial.params);
   launch.arguments = fill_command(setting.program.command, values);
-  if (batch.command.empty())
-    launch.arguments = {batch.worker, "run", dump(builtin_workload(batch, data_folder))};
+  if (work.command.empty())
+    launch.arguments = {work.worker, "run", dump(builtin_workload(work, data_folder))};
   for (const auto& [name, value] : setting.program.env) launch.env[name] = fill_placeholders(value, values);
-  if (!batch.reporter.is_null()) launch.reporter = reporter_options(setting);
+  if (!work.reporter.is_null()) launch.reporter = reporter_options(setting);
 
-  launch.defaults = {{"PWD", batch.cwd},
+  launch.defaults = {{"PWD", work.cwd},
                      // Otherwise Python's last lines are lost when it is killed.
                      {"PYTHONUNBUFFERED", "1"},
                      // A benchmark is not one of the user's experiments.
                      {"WANDB_MODE", "disabled"}};
   if (!data_folder.empty()) launch.defaults[protocol::kDataDirVariable] = data_folder;
   launch.protocol = {{protocol::kVersionVariable, protocol::kVersion},
-                     {protocol::kModeVariable, batch.mode},
+                     {protocol::kModeVariable, work.mode},
                      {protocol::kGpuVariable, trial.gpu},
                      {protocol::kCpusVariable, std::to_string(trial.cpus)},
                      {protocol::kTrialDirVariable, setting.trial_folder}};
-  if (!batch.profile.is_null()) launch.protocol[protocol::kProfileVariable] = dump(batch.profile);
+  if (!work.profile.is_null()) launch.protocol[protocol::kProfileVariable] = dump(work.profile);
   return launch;
 }
 

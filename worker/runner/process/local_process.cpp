@@ -142,11 +142,12 @@ void LocalProcess::ask_to_stop(std::int64_t step) {
   look_at_cards();
 }
 
-std::optional<Fault> LocalProcess::check_memory() {
+std::optional<TrialError> LocalProcess::check_memory() {
   const auto used = launch_.mem && exits_.empty() ? memory_above(*launch_.mem) : std::nullopt;
   if (!used) return std::nullopt;
-  return Fault{trial_state::kOutOfMemory, fmt::format("it used {} of memory, more than resources.mem ({})",
-                                                      format_bytes(*used), format_bytes(*launch_.mem))};
+  return TrialError{trial_state::kOutOfMemory,
+                    fmt::format("it used {} of memory, more than resources.mem ({})", format_bytes(*used),
+                                format_bytes(*launch_.mem))};
 }
 
 void LocalProcess::terminate(double grace) {

@@ -23,7 +23,7 @@ struct Placement {
   int local_ranks = 1;
 };
 
-class LocalProcess : public Crew {
+class LocalProcess : public TrialProcesses {
  public:
   // Throws Failure.
   LocalProcess(const Launch& launch, const Environment& environment, ProtocolFiles files, Placement placement,
@@ -34,7 +34,7 @@ class LocalProcess : public Crew {
   bool pass_events(const std::function<void(int rank, const std::string& lines)>& take);
   void ask_to_stop(std::int64_t step) override;
   bool has_read_params() override { return params_watch_->was_opened() == true; }
-  std::optional<Fault> check_memory() override;
+  std::optional<TrialError> check_memory() override;
   void terminate(double grace) override;
   const std::vector<Exit>& exits() const override { return exits_; }
   std::vector<Usage> dismiss(const Window& measured) override;

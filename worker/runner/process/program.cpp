@@ -24,9 +24,9 @@ Environment Programs::environment_after(const std::string& script, const fs::pat
   return environments_[script] = environment_from(split(read_file(listing), '\0'));
 }
 
-Program variant_for(const Batch& batch, const TrialOrder& trial) {
-  Program program{batch.command, batch.launch.launcher};
-  for (const Variant& variant : batch.launch.variants) {
+Program variant_for(const WorkItem& work, const TrialOrder& trial) {
+  Program program{work.command, work.launch.launcher};
+  for (const Variant& variant : work.launch.variants) {
     if (!variant.applies_to(trial.params)) continue;
     if (!variant.command.empty()) program.command = variant.command;
     if (!variant.launcher.empty()) program.launcher = variant.launcher;
@@ -34,19 +34,19 @@ Program variant_for(const Batch& batch, const TrialOrder& trial) {
   }
   for (const auto& [name, value] : trial.env) program.env[name] = value;
   program.launcher = trial.params.value(kLauncher, program.launcher);
-  if (program.launcher.empty() && batch.ranks &&
-      (trial.ranks() > 1 || batch.ranks->launcher == launcher::kNone))
-    program.launcher = batch.ranks->launcher;
+  if (program.launcher.empty() && work.ranks &&
+      (trial.ranks() > 1 || work.ranks->launcher == launcher::kNone))
+    program.launcher = work.ranks->launcher;
   return program;
 }
 
-Program Programs::choose(const Batch& batch, const TrialOrder& trial) {
-  Program program = variant_for(batch, trial);
-  std::string script = batch.launch.setup;
-  for (const Variant& variant : batch.launch.variants) {
+Program Programs::choose(const WorkItem& work, const TrialOrder& trial) {
+  Program program = variant_for(work, trial);
+  std::string script = work.launch.setup;
+  for (const Variant& variant : work.launch.variants) {
     if (variant.applies_to(trial.params)) script += variant.setup;
   }
-  program.environment = environment_after(script, batch.cwd);
+  program.environment = environment_after(script, work.cwd);
   return program;
 }
 

@@ -17,7 +17,7 @@ struct Program {
 };
 
 // All but its environment.
-Program variant_for(const Batch& batch, const TrialOrder& trial);
+Program variant_for(const WorkItem& work, const TrialOrder& trial);
 
 class Programs {
  public:
@@ -26,7 +26,7 @@ class Programs {
       : log_(log), keep_going_(std::move(keep_going)) {}
 
   // Throws Failure if its set-up lines fail.
-  Program choose(const Batch& batch, const TrialOrder& trial);
+  Program choose(const WorkItem& work, const TrialOrder& trial);
 
  private:
   Environment environment_after(const std::string& script, const fs::path& folder);

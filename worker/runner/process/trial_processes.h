@@ -57,9 +57,9 @@ struct Usage {
              is_slowed_by_protection, read_params)
 };
 
-class Crew {
+class TrialProcesses {
  public:
-  virtual ~Crew() = default;
+  virtual ~TrialProcesses() = default;
 
   // True when all have ended. Throws Failure if they cannot be started or reached.
   virtual bool wait_for(double seconds) = 0;
@@ -70,7 +70,7 @@ class Crew {
   // So far. Agents say it only at the end.
   virtual bool has_read_params() { return false; }
   // Asked about twice a second.
-  virtual std::optional<Fault> check_memory() = 0;
+  virtual std::optional<TrialError> check_memory() = 0;
   // SIGTERM, and SIGKILL after that time.
   virtual void terminate(double grace) = 0;
 

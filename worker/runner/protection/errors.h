@@ -18,7 +18,7 @@ Result checked(Result result) {
 }
 
 // It would work without trawl. The message is for the user.
-struct Refusal : std::runtime_error {
+struct NotRun : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 

@@ -75,7 +75,7 @@ bool is_launcher(const std::string& name) {
 
 void check_command(const std::string& name, const Strings& arguments, const Environment& environment) {
   if (name == "docker") {
-    throw Refusal(
+    throw NotRun(
         "a trial may not run docker, whose containers trawl cannot keep from changing your files. Use "
         "Apptainer, or accept the risk with 'protect: false' under workload.reporter");
   }
@@ -85,7 +85,7 @@ void check_command(const std::string& name, const Strings& arguments, const Envi
   const bool asks_for_job = name == launcher::kSrun && !environment.contains("SLURM_JOB_ID") &&
                             !environment.contains("SLURM_JOBID");
   if (is_one_of(name, forbidden_programs()) || changes_job || asks_for_job) {
-    throw Refusal(
+    throw NotRun(
         fmt::format("a trial may not submit or change jobs, so {} was not run. Give trawl the command that "
                     "does the training",
                     name));
@@ -110,7 +110,7 @@ Strings protect_tasks(const std::string& name, const Strings& arguments, const P
       if (has_program && word != protecting[0]) std::ranges::copy(protecting, std::back_inserter(changed));
       changed.push_back(word);
     } else if (is_one_of(word.substr(0, word.find('=')), kOtherProgramOptions)) {
-      throw Refusal(fmt::format(
+      throw NotRun(fmt::format(
           "trawl cannot protect what '{} {}' starts. Leave that option out, or accept the risk with "
           "'protect: false' under workload.reporter",
           name, word));

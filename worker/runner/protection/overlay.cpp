@@ -106,7 +106,7 @@ std::string Overlay::copy_up(const Entry& entry, bool keeps_content) {
   const std::string real = view_.for_tracer(entry);
   const struct stat status = status_of(real);
   if (keeps_content && is_too_large_to_copy(status)) {
-    throw Refusal(fmt::format(
+    throw NotRun(fmt::format(
         "a trial may not change {}, and it is too large to copy. Open it read-only, or list it in "
         "workload.reporter.writable",
         entry.path));
@@ -169,7 +169,7 @@ void Overlay::move_to_writable(const Entry& from, const Entry& to) {
                     target = view_.for_tracer(to.exists() ? view_.location(to) : to_create(to));
   if (!from.is_copy() || ::rename(source.c_str(), target.c_str()) != 0) {
     if (from.is_copy() && S_ISREG(from.mode()) && is_being_written(source)) {
-      throw Refusal(
+      throw NotRun(
           fmt::format("a trial may not move {} to {} while it is still writing it. List its folder in "
                       "workload.reporter.writable",
                       from.path, to.path));

@@ -119,8 +119,8 @@ class Tracer {
       calls_.fuse().is_used() ? handle_beside_fuse(call) : calls_.handle(call);
     } catch (const std::system_error& error) {
       call.answer(-error.code().value());
-    } catch (const std::runtime_error& refusal) {
-      outcome_.note_refusal(refusal.what());
+    } catch (const std::runtime_error& not_run) {
+      outcome_.note_refusal(not_run.what());
       call.answer(-EPERM);
     }
     return call.commit();

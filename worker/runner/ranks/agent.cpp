@@ -73,16 +73,16 @@ class Agent {
     if (steady_time() >= next_tick_) {
       next_tick_ = steady_time() + kAgentTick / 2;
       send("alive", true);
-      if (const auto fault = process_ ? process_->check_memory() : std::nullopt)
-        send("out_of_memory", fault->cause);
+      if (const auto error = process_ ? process_->check_memory() : std::nullopt)
+        send("out_of_memory", error->cause);
     }
     return !link_.is_closed() && !termination_requested();
   }
 
   void obey(const std::string& kind, const Json& body) {
     if (kind == "rank") start(body);
-    if (kind == "chore") {
-      const Json outcome = do_chore(body, log_, [this] { return keep_going(); });
+    if (kind == "setup") {
+      const Json outcome = set_up_node(body, log_, [this] { return keep_going(); });
       while (pass_output(true)) {
       }
       send("done", outcome);

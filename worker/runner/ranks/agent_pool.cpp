@@ -44,21 +44,21 @@ std::string quote_launcher(const std::string& output) {
 
 }  // namespace
 
-Muster::Muster(const Spread& spread, File& log)
-    : launcher_(spread.launcher.empty() ? "an agent" : spread.launcher),
+AgentPool::AgentPool(const RankLayout& layout, File& log)
+    : launcher_(layout.launcher.empty() ? "an agent" : layout.launcher),
       log_(log),
       secret_(random_name(kSecretLength)),
-      listener_(spread.nodes > 1),
-      agents_(spread.agents()) {
+      listener_(layout.nodes > 1),
+      agents_(layout.agents()) {
   allow_descriptors(agents_.size() + 2 * kSpareDescriptors);
-  const Invitation invitation{spread.nodes > 1 ? own_addresses() : Strings{}, listener_->port(), secret_};
-  for (Command& command : launcher_commands(spread, invitation)) {
+  const Invitation invitation{layout.nodes > 1 ? own_addresses() : Strings{}, listener_->port(), secret_};
+  for (Command& command : launcher_commands(layout, invitation)) {
     command.before_exec = [] { ::prctl(PR_SET_PDEATHSIG, SIGTERM); };
     launchers_.emplace_back(command, log, log);
   }
 }
 
-Muster::~Muster() {
+AgentPool::~AgentPool() {
   const bool leaves_by_itself =
       is_complete() && !termination_requested() &&
       std::ranges::all_of(agents_, [](const Agent& agent) { return agent.link.has_value(); });
@@ -78,7 +78,7 @@ Muster::~Muster() {
   }
 }
 
-void Muster::admit() {
+void AgentPool::admit() {
   while (auto link = listener_->accept()) {
     if (strangers_.size() > agents_.size() + kSpareDescriptors) strangers_.erase(strangers_.begin());
     strangers_.push_back(std::move(*link));
@@ -104,7 +104,7 @@ void Muster::admit() {
   }
 }
 
-void Muster::check_launcher() {
+void AgentPool::check_launcher() {
   for (Child& child : launchers_) {
     const auto status = child.wait_for(0);
     if (!status) continue;
@@ -113,7 +113,7 @@ void Muster::check_launcher() {
   }
 }
 
-void Muster::print(int agent, std::string_view text) {
+void AgentPool::print(int agent, std::string_view text) {
   std::string marked;
   while (!text.empty()) {
     const std::size_t length = std::min(text.find_first_of("\r\n"), text.size() - 1) + 1;
@@ -125,7 +125,7 @@ void Muster::print(int agent, std::string_view text) {
   log_.write(marked);
 }
 
-std::vector<Muster::Message> Muster::receive(double seconds) {
+std::vector<AgentPool::Message> AgentPool::receive(double seconds) {
   std::vector<int> descriptors;
   if (listener_) descriptors.push_back(listener_->descriptor());
   for (const Link& link : strangers_) descriptors.push_back(link.descriptor());
@@ -156,11 +156,11 @@ std::vector<Muster::Message> Muster::receive(double seconds) {
   return messages;
 }
 
-void Muster::send(int agent, const char* kind, const Json& body) {
+void AgentPool::send(int agent, const char* kind, const Json& body) {
   if (auto& link = agents_[agent].link) link->send({{kind, body}});
 }
 
-void Muster::send_to_all(const char* kind, const Json& body) {
+void AgentPool::send_to_all(const char* kind, const Json& body) {
   for (int agent = 0; agent < std::ssize(agents_); ++agent) send(agent, kind, body);
 }
 

@@ -9,7 +9,7 @@ namespace trawl::runner {
 // What other ranks than the first print is marked with this, and their number.
 inline constexpr std::string_view kRankMark = "[rank ";
 
-class Muster {
+class AgentPool {
  public:
   struct Message {
     int agent = 0;
@@ -19,11 +19,11 @@ class Muster {
   };
 
   // The launcher and the agents print to `log`. Throws Failure.
-  Muster(const Spread& spread, File& log);
-  Muster(const Muster&) = delete;
-  Muster& operator=(const Muster&) = delete;
+  AgentPool(const RankLayout& layout, File& log);
+  AgentPool(const AgentPool&) = delete;
+  AgentPool& operator=(const AgentPool&) = delete;
   // Nothing is left of the launcher, the agents or what they started.
-  ~Muster();
+  ~AgentPool();
 
   // What has come within that time. Throws Failure if the launcher gives up before all have reported.
   std::vector<Message> receive(double seconds);

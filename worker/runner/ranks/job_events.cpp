@@ -38,7 +38,7 @@ void JobEvents::take(int number, std::string_view lines) {
     first_step_seen_.reset();
     start_again({});
   }
-  if (events.reader.reported.fault && events.fault_seen == 0) events.fault_seen = steady_time();
+  if (events.reader.reported.error && events.fault_seen == 0) events.fault_seen = steady_time();
   if (!first_step_seen_ && is_current(events) && events.steps_read() > 0) first_step_seen_ = steady_time();
 }
 
@@ -127,7 +127,7 @@ void JobEvents::merge_facts() {
   job_.steps.set_prefetch(first.prefetch.value_or(0));
   job_.profile = first.profile;
   for (const auto& [number, events] : ranks_) {
-    if (!job_.fault) job_.fault = events.reader.reported.fault;
+    if (!job_.error) job_.error = events.reader.reported.error;
     job_.startup = std::max(job_.startup, events.reader.reported.startup);
   }
 }

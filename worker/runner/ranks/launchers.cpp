@@ -15,17 +15,17 @@ const Strings kMpiRankVariables = {"OMPI_COMM_WORLD_RANK", "PALS_RANKID", "PMI_R
 
 void append(Strings& words, const Strings& more) { words.insert(words.end(), more.begin(), more.end()); }
 
-Strings options_for(const Spread& spread, const std::string& launcher) {
-  return spread.options.contains(launcher) ? spread.options.at(launcher) : Strings{};
+Strings options_for(const RankLayout& layout, const std::string& launcher) {
+  return layout.options.contains(launcher) ? layout.options.at(launcher) : Strings{};
 }
 
-Strings srun_line(const Spread& spread, int per_node) {
+Strings srun_line(const RankLayout& layout, int per_node) {
   // Each agent binds its own rank, and the runner decides when the others are to end.
   return {launcher::kSrun,
-          fmt::format("--nodes={}", spread.nodes),
-          fmt::format("--ntasks={}", spread.nodes * per_node),
+          fmt::format("--nodes={}", layout.nodes),
+          fmt::format("--ntasks={}", layout.nodes * per_node),
           fmt::format("--ntasks-per-node={}", per_node),
-          fmt::format("--cpus-per-task={}", std::max(1, spread.node_cpus / per_node)),
+          fmt::format("--cpus-per-task={}", std::max(1, layout.node_cpus / per_node)),
           "--distribution=block",
           "--cpu-bind=none",
           "--kill-on-bad-exit=1",
@@ -38,21 +38,21 @@ bool belongs_to_node(const std::string& variable) {
          variable == "_";
 }
 
-Strings mpiexec_line(const Spread& spread, int per_node, Environment& environment) {
+Strings mpiexec_line(const RankLayout& layout, int per_node, Environment& environment) {
   // Inside a Slurm job, mpiexec starts one helper on each node with srun, and the ranks inherit its CPUs.
   if (environment.contains("SLURM_JOB_ID")) {
-    environment["SRUN_CPUS_PER_TASK"] = environment["SLURM_CPUS_PER_TASK"] = std::to_string(spread.node_cpus);
+    environment["SRUN_CPUS_PER_TASK"] = environment["SLURM_CPUS_PER_TASK"] = std::to_string(layout.node_cpus);
     environment["SLURM_CPU_BIND"] = "none";
     environment.erase("SLURM_TRES_PER_TASK");
   }
   // It would hand the first node's values to all.
   for (const char* name : {"CUDA_VISIBLE_DEVICES", "SLURMD_NODENAME"}) {
-    if (spread.nodes > 1) environment.erase(name);
+    if (layout.nodes > 1) environment.erase(name);
   }
   const CommandResult version =
-      run_command({{launcher::kMpiexec, "--version"}, environment, spread.folder}, kLauncherVersionTimeLimit);
+      run_command({{launcher::kMpiexec, "--version"}, environment, layout.folder}, kLauncherVersionTimeLimit);
   const std::string said = version.output + version.errors;
-  Strings line = {launcher::kMpiexec, "-n", std::to_string(spread.nodes * per_node)};
+  Strings line = {launcher::kMpiexec, "-n", std::to_string(layout.nodes * per_node)};
   if (contains(said, "Open MPI") || contains(said, "OpenRTE")) {
     append(line, {"--map-by", fmt::format("ppr:{}:node", per_node), "--bind-to", "none", "--oversubscribe"});
     for (const auto& [name, value] : environment) {
@@ -68,16 +68,16 @@ Strings mpiexec_line(const Spread& spread, int per_node, Environment& environmen
   return line;
 }
 
-Strings torchrun_line(const Spread& spread) {
+Strings torchrun_line(const RankLayout& layout) {
   Strings line = {launcher::kTorchrun,
-                  fmt::format("--nnodes={}", spread.nodes),
-                  fmt::format("--nproc_per_node={}", spread.per_node),
-                  "--master_addr=" + (spread.nodes > 1 ? host_name() : "127.0.0.1"),
+                  fmt::format("--nnodes={}", layout.nodes),
+                  fmt::format("--nproc_per_node={}", layout.per_node),
+                  "--master_addr=" + (layout.nodes > 1 ? host_name() : "127.0.0.1"),
                   fmt::format("--master_port={}", Listener(true).port()),
                   "--max_restarts=0",
                   "--monitor_interval=0.2",
                   "--no_python"};
-  append(line, options_for(spread, launcher::kTorchrun));
+  append(line, options_for(layout, launcher::kTorchrun));
   return line;
 }
 
@@ -89,35 +89,35 @@ Strings rank_variables_of(const std::string& launcher) {
 
 }  // namespace
 
-Spread spread_of(const Batch& batch, const TrialOrder& trial, const Program& program) {
-  const RankRules& site = batch.ranks.value();
-  Spread spread{program.launcher,     site.node_launcher,
-                site.options,         trial.nodes,
-                trial.ranks_per_node, std::max(trial.node_cpus, trial.cpus * trial.ranks_per_node),
-                program.environment,  batch.cwd};
-  for (const auto& [launcher, options] : batch.launch.options) append(spread.options[launcher], options);
-  return spread;
+RankLayout layout_of(const WorkItem& work, const TrialOrder& trial, const Program& program) {
+  const RankRules& site = work.ranks.value();
+  RankLayout layout{program.launcher,     site.node_launcher,
+                    site.options,         trial.nodes,
+                    trial.ranks_per_node, std::max(trial.node_cpus, trial.cpus * trial.ranks_per_node),
+                    program.environment,  work.cwd};
+  for (const auto& [launcher, options] : work.launch.options) append(layout.options[launcher], options);
+  return layout;
 }
 
-std::vector<Command> launcher_commands(const Spread& spread, Invitation invitation) {
-  const bool is_torchrun = spread.launcher == launcher::kTorchrun;
-  const std::string outermost = !is_torchrun ? spread.launcher : spread.nodes > 1 ? spread.node_launcher : "";
-  invitation.rank_variables = rank_variables_of(spread.launcher);
+std::vector<Command> launcher_commands(const RankLayout& layout, Invitation invitation) {
+  const bool is_torchrun = layout.launcher == launcher::kTorchrun;
+  const std::string outermost = !is_torchrun ? layout.launcher : layout.nodes > 1 ? layout.node_launcher : "";
+  invitation.rank_variables = rank_variables_of(layout.launcher);
   invitation.node_variables = rank_variables_of(outermost);
-  Command command{.environment = spread.environment, .folder = spread.folder};
+  Command command{.environment = layout.environment, .folder = layout.folder};
   command.environment[kInvitationVariable] = dump(Json(invitation));
-  const int per_node = is_torchrun ? 1 : spread.per_node;
-  if (outermost == launcher::kSrun) command.arguments = srun_line(spread, per_node);
+  const int per_node = is_torchrun ? 1 : layout.per_node;
+  if (outermost == launcher::kSrun) command.arguments = srun_line(layout, per_node);
   if (outermost == launcher::kMpiexec)
-    command.arguments = mpiexec_line(spread, per_node, command.environment);
-  append(command.arguments, options_for(spread, outermost));
-  if (is_torchrun && spread.nodes > 1) append(command.arguments, {this_program(), kTorchrunOption});
-  if (is_torchrun) append(command.arguments, torchrun_line(spread));
+    command.arguments = mpiexec_line(layout, per_node, command.environment);
+  append(command.arguments, options_for(layout, outermost));
+  if (is_torchrun && layout.nodes > 1) append(command.arguments, {this_program(), kTorchrunOption});
+  if (is_torchrun) append(command.arguments, torchrun_line(layout));
   append(command.arguments, {this_program(), kAgentOption});
-  if (!spread.launcher.empty()) return {command};
+  if (!layout.launcher.empty()) return {command};
 
-  std::vector<Command> commands(spread.agents(), command);
-  for (int rank = 0; rank < spread.agents(); ++rank)
+  std::vector<Command> commands(layout.agents(), command);
+  for (int rank = 0; rank < layout.agents(); ++rank)
     commands[rank].environment["RANK"] = std::to_string(rank);
   return commands;
 }

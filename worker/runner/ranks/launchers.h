@@ -5,7 +5,7 @@
 
 namespace trawl::runner {
 
-struct Spread {
+struct RankLayout {
   // Empty if the runner starts the agents itself, on its own node.
   std::string launcher;
   // What starts one torchrun on each node.
@@ -21,10 +21,10 @@ struct Spread {
 };
 
 // One agent for each rank of the trial.
-Spread spread_of(const Batch& batch, const TrialOrder& trial, const Program& program);
+RankLayout layout_of(const WorkItem& work, const TrialOrder& trial, const Program& program);
 
 // One command, or with no launcher one for each agent. Throws Failure.
-std::vector<Command> launcher_commands(const Spread& spread, Invitation invitation);
+std::vector<Command> launcher_commands(const RankLayout& layout, Invitation invitation);
 
 // The value of the first of them that is set. Throws Failure.
 int number_from_launcher(const Strings& variables);

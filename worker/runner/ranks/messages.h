@@ -1,8 +1,8 @@
 // What the runner and its agents say to each other. A message is an object with one key.
 //
 //   agent:  hello
-//   runner: rank, or chore
-//   agent:  events, output, out_of_memory, alive ...        chore: output, alive ..., then done
+//   runner: rank, or setup
+//   agent:  events, output, out_of_memory, alive ...        setup: output, alive ..., then done
 //   runner: stop, new_epoch, terminate
 //   agent:  exit
 //   runner: dismiss
@@ -65,7 +65,7 @@ struct RankOrder {
 };
 
 // Work for each node between trials.
-struct Chore {
+struct NodeSetup {
   // One of these three says what it is: data to stage into that folder, ...
   Staging staging;
   // ... a state for the page cache, ...
@@ -81,7 +81,7 @@ struct Chore {
   // The memory of the node's ranks, if the trial limits it.
   std::optional<std::int64_t> room;
 
-  TRAWL_JSON(Chore, staging, cache, removes_folder, local_disk, folder_name, cwd, cached, room)
+  TRAWL_JSON(NodeSetup, staging, cache, removes_folder, local_disk, folder_name, cwd, cached, room)
 };
 
 }  // namespace trawl::runner

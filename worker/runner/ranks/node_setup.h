@@ -6,10 +6,10 @@
 namespace trawl::runner {
 
 // Returns each node's folder. Throws Failure, also when `keep_going` says no.
-Strings run_on_every_node(Spread spread, const std::function<Chore(int node)>& chore, File& log,
+Strings run_on_every_node(RankLayout layout, const std::function<NodeSetup(int node)>& setup, File& log,
                           const std::function<bool()>& keep_going);
 
 // The agent's side. Returns the body of its message "done".
-Json do_chore(const Chore& chore, const File& log, const std::function<bool()>& keep_going);
+Json set_up_node(const NodeSetup& setup, const File& log, const std::function<bool()>& keep_going);
 
 }  // namespace trawl::runner

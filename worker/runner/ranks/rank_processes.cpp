@@ -19,20 +19,20 @@ constexpr double kGatheringTime = 0.02;
 
 }  // namespace
 
-RankCrew::RankCrew(const TrialSetting& setting, const fs::path& shared_folder)
+RankProcesses::RankProcesses(const TrialSetting& setting, const fs::path& shared_folder)
     : setting_(setting), ranks_(setting.trial.ranks()) {
   for (int node = 0; node < setting.trial.nodes; ++node)
     launches_.emplace_back(describe_launch(setting, node)).protocol[protocol::kSharedDirVariable] =
         shared_folder;
-  Spread spread = spread_of(setting.batch, setting.trial, setting.program);
+  RankLayout layout = layout_of(setting.work, setting.trial, setting.program);
   // torchrun would make it 1, and the other launchers leave it to each library.
-  spread.environment.emplace("OMP_NUM_THREADS", std::to_string(setting.trial.cpus));
+  layout.environment.emplace("OMP_NUM_THREADS", std::to_string(setting.trial.cpus));
   // The sweep's variables may be meant for the launcher.
-  for (const auto& [name, value] : launches_[0].env) spread.environment[name] = value;
-  muster_.emplace(spread, setting.log);
+  for (const auto& [name, value] : launches_[0].env) layout.environment[name] = value;
+  agents_.emplace(layout, setting.log);
 }
 
-RankOrder RankCrew::order_for(int rank, const Launch& launch) const {
+RankOrder RankProcesses::order_for(int rank, const Launch& launch) const {
   const TrialOrder& trial = setting_.trial;
   const int node = rank / trial.ranks_per_node;
   RankOrder order{.launch = launch,
@@ -40,14 +40,14 @@ RankOrder RankCrew::order_for(int rank, const Launch& launch) const {
                   .local_ranks = trial.ranks_per_node,
                   .slots = 0,
                   .node_folder = fmt::format("{}-{}", node_folder_, node)};
-  const std::string& host = muster_->hello(rank).value().host;
-  if (const int first = rank - order.local_rank; host != muster_->hello(first).value().host) {
+  const std::string& host = agents_->hello(rank).value().host;
+  if (const int first = rank - order.local_rank; host != agents_->hello(first).value().host) {
     throw Failure(
         fmt::format("{} put ranks {} and {} on different nodes, where each node should have {} in a row",
                     setting_.program.launcher, first, rank, trial.ranks_per_node));
   }
   for (int other = 0; other < ranks_; other += trial.ranks_per_node) {
-    if (muster_->hello(other).value().host != host) continue;
+    if (agents_->hello(other).value().host != host) continue;
     if (other / trial.ranks_per_node == node) order.slot = order.slots + order.local_rank;
     order.slots += trial.ranks_per_node;
   }
@@ -58,7 +58,7 @@ RankOrder RankCrew::order_for(int rank, const Launch& launch) const {
       {"NODE_RANK", std::to_string(node)},    {"GROUP_RANK", std::to_string(node)}};
   // torchrun's ranks meet at a store that it keeps itself.
   if (setting_.program.launcher != launcher::kTorchrun) {
-    const Hello& master = muster_->hello(0).value();
+    const Hello& master = agents_->hello(0).value();
     order.variables["MASTER_ADDR"] = trial.nodes > 1 ? master.host : "127.0.0.1";
     order.variables["MASTER_PORT"] = std::to_string(master.free_port);
   }
@@ -69,7 +69,7 @@ RankOrder RankCrew::order_for(int rank, const Launch& launch) const {
   // Cards that are named by UUID are on the first node alone.
   const bool applies = devices != environment.end() && (node == 0 || !contains(devices->second, "GPU-"));
   order.devices = applies ? devices->second : join(numbers, ",");
-  const auto& cpu_map = setting_.batch.ranks.value().cpu_map;
+  const auto& cpu_map = setting_.work.ranks.value().cpu_map;
   if (launch.gpus >= trial.ranks_per_node && launch.gpus <= std::ssize(cpu_map)) {
     order.near_cpus.resize(trial.ranks_per_node);
     for (int gpu = 0; gpu < launch.gpus; ++gpu)
@@ -80,19 +80,19 @@ RankOrder RankCrew::order_for(int rank, const Launch& launch) const {
   return order;
 }
 
-void RankCrew::give_orders() {
+void RankProcesses::give_orders() {
   std::vector<RankOrder> orders;
   orders.reserve(ranks_);
   for (int rank = 0; rank < ranks_; ++rank)
     orders.push_back(order_for(rank, launches_[rank / setting_.trial.ranks_per_node]));
-  for (int rank = 0; rank < ranks_; ++rank) muster_->send(rank, "rank", orders[rank]);
+  for (int rank = 0; rank < ranks_; ++rank) agents_->send(rank, "rank", orders[rank]);
   has_given_orders_ = true;
 }
 
-void RankCrew::listen(double seconds) {
-  std::vector<Muster::Message> messages = muster_->receive(seconds);
+void RankProcesses::listen(double seconds) {
+  std::vector<AgentPool::Message> messages = agents_->receive(seconds);
   for (int rank = 0; rank < ranks_ && !has_given_orders_; ++rank) {
-    if (const auto& hello = muster_->hello(rank)) nodes_[rank] = hello->node;
+    if (const auto& hello = agents_->hello(rank)) nodes_[rank] = hello->node;
   }
   for (auto& [rank, kind, body] : messages) {
     if (kind == "events") events_.emplace_back(rank, std::move(body.get_ref<std::string&>()));
@@ -107,24 +107,24 @@ void RankCrew::listen(double seconds) {
   }
 }
 
-bool RankCrew::wait_for(double seconds) {
+bool RankProcesses::wait_for(double seconds) {
   const double deadline = steady_time() + seconds;
   do {
     if (has_given_orders_) sleep_for(std::min(seconds, kGatheringTime));
     listen(deadline - steady_time());
-    if (!has_given_orders_ && muster_->is_complete()) give_orders();
+    if (!has_given_orders_ && agents_->is_complete()) give_orders();
   } while (!have_all_ended() && steady_time() < deadline);
   return have_all_ended();
 }
 
-bool RankCrew::pass_events(JobEvents& events) {
+bool RankProcesses::pass_events(JobEvents& events) {
   for (const auto& [rank, lines] : std::exchange(events_, {})) events.take(rank, lines);
   return false;
 }
 
-void RankCrew::terminate(double grace) {
+void RankProcesses::terminate(double grace) {
   if (!has_given_orders_) return;
-  muster_->send_to_all("terminate", grace);
+  agents_->send_to_all("terminate", grace);
   const double deadline = steady_time() + grace + kAgentPatience;
   while (!have_all_ended() && steady_time() < deadline) listen(deadline - steady_time());
   for (int rank = 0; rank < ranks_; ++rank) {
@@ -134,16 +134,16 @@ void RankCrew::terminate(double grace) {
   }
 }
 
-std::vector<Usage> RankCrew::dismiss(const Window& measured) {
+std::vector<Usage> RankProcesses::dismiss(const Window& measured) {
   for (const Exit& exit : exits_) {
     if (exit.code == kCannotStart) dismissed_.insert(exit.rank);
   }
   const double now = steady_time();
   // The nodes' clocks have nothing in common.
-  muster_->send_to_all("dismiss", {now - measured.begin, now - measured.end});
+  agents_->send_to_all("dismiss", {now - measured.begin, now - measured.end});
   while (has_given_orders_ && std::ssize(dismissed_) < ranks_ && steady_time() < now + kAgentPatience)
     listen(1);
-  muster_.reset();
+  agents_.reset();
   std::ranges::sort(usages_, {}, &Usage::rank);
   return std::move(usages_);
 }

@@ -6,16 +6,16 @@
 
 namespace trawl::runner {
 
-class RankCrew : public Crew {
+class RankProcesses : public TrialProcesses {
  public:
   // Throws Failure.
-  RankCrew(const TrialSetting& setting, const fs::path& shared_folder);
+  RankProcesses(const TrialSetting& setting, const fs::path& shared_folder);
 
   bool wait_for(double seconds) override;
   bool pass_events(JobEvents& events) override;
-  void ask_to_stop(std::int64_t step) override { muster_->send_to_all("stop", step); }
-  void note_new_epoch() override { muster_->send_to_all("new_epoch", true); }
-  std::optional<Fault> check_memory() override { return lack_of_memory_; }
+  void ask_to_stop(std::int64_t step) override { agents_->send_to_all("stop", step); }
+  void note_new_epoch() override { agents_->send_to_all("new_epoch", true); }
+  std::optional<TrialError> check_memory() override { return lack_of_memory_; }
   void terminate(double grace) override;
   const std::vector<Exit>& exits() const override { return exits_; }
   std::vector<Usage> dismiss(const Window& measured) override;
@@ -32,11 +32,11 @@ class RankCrew : public Crew {
   // For each node.
   std::vector<Launch> launches_;
   const std::string node_folder_ = "trawl-" + random_name(16);
-  std::optional<Muster> muster_;
+  std::optional<AgentPool> agents_;
   bool has_given_orders_ = false;
   std::map<int, std::string> nodes_;
   std::vector<std::pair<int, std::string>> events_;
-  std::optional<Fault> lack_of_memory_;
+  std::optional<TrialError> lack_of_memory_;
   std::vector<Exit> exits_;
   // The ranks that have nothing more to say.
   std::set<int> dismissed_;

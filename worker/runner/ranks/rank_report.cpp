@@ -163,15 +163,15 @@ void add_mean(TrialEnded& result, const char* name, const std::vector<RankRow>& 
 
 }  // namespace
 
-void add_rank_report(TrialEnded& result, const TrialSetting& setting, const Crew& crew,
+void add_rank_report(TrialEnded& result, const TrialSetting& setting, const TrialProcesses& processes,
                      const JobEvents& events, const Reported& job, const std::vector<Usage>& usages) {
   const TrialOrder& trial = setting.trial;
-  const bool has_agents = setting.batch.ranks && setting.program.launcher != launcher::kNone;
+  const bool has_agents = setting.work.ranks && setting.program.launcher != launcher::kNone;
   std::vector<RankRow> rows;
   for (const auto& [rank, own] : events.ranks()) {
     RankRow& row = rows.emplace_back(
         RankRow{.rank = rank, .gpu_uuid = own.reader.reported.gpu_uuid, .steps = own.reader.step_events()});
-    if (const std::string node = crew.node_of(rank); !node.empty()) row.node = node;
+    if (const std::string node = processes.node_of(rank); !node.empty()) row.node = node;
     const auto& communication = own.reader.reported.communication;
     add_pace(row, events.members() == std::vector{rank} ? job.steps : own.log, communication);
     if (row.samples_per_s && events.assumes_ranks()) *row.samples_per_s /= trial.ranks();
@@ -187,15 +187,15 @@ void add_rank_report(TrialEnded& result, const TrialSetting& setting, const Crew
     if (ranks < trial.ranks()) result.flags.emplace_back(trial_flag::kFewerRanks);
     // Copies of a program that know nothing of each other would seem to scale perfectly.
     if (ranks > 1 && result.provenance.value("ranks_joined", Json()) == 1 &&
-        is_one_of(setting.batch.mode, Strings{protocol::kTrainMode, protocol::kSyntheticMode}))
+        is_one_of(setting.work.mode, Strings{protocol::kTrainMode, protocol::kSyntheticMode}))
       result.flags.emplace_back(trial_flag::kRanksNotJoined);
     find_stragglers(rows, result);
-    if (trial.gpu != protocol::kNoGpu && setting.batch.mode != protocol::kNoopMode)
+    if (trial.gpu != protocol::kNoGpu && setting.work.mode != protocol::kNoopMode)
       check_cards(rows, usages, trial.resources().gpus(),
                   has_agents ? std::ssize(usages) == ranks : trial.nodes == 1, result);
     add_mean(result, "communication_s", rows, &RankRow::communication_s);
     add_mean(result, "exposed_s", rows, &RankRow::exposed_s);
-    if (!setting.batch.launch.mpitrace.empty()) add_mpi_profiles(rows, setting, result);
+    if (!setting.work.launch.mpitrace.empty()) add_mpi_profiles(rows, setting, result);
   }
   result.ranks = rows;
 }

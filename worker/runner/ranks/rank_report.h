@@ -6,7 +6,7 @@
 
 namespace trawl::runner {
 
-void add_rank_report(TrialEnded& result, const TrialSetting& setting, const Crew& crew,
+void add_rank_report(TrialEnded& result, const TrialSetting& setting, const TrialProcesses& processes,
                      const JobEvents& events, const Reported& job, const std::vector<Usage>& usages);
 
 }  // namespace trawl::runner

@@ -14,24 +14,24 @@ constexpr double kRemovalPatience = 600;
 
 }  // namespace
 
-StagedData::StagedData(const Batch& batch, std::optional<Spread> nodes, File& log,
+StagedData::StagedData(const WorkItem& work, std::optional<RankLayout> nodes, File& log,
                        const std::function<bool()>& keep_going)
     : nodes_(std::move(nodes)),
-      chore_{.staging = batch.staging,
-             .local_disk = batch.local_disk,
+      setup_{.staging = work.staging,
+             .local_disk = work.local_disk,
              .folder_name = "trawl-" + random_name(10),
-             .cwd = batch.cwd},
+             .cwd = work.cwd},
       log_(log) {
   try {
     if (nodes_) {
       folders_ = run_on_every_node(
-          *nodes_, [&](int) { return chore_; }, log, keep_going);
+          *nodes_, [&](int) { return setup_; }, log, keep_going);
     } else {
-      folders_ = {own_folder_.emplace(local_disk_at(batch.local_disk)).path()};
-      stage_into(folders_[0], batch.staging, batch.cwd, log, keep_going);
+      folders_ = {own_folder_.emplace(local_disk_at(work.local_disk)).path()};
+      stage_into(folders_[0], work.staging, work.cwd, log, keep_going);
     }
   } catch (const std::exception& error) {
-    fault_ = fmt::format("its data could not be staged: {}", error.what());
+    error_ = fmt::format("its data could not be staged: {}", error.what());
     own_folder_.reset();
   }
 }
@@ -39,11 +39,11 @@ StagedData::StagedData(const Batch& batch, std::optional<Spread> nodes, File& lo
 StagedData::~StagedData() {
   // A job that is being ended gets no further step.
   if (!nodes_ || termination_requested()) return;
-  chore_.removes_folder = true;
+  setup_.removes_folder = true;
   const double deadline = steady_time() + kRemovalPatience;
   try {
     run_on_every_node(
-        *nodes_, [&](int) { return chore_; }, log_,
+        *nodes_, [&](int) { return setup_; }, log_,
         [&] { return !termination_requested() && steady_time() < deadline; });
   } catch (const std::exception& error) {
     std::fprintf(stderr, "trawl-runner: the staged data was not removed: %s\n", error.what());

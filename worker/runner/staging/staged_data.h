@@ -8,7 +8,7 @@ namespace trawl::runner {
 class StagedData {
  public:
   // With no `nodes`, on this one alone.
-  StagedData(const Batch& batch, std::optional<Spread> nodes, File& log,
+  StagedData(const WorkItem& work, std::optional<RankLayout> nodes, File& log,
              const std::function<bool()>& keep_going);
   StagedData(const StagedData&) = delete;
   StagedData& operator=(const StagedData&) = delete;
@@ -17,15 +17,15 @@ class StagedData {
   // For each node.
   const Strings& folders() const { return folders_; }
   // Why there is no data, if there is none.
-  const std::optional<std::string>& fault() const { return fault_; }
+  const std::optional<std::string>& error() const { return error_; }
 
  private:
   std::optional<TemporaryFolder> own_folder_;
-  std::optional<Spread> nodes_;
-  Chore chore_;
+  std::optional<RankLayout> nodes_;
+  NodeSetup setup_;
   File& log_;
   Strings folders_;
-  std::optional<std::string> fault_;
+  std::optional<std::string> error_;
 };
 
 }  // namespace trawl::runner

@@ -150,8 +150,8 @@ void Reported::add_step(const Step& step) {
   steps.add(step);
 }
 
-void Reported::fail(Fault found) {
-  if (is_measuring && !fault) fault = std::move(found);
+void Reported::fail(TrialError found) {
+  if (is_measuring && !error) error = std::move(found);
 }
 
 void EventReader::take(std::string_view lines) {
@@ -215,23 +215,24 @@ void EventReader::take_event(const Json& event) {
 
 void EventReader::take_error(const Json& event) {
   const auto kind = text_field(event, "kind");
-  Fault fault{trial_state::kFailed, text_field(event, "message").value_or("the workload reported an error"),
-              kind == "peer_lost"};
-  if (kind == "oom") fault.state = trial_state::kOutOfMemory;
-  if (kind == "unsupported") fault.state = trial_state::kSkipped;
-  if (kind == "no_steps") fault.flag = trial_flag::kNoSteps;
+  TrialError error{trial_state::kFailed,
+                   text_field(event, "message").value_or("the workload reported an error"),
+                   kind == "peer_lost"};
+  if (kind == "oom") error.state = trial_state::kOutOfMemory;
+  if (kind == "unsupported") error.state = trial_state::kSkipped;
+  if (kind == "no_steps") error.flag = trial_flag::kNoSteps;
   if (kind == "diverged") {
-    fault.flag = trial_flag::kDiverged;
+    error.flag = trial_flag::kDiverged;
     // A loss is read late, so as not to wait for the GPU. It counts after the stop too.
     reported.has_diverged = true;
   }
-  reported.fail(std::move(fault));
+  reported.fail(std::move(error));
 }
 
 void EventReader::restart() {
   if (!measures_steps_) return;
-  if (!reported.is_measuring && !reported.fault) {
-    reported.fault = {trial_state::kFailed,
+  if (!reported.is_measuring && !reported.error) {
+    reported.error = {trial_state::kFailed,
                       "it was stopped during the steps that come before its training; raise measure.min_time "
                       "and measure.max_time"};
   }

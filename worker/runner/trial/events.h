@@ -9,7 +9,7 @@
 
 namespace trawl::runner {
 
-struct Fault {
+struct TrialError {
   std::string state;
   std::string cause;
   // It follows from the failure of another rank.
@@ -40,7 +40,7 @@ struct Reported {
   std::optional<std::string> gpu_uuid;
   std::optional<Communication> communication;
   // The first error event, or the first line that broke the protocol.
-  std::optional<Fault> fault;
+  std::optional<TrialError> error;
   Startup startup = Startup::kSilent;
   // Its latest loss is not a finite number.
   bool has_diverged = false;
@@ -51,7 +51,7 @@ struct Reported {
   // Nothing makes the metric unknown.
   void set_metric(const std::string& name, std::optional<double> value);
   void add_step(const Step& step);
-  void fail(Fault found);
+  void fail(TrialError found);
 };
 
 class EventReader {

@@ -80,8 +80,8 @@ std::optional<std::string> final_memory_error(const Strings& log) {
     if (is_exception(*line) && !is_launchers_exception(*line))
       return reports_lack_of_memory(*line) ? std::optional(*line) : std::nullopt;
   }
-  static const boost::regex complaint = in_any_case("error|fatal|failed|cannot|abort|^(?:cuda )?out of");
-  if (log.empty() || !boost::regex_search(log.back(), complaint) || !reports_lack_of_memory(log.back()))
+  static const boost::regex error_message = in_any_case("error|fatal|failed|cannot|abort|^(?:cuda )?out of");
+  if (log.empty() || !boost::regex_search(log.back(), error_message) || !reports_lack_of_memory(log.back()))
     return std::nullopt;
   return log.back();
 }

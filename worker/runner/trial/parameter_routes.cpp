@@ -7,49 +7,49 @@
 namespace trawl::runner {
 namespace {
 
-Strings placeholders_filled(const Batch& batch, const TrialOrder& trial) {
-  const Program program = variant_for(batch, trial);
+Strings placeholders_filled(const WorkItem& work, const TrialOrder& trial) {
+  const Program program = variant_for(work, trial);
   Strings texts = program.command;
   for (const auto& [name, value] : program.env) texts.push_back(value);
   return placeholders_in(join(texts, "\n"));
 }
 
-bool is_for_trawl_itself(const Batch& batch, const std::string& name) {
-  return name == kLauncher || (name == kStorage && batch.staging.is_wanted()) ||
-         std::ranges::count(batch.launch.variants, name, &Variant::parameter) > 0;
+bool is_for_trawl_itself(const WorkItem& work, const std::string& name) {
+  return name == kLauncher || (name == kStorage && work.staging.is_wanted()) ||
+         std::ranges::count(work.launch.variants, name, &Variant::parameter) > 0;
 }
 
 }  // namespace
 
-TrialSetup setup_of(const Batch& batch, const TrialOrder& trial) {
-  return {batch.mode, trial.gpu, trial.params, trial.env, trial.resources()};
+TrialSetup setup_of(const WorkItem& work, const TrialOrder& trial) {
+  return {work.mode, trial.gpu, trial.params, trial.env, trial.resources()};
 }
 
-Strings knobs_of(const Batch& batch, const TrialOrder& trial) {
-  return reporter_knobs(batch.reporter, setup_of(batch, trial), placeholders_filled(batch, trial),
-                        batch.precedents);
+Strings knobs_of(const WorkItem& work, const TrialOrder& trial) {
+  return reporter_knobs(work.reporter, setup_of(work, trial), placeholders_filled(work, trial),
+                        work.precedents);
 }
 
-void record_routes(TrialEnded& result, const Batch& batch, const TrialOrder& trial, bool read_params) {
+void record_routes(TrialEnded& result, const WorkItem& work, const TrialOrder& trial, bool read_params) {
   result.provenance["read_params"] = read_params;
   result.provenance.erase("unreceived");
   // The standard values are the trial's own only for a program that has read them.
   if (read_params && !ProgramFacts::in(result.provenance).is_measured_by_reporter()) {
-    for (const auto& [name, value] : batch.default_params.items()) {
+    for (const auto& [name, value] : work.default_params.items()) {
       if (!trial.params.contains(name)) result.used.emplace(name, value);
     }
   }
   if (read_params || result.state != trial_state::kDone) return;
-  Strings received = placeholders_filled(batch, trial);
+  Strings received = placeholders_filled(work, trial);
   if (ProgramFacts::in(result.provenance).is_measured_by_reporter())
-    std::ranges::copy(knobs_of(batch, trial), std::back_inserter(received));
+    std::ranges::copy(knobs_of(work, trial), std::back_inserter(received));
   // A batch size that is not swept may only be there to say what a printed step stands for.
   if (is_one_of(trial_flag::kBatchAssumed, result.flags) && !trial.swept.contains(kBatchSize))
     received.emplace_back(kBatchSize);
   if (is_one_of(kBatchSize, received) || is_one_of(kGlobalBatchSize, received))
     received.insert(received.end(), {kBatchSize, kGlobalBatchSize});
   for (const auto& [name, value] : trial.params.items()) {
-    if (!is_one_of(name, received) && !is_for_trawl_itself(batch, name))
+    if (!is_one_of(name, received) && !is_for_trawl_itself(work, name))
       result.provenance["unreceived"].push_back(name);
   }
 }

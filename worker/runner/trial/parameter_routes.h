@@ -5,12 +5,12 @@
 
 namespace trawl::runner {
 
-TrialSetup setup_of(const Batch& batch, const TrialOrder& trial);
+TrialSetup setup_of(const WorkItem& work, const TrialOrder& trial);
 
 // The parameters that the reporter is to set on the program's loader.
-Strings knobs_of(const Batch& batch, const TrialOrder& trial);
+Strings knobs_of(const WorkItem& work, const TrialOrder& trial);
 
 // Records in the result whether the program opened $TRAWL_PARAMS, and which parameters never reached it.
-void record_routes(TrialEnded& result, const Batch& batch, const TrialOrder& trial, bool read_params);
+void record_routes(TrialEnded& result, const WorkItem& work, const TrialOrder& trial, bool read_params);
 
 }  // namespace trawl::runner

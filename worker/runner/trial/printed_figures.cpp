@@ -20,9 +20,9 @@ constexpr std::int64_t kMostReadAtALook = 4 * kMebibyte;
 
 }  // namespace
 
-PrintedFigures::PrintedFigures(const Batch& batch, const TrialOrder& trial, const File& log)
-    : patterns_(batch.patterns.begin(), batch.patterns.end()),
-      batch_(batch),
+PrintedFigures::PrintedFigures(const WorkItem& work, const TrialOrder& trial, const File& log)
+    : patterns_(work.patterns.begin(), work.patterns.end()),
+      work_(work),
       trial_(trial),
       log_(log),
       begin_(log.size()),
@@ -36,7 +36,7 @@ void PrintedFigures::size_steps(Reported& reported, const Reported& first_rank, 
   reported.is_batch_assumed = size.value_or(0) <= 0;
   if (reported.is_batch_assumed) {
     const Json planned = trial_.params.value(
-        kBatchSize, has_read_params ? batch_.default_params.value(kBatchSize, Json()) : Json());
+        kBatchSize, has_read_params ? work_.default_params.value(kBatchSize, Json()) : Json());
     size = planned.is_number() ? planned.get<double>() : 1;
   }
   reported.samples_per_printed_step = size.value_or(1) * trial_.ranks();
@@ -70,10 +70,10 @@ void PrintedFigures::read_more(Reported& reported, bool is_over) {
   if (patterns_.empty() || log_.size() - begin_ > kLargestLog) return;
   std::vector<double> rates;
   const std::int64_t enough = offset_ + kMostReadAtALook;
-  for (bool has_more = true; has_more && !reported.fault && (is_over || offset_ < enough);) {
+  for (bool has_more = true; has_more && !reported.error && (is_over || offset_ < enough);) {
     const std::string chunk = log_.read(offset_, kMebibyte);
     has_more = std::ssize(chunk) == kMebibyte;
-    for (std::string_view rest = chunk; !rest.empty() && !reported.fault;) {
+    for (std::string_view rest = chunk; !rest.empty() && !reported.error;) {
       // A progress bar ends its lines with a carriage return.
       const auto end = rest.find_first_of("\r\n");
       const bool may_grow = has_more ? rest.size() < chunk.size() : !is_over;

@@ -12,7 +12,7 @@ namespace trawl::runner {
 class PrintedFigures {
  public:
   // It reads what the log gains from now on.
-  PrintedFigures(const Batch& batch, const TrialOrder& trial, const File& log);
+  PrintedFigures(const WorkItem& work, const TrialOrder& trial, const File& log);
 
   // Whether rates come from here, and not from step events.
   bool gives_steps() const;
@@ -28,7 +28,7 @@ class PrintedFigures {
 
   std::map<std::string, OutputPattern> patterns_;
   std::set<std::string> seen_;
-  const Batch& batch_;
+  const WorkItem& work_;
   const TrialOrder& trial_;
   const File& log_;
   const std::int64_t begin_;

@@ -53,9 +53,9 @@ class TrialRun {
  public:
   explicit TrialRun(const TrialSetting& setting)
       : setting_(setting),
-        has_agents_(setting.batch.ranks && setting.program.launcher != launcher::kNone),
+        has_agents_(setting.work.ranks && setting.program.launcher != launcher::kNone),
         scratch_(setting.scratch),
-        printed_(setting.batch, setting.trial, setting.log),
+        printed_(setting.work, setting.trial, setting.log),
         events_(setting.trial.ranks(), has_agents_, !printed_.gives_steps(), reported_),
         stop_rule_(setting.measure, setting.race) {}
 
@@ -63,16 +63,16 @@ class TrialRun {
     persist(setting_.job_deadline, [&] {
       fs::remove_all(setting_.trial_folder);
       fs::create_directories(setting_.trial_folder);
-      if (!setting_.batch.reporter.is_null()) fs::create_directories(setting_.notes_folder);
-      if (setting_.batch.ranks) shared_.emplace(setting_.trial_folder.parent_path());
+      if (!setting_.work.reporter.is_null()) fs::create_directories(setting_.notes_folder);
+      if (setting_.work.ranks) shared_.emplace(setting_.trial_folder.parent_path());
     });
     try {
       start();
       ending_.started = steady_time();
       watch();
     } catch (const Failure& failure) {
-      if (crew_) crew_->terminate(0);
-      ending_.fault = {trial_state::kFailed, failure.what()};
+      if (processes_) processes_->terminate(0);
+      ending_.error = {trial_state::kFailed, failure.what()};
       interrupted_ = has_agents_ && job_is_ending();
     }
     TrialEnded ended = result();
@@ -89,7 +89,7 @@ class TrialRun {
 
   void start() {
     if (has_agents_) {
-      crew_ = std::make_unique<RankCrew>(setting_, shared_.value().path());
+      processes_ = std::make_unique<RankProcesses>(setting_, shared_.value().path());
       return;
     }
     // The one process has what all ranks of its node are to have.
@@ -106,13 +106,13 @@ class TrialRun {
     }
     std::vector<int> cpus = trial.confined ? allowed_cpus() : std::vector<int>{};
     cpus.resize(std::min<std::size_t>(cpus.size(), launch.cpus));
-    crew_ = std::make_unique<LocalProcess>(launch, setting_.program.environment, files, Placement{cpus},
-                                           setting_.log);
+    processes_ = std::make_unique<LocalProcess>(launch, setting_.program.environment, files, Placement{cpus},
+                                                setting_.log);
   }
 
   // A profiled trial ends by itself, unless it takes no notice of the request.
   bool awaits_profile() const {
-    const Json& asked = setting_.batch.profile;
+    const Json& asked = setting_.work.profile;
     if (asked.is_null() || !reported_.profile.is_null()) return false;
     const double steps = asked.value("repeat", 1.0) *
                          (asked.value("wait", 0.0) + asked.value("warmup", 0.0) + asked.value("active", 0.0));
@@ -121,20 +121,21 @@ class TrialRun {
 
   // Such as an accuracy that is printed only at the end.
   bool awaits_printed_figure() const {
-    const Objective& objective = setting_.batch.contest.objective;
+    const Objective& objective = setting_.work.rules.objective;
     const auto is_missing = [&](const std::string& metric) {
-      return setting_.batch.patterns.contains(metric) && !gives_rate(metric) && !printed_.has_seen(metric);
+      return setting_.work.patterns.contains(metric) && !gives_rate(metric) && !printed_.has_seen(metric);
     };
     return is_missing(objective.metric) ||
            std::ranges::any_of(objective.constraints, is_missing, &Constraint::metric);
   }
 
   bool has_failed_rank() const {
-    return std::ranges::any_of(crew_->exits(), [](const Exit& exit) { return !exit.status().succeeded(); });
+    return std::ranges::any_of(processes_->exits(),
+                               [](const Exit& exit) { return !exit.status().succeeded(); });
   }
 
   void size_printed_steps() {
-    printed_.size_steps(reported_, events_.ranks().at(0).reader.reported, crew_->has_read_params());
+    printed_.size_steps(reported_, events_.ranks().at(0).reader.reported, processes_->has_read_params());
   }
 
   // The rule starts afresh with the steps. Printed steps are logged as one sample each, so a race is too.
@@ -147,7 +148,7 @@ class TrialRun {
   }
 
   Stop verdict_so_far() {
-    if (ending_.stop != Stop::kNotYet || reported_.fault || has_failed_rank() || awaits_profile() ||
+    if (ending_.stop != Stop::kNotYet || reported_.error || has_failed_rank() || awaits_profile() ||
         awaits_printed_figure())
       return Stop::kNotYet;
     // Rates may be printed too seldom for the rule to see enough of them.
@@ -165,39 +166,41 @@ class TrialRun {
 
   void watch() {
     bool backlog = false;
-    while (!crew_->wait_for(backlog ? 0 : poll_interval())) {
+    while (!processes_->wait_for(backlog ? 0 : poll_interval())) {
       const std::int64_t turns = reported_.steps.turns();
-      backlog = crew_->pass_events(events_);
+      backlog = processes_->pass_events(events_);
       events_.merge();
       printed_.read_more(reported_);
       size_printed_steps();
       renew_stop_rule();
       if (reported_.steps.turns() > turns) {
         if (setting_.on_new_epoch) setting_.on_new_epoch();
-        crew_->note_new_epoch();
+        processes_->note_new_epoch();
       }
       if (const Stop stop = verdict_so_far(); stop != Stop::kNotYet) ask_to_stop(stop);
       if (must_end()) {
-        crew_->terminate(
-            ending_.fault && ending_.fault->state == trial_state::kOutOfMemory ? 0 : kTerminateGrace);
+        processes_->terminate(
+            ending_.error && ending_.error->state == trial_state::kOutOfMemory ? 0 : kTerminateGrace);
         break;
       }
     }
-    while (crew_->pass_events(events_)) events_.merge();
+    while (processes_->pass_events(events_)) events_.merge();
     events_.merge(true);
     printed_.read_more(reported_, true);
     size_printed_steps();
-    if (ending_.fault && ending_.fault->state == trial_state::kTimeout && has_several_ranks()) {
-      if (const std::string culprit = who_held_up(*crew_, events_, setting_.trial.ranks()); !culprit.empty())
-        ending_.fault->cause += "; " + culprit;
+    if (ending_.error && ending_.error->state == trial_state::kTimeout && has_several_ranks()) {
+      if (const std::string culprit = who_held_up(*processes_, events_, setting_.trial.ranks());
+          !culprit.empty())
+        ending_.error->cause += "; " + culprit;
     }
-    const bool ended_by_itself = ending_.stop == Stop::kNotYet && !ending_.fault;
-    blame_rank(*crew_, events_, reported_, ending_);
+    const bool ended_by_itself = ending_.stop == Stop::kNotYet && !ending_.error;
+    blame_rank(*processes_, events_, reported_, ending_);
     if (ending_.end_of_log.empty()) ending_.end_of_log = output_since(log_begin_);
     if (ended_by_itself && job_is_ending()) interrupted_ = true;
-    disturbed_ = ended_by_itself && has_agents_ && std::ranges::any_of(crew_->exits(), [](const Exit& exit) {
-                   return exit.was_lost || (exit.signal == SIGTERM && !exit.was_ended);
-                 });
+    disturbed_ =
+        ended_by_itself && has_agents_ && std::ranges::any_of(processes_->exits(), [](const Exit& exit) {
+          return exit.was_lost || (exit.signal == SIGTERM && !exit.was_ended);
+        });
   }
 
   double step_time() const {
@@ -213,7 +216,7 @@ class TrialRun {
     const std::int64_t steps = events_.step_events();
     // A program that only prints does not know of the stop file.
     if (steps == 0) {
-      crew_->ask_to_stop(0);
+      processes_->ask_to_stop(0);
       leave_by_ = stopped_at_;
       return;
     }
@@ -221,10 +224,10 @@ class TrialRun {
         printed_.gives_steps() ? (*stopped_at_ - ending_.started) / static_cast<double>(steps) : step_time();
     const auto ahead = std::max<std::int64_t>(
         kFewestStepsAhead, std::llround((has_several_ranks() ? kStopLeadOfRanks : kStopLead) / step));
-    crew_->ask_to_stop(steps + ahead);
+    processes_->ask_to_stop(steps + ahead);
     // A workload's own clock may run faster than ours, so the wait for its last steps is bounded by ours.
     const double wall_step_time = (steady_time() - ending_.started) / static_cast<double>(steps);
-    const bool needs_longer = has_several_ranks() || !setting_.batch.launch.mpitrace.empty();
+    const bool needs_longer = has_several_ranks() || !setting_.work.launch.mpitrace.empty();
     leave_by_ = steady_time() + (needs_longer ? kStopGraceOfRanks : kStopGrace) +
                 2 * static_cast<double>(ahead) * std::min(step, wall_step_time);
   }
@@ -235,23 +238,23 @@ class TrialRun {
       interrupted_ = ending_.stop == Stop::kNotYet;
       return true;
     }
-    if (reported_.fault && !leave_by_) leave_by_ = now + kStopGrace;
+    if (reported_.error && !leave_by_) leave_by_ = now + kStopGrace;
     if (has_failed_rank())
       leave_by_ = std::min(leave_by_.value_or(HUGE_VAL), now + (stopped_at_ ? kStopGrace : kFailureGrace));
     if (leave_by_) return now >= *leave_by_;
     if (now - ending_.started >= setting_.trial.timeout) {
-      ending_.fault = {trial_state::kTimeout,
+      ending_.error = {trial_state::kTimeout,
                        fmt::format("it was still running at the trial_timeout of {}, after {}",
                                    format_duration(setting_.trial.timeout),
                                    counted(static_cast<double>(reported_.steps.reported_steps()), "step"))};
-      if (is_mute()) ending_.fault->flag = trial_flag::kNoSteps;
+      if (is_mute()) ending_.error->flag = trial_flag::kNoSteps;
     } else if (now >= next_tick_) {
       next_tick_ = now + kTickInterval;
       setting_.tick();
-      ending_.fault = check_limits();
-      if (!ending_.fault) ending_.fault = check_silence();
+      ending_.error = check_limits();
+      if (!ending_.error) ending_.error = check_silence();
     }
-    return ending_.fault.has_value();
+    return ending_.error.has_value();
   }
 
   // At most the last few kilobytes.
@@ -260,16 +263,16 @@ class TrialRun {
   }
 
   bool is_mute() const {
-    return needs_rate(setting_.batch) && reported_.steps.reported_steps() == 0 &&
+    return needs_rate(setting_.work) && reported_.steps.reported_steps() == 0 &&
            (reported_.startup != Startup::kReports || printed_.gives_steps());
   }
 
-  std::optional<Fault> check_silence() {
-    const Batch& batch = setting_.batch;
+  std::optional<TrialError> check_silence() {
+    const WorkItem& work = setting_.work;
     const double seconds = steady_time() - ending_.started;
     // A program that is known to trawl may keep its rate for its last line, or its events in a buffer.
-    if (batch.has_result || batch.has_own_timeout || batch.command.empty() || printed_.gives_steps() ||
-        !is_mute() || crew_->has_read_params() || seconds < next_silence_look_)
+    if (work.has_result || work.has_own_timeout || work.command.empty() || printed_.gives_steps() ||
+        !is_mute() || processes_->has_read_params() || seconds < next_silence_look_)
       return std::nullopt;
     next_silence_look_ = seconds + kSilenceLookInterval;
     if (!meter_) meter_.emplace();
@@ -277,21 +280,21 @@ class TrialRun {
     const auto cause =
         silence_.look({seconds, reported_.startup, printed_lines(output), meter_->read().read_bytes});
     if (!cause) return std::nullopt;
-    return Fault{.state = trial_state::kTimeout, .cause = *cause, .flag = trial_flag::kNoSteps};
+    return TrialError{.state = trial_state::kTimeout, .cause = *cause, .flag = trial_flag::kNoSteps};
   }
 
-  std::optional<Fault> check_limits() const {
+  std::optional<TrialError> check_limits() const {
     // Each process answers for its own output, and this is that of all ranks.
     if (const auto cause = printed_too_much(setting_.log.size() - log_begin_))
-      return Fault{trial_state::kFailed, *cause};
+      return TrialError{trial_state::kFailed, *cause};
     if (const auto since = events_.waiting_since(); since && !awaits_printed_figure()) {
       const double limit =
           std::max({kLongestStall, kStepsInAStall * step_time(), 2 * reported_.steps.first().seconds});
       if (steady_time() > *since + limit)
-        return Fault{trial_state::kTimeout,
-                     fmt::format("its ranks hung, with no step for {}", format_duration(limit))};
+        return TrialError{trial_state::kTimeout,
+                          fmt::format("its ranks hung, with no step for {}", format_duration(limit))};
     }
-    return crew_->check_memory();
+    return processes_->check_memory();
   }
 
   // A scheduler signals every process of a job, in no set order, and some programs answer by exiting 0.
@@ -308,10 +311,10 @@ class TrialRun {
 
   TrialEnded result() {
     ending_.had_gpu = setting_.trial.gpu != protocol::kNoGpu;
-    TrialEnded result = judge(setting_.batch, reported_, ending_);
-    if (!crew_) return result;
+    TrialEnded result = judge(setting_.work, reported_, ending_);
+    if (!processes_) return result;
     const Window measured{measuring_began(reported_, result), stopped_at_.value_or(reported_.last_step_seen)};
-    const std::vector<Usage> usages = crew_->dismiss(measured);
+    const std::vector<Usage> usages = processes_->dismiss(measured);
     // A sum over some of the ranks would mislead.
     if (!has_agents_ || std::ssize(usages) == setting_.trial.ranks()) {
       Usage usage = combine_usage(usages);
@@ -319,15 +322,15 @@ class TrialRun {
       add_usage(result, usage.figures, std::max({1, usage.gpus, setting_.trial.resources().gpus()}));
       result.telemetry = usage.series;
       result.provenance.update(usage.gpu_facts);
-      if (usage.read_params && !setting_.batch.command.empty())
-        record_routes(result, setting_.batch, setting_.trial, *usage.read_params);
+      if (usage.read_params && !setting_.work.command.empty())
+        record_routes(result, setting_.work, setting_.trial, *usage.read_params);
       if (usage.has_fewer_cpus) result.flags.emplace_back(trial_flag::kFewerCpus);
     }
     if (std::ranges::any_of(usages, &Usage::is_slowed_by_protection))
       result.flags.emplace_back(trial_flag::kSlowedByProtection);
-    if (setting_.batch.ranks || has_several_ranks())
-      add_rank_report(result, setting_, *crew_, events_, reported_, usages);
-    if (setting_.trial.gpu != protocol::kNoGpu && setting_.batch.mode != protocol::kNoopMode &&
+    if (setting_.work.ranks || has_several_ranks())
+      add_rank_report(result, setting_, *processes_, events_, reported_, usages);
+    if (setting_.trial.gpu != protocol::kNoGpu && setting_.work.mode != protocol::kNoopMode &&
         result.provenance.value("device", Json()) == protocol::kNoGpu)
       result.flags.emplace_back(trial_flag::kGpuUnused);
     return result;
@@ -351,7 +354,7 @@ class TrialRun {
   double next_tick_ = steady_time() + kTickInterval;
   std::optional<double> stopped_at_;
   std::optional<double> leave_by_;
-  std::unique_ptr<Crew> crew_;
+  std::unique_ptr<TrialProcesses> processes_;
   Ending ending_;
   bool interrupted_ = false;
   bool disturbed_ = false;

@@ -11,7 +11,7 @@
 namespace trawl::runner {
 
 struct TrialSetting {
-  const Batch& batch;
+  const WorkItem& work;
   const TrialOrder& trial;
   Program program;
   MeasureRule measure;

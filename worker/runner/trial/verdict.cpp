@@ -24,7 +24,7 @@ std::string last_words(const Strings& log) {
   return log.empty() ? "" : ": " + log.back().substr(0, kLongestQuote);
 }
 
-Fault explain_exit(const Ending& ending) {
+TrialError explain_exit(const Ending& ending) {
   const Strings log = printed_lines(ending.end_of_log);
   const std::string subject = ending.rank.empty() ? "it" : ending.rank;
   if (ending.was_lost)
@@ -53,47 +53,47 @@ Fault explain_exit(const Ending& ending) {
   return {trial_state::kFailed, subject + " " + ending.status.describe() + last_words(log)};
 }
 
-std::string explain_silence(const Batch& batch) {
-  for (const auto& [metric, pattern] : batch.patterns) {
+std::string explain_silence(const WorkItem& work) {
+  for (const auto& [metric, pattern] : work.patterns) {
     if (gives_rate(metric))
       return fmt::format("it exited with status 0, and no line that it printed matches '{}'", pattern);
   }
   return R"(it exited with status 0 but reported no steps; each is a whole line of $TRAWL_EVENTS, with "event": "step")";
 }
 
-std::string remedy_for_no_steps(const Batch& batch, const Ending& ending) {
-  if (batch.command.empty()) return "";
+std::string remedy_for_no_steps(const WorkItem& work, const Ending& ending) {
+  if (work.command.empty()) return "";
   if (const auto entry = suggest_rate_pattern(printed_lines(ending.end_of_log)))
     return fmt::format(
         ". It prints a rate; to measure that, add --set 'workload.metrics={{{0}}}' to the command line, or "
         "this to the sweep's workload: metrics: {{{0}}}",
         *entry);
-  if (ending.fault && ending.fault->state == trial_state::kTimeout)
+  if (ending.error && ending.error->state == trial_state::kTimeout)
     return ". If it needs longer to start, set trial_timeout. If it is not a PyTorch program, have it print "
            "its rate and name that in workload.metrics";
   return "";
 }
 
-std::optional<Fault> find_fault(const Batch& batch, const Reported& reported, const Ending& ending) {
-  if (reported.fault) return reported.fault;
-  if (ending.fault) return ending.fault;
+std::optional<TrialError> find_error(const WorkItem& work, const Reported& reported, const Ending& ending) {
+  if (reported.error) return reported.error;
+  if (ending.error) return ending.error;
   if (ending.stop == Stop::kNotYet && !ending.status.succeeded()) return explain_exit(ending);
-  if (reported.mode && *reported.mode != batch.mode) {
-    return Fault{trial_state::kFailed, fmt::format("it ran in mode '{}' when $TRAWL_MODE asked for '{}'",
-                                                   *reported.mode, batch.mode)};
+  if (reported.mode && *reported.mode != work.mode) {
+    return TrialError{trial_state::kFailed, fmt::format("it ran in mode '{}' when $TRAWL_MODE asked for '{}'",
+                                                        *reported.mode, work.mode)};
   }
-  if (needs_rate(batch) && reported.steps.reported_steps() == 0) {
+  if (needs_rate(work) && reported.steps.reported_steps() == 0) {
     // One that announced its start speaks the protocol, and may give steps with other values.
-    const bool is_mute = reported.startup != Startup::kReports || !batch.patterns.empty();
-    return Fault{.state = trial_state::kFailed,
-                 .cause = explain_silence(batch),
-                 .flag = is_mute ? trial_flag::kNoSteps : nullptr};
+    const bool is_mute = reported.startup != Startup::kReports || !work.patterns.empty();
+    return TrialError{.state = trial_state::kFailed,
+                      .cause = explain_silence(work),
+                      .flag = is_mute ? trial_flag::kNoSteps : nullptr};
   }
   // In other modes the model sees one batch again and again, or none.
-  if (reported.has_diverged && batch.mode == protocol::kTrainMode)
-    return Fault{.state = trial_state::kFailed,
-                 .cause = "its loss was not a finite number",
-                 .flag = trial_flag::kDiverged};
+  if (reported.has_diverged && work.mode == protocol::kTrainMode)
+    return TrialError{.state = trial_state::kFailed,
+                      .cause = "its loss was not a finite number",
+                      .flag = trial_flag::kDiverged};
   return std::nullopt;
 }
 
@@ -142,43 +142,43 @@ void derive_figures(Measurements& figures, double rate) {
 
 }  // namespace
 
-bool needs_rate(const Batch& batch) {
-  return batch.patterns.empty() || batch.contest.objective.metric == kRateMetric;
+bool needs_rate(const WorkItem& work) {
+  return work.patterns.empty() || work.rules.objective.metric == kRateMetric;
 }
 
-TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& ending) {
+TrialEnded judge(const WorkItem& work, const Reported& reported, const Ending& ending) {
   TrialEnded result{.state = trial_state::kDone,
                     .measurements = reported.metrics,
                     .provenance = reported.provenance,
                     .used = reported.used_params,
                     .profile = reported.profile};
-  auto fault = find_fault(batch, reported, ending);
+  auto error = find_error(work, reported, ending);
   auto estimate = reported.steps.estimate();
   if (estimate) estimate->measured.samples *= reported.samples_per_printed_step;
   // A size that the program printed is the one that it used.
-  if (const auto size = figure_in(reported.metrics, kBatchSize); size && batch.patterns.contains(kBatchSize))
+  if (const auto size = figure_in(reported.metrics, kBatchSize); size && work.patterns.contains(kBatchSize))
     result.used[kBatchSize] = std::llround(std::clamp(*size, 0.0, 1e15));
-  if (!fault && !estimate && reported.steps.reported_steps() > 0 && !reported.last_printed_rate) {
-    fault = {trial_state::kFailed,
+  if (!error && !estimate && reported.steps.reported_steps() > 0 && !reported.last_printed_rate) {
+    error = {trial_state::kFailed,
              "it never left warm-up: there were no samples and time after its first step"};
   }
   const double rate = estimate ? estimate->rate()
                                : reported.last_printed_rate.value_or(1) * reported.samples_per_printed_step;
-  if (!fault && !(is_storable(rate) && is_storable(1 / rate) &&
+  if (!error && !(is_storable(rate) && is_storable(1 / rate) &&
                   (!estimate || is_storable(estimate->margin.value_or(0)))))
-    fault = {trial_state::kFailed,
+    error = {trial_state::kFailed,
              "its rate is too large or small to be true; check the steps' samples and seconds"};
-  if (fault) {
-    result.state = fault->state;
-    result.cause = fault->cause;
-    if (fault->flag != nullptr) result.flags.emplace_back(fault->flag);
+  if (error) {
+    result.state = error->state;
+    result.cause = error->cause;
+    if (error->flag != nullptr) result.flags.emplace_back(error->flag);
     if (is_one_of(trial_flag::kNoSteps, result.flags))
-      result.cause = fault->cause + remedy_for_no_steps(batch, ending);
+      result.cause = error->cause + remedy_for_no_steps(work, ending);
     return result;
   }
   if (reported.is_batch_assumed) result.flags.emplace_back(trial_flag::kBatchAssumed);
-  if (!batch.profile.is_null()) result.flags.emplace_back(trial_flag::kProfiled);
-  if (batch.mode != protocol::kTrainMode && !reported.mode)
+  if (!work.profile.is_null()) result.flags.emplace_back(trial_flag::kProfiled);
+  if (work.mode != protocol::kTrainMode && !reported.mode)
     result.flags.emplace_back(trial_flag::kUnconfirmed);
   if (!estimate) {
     // One printed rate, such as a summary at the end, is all that there is to go by.
@@ -190,7 +190,7 @@ TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& end
     result.state = trial_state::kPruned;
     result.cause = "it was stopped early, being no better than the leader";
   }
-  record_rate(result, reported.steps, *estimate, batch.measure);
+  record_rate(result, reported.steps, *estimate, work.measure);
   derive_figures(result.measurements, estimate->rate());
   if (reported.last_printed_rate) {
     // Lines are not steps.

@@ -11,7 +11,7 @@ struct Ending {
   // Why the runner asked the workload to stop, if it did.
   Stop stop = Stop::kNotYet;
   // Set if the runner killed it, or could not start it.
-  std::optional<Fault> fault;
+  std::optional<TrialError> error;
   ExitStatus status;
   // Whose exit that is, if there are several.
   std::string rank;
@@ -25,8 +25,8 @@ struct Ending {
 
 // Whether the trial has no result without a rate. One that only prints need have none, if another figure
 // counts.
-bool needs_rate(const Batch& batch);
-TrialEnded judge(const Batch& batch, const Reported& reported, const Ending& ending);
+bool needs_rate(const WorkItem& work);
+TrialEnded judge(const WorkItem& work, const Reported& reported, const Ending& ending);
 // When warm-up ended, on the steady clock.
 double measuring_began(const Reported& reported, const TrialEnded& result);
 // Adds a summary of telemetry, and the figures that follow from it.

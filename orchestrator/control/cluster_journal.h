@@ -8,11 +8,11 @@
 
 namespace trawl::control {
 
-class Ledger {
+class ClusterJournal {
  public:
   // Seals the journals of earlier controllers, so that nothing they still write can count.
-  Ledger(const store::SweepFolder& folder, const std::string& cluster, const Lease& lease,
-         store::Database& database);
+  ClusterJournal(const store::SweepFolder& folder, const std::string& cluster, const Lease& lease,
+                 store::Database& database);
 
   // Only what was committed may be acted on: it is durable, and every later controller will see it.
   // Throws LeaseLost if that may not be so.

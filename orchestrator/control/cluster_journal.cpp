@@ -1,4 +1,4 @@
-#include "orchestrator/control/ledger.h"
+#include "orchestrator/control/cluster_journal.h"
 
 #include "orchestrator/store/catch_up.h"
 
@@ -28,8 +28,8 @@ fs::path take_over_journals(const store::SweepFolder& folder, const std::string&
 
 }  // namespace
 
-Ledger::Ledger(const store::SweepFolder& folder, const std::string& cluster, const Lease& lease,
-               store::Database& database)
+ClusterJournal::ClusterJournal(const store::SweepFolder& folder, const std::string& cluster,
+                               const Lease& lease, store::Database& database)
     : folder_(folder),
       key_{folder.id(), cluster},
       lease_(lease),
@@ -39,13 +39,13 @@ Ledger::Ledger(const store::SweepFolder& folder, const std::string& cluster, con
   lease_.renew();
 }
 
-void Ledger::commit(const store::Records& records) {
+void ClusterJournal::commit(const store::Records& records) {
   if (records.empty()) return;
   commit_without_snapshot(records);
   update_snapshot();
 }
 
-void Ledger::commit_without_snapshot(const store::Records& records) {
+void ClusterJournal::commit_without_snapshot(const store::Records& records) {
   lease_.renew();
   for (const Json& record : records) journal_.append(record);
   journal_.sync();
@@ -59,14 +59,14 @@ void Ledger::commit_without_snapshot(const store::Records& records) {
   }
 }
 
-void Ledger::refresh() {
+void ClusterJournal::refresh() {
   // A full disk leaves records unwritten, and nothing may be decided without them.
   journal_.sync();
   store::catch_up(database_, folder_);
   update_snapshot();
 }
 
-void Ledger::update_snapshot() {
+void ClusterJournal::update_snapshot() {
   if (snapshot_version_ == database_.changes()) return;
   snapshot_ = store::load_snapshot(database_, key_);
   snapshot_version_ = database_.changes();
