@@ -1,6 +1,8 @@
 // Names in the trial protocol (docs/protocol.md). Header-only, so that the worker builds alone.
 #pragma once
 
+#include <array>
+
 namespace trawl::protocol {
 
 inline constexpr const char* kVersion = "1";
@@ -21,10 +23,28 @@ inline constexpr const char* kReporterVariable = "TRAWL_REPORTER";
 // The GPU type of a trial that has none.
 inline constexpr const char* kNoGpu = "cpu";
 
-inline constexpr const char* kNoopMode = "noop";
-inline constexpr const char* kSyntheticMode = "synthetic";
-inline constexpr const char* kTrainMode = "train";
-inline constexpr const char* kInferMode = "infer";
-inline constexpr const char* kAllreduceMode = "allreduce";
+// The innermost launcher's is first: horovodrun and mpiexec pass on those of the script that ran them.
+inline constexpr std::array kRankVariables = {"HOROVOD_RANK",        "RANK",        "OMPI_COMM_WORLD_RANK",
+                                              "MV2_COMM_WORLD_RANK", "PMI_RANK",    "PMIX_RANK",
+                                              "PALS_RANKID",         "SLURM_PROCID"};
+
+// How Python, PyTorch, CUDA's libraries, TensorFlow, JAX and C++ say that memory ran out.
+inline constexpr std::array kAllocationFailed = {
+    "out of memory",     "Out of memory",      "can't allocate memory", "Cannot allocate memory",
+    "not enough memory", "ALLOC_FAILED",       "ALLOCATION_FAILED",     "MemoryError",
+    "std::bad_alloc",    "RESOURCE_EXHAUSTED", "ResourceExhausted"};
+
+// The steps of a profile, unless it is asked for others.
+inline constexpr int kProfileWait = 5;
+inline constexpr int kProfileWarmup = 2;
+inline constexpr int kProfileActive = 5;
 
 }  // namespace trawl::protocol
+
+namespace trawl {
+
+// Training first, then the modes that do less and less of it. Results are listed in this order.
+enum class Mode { kTrain, kInfer, kSynthetic, kNoop, kAllreduce };
+constexpr auto names_of(Mode) { return std::array{"train", "infer", "synthetic", "noop", "allreduce"}; }
+
+}  // namespace trawl

@@ -11,6 +11,7 @@
 #include <tuple>
 
 #include "common/error.h"
+#include "common/text/text.h"
 
 namespace trawl {
 namespace {

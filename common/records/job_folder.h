@@ -7,9 +7,9 @@
 
 #include "common/measure/stop_rule.h"
 #include "common/os/files.h"
-#include "common/os/subprocess.h"
 #include "common/search/space.h"
 #include "common/trial/launch_rules.h"
+#include "common/trial/objective.h"
 #include "common/trial/precedent.h"
 
 namespace trawl {
@@ -41,38 +41,32 @@ struct Staging {
   TRAWL_JSON(Staging, sources, prepare)
 };
 
-struct TrialOrder {
+struct TrialOrder : TrialConfig {
   std::string id;
-  std::string gpu;
-  Json params = Json::object();
-  Environment env;
-  int cpus = 1;
-  // The job has more CPUs than that.
+  // The job has more CPUs than it is to use.
   bool confined = false;
-  std::optional<std::int64_t> mem;
   double timeout = 0;
-  Settings swept = Settings::object();
   // An adaptive search is to choose its swept values. Until then it has the most that any of them needs.
   bool blank = false;
-  int nodes = 1;
-  int gpus_per_node = 0;
-  int ranks_per_node = 1;
   // What the job has on each node.
   int node_cpus = 0;
 
-  Resources resources() const { return {cpus, mem, std::nullopt, nodes, gpus_per_node, ranks_per_node}; }
-  int ranks() const { return resources().ranks(); }
-  Cost cost() const { return cost_of(resources(), workers_in(params)); }
+  TRAWL_FIELDS(TrialOrder, id, gpu, params, env, swept, confined, timeout, blank, node_cpus)
 
-  TRAWL_JSON(TrialOrder, id, gpu, params, env, cpus, confined, mem, timeout, swept, blank, nodes,
-             gpus_per_node, ranks_per_node, node_cpus)
+  // Its resources are stored beside its other fields.
+  friend void to_json(Json& json, const TrialOrder& order) {
+    write_fields(json, order);
+    write_fields(json, order.resources);
+  }
+  friend void from_json(const Json& json, TrialOrder& order) {
+    read_fields(json, order);
+    read_fields(json, order.resources);
+  }
 };
 
 struct KnownTrial {
   TrialOrder order;
-  TrialEnded result;
-
-  Figures figures() const { return {order.gpu, result.samples_per_s, result.measurements}; }
+  TrialResult result;
 
   TRAWL_JSON(KnownTrial, order, result)
 };
@@ -102,7 +96,7 @@ struct WorkItem {
   std::string cwd;
   Staging staging;
   std::string local_disk;
-  std::string mode;
+  Mode mode = Mode::kTrain;
   MeasureRule measure;
   std::vector<TrialOrder> trials;
   StageRules rules;
@@ -113,7 +107,7 @@ struct WorkItem {
   std::string reporter_folder;
   // The files and folders that trials read, and the state of the page cache that they are to find.
   Strings data;
-  std::optional<std::string> cache;
+  std::optional<CacheState> cache;
   Json profile;
   // As describe_code() found it at submission, for nodes that cannot tell.
   Json code;

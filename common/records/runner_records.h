@@ -1,44 +1,20 @@
 // What a runner writes to its journal. There is one journal for each attempt of a job.
 #pragma once
 
-#include "common/trial/objective.h"
+#include "common/trial/trial.h"
 
 namespace trawl {
 
-namespace trial_state {
-inline constexpr const char* kPending = "pending";
-inline constexpr const char* kRunning = "running";
-inline constexpr const char* kDone = "done";
-// It was stopped early, having lost to another.
-inline constexpr const char* kPruned = "pruned";
-// It cannot run as it is: the workload lacks its mode or needs a GPU, or the GPU lacks the memory.
-inline constexpr const char* kSkipped = "skipped";
-inline constexpr const char* kFailed = "failed";
-inline constexpr const char* kOutOfMemory = "oom";
-inline constexpr const char* kTimeout = "timeout";
-inline constexpr const char* kCancelled = "cancelled";
-}  // namespace trial_state
-
 // A second run that fails, except for lack of memory, leaves the first result standing.
-inline bool replaces_first_result(std::string_view state) {
-  return state == trial_state::kDone || state == trial_state::kOutOfMemory;
+inline bool replaces_first_result(TrialState state) {
+  return state == TrialState::kDone || state == TrialState::kOutOfMemory;
 }
 
 inline constexpr const char* kBudgetSpent = "what is left of max_gpu_hours is too little for it";
 
-// Whether a trial's data came from storage or from the page cache.
-namespace cache_state {
-inline constexpr const char* kCold = "cold";
-inline constexpr const char* kWarm = "warm";
-inline constexpr const char* kMixed = "mixed";
-}  // namespace cache_state
-
 // Why a runner left.
-namespace departure {
-inline constexpr const char* kQueueClosed = "queue_closed";
-inline constexpr const char* kWalltime = "walltime";
-inline constexpr const char* kSignal = "signal";
-}  // namespace departure
+enum class Departure { kQueueClosed, kWalltime, kSignal };
+constexpr auto names_of(Departure) { return std::array{"queue_closed", "walltime", "signal"}; }
 
 struct AttemptStarted {
   static constexpr const char* kType = "attempt_started";
@@ -65,7 +41,7 @@ struct DataStaged {
 struct Revision {
   Settings swept;
   Json params;
-  Json env;
+  Environment env;
   int cpus = 1;
   std::optional<std::int64_t> mem;
 
@@ -85,28 +61,15 @@ struct TrialStarted {
   TRAWL_JSON(TrialStarted, job, attempt, trial, log_begin, run, revision)
 };
 
-struct TrialEnded {
+// A later run's result replaces an earlier one's.
+struct TrialEnded : TrialResult {
   static constexpr const char* kType = "trial_ended";
   std::string job;
   int attempt = 0;
   std::string trial;
   std::int64_t log_end = 0;
-  std::string state;
-  std::optional<std::string> cause;
-  std::optional<double> samples_per_s;
-  std::optional<double> ci_low;
-  std::optional<double> ci_high;
-  Strings flags;
-  Measurements measurements;
-  // What the workload said about itself, and what it ran on.
-  Json provenance;
-  std::optional<std::string> cache;
-  // The values that the workload says it used, its own defaults among them.
-  Json used;
   Json telemetry;
   Json profile;
-  // A later run's result replaces an earlier one's.
-  int run = 1;
   std::optional<Revision> revision;
   // The runner goes on to measure a trial again, so the stage must wait.
   bool more_to_come = false;
@@ -114,9 +77,8 @@ struct TrialEnded {
   Json ranks;
   Json collectives;
 
-  TRAWL_JSON(TrialEnded, job, attempt, trial, log_end, state, cause, samples_per_s, ci_low, ci_high, flags,
-             measurements, provenance, cache, used, telemetry, profile, run, revision, more_to_come, ranks,
-             collectives)
+  TRAWL_JSON(TrialEnded, TRAWL_RESULT_FIELDS, job, attempt, trial, log_end, telemetry, profile, revision,
+             more_to_come, ranks, collectives)
 };
 
 // An adaptive search ended with these trials to spare.
@@ -133,7 +95,7 @@ struct AttemptEnded {
   static constexpr const char* kType = "attempt_ended";
   std::string job;
   int attempt = 0;
-  std::string departure;
+  Departure departure = Departure::kQueueClosed;
 
   TRAWL_JSON(AttemptEnded, job, attempt, departure)
 };

@@ -60,15 +60,18 @@ std::optional<double> to_number(std::string_view text) {
   return number;
 }
 
-std::string suggest(std::string_view name, const Strings& candidates) {
-  if (candidates.empty()) return "there are none";
+std::optional<std::string> closest_to(std::string_view name, const Strings& candidates) {
+  if (candidates.empty()) return std::nullopt;
   const std::string wanted = lower_case(name);
   const auto distance = [&](const std::string& other) { return edit_distance(wanted, lower_case(other)); };
   const auto closest = std::ranges::min_element(candidates, {}, distance);
-  if (distance(*closest) <= std::max<std::size_t>(2, wanted.size() / 2)) {
-    return fmt::format("the closest is '{}'", *closest);
-  }
-  return "the choices are " + join(candidates);
+  return distance(*closest) <= std::max<std::size_t>(2, wanted.size() / 2) ? std::optional(*closest)
+                                                                           : std::nullopt;
+}
+
+std::string suggest(std::string_view name, const Strings& candidates) {
+  if (const auto closest = closest_to(name, candidates)) return fmt::format("the closest is '{}'", *closest);
+  return candidates.empty() ? "there are none" : "the choices are " + join(candidates);
 }
 
 std::string digest_of(std::string_view text) {

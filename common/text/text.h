@@ -1,6 +1,7 @@
 // Splitting, joining and wording text.
 #pragma once
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <concepts>
 #include <iterator>
@@ -8,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "common/named_enum.h"
 
 namespace trawl {
 
@@ -31,8 +33,15 @@ std::string cut_to(std::string text, std::size_t most_bytes);
 // The whole of `text` as a finite number.
 std::optional<double> to_number(std::string_view text);
 
+// Nothing unless one is close enough to be what was meant.
+std::optional<std::string> closest_to(std::string_view name, const Strings& candidates);
+
 // What to say after "unknown name": the closest candidate if one is close, otherwise all of them.
 std::string suggest(std::string_view name, const Strings& candidates);
+
+inline std::optional<std::string> unless_empty(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional(text);
+}
 
 // False for the later bytes of a character in UTF-8.
 inline bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
@@ -46,4 +55,17 @@ bool is_one_of(const Item& item, const Range& range) {
   return std::find(std::begin(range), std::end(range), item) != std::end(range);
 }
 
+template <NamedEnum Enum>
+Strings all_names() {
+  const auto names = names_of(Enum{});
+  return {names.begin(), names.end()};
+}
+
 }  // namespace trawl
+
+template <trawl::NamedEnum Enum>
+struct fmt::formatter<Enum> : fmt::formatter<fmt::string_view> {
+  auto format(Enum value, fmt::format_context& context) const {
+    return fmt::formatter<fmt::string_view>::format(trawl::name_of(value), context);
+  }
+};

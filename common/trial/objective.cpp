@@ -2,42 +2,33 @@
 
 #include <fmt/format.h>
 
-#include "common/protocol.h"
 #include "common/text/units.h"
 
 namespace trawl {
 
-std::optional<double> figure_in(const Measurements& figures, const std::string& name) {
-  const auto found = figures.find(name);
-  return found == figures.end() ? std::nullopt : std::optional(found->second);
+std::optional<double> Objective::figure_of(const std::string& name, const TrialConfig& config,
+                                           const TrialResult& result) {
+  if (const auto figure = result.figure(name)) return figure;
+  return name == kGpuMemoryMetric && !config.has_gpu() ? std::optional(0.0) : std::nullopt;
 }
 
-std::optional<double> Figures::of(const std::string& metric) const {
-  if (metric == kRateMetric) return samples_per_s;
-  if (const auto figure = figure_in(measurements, metric)) return figure;
-  return metric == kGpuMemoryMetric && gpu == protocol::kNoGpu ? std::optional(0.0) : std::nullopt;
-}
-
-std::optional<std::string> Figures::disqualification(const Objective& objective) const {
-  if (!of(objective.metric)) return fmt::format("it reported no metric '{}'", objective.metric);
-  for (const auto& [metric, min, max] : objective.constraints) {
-    const auto value = of(metric);
-    if (!value) return fmt::format("it reported no metric '{}'", metric);
+std::optional<std::string> Objective::disqualification(const TrialConfig& config,
+                                                       const TrialResult& result) const {
+  if (!figure_of(metric, config, result)) return fmt::format("it reported no metric '{}'", metric);
+  for (const auto& [name, min, max] : constraints) {
+    const auto value = figure_of(name, config, result);
+    if (!value) return fmt::format("it reported no metric '{}'", name);
     if (*value < min.value_or(*value) || *value > max.value_or(*value))
-      return fmt::format("its '{}' of {} was outside the objective's limits", metric, format_figure(*value));
+      return fmt::format("its '{}' of {} was outside the objective's limits", name, format_figure(*value));
   }
   return std::nullopt;
 }
 
-Cost cost_of(const Resources& resources, double workers) {
+Cost cost_of(const TrialConfig& config) {
+  const Resources& resources = config.resources;
   const int ranks = resources.ranks();
   return {resources.cpus * ranks, resources.mem ? std::optional(*resources.mem * ranks) : std::nullopt,
-          workers, resources.gpus()};
-}
-
-double workers_in(const Json& params) {
-  const Json workers = params.value(kNumWorkers, Json());
-  return workers.is_number() ? workers.get<double>() : 0;
+          config.workers(), resources.gpus()};
 }
 
 }  // namespace trawl

@@ -6,16 +6,9 @@
 #include <map>
 #include <tuple>
 
-#include "common/trial/settings.h"
+#include "common/trial/trial.h"
 
 namespace trawl {
-
-inline constexpr const char* kRateMetric = "samples_per_s";
-inline constexpr const char* kGpuMemoryMetric = "gpu_memory";
-
-using Measurements = std::map<std::string, double>;
-
-std::optional<double> figure_in(const Measurements& figures, const std::string& name);
 
 struct Constraint {
   std::string metric;
@@ -35,19 +28,13 @@ struct Objective {
   // Higher is better.
   double score(double figure) const { return maximize ? figure : -figure; }
 
+  // A trial with no GPU uses none of its memory.
+  static std::optional<double> figure_of(const std::string& name, const TrialConfig& config,
+                                         const TrialResult& result);
+  // Why the trial cannot win.
+  std::optional<std::string> disqualification(const TrialConfig& config, const TrialResult& result) const;
   bool operator==(const Objective&) const = default;
   TRAWL_JSON(Objective, metric, maximize, constraints)
-};
-
-// A view of what one trial measured.
-struct Figures {
-  const std::string& gpu;
-  const std::optional<double>& samples_per_s;
-  const Measurements& measurements;
-
-  std::optional<double> of(const std::string& metric) const;
-  // Why the trial cannot win.
-  std::optional<std::string> disqualification(const Objective& objective) const;
 };
 
 inline bool is_within_tolerance(double score, double best, double tolerance) {
@@ -67,8 +54,7 @@ struct Cost {
   }
 };
 // Of all ranks together.
-Cost cost_of(const Resources& resources, double workers);
-double workers_in(const Json& params);
+Cost cost_of(const TrialConfig& config);
 
 // Drops the candidates that are not within the tolerance of the best score, or that cost more than another
 // which is.

@@ -4,6 +4,7 @@
 
 #include "common/protocol.h"
 #include "common/trial/flags.h"
+#include "common/trial/memory.h"
 
 namespace trawl {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 constexpr std::size_t kMostPrecedents = 32;
 
 Settings without_loader_knobs(const TrialSetup& setup) {
-  Settings settings = params_and_env(setup.params, setup.env);
+  Settings settings = setup.params_and_env();
   for (const auto& knob : kLoaderKnobs) settings.erase(knob);
   return settings;
 }
@@ -28,20 +29,19 @@ Settings choices_of_program(const TrialSetup& setup) {
 
 // The program or its reporter said that it cannot do what was asked.
 bool was_declined(const Precedent& known) {
-  return known.state == trial_state::kSkipped && !is_one_of(trial_flag::kNeedsGpu, known.flags) &&
+  return known.state == TrialState::kSkipped && !is_one_of(trial_flag::kNeedsGpu, known.flags) &&
          !is_one_of(trial_flag::kNoEffect, known.flags);
 }
 
 // More workers mend nothing, unless there were none.
 bool is_declined_too(const Precedent& declined, TrialSetup other) {
-  if (const double workers = workers_in(declined.setup.params);
-      workers > 0 && workers_in(other.params) > workers)
+  if (const double workers = declined.setup.workers(); workers > 0 && other.workers() > workers)
     other.params[kNumWorkers] = declined.setup.params.at(kNumWorkers);
   return Json(other) == Json(declined.setup);
 }
 
 bool shows_failure(const Precedent& known) {
-  return known.gave_no_steps() || known.state == trial_state::kOutOfMemory || was_declined(known) ||
+  return known.gave_no_steps() || known.state == TrialState::kOutOfMemory || was_declined(known) ||
          is_one_of(trial_flag::kNeedsGpu, known.flags);
 }
 
@@ -51,34 +51,31 @@ bool shows_limits(const Precedent& known) {
 
 bool lacks_steps_too(const Precedent& silent, const TrialSetup& other) {
   // A CPU may only have been too slow for the first step.
-  const bool needed_gpu = silent.setup.gpu == protocol::kNoGpu && silent.state == trial_state::kTimeout;
+  const bool needed_gpu = silent.setup.gpu == protocol::kNoGpu && silent.state == TrialState::kTimeout;
   return (!needed_gpu || other.gpu == protocol::kNoGpu) &&
-         (silent.setup.mode == protocol::kTrainMode || silent.setup.mode == other.mode);
+         (silent.setup.mode == Mode::kTrain || silent.setup.mode == other.mode);
 }
 
 bool lacks_memory_too(const Precedent& full, const TrialSetup& other) {
-  // Fewer workers take less of the node's memory, though no less of the GPU's.
-  const bool workers_may_help =
-      contains(full.cause, kMem) &&
-      other.params.value(kNumWorkers, Json()) != full.setup.params.value(kNumWorkers, Json());
-  Json params = full.setup.params;
-  if (other.params.contains(kBatchSize) && full.used.contains(kBatchSize) && !params.contains(kBatchScale))
-    params.emplace(kBatchSize, full.used.at(kBatchSize));
-  return other.mode == full.setup.mode && other.gpu == full.setup.gpu && other.env == full.setup.env &&
-         other.resources == full.setup.resources && !workers_may_help &&
-         needs_as_much_memory(other.params, params);
+  TrialConfig known = full.setup;
+  for (const char* name : {kBatchSize, kNumWorkers}) {
+    if (other.params.contains(name) && full.used.contains(name) && !known.params.contains(kBatchScale))
+      known.params.emplace(name, full.used.at(name));
+  }
+  return other.mode == full.setup.mode && other.gpu == known.gpu && other.resources == known.resources &&
+         needs_as_much_memory(other, known, memory_that_ran_out(known, full.cause));
 }
 
 std::optional<NotRun> refuse_unsupported(const Precedent& known, const TrialSetup& other,
                                          const Strings& knobs) {
-  if (const auto reason = known.facts.why_unsupported(other.mode))
-    return NotRun{trial_state::kSkipped, fmt::format("mode {} cannot work, because {}", other.mode, *reason)};
+  if (const auto reason = known.facts.why_unsupported(name_of(other.mode)))
+    return NotRun{TrialState::kSkipped, fmt::format("mode {} cannot work, because {}", other.mode, *reason)};
   for (const auto& knob : knobs) {
     const Json& value = other.params.at(knob);
     const bool changes_nothing =
         knob == kBatchScale ? value == 1 : known.used.contains(knob) && known.used.at(knob) == value;
     if (const auto reason = known.facts.why_unsupported(knob); reason && !changes_nothing)
-      return NotRun{trial_state::kSkipped, fmt::format("{} cannot be set, because {}", knob, *reason)};
+      return NotRun{TrialState::kSkipped, fmt::format("{} cannot be set, because {}", knob, *reason)};
   }
   return std::nullopt;
 }
@@ -113,24 +110,24 @@ bool Precedent::ran_same_program(const TrialSetup& other) const {
 
 std::optional<NotRun> Precedent::rules_out(const TrialSetup& other, const Strings& knobs) const {
   if (!(shows_failure(*this) || shows_limits(*this)) || !ran_same_program(other)) return std::nullopt;
-  const auto because = [&](const char* new_state, std::string_view reason) {
+  const auto because = [&](TrialState new_state, std::string_view reason) {
     return NotRun{new_state, fmt::format("it was not run, since trial {} {}", trial, reason)};
   };
-  if (gave_no_steps() && lacks_steps_too(*this, other)) return because(trial_state::kFailed, "gave no steps");
+  if (gave_no_steps() && lacks_steps_too(*this, other)) return because(TrialState::kFailed, "gave no steps");
   if (is_one_of(trial_flag::kNeedsGpu, flags) && other.gpu == protocol::kNoGpu &&
       without_loader_knobs(setup) == without_loader_knobs(other))
-    return because(trial_state::kSkipped, "showed that the program needs a GPU");
-  if (state == trial_state::kOutOfMemory && lacks_memory_too(*this, other))
-    return because(trial_state::kOutOfMemory, "ran out of memory on " + setup.gpu);
+    return because(TrialState::kSkipped, "showed that the program needs a GPU");
+  if (state == TrialState::kOutOfMemory && lacks_memory_too(*this, other))
+    return because(TrialState::kOutOfMemory, "ran out of memory on " + setup.gpu);
   if (was_declined(*this) && is_declined_too(*this, other))
-    return because(trial_state::kSkipped, "was skipped: " + cause);
+    return because(TrialState::kSkipped, "was skipped: " + cause);
   return refuse_unsupported(*this, other, knobs);
 }
 
 void add_precedent(Precedents& precedents, Precedent precedent) {
   if (precedents.size() >= kMostPrecedents || is_one_of(trial_flag::kNotRun, precedent.flags)) return;
   const bool is_failure = shows_failure(precedent);
-  const bool has_facts = precedent.state == trial_state::kDone || shows_limits(precedent);
+  const bool has_facts = precedent.state == TrialState::kDone || shows_limits(precedent);
   const auto shows_as_much = [&](const Precedent& earlier) {
     if (is_failure) return earlier.rules_out(precedent.setup, {}).has_value();
     return earlier.state == precedent.state && earlier.facts.unsupported == precedent.facts.unsupported &&
@@ -169,18 +166,6 @@ Strings reporter_knobs(const Json& options, const TrialSetup& setup, const Strin
     if (knob != kBatchSize || std::ranges::none_of(precedents, must_read_it)) knobs.push_back(knob);
   }
   return knobs;
-}
-
-bool needs_as_much_memory(Json params, Json known) {
-  for (Json* side : {&params, &known}) side->emplace(kBatchScale, 1);
-  for (const auto& knob : kLoaderKnobs) {
-    const Json own = params.value(knob, Json()), other = known.value(knob, Json());
-    const bool is_batch = knob == kBatchSize || knob == kBatchScale;
-    if (is_batch && own != other && !(own.is_number() && other.is_number() && own > other)) return false;
-    params.erase(knob);
-    known.erase(knob);
-  }
-  return params == known;
 }
 
 }  // namespace trawl

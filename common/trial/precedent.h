@@ -2,7 +2,9 @@
 // applies it between stages, and the runner within one.
 #pragma once
 
-#include "common/records/runner_records.h"
+#include "common/json.h"
+#include "common/text/text.h"
+#include "common/trial/trial.h"
 
 namespace trawl {
 
@@ -25,19 +27,15 @@ struct ProgramFacts {
   TRAWL_JSON(ProgramFacts, read_params, unsupported, unreceived)
 };
 
-struct TrialSetup {
-  std::string mode;
-  std::string gpu;
-  Json params = Json::object();
-  Json env = Json::object();
-  Resources resources;
+struct TrialSetup : TrialConfig {
+  Mode mode = Mode::kTrain;
 
   TRAWL_JSON(TrialSetup, mode, gpu, params, env, resources)
 };
 
 // The result of a trial that is not started.
 struct NotRun {
-  std::string state;
+  TrialState state = TrialState::kSkipped;
   std::string cause;
 };
 
@@ -45,12 +43,18 @@ struct Precedent {
   // Its short id.
   std::string trial;
   TrialSetup setup;
-  std::string state;
+  TrialState state = TrialState::kDone;
   std::string cause;
   Strings flags;
   ProgramFacts facts;
   // The values that it was seen to use.
   Json used;
+
+  static Precedent of(const std::string& id, TrialSetup setup, const TrialResult& result,
+                      ProgramFacts facts) {
+    return {short_id(id), std::move(setup), result.state, result.cause.value_or(""),
+            result.flags, std::move(facts), result.used};
+  }
 
   bool gave_no_steps() const;
   // Text and switches can choose another program or loader, where numbers only tune it.
@@ -73,8 +77,5 @@ Strings reporter_knobs(const Json& options, const TrialSetup& setup, const Strin
                        const Precedents& precedents);
 // False if the reporter is off, or only watches a program whose rate is read from its output.
 bool reporter_measures(const Json& options);
-
-// Whether parameters need at least the memory that `known` ones did.
-bool needs_as_much_memory(Json params, Json known);
 
 }  // namespace trawl

@@ -34,6 +34,10 @@ inline constexpr const char* kLargestBatch = "max";
 inline const Strings kLoaderKnobs = {kNumWorkers,          kPrefetchFactor, "pin_memory",
                                      "persistent_workers", kBatchSize,      kBatchScale};
 
+inline bool sizes_batch(std::string_view name) {
+  return name == kBatchSize || name == kBatchScale || name == kGlobalBatchSize;
+}
+
 // Where a workload that stages its data reads it.
 inline constexpr const char* kStorage = "storage";
 inline constexpr const char* kLocalStorage = "local";

@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "common/error.h"
+#include "common/os/subprocess.h"
 #include "orchestrator/spec/yaml/pasted_text.h"
 
 namespace trawl::cli {

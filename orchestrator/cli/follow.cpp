@@ -33,9 +33,9 @@ bool stay_with(StoredSweep& sweep, const Following& following,
   for (bool first = true;; first = false) {
     // An outage is not in the journals.
     if (store::catch_up(sweep.database, sweep.folder) || first || has_remote_clusters) {
-      const Json status = sweep.status();
+      const auto status = sweep.status();
       if (following.show_progress) progress.update(sweep.database, status);
-      if (status["state"] != store::sweep_state::kRunning) return true;
+      if (!status.is_running()) return true;
     }
     if (control::was_interrupted() || (following.patience && steady_time() - began > *following.patience))
       return false;

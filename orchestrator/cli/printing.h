@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "common/json.h"
+#include "common/text/text.h"
 
 namespace trawl::cli {
 

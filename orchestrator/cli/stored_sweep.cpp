@@ -31,17 +31,17 @@ StoredSweep for_people(const store::SweepFolder& folder, store::Database databas
 
 }  // namespace
 
-Json StoredSweep::status() const {
+analysis::SweepStatus StoredSweep::status() const {
   return analysis::sweep_status(database, folder, spec,
                                 spec.imported_from ? std::nullopt : control::Lease::holder(folder.leases()));
 }
 
-store::Row StoredSweep::trial(const std::string& short_id) const {
-  store::Row row = store::find_result(database, spec.id + "-" + short_id);
-  if (row.is_null())
+store::Trial StoredSweep::trial(const std::string& short_id) const {
+  auto found = store::find_trial(database, spec.id + "-" + short_id);
+  if (!found)
     throw BadInput(
         fmt::format("trawl: sweep {} has no trial '{}'; 'trawl export' lists them", spec.id, short_id));
-  return row;
+  return *found;
 }
 
 store::Store chosen_store(const Arguments& arguments) {
@@ -81,12 +81,12 @@ AllSweeps open_all_sweeps(const Arguments& arguments) {
   return all;
 }
 
-bool report_failed_clusters(const Json& status) {
+bool report_failed_clusters(const analysis::SweepStatus& status) {
   bool all_well = true;
-  for (const Json& cluster : status["clusters"]) {
-    if (cluster["message"].is_null()) continue;
-    fmt::print(stderr, "trawl: the sweep did not succeed on {}: {}\n", output::text_cell(cluster["name"]),
-               output::text_cell(cluster["message"]));
+  for (const auto& cluster : status.clusters) {
+    if (!cluster.message) continue;
+    fmt::print(stderr, "trawl: the sweep did not succeed on {}: {}\n", cluster.name,
+               output::one_line(*cluster.message));
     all_well = false;
   }
   return all_well;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/text/secrets.h"
+#include "orchestrator/analysis/results/status.h"
 #include "orchestrator/cli/command.h"
 #include "orchestrator/store/store.h"
 
@@ -16,9 +17,9 @@ struct StoredSweep {
   // For what is read from its files.
   Redactor redactor;
 
-  Json status() const;
+  analysis::SweepStatus status() const;
   // By the end of its id, such as a12. Throws BadInput.
-  store::Row trial(const std::string& short_id) const;
+  store::Trial trial(const std::string& short_id) const;
 };
 
 // The one that --store names, or else the usual one.
@@ -38,6 +39,6 @@ struct AllSweeps {
 AllSweeps open_all_sweeps(const Arguments& arguments);
 
 // Says why each cluster that did not succeed stopped. True if there was none.
-bool report_failed_clusters(const Json& status);
+bool report_failed_clusters(const analysis::SweepStatus& status);
 
 }  // namespace trawl::cli

@@ -36,19 +36,19 @@ void write_output(const Arguments& arguments, const std::function<void(std::ostr
   write_output_file(path, write);
 }
 
-analysis::RowSource rows_where(const analysis::RowSource& rows, const analysis::Conditions& conditions) {
+void tell_of_unmet(const analysis::RowSource& rows, const analysis::Conditions& conditions) {
   for (const analysis::Condition& condition : conditions) {
     if (const auto message = condition.explain_if_unmet(rows))
       fmt::print(stderr, "trawl: {}\n", output::one_line(*message));
   }
-  return analysis::filtered(rows, conditions);
 }
 
 analysis::RowSource chosen_rows(const Arguments& arguments, const analysis::RowSource& rows,
                                 const analysis::Fields& fields) {
   const auto order = analysis::read_sort_keys(arguments.all("sort"), fields);
-  return analysis::sorted(
-      rows_where(rows, analysis::read_conditions(arguments.all("where"), fields, "--where")), order);
+  const auto conditions = analysis::read_conditions(arguments.all("where"), fields, "--where");
+  tell_of_unmet(rows, conditions);
+  return analysis::sorted(analysis::filtered(rows, conditions), order);
 }
 
 void write_flat_table(const Arguments& arguments, const analysis::RowSource& rows, const Strings& leading,

@@ -22,8 +22,9 @@ std::string table_format(const Arguments& arguments, const std::string& usual);
 // To --output, or to standard output.
 void write_output(const Arguments& arguments, const std::function<void(std::ostream&)>& write);
 
-// Those that meet the conditions. If one of these is met by no row, standard error says so.
-analysis::RowSource rows_where(const analysis::RowSource& rows, const analysis::Conditions& conditions);
+// If one of the conditions is met by no row, standard error says so.
+void tell_of_unmet(const analysis::RowSource& rows, const analysis::Conditions& conditions);
+
 // As --where and --sort say.
 analysis::RowSource chosen_rows(const Arguments& arguments, const analysis::RowSource& rows,
                                 const analysis::Fields& fields);

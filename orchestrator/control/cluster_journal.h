@@ -1,8 +1,8 @@
 // A controller's hold on one cluster's record: what it has decided, and what that adds up to.
 #pragma once
 
+#include "common/records/journal.h"
 #include "orchestrator/control/lease.h"
-#include "orchestrator/store/database.h"
 #include "orchestrator/store/snapshot.h"
 #include "orchestrator/store/sweep_folder.h"
 

@@ -82,11 +82,13 @@ bool Controller::finished() const {
 // A cluster behind SSH announces its own end, since this side may never hear of it.
 void Controller::announce_news() const {
   if (sweep_.notify.empty()) return;
-  for (const store::Row& row : store::list_clusters(database_, sweep_.id)) {
-    const std::string name = row["cluster"];
-    if (!sweep_.clusters[row["position"]].site.is_remote()) {
+  for (const store::ClusterProgress& cluster : store::list_clusters(database_, sweep_.id)) {
+    const std::string& name = cluster.cluster;
+    if (!sweep_.clusters[cluster.position].site.is_remote()) {
       if (is_finished(name))
-        announce(folder_, sweep_, {name, row["state"], row["message"], plain_text(row["retries"])});
+        announce(
+            folder_, sweep_,
+            {name, name_of(cluster.state), cluster.message.value_or(""), std::to_string(cluster.retries)});
     } else if (const auto connection_error = remote::read_connection_error(folder_, name);
                connection_error && connection_error->needs_login && !connection_error->next_try) {
       announce(folder_, sweep_,

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <boost/algorithm/string/erase.hpp>
 #include <set>
 
 #include "common/os/paths.h"
@@ -23,7 +24,7 @@ namespace {
 using Problem = std::optional<std::string>;
 
 const std::string kJobName = "trawl-doctor";
-// A PBS job is a login shell, with no more of the user's variables than these.
+// A job that is a login shell has no more of the user's variables than these.
 const Strings kLoginVariables = {"HOME", "USER", "LOGNAME", "SHELL", "LANG"};
 
 class Doctor {
@@ -84,17 +85,12 @@ class Doctor {
 
   std::string remedy_for(const std::string& refusal) const {
     const std::string said = lower_case(refusal);
-    const bool is_pbs = site_.scheduler == spec::kPbsScheduler;
+
     if (contains(said, "contact") || contains(said, "connect"))
       return "the scheduler is down or out of reach; try again later";
-    if (contains(said, "account") && !contains(said, "accounting")) {
-      return is_pbs ? "set 'account' to your project"
-                    : "set 'account' to one that 'sacctmgr show assoc user=$USER format=account' lists";
+    for (const auto& [word, remedy] : site_.traits().remedies) {
+      if (contains(boost::erase_all_copy(said, "accounting"), word)) return remedy;
     }
-    if (contains(said, "partition") || contains(said, "queue"))
-      return fmt::format("name one that '{}' lists", is_pbs ? "qstat -Q" : "sinfo");
-    if (contains(said, "qos"))
-      return "set 'qos' to one that 'sacctmgr show assoc user=$USER format=qos' lists";
     return "compare the site file with what 'trawl site discover' writes";
   }
 
@@ -161,7 +157,7 @@ class Doctor {
         (cwd.empty() ? "" : fmt::format("cd {} 2>/dev/null\n", spec::shell_quote(cwd))) + line;
     Command shell{
         {"bash", "-c", script}, current_environment(), cwd.empty() ? fs::current_path() : scratch_.path()};
-    if (site_.scheduler == spec::kPbsScheduler) {
+    if (site_.traits().starts_login_shell) {
       std::erase_if(shell.environment,
                     [](const auto& variable) { return !is_one_of(variable.first, kLoginVariables); });
       shell.arguments = {"bash", "-l", "-c",

@@ -21,7 +21,7 @@ Strings jobs_to_wait_for(const spec::Sweep& sweep, const store::Snapshot& snapsh
   if (snapshot.stages.empty() || sweep.stages[snapshot.stages.size() - 1].max_wait) return {};
   Strings ids;
   for (const auto& job : snapshot.jobs) {
-    if (job.submission != store::submission::kAccepted || job.left || job.withdrawn) return {};
+    if (job.submission != store::SubmissionState::kAccepted || job.left || job.withdrawn) return {};
     ids.push_back(job.scheduler_id);
   }
   return ids;
@@ -41,7 +41,7 @@ void keep_waiting(const store::SweepFolder& folder, const spec::Sweep& sweep, co
   // One that is running is this process, or will come to this point itself.
   std::vector<scheduler::JobStatus> waiting = scheduler->poll({job}).statuses;
   std::erase_if(waiting,
-                [](const auto& status) { return status.attempts.back().state != store::job_state::kQueued; });
+                [](const auto& status) { return status.attempts.back().state != store::JobState::kQueued; });
   if (starts.empty() && !waiting.empty()) scheduler->cancel(waiting);
   if (starts.empty() || !waiting.empty()) return;
 

@@ -57,7 +57,9 @@ void write_work(const plan::Context& context, const fs::path& store, const store
                 .ranks = spec::rank_rules(context.sweep, context.cluster(), job.state.plan.gpu)};
   // A steady rate says nothing about another metric, so such a trial runs to its own end or to max_time.
   if (stage.objective.metric != kRateMetric) work.measure.within = 0;
-  for (const auto& trial : assigned.trials) work.trials.push_back(order_for(site, job.state.plan, trial));
+  for (const auto& trial : assigned.trials)
+    work.trials.emplace_back(order_for(site, job.state.plan, trial, trial.trial, trial.timeout)).blank =
+        trial.blank != 0;
   if (!work.closes_queue()) {
     const store::ClusterKey key{context.sweep.id, site.name};
     work.rules = rules_for(site, job.state.plan, stage, store::load_outcomes(database, key, assigned.stage));
@@ -68,7 +70,7 @@ void write_work(const plan::Context& context, const fs::path& store, const store
                            is_one_of(kTrialTimeout, stage.space.names());
     // The failures have been applied to the trials already, and must not stand in the way of a retry.
     work.precedents = plan::precedents_of(store::load_stages(database, key));
-    std::erase_if(work.precedents, [](const Precedent& known) { return known.state != trial_state::kDone; });
+    std::erase_if(work.precedents, [](const Precedent& known) { return known.state != TrialState::kDone; });
   }
   job.folder.add_work(number, work);
 }

@@ -7,7 +7,7 @@ namespace trawl::control {
 namespace {
 
 using scheduler::JobStatus;
-namespace job_state = store::job_state;
+using store::JobState;
 
 // Of the copies of a job: the one that claimed the work, else the likeliest to.
 const JobStatus* choose_copy(const store::OpenJob& job, const std::vector<const JobStatus*>& copies) {
@@ -45,14 +45,14 @@ std::optional<Json> explain_absence(const plan::Context& context, const store::S
   const bool was_seen = !job.observed.empty() || !job.claimed_by.empty();
   // A busy scheduler can take a while to list what it has accepted.
   if (!was_seen && context.now < job.submission_time + context.site().settle_time) return std::nullopt;
-  if (!was_seen && job.submission == store::submission::kSending) {
-    return context.record(store::SubmissionChanged{job.plan.job, store::submission::kUnsent});
+  if (!was_seen && job.submission == store::SubmissionState::kSending) {
+    return context.record(store::SubmissionChanged{job.plan.job, store::SubmissionState::kUnsent});
   }
-  if (job.departure && job.departure != departure::kSignal)
-    return context.record(store::JobLeft{job.plan.job, job_state::kCompleted});
+  if (job.departure && job.departure != Departure::kSignal)
+    return context.record(store::JobLeft{job.plan.job, JobState::kCompleted});
   if (plan::should_cancel(snapshot, job))
-    return context.record(store::JobLeft{job.plan.job, job_state::kCancelled});
-  return context.record(store::JobLeft{job.plan.job, job_state::kLost, log_tail()});
+    return context.record(store::JobLeft{job.plan.job, JobState::kCancelled});
+  return context.record(store::JobLeft{job.plan.job, JobState::kLost, log_tail()});
 }
 
 }  // namespace
@@ -76,7 +76,7 @@ Observation observe_job(const plan::Context& context, const store::Snapshot& sna
   if (const std::string& id = chosen != nullptr ? chosen->id : job.claimed_by;
       !id.empty() && id != job.scheduler_id) {
     records.push_back(context.record(
-        store::SubmissionChanged{job.plan.job, store::submission::kAccepted, id,
+        store::SubmissionChanged{job.plan.job, store::SubmissionState::kAccepted, id,
                                  chosen != nullptr ? chosen->cluster : job.scheduler_cluster}));
   }
   if (chosen == nullptr) {
@@ -87,10 +87,10 @@ Observation observe_job(const plan::Context& context, const store::Snapshot& sna
   record_attempts(context, job, *chosen, records);
   if (chosen->hopeless && !job.withdrawn)
     records.push_back(
-        context.record(store::JobWithdrawn{job.plan.job, store::withdrawal::kHopeless, *chosen->hopeless}));
+        context.record(store::JobWithdrawn{job.plan.job, store::Withdrawal::kHopeless, *chosen->hopeless}));
   if (!chosen->live) {
-    const std::string& outcome = chosen->attempts.back().state;
-    Strings details = {chosen->detail, outcome == job_state::kFailed ? log_tail() : ""};
+    const JobState outcome = chosen->attempts.back().state;
+    Strings details = {chosen->detail, outcome == JobState::kFailed ? log_tail() : ""};
     std::erase(details, "");
     records.push_back(context.record(store::JobLeft{job.plan.job, outcome, join(details, ", ")}));
   }

@@ -7,7 +7,6 @@
 #include "orchestrator/control/observe.h"
 #include "orchestrator/control/reuse.h"
 #include "orchestrator/plan/decide.h"
-#include "orchestrator/plan/pack.h"
 #include "orchestrator/store/store.h"
 
 namespace trawl::control {
@@ -172,7 +171,8 @@ void Reconciler::submit_unsent() {
   for (auto& job : snapshot.jobs) {
     // One queue may be full or closed while another is not.
     double& next_submission = next_submission_[job.plan.partition];
-    if (job.submission != store::submission::kUnsent || job.left || steady_time() < next_submission) continue;
+    if (job.submission != store::SubmissionState::kUnsent || job.left || steady_time() < next_submission)
+      continue;
     if (!plan::has_room_for(context(), snapshot, job)) continue;
     if (last_submission_) sleep_for(*last_submission_ + site_.submit_interval - steady_time());
     if (!submit(job)) next_submission = steady_time() + site_.poll_interval;
@@ -187,26 +187,26 @@ bool Reconciler::submit(store::OpenJob& job) {
   const auto commit = [&](const auto& record) {
     journal_.commit_without_snapshot({context().record(record)});
   };
-  commit(store::SubmissionChanged{name, store::submission::kSending});
+  commit(store::SubmissionChanged{name, store::SubmissionState::kSending});
   const scheduler::Submission answer = scheduler_->submit(job_of(job), {});
   last_submission_ = steady_time();
   if (answer.result == Result::kAccepted || answer.result == Result::kUnknown)
-    job.submission = store::submission::kSending;
+    job.submission = store::SubmissionState::kSending;
   switch (answer.result) {
     case Result::kAccepted:
-      commit(store::SubmissionChanged{name, store::submission::kAccepted, answer.id, answer.cluster});
+      commit(store::SubmissionChanged{name, store::SubmissionState::kAccepted, answer.id, answer.cluster});
       if (!answer.message.empty()) notify(answer.message);
       return true;
     case Result::kRejected:
-      commit(store::JobLeft{name, store::job_state::kRejected, answer.message});
+      commit(store::JobLeft{name, store::JobState::kRejected, answer.message});
       return true;
     case Result::kDeferred:
       commit(store::SubmissionChanged{
-          .job = name, .submission = store::submission::kUnsent, .detail = answer.message});
+          .job = name, .submission = store::SubmissionState::kUnsent, .detail = answer.message});
       return false;
     case Result::kUnknown:
       commit(store::SubmissionChanged{
-          .job = name, .submission = store::submission::kSending, .detail = answer.message});
+          .job = name, .submission = store::SubmissionState::kSending, .detail = answer.message});
       return false;
   }
   return false;

@@ -66,10 +66,11 @@ std::map<std::string, plan::Reusable> find_reusable(const store::Store& store, c
     for (const auto& id : store::list_sweeps_of_same_code(database, cluster.site.name, cluster.fingerprint)) {
       const spec::Sweep earlier = store.sweep(id).read_spec();
       if (!cluster.workload.is_builtin() && !adopt_code(store, earlier, sweep, cluster)) continue;
-      store::each_reusable(database, {id, cluster.site.name}, [&](const store::Row& row) {
-        const store::TrialPlanned trial = row;
-        found[cluster.site.name][plan::reuse_key(earlier.stages.at(trial.stage), trial)] = row;
-      });
+      store::each_reusable(
+          database, {id, cluster.site.name},
+          [&](const store::TrialPlanned& trial, const store::TrialReused& result) {
+            found[cluster.site.name][plan::reuse_key(earlier.stages.at(trial.stage), trial)] = result;
+          });
     }
   }
   return found;

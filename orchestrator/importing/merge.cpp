@@ -7,13 +7,13 @@
 #include <boost/crc.hpp>
 #include <set>
 
+#include "common/records/journal.h"
 #include "common/records/stored_json.h"
 #include "common/text/units.h"
 #include "orchestrator/analysis/results/best.h"
 #include "orchestrator/analysis/results/status.h"
-#include "orchestrator/analysis/tables/export_file.h"
+#include "orchestrator/importing/export_file.h"
 #include "orchestrator/importing/rows.h"
-#include "orchestrator/store/snapshot.h"
 
 namespace trawl::importing {
 namespace {
@@ -122,7 +122,8 @@ store::TrialEnds write_draft(FoundSweep held, FoundSweep found, const store::Swe
   if (frozen && found.spec) add_missing_clusters(*found.spec, *frozen);
   const store::TrialEnds in_journals =
       frozen ? store::list_trial_ends(load_draft(draft, *frozen), found.id) : store::TrialEnds{};
-  const std::vector<Json> rows = newest_rows(std::move(held.rows), std::move(found.rows), in_journals);
+  const std::vector<store::Trial> rows =
+      newest_rows(std::move(held.rows), std::move(found.rows), in_journals);
   if (frozen && !rows.empty()) add_missing_clusters(sweep_of_rows(rows), *frozen);
   spec::Sweep sweep = disarmed(frozen ? *frozen : sweep_of_rows(rows));
 
@@ -140,7 +141,7 @@ store::TrialEnds write_draft(FoundSweep held, FoundSweep found, const store::Swe
   replace_file(draft.spec_file(), dump(Json(sweep), 1));
 
   // What would make these fail must not get into the store.
-  analysis::trials_of(database, sweep)([](const Json& row) { analysis::checked_result(row); });
+  analysis::trials_of(database, sweep)([](const store::Trial& trial) { checked_result(trial); });
   analysis::best_results(database, sweep);
   analysis::sweep_status(database, draft, sweep, std::nullopt);
   store::TrialEnds trials = store::list_trial_ends(database, sweep.id);
@@ -160,23 +161,19 @@ void install(const store::SweepFolder& draft, const store::SweepFolder& target) 
   fs::rename(draft.import_stamp_file(), target.import_stamp_file());
 }
 
-Json prepare(FoundSweep found, const store::SweepFolder& target, const store::SweepFolder& draft,
-             const store::Database& database, const std::string& origin) {
+ImportReport prepare(FoundSweep found, const store::SweepFolder& target, const store::SweepFolder& draft,
+                     const store::Database& database, const std::string& origin) {
   const store::TrialEnds before = store::list_trial_ends(database, found.id);
-  Json report = {{"id", found.id},
-                 {"name", found.name},
-                 {"outcome", "own"},
-                 {"trials", before.size()},
-                 {"new_results", 0}};
+  ImportReport report{found.id, found.name, ImportOutcome::kOwn, before.size()};
   const bool is_there = fs::exists(target.path());
   if (is_there && !target.import_stamp()) return report;
   const store::TrialEnds after =
       write_draft(is_there ? read_sweep_folder(target) : FoundSweep{}, std::move(found), draft, origin);
-  report["outcome"] = !is_there                                       ? "added"
-                      : draft.import_stamp() == target.import_stamp() ? "unchanged"
-                                                                      : "updated";
-  report["trials"] = after.size();
-  report["new_results"] = std::ranges::count_if(after, [&](const auto& trial) {
+  report.outcome = !is_there                                       ? ImportOutcome::kAdded
+                   : draft.import_stamp() == target.import_stamp() ? ImportOutcome::kUnchanged
+                                                                   : ImportOutcome::kUpdated;
+  report.trials = after.size();
+  report.new_results = std::ranges::count_if(after, [&](const auto& trial) {
     const auto known = before.find(trial.first);
     return trial.second && (known == before.end() || known->second != trial.second);
   });
@@ -185,7 +182,8 @@ Json prepare(FoundSweep found, const store::SweepFolder& target, const store::Sw
 
 }  // namespace
 
-Json merge_sweeps(const store::Store& store, std::vector<FoundSweep> sweeps, const std::string& origin) {
+std::vector<ImportReport> merge_sweeps(const store::Store& store, std::vector<FoundSweep> sweeps,
+                                       const std::string& origin) {
   Strings ids;
   std::ranges::transform(sweeps, std::back_inserter(ids), &FoundSweep::id);
   store.create();
@@ -194,7 +192,7 @@ Json merge_sweeps(const store::Store& store, std::vector<FoundSweep> sweeps, con
   const auto damaged = [&](const std::string& id, std::string_view cause) {
     return BadInput(fmt::format("{}: sweep {} is damaged: {}. Nothing was imported", origin, id, cause));
   };
-  Json reports = Json::array();
+  std::vector<ImportReport> reports;
   for (std::size_t i = 0; i < ids.size(); ++i) {
     try {
       reports.push_back(prepare(std::move(sweeps[i]), store.sweep(ids[i]),
@@ -212,10 +210,9 @@ Json merge_sweeps(const store::Store& store, std::vector<FoundSweep> sweeps, con
       throw damaged(ids[i], error.what());
     }
   }
-  for (const Json& report : reports) {
-    const std::string id = report["id"];
-    if (report["outcome"] == "added" || report["outcome"] == "updated")
-      install(store::SweepFolder(drafts.path() / id), store.sweep(id));
+  for (const ImportReport& report : reports) {
+    if (report.changes_store())
+      install(store::SweepFolder(drafts.path() / report.id), store.sweep(report.id));
   }
   store.open_database(ids);
   return reports;

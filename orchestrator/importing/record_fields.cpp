@@ -2,7 +2,7 @@
 
 #include "common/records/runner_records.h"
 #include "common/records/stored_json.h"
-#include "orchestrator/analysis/tables/export_file.h"
+#include "orchestrator/importing/export_file.h"
 #include "orchestrator/store/records.h"
 
 namespace trawl::importing {
@@ -14,9 +14,9 @@ void check_as_its_type(const Json& record) {
 }
 
 void check_resources_within(const Json& holder) {
-  analysis::check_resources(holder.value("resources", Json()));
+  check_resources(holder.value("resources", Json()));
   for (const char* settings : {"swept", "chosen"})
-    analysis::check_resources(section(holder.value(settings, Json()), kResourcePrefix));
+    check_resources(section(holder.value(settings, Json()), kResourcePrefix));
 }
 
 }  // namespace

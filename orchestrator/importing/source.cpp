@@ -7,11 +7,13 @@
 #include <set>
 
 #include "common/error.h"
-#include "orchestrator/analysis/results/best.h"
-#include "orchestrator/analysis/tables/export_file.h"
+#include "common/records/journal.h"
+#include "orchestrator/analysis/results/configurations.h"
+#include "orchestrator/importing/export_file.h"
 #include "orchestrator/importing/record_fields.h"
 #include "orchestrator/spec/yaml/document.h"
 #include "orchestrator/store/imported.h"
+#include "orchestrator/store/queries.h"
 #include "orchestrator/store/store.h"
 
 namespace trawl::importing {
@@ -50,9 +52,9 @@ void check_record(const Json& record, const std::string& sweep) {
   }
 }
 
-void add_row(Json row, FoundSweep& sweep) {
+void add_row(store::Trial row, FoundSweep& sweep) {
   check_record(row, sweep.id);
-  check_cluster_name(row["cluster"]);
+  check_cluster_name(row.cluster);
   sweep.rows.push_back(std::move(row));
 }
 
@@ -74,12 +76,12 @@ CheckedJournal check_journal(const store::JournalFile& file, const std::string& 
   return journal;
 }
 
-std::vector<FoundSweep> sweeps_of_rows(Json rows) {
+std::vector<FoundSweep> sweeps_of_rows(std::vector<store::Trial> rows) {
   std::map<std::string, FoundSweep> by_id;
-  for (Json& row : rows) {
-    const std::string id = row["sweep_id"];
+  for (store::Trial& row : rows) {
+    const std::string id = row.sweep_id;
     check_sweep_id(id);
-    FoundSweep& sweep = by_id.try_emplace(id, FoundSweep{id, row["sweep"]}).first->second;
+    FoundSweep& sweep = by_id.try_emplace(id, FoundSweep{id, row.sweep}).first->second;
     add_row(std::move(row), sweep);
   }
   std::vector<FoundSweep> sweeps;
@@ -90,10 +92,10 @@ std::vector<FoundSweep> sweeps_of_rows(Json rows) {
 
 std::vector<FoundSweep> read_lone_database(const fs::path& file) {
   const store::Database database = store::copy_foreign_database(file);
-  Json rows = Json::array();
+  std::vector<store::Trial> rows;
   for (const auto& id : store::list_sweeps(database)) {
     analysis::trials_of(database,
-                        {.id = id})([&](const Json& row) { rows.push_back(analysis::checked_result(row)); });
+                        {.id = id})([&](const store::Trial& row) { rows.push_back(checked_result(row)); });
   }
   return sweeps_of_rows(std::move(rows));
 }
@@ -160,7 +162,7 @@ FoundSweep read_sweep_folder(const store::SweepFolder& folder) {
         continue;
       }
       read_journal(file.path, [&](const Json& record) {
-        if (record["type"] == store::kTrialImported) add_row(analysis::checked_result(record), sweep);
+        if (record["type"] == store::kTrialImported) add_row(checked_result(record), sweep);
       });
     }
   }
@@ -171,7 +173,7 @@ std::vector<FoundSweep> read_source(const fs::path& path, const std::optional<st
   std::error_code unreadable;
   const bool is_export = !fs::is_directory(path, unreadable) && path.extension() != ".db" &&
                          (::access(path.c_str(), R_OK) != 0 || !is_database(path));
-  Json rows = is_export ? analysis::read_export(path) : Json();
+  auto rows = is_export ? read_export(path) : std::vector<store::Trial>{};
   try {
     std::vector<FoundSweep> sweeps =
         is_export ? sweeps_of_rows(std::move(rows)) : read_store_or_database(path, only);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "orchestrator/store/sweep_folder.h"
+#include "orchestrator/store/trials.h"
 
 namespace trawl::importing {
 
@@ -23,8 +24,8 @@ struct FoundSweep {
   std::optional<spec::Sweep> spec;
   // By cluster, then by file name.
   std::map<std::string, std::map<std::string, CheckedJournal>> journals;
-  // Public results.
-  std::vector<Json> rows;
+  // Those that came as rows of an export.
+  std::vector<store::Trial> rows;
 };
 
 // What stands for the scheduler of a cluster that only rows tell of.

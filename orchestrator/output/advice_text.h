@@ -2,9 +2,10 @@
 #pragma once
 
 #include "common/json.h"
+#include "orchestrator/analysis/advice/advice.h"
 
 namespace trawl::output {
 
-std::string describe_advice(const Json& advice);
+std::string describe_advice(const analysis::Advice& advice);
 
 }  // namespace trawl::output

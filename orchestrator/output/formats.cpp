@@ -121,7 +121,7 @@ std::string field_cell(const Field& field, const Json& row) {
   if (!value.is_number()) return text_cell(words_joined(field, value));
   if (field.kind == Field::Kind::kBytes) return format_bytes(value);
   if (field.kind == Field::Kind::kRatio && value >= 0.1) return fmt::format("{:.2f}", value.get<double>());
-  return field.is_measured() ? figure_cell(value) : text_cell(value);
+  return field.is_measured() ? format_figure(value) : text_cell(value);
 }
 
 void write_table(const analysis::RowSource& rows, const std::vector<Field>& columns,

@@ -10,101 +10,99 @@
 #include "common/text/units.h"
 #include "orchestrator/output/status_text.h"
 #include "orchestrator/output/table.h"
-#include "orchestrator/spec/site/site.h"
-#include "orchestrator/store/snapshot.h"
-#include "orchestrator/store/trial_id.h"
+#include "orchestrator/scheduler/traits/traits.h"
 
 namespace trawl::output {
 namespace {
 
-namespace job_state = store::job_state;
+using analysis::StageState;
+using store::JobState;
 
 // A larger stage is reported in tenths.
 constexpr std::int64_t kMostTrialsListed = 60;
 
-std::string describe_outcome(const store::TrialOutcome& trial) {
+std::string describe_outcome(const store::Trial& trial) {
   const std::string label =
-      fmt::format("  {:<4} {}", store::short_id(trial.id), configuration_cell(trial.gpu, trial.swept));
-  if (!trial.samples_per_s)
-    return fmt::format("{:<42}  {}{}{}", label, trial.state, trial.cause.empty() ? "" : ": ", trial.cause);
+      fmt::format("  {:<4} {}", short_id(trial.id), configuration_cell(trial.gpu, trial.swept));
+  if (!trial.rate)
+    return fmt::format("{:<42}  {}{}{}", label, trial.state, trial.cause ? ": " : "",
+                       trial.cause.value_or(""));
   const bool is_second_run = trial.measurements.contains("first_samples_per_s");
-  return fmt::format("{:<42} {:>10} samples/s {}{}", label, format_figure(*trial.samples_per_s),
-                     trial.ci_high ? margin_cell(*trial.samples_per_s, *trial.ci_high) : "",
-                     !trial.ran                            ? "  reused"
-                     : trial.state == trial_state::kPruned ? "  pruned"
-                     : is_second_run                       ? "  measured again"
-                                                           : "");
+  return fmt::format("{:<42} {:>10} samples/s {}{}", label, format_figure(trial.rate->value),
+                     margin_cell(trial.rate),
+                     !trial.ran                           ? "  reused"
+                     : trial.state == TrialState::kPruned ? "  pruned"
+                     : is_second_run                      ? "  measured again"
+                                                          : "");
 }
 
 }  // namespace
 
 Progress::~Progress() { erase_status_line(); }
 
-void Progress::update(const store::Database& database, const Json& status) {
+void Progress::update(const store::Database& database, const analysis::SweepStatus& status) {
   Strings summaries;
-  for (const Json& cluster : status["clusters"]) {
-    prefix_ = status["clusters"].size() > 1 ? fmt::format("[{}] ", text_cell(cluster["name"])) : "";
+  for (const analysis::ClusterStatus& cluster : status.clusters) {
+    prefix_ = status.clusters.size() > 1 ? fmt::format("[{}] ", cluster.name) : "";
     // What it shows is about to be replaced.
-    if (cluster["retry_pending"] == true) continue;
-    for (int index = 0; index < std::ssize(cluster["stages"]); ++index) {
-      const Json& stage = cluster["stages"][index];
-      if (stage["state"] == "waiting" || stage["state"] == "not run") break;
+    if (cluster.retry_pending) continue;
+    for (int index = 0; index < std::ssize(cluster.stages); ++index) {
+      const analysis::StageStatus& stage = cluster.stages[index];
+      if (stage.state == StageState::kWaiting || stage.state == StageState::kNotRun) break;
       report_stage(database, status, cluster, index);
-      if (stage["state"] != store::sweep_state::kRunning) continue;
-      summaries.push_back(fmt::format("{}{} {}/{}", prefix_, text_cell(stage["name"]), finished_trials(stage),
-                                      text_cell(stage["trials"])));
+      if (stage.state != StageState::kRunning) continue;
+      summaries.push_back(
+          fmt::format("{}{} {}/{}", prefix_, stage.name, stage.finished_trials(), stage.trials));
     }
     report_jobs(cluster);
-    for (const Json& notice : cluster["notices"]) tell("Note: " + text_cell(notice));
-    for (const Json& warning : cluster["warnings"])
-      tell_once(prefix_ + dump(Json::array({warning["stage"], warning["flag"]})), describe_warning(warning));
-    if (!cluster["trouble"].is_null())
-      tell((cluster["needs_login"] == true ? "It needs a login; type 'trawl login' in another terminal. "
-                                           : "There is no answer; waiting for one. ") +
-           text_cell(cluster["trouble"]));
+    for (const auto& notice : cluster.notices) tell("Note: " + notice);
+    for (const auto& warning : cluster.warnings)
+      tell_once(prefix_ + dump(Json::array({warning.stage, warning.flag})), describe_warning(warning));
+    if (cluster.trouble)
+      tell((cluster.needs_login ? "It needs a login; type 'trawl login' in another terminal. "
+                                : "There is no answer; waiting for one. ") +
+           *cluster.trouble);
     const auto queued = std::ranges::count_if(
-        cluster["jobs"], [](const Json& job) { return job["state"] == job_state::kQueued; });
+        cluster.jobs, [](const store::JobSummary& job) { return job.state == JobState::kQueued; });
     if (queued > 0) summaries.push_back(counted(queued, "job") + " queued");
   }
   prefix_.clear();
   summary_ = summaries.empty() ? "finishing" : join(summaries);
 }
 
-void Progress::report_stage(const store::Database& database, const Json& status, const Json& cluster,
-                            int index) {
-  const Json& stage = cluster["stages"][index];
-  const std::string key = fmt::format("{} {}", text_cell(cluster["name"]), index);
+void Progress::report_stage(const store::Database& database, const analysis::SweepStatus& status,
+                            const analysis::ClusterStatus& cluster, int index) {
+  const analysis::StageStatus& stage = cluster.stages[index];
+  const std::string key = fmt::format("{} {}", cluster.name, index);
   if (told_.contains(key)) return;
-  const std::int64_t trials = stage["trials"];
-  tell(fmt::format("Stage {}/{}, {} ({}): {}", index + 1, cluster["stages"].size(), text_cell(stage["name"]),
-                   text_cell(stage["mode"]), counted(trials, "trial")));
+  const std::int64_t trials = stage.trials;
+  tell(fmt::format("Stage {}/{}, {} ({}): {}", index + 1, cluster.stages.size(), stage.name, stage.mode,
+                   counted(trials, "trial")));
   if (trials <= kMostTrialsListed) {
-    for (const auto& trial : store::load_outcomes(database, {status["id"], cluster["name"]}, index))
+    for (const auto& trial : store::load_outcomes(database, {status.id, cluster.name}, index))
       tell_once(fmt::format("{} {}", trial.id, trial.run), describe_outcome(trial));
-  } else if (const std::int64_t tenths = 10 * finished_trials(stage) / trials; tenths > 0) {
+  } else if (const std::int64_t tenths = 10 * stage.finished_trials() / trials; tenths > 0) {
     tell_once(fmt::format("{} {}", key, tenths),
-              fmt::format("  {} of {} trials", finished_trials(stage), trials));
+              fmt::format("  {} of {} trials", stage.finished_trials(), trials));
   }
-  if (stage["state"] == store::sweep_state::kRunning || stage["state"] == store::sweep_state::kCancelled)
-    return;
+  if (stage.state == StageState::kRunning || stage.state == StageState::kCancelled) return;
   tell_once(key, fmt::format("  {}: {}",
-                             stage["state"] == "skipped" ? "skipped"
-                             : stage["winners"].empty()  ? "no winner"
-                                                         : "winner",
+                             stage.state == StageState::kSkipped ? "skipped"
+                             : stage.winners.empty()             ? "no winner"
+                                                                 : "winner",
                              describe_stage_result(stage)));
 }
 
-void Progress::report_jobs(const Json& cluster) {
-  for (const Json& job : cluster["jobs"]) {
-    const std::string state = job["state"];
-    const bool is_routine = state == job_state::kRunning || state == job_state::kCompleted ||
-                            state == "submitting" ||
-                            (state == job_state::kQueued && cluster["scheduler"] == spec::kLocalScheduler);
-    if (is_routine || (job["reason"].is_null() && (state == job_state::kQueued || state == "unsent")))
-      continue;
-    const std::string name = job["job_id"].is_null() ? "a job" : "job " + text_cell(job["job_id"]);
-    tell(fmt::format("  {} for {} is {}{}{}", name, text_cell(job["gpu"]), state,
-                     job["reason"].is_null() ? "" : ": ", text_cell(job["reason"])));
+void Progress::report_jobs(const analysis::ClusterStatus& cluster) {
+  for (const store::JobSummary& job : cluster.jobs) {
+    const JobState state = job.state;
+    const bool is_routine = state == JobState::kRunning || state == JobState::kCompleted ||
+                            state == JobState::kSubmitting ||
+                            (state == JobState::kQueued && cluster.scheduler == scheduler::kLocal);
+    if (is_routine || (!job.reason && (state == JobState::kQueued || state == JobState::kUnsent))) continue;
+    const std::string name = job.job_id ? "job " + *job.job_id : "a job";
+    tell(fmt::format("  {} for {} is {}{}{}", name, job.gpu, state, job.reason ? ": " : "",
+                     job.reason.value_or("")));
   }
 }
 

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "orchestrator/store/database.h"
+#include "orchestrator/analysis/results/status.h"
 
 namespace trawl::output {
 
@@ -14,15 +14,16 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  // Reports what is new in `status`, from analysis::sweep_status.
-  void update(const store::Database& database, const Json& status);
+  // Reports what is new in `status`.
+  void update(const store::Database& database, const analysis::SweepStatus& status);
   // Prints it, unless it has been printed before.
   void tell(const std::string& line);
   void redraw(double elapsed);
 
  private:
-  void report_stage(const store::Database& database, const Json& status, const Json& cluster, int index);
-  void report_jobs(const Json& cluster);
+  void report_stage(const store::Database& database, const analysis::SweepStatus& status,
+                    const analysis::ClusterStatus& cluster, int index);
+  void report_jobs(const analysis::ClusterStatus& cluster);
   void tell_once(const std::string& key, const std::string& line);
   void erase_status_line();
 

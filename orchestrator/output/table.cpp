@@ -49,18 +49,16 @@ std::string one_line(std::string_view text) {
 
 std::string text_cell(const Json& value) { return value.is_null() ? "" : one_line(plain_text(value)); }
 
-std::string figure_cell(const Json& value) { return value.is_null() ? "" : format_figure(value); }
+std::string figure_cell(std::optional<double> value) { return value ? format_figure(*value) : ""; }
 
-std::string duration_cell(const Json& seconds) { return seconds.is_null() ? "" : format_duration(seconds); }
+std::string duration_cell(std::optional<double> seconds) { return seconds ? format_duration(*seconds) : ""; }
 
-std::string margin_cell(const Json& rate, const Json& upper_end) {
-  return upper_end.is_null()
-             ? ""
-             : fmt::format("±{:.1f}%", 100 * (upper_end.get<double>() / rate.get<double>() - 1));
+std::string margin_cell(const Rate& rate) {
+  return interval_of(rate) ? fmt::format("±{:.1f}%", 100 * (rate->high() / rate->value - 1)) : "";
 }
 
-std::string configuration_cell(const Json& gpu, const Settings& settings) {
-  return one_line(trim(text_cell(gpu) + " " + describe_settings(settings)));
+std::string configuration_cell(const std::string& gpu, const Settings& settings) {
+  return one_line(trim(gpu + " " + describe_settings(settings)));
 }
 
 }  // namespace trawl::output

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/json.h"
+#include "common/measure/estimate.h"
 #include "common/text/text.h"
 #include "common/trial/settings.h"
 
@@ -23,14 +24,13 @@ class Table {
 // Without line breaks or terminal controls.
 std::string one_line(std::string_view text);
 
-// These give nothing for null.
+// These give nothing for what is unknown.
 std::string text_cell(const Json& value);
-std::string figure_cell(const Json& value);
-std::string duration_cell(const Json& seconds);
+std::string figure_cell(std::optional<double> value);
+std::string duration_cell(std::optional<double> seconds);
 // "±1.2%"
-std::string margin_cell(const Json& rate, const Json& upper_end);
-
+std::string margin_cell(const Rate& rate);
 // "a100 num_workers=8"
-std::string configuration_cell(const Json& gpu, const Settings& settings);
+std::string configuration_cell(const std::string& gpu, const Settings& settings);
 
 }  // namespace trawl::output

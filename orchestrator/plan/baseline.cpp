@@ -7,17 +7,18 @@
 namespace trawl::plan {
 namespace {
 
-bool has_crashed(const store::TrialOutcome& trial) {
-  return trial.ran && (trial.state == trial_state::kFailed || is_one_of(trial_flag::kNoSteps, trial.flags));
+bool has_crashed(const store::Trial& trial) {
+  return trial.ran && (trial.state == TrialState::kFailed || trial.has_flag(trial_flag::kNoSteps));
 }
 
 // No hardware and no setting would mend these. Status 2 is that of a wrong argument.
-bool would_crash_anywhere(const store::TrialOutcome& trial) {
+bool would_crash_anywhere(const store::Trial& trial) {
   static const Strings signs = {
       "ModuleNotFoundError", "ImportError",       "SyntaxError",     "IndentationError", "NameError",
       "with status 2:",      "FileNotFoundError", "with status 126", "with status 127",  "No such file"};
-  return is_one_of(trial_flag::kNoSteps, trial.flags) ||
-         std::ranges::any_of(signs, [&](const std::string& sign) { return contains(trial.cause, sign); });
+  return trial.has_flag(trial_flag::kNoSteps) || std::ranges::any_of(signs, [&](const std::string& sign) {
+           return contains(trial.cause.value_or(""), sign);
+         });
 }
 
 // Otherwise the crash may be due to values that no later stage has.
@@ -40,7 +41,7 @@ store::Records try_baseline_elsewhere(const Context& context, const store::Snaps
   const std::vector<store::OpenedStage> earlier(snapshot.stages.begin(), snapshot.stages.end() - 1);
   const spec::Stage& stage = context.sweep.stages[earlier.size()];
   const auto& outcomes = snapshot.outcomes.value();
-  const auto is_in_doubt = [&](const store::TrialOutcome& trial) {
+  const auto is_in_doubt = [&](const store::Trial& trial) {
     return trial.gpu == outcomes[0].gpu && has_crashed(trial) && !would_crash_anywhere(trial);
   };
   // After a retry, later stages have taken the next numbers.
@@ -60,15 +61,15 @@ store::Records try_baseline_elsewhere(const Context& context, const store::Snaps
           context.record(*trial)};
 }
 
-void judge_baseline(const spec::Stage& stage, const std::vector<store::TrialOutcome>& outcomes,
+void judge_baseline(const spec::Stage& stage, const std::vector<store::Trial>& outcomes,
                     store::StageDecided& decision) {
   if (!stage.baseline || outcomes.empty()) return;
-  decision.program_is_broken = std::ranges::all_of(outcomes, [&](const store::TrialOutcome& trial) {
-    if (is_one_of(trial_flag::kNotRun, trial.flags) || !trial.ran)
-      return trial.state == trial_state::kFailed && std::ranges::any_of(outcomes, has_crashed);
+  decision.program_is_broken = std::ranges::all_of(outcomes, [&](const store::Trial& trial) {
+    if (trial.has_flag(trial_flag::kNotRun) || !trial.ran)
+      return trial.state == TrialState::kFailed && std::ranges::any_of(outcomes, has_crashed);
     return has_crashed(trial) && (runs_starting_values(stage) || would_crash_anywhere(trial));
   });
-  for (const store::TrialOutcome& trial : outcomes) {
+  for (const store::Trial& trial : outcomes) {
     if (runs_starting_values(stage) && has_crashed(trial) && !is_one_of(trial.gpu, decision.crashed_on) &&
         std::ranges::count(decision.winners, trial.gpu, &store::Winner::gpu) == 0)
       decision.crashed_on.push_back(trial.gpu);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orchestrator/plan/context.h"
+#include "orchestrator/store/snapshot.h"
 
 namespace trawl::plan {
 
@@ -10,7 +11,7 @@ namespace trawl::plan {
 store::Records try_baseline_elsewhere(const Context& context, const store::Snapshot& snapshot);
 
 // Fills in `crashed_on` and `program_is_broken`.
-void judge_baseline(const spec::Stage& stage, const std::vector<store::TrialOutcome>& outcomes,
+void judge_baseline(const spec::Stage& stage, const std::vector<store::Trial>& outcomes,
                     store::StageDecided& decision);
 
 }  // namespace trawl::plan

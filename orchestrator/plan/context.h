@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "common/records/journal.h"
 #include "orchestrator/plan/reuse.h"
 #include "orchestrator/store/requests.h"
-#include "orchestrator/store/snapshot.h"
+#include "orchestrator/store/waits.h"
 
 namespace trawl::plan {
 

@@ -37,15 +37,15 @@ Records accept_cancel(const Context& context, const Snapshot& snapshot) {
   if (!context.requests.cancel) return {};
   if (!snapshot.cancelled) return {context.record(store::CancelAccepted{*context.requests.cancel})};
   if (snapshot.unassigned.empty()) return {};
-  return {context.record(store::TrialsAbandoned{ids_of(snapshot.unassigned), trial_state::kCancelled,
+  return {context.record(store::TrialsAbandoned{ids_of(snapshot.unassigned), TrialState::kCancelled,
                                                 "the sweep was cancelled"})};
 }
 
 Records end_jobs(const Context& context, const Snapshot& snapshot) {
   Records records;
   for (const auto& job : snapshot.jobs) {
-    if (!job.left && job.submission == store::submission::kUnsent && should_cancel(snapshot, job)) {
-      records.push_back(context.record(store::JobLeft{job.plan.job, store::job_state::kCancelled}));
+    if (!job.left && job.submission == store::SubmissionState::kUnsent && should_cancel(snapshot, job)) {
+      records.push_back(context.record(store::JobLeft{job.plan.job, store::JobState::kCancelled}));
     }
     std::ranges::move(settle_job(context, job), std::back_inserter(records));
   }
@@ -80,7 +80,7 @@ Records advance_stage(const Context& context, const Snapshot& snapshot) {
     const auto reused = earlier_result(context, trial);
     const auto not_run =
         reused || trial.skip ? std::nullopt : known_failure(context, snapshot.stages, precedents, trial);
-    if (not_run && not_run->state == trial_state::kSkipped) trial.skip = not_run->cause;
+    if (not_run && not_run->state == TrialState::kSkipped) trial.skip = not_run->cause;
     records.push_back(context.record(trial));
     if (reused) records.push_back(context.record(*reused));
     // As a failure, which a retry takes up again.
@@ -97,8 +97,7 @@ Records advance_stage(const Context& context, const Snapshot& snapshot) {
 Records abandon_trials_without_steps(const Context& context, const Snapshot& snapshot) {
   std::map<std::string, store::TrialsAbandoned> by_cause;
   for (const store::TrialPlanned& trial : snapshot.unstarted) {
-    const TrialSetup setup{context.sweep.stages[trial.stage].mode, trial.gpu, trial.params, trial.env,
-                           trial.resources};
+    const TrialSetup setup{trial, context.sweep.stages[trial.stage].mode};
     if (const auto not_run = reason_not_to_run(snapshot.without_steps, setup, {})) {
       by_cause.try_emplace(not_run->cause, store::TrialsAbandoned{{}, not_run->state, not_run->cause})
           .first->second.trials.push_back(trial.trial);
@@ -110,7 +109,7 @@ Records abandon_trials_without_steps(const Context& context, const Snapshot& sna
 }
 
 bool is_handing_back(const store::OpenJob& job) {
-  return job.withdrawn && job.withdrawn->withdrawal == store::withdrawal::kNotNeeded;
+  return job.withdrawn && job.withdrawn->withdrawal == store::Withdrawal::kNotNeeded;
 }
 
 bool is_waiting(const store::OpenJob& job) {
@@ -143,13 +142,13 @@ Records withdraw_waiting_jobs(const Context& context, const Snapshot& snapshot) 
     if (has_waited_too_long(context, snapshot, job)) {
       const double limit = context.sweep.stages[snapshot.stages.size() - 1].max_wait.value_or(0);
       return {context.record(store::JobWithdrawn{
-          job.plan.job, store::withdrawal::kWaitedTooLong,
+          job.plan.job, store::Withdrawal::kWaitedTooLong,
           fmt::format("{} did not come within the max_wait of {}", job.plan.gpu, format_duration(limit))})};
     }
     if (!is_handing_over && std::ranges::any_of(without_work, [&](const auto* idle) {
           return can_stand_in(context, *idle, job);
         })) {
-      return {context.record(store::JobWithdrawn{job.plan.job, store::withdrawal::kNotNeeded,
+      return {context.record(store::JobWithdrawn{job.plan.job, store::Withdrawal::kNotNeeded,
                                                  "a job that was already running took its trials"})};
     }
   }
@@ -172,29 +171,29 @@ Records finish(const Context& context, const Snapshot& snapshot) {
   const bool complete = has_no_more_stages(context, snapshot);
   if (!snapshot.jobs.empty() || (!complete && !snapshot.cancelled)) return {};
   if (snapshot.cancelled)
-    return {context.record(store::ClusterFinished{store::sweep_state::kCancelled, "it was cancelled"})};
+    return {context.record(store::ClusterFinished{store::SweepState::kCancelled, "it was cancelled"})};
   for (std::size_t i = snapshot.stages.size(); i-- > 0;) {
     const auto& decision = snapshot.stages[i].decision;
     if (!decision || !lacks_winner(snapshot.stages[i])) continue;
     const std::string& name = context.sweep.stages[i].name;
     if (decision->jobs_failed) {
       return {context.record(store::ClusterFinished{
-          store::sweep_state::kPaused,
+          store::SweepState::kPaused,
           fmt::format("every job of stage '{}' failed; {}. If the cause is in the sweep or site file, "
                       "correct it and submit again. Otherwise mend it and type: trawl resume {}",
                       name, decision->note, context.sweep.id)})};
     }
     if (decision->program_is_broken) {
       return {context.record(store::ClusterFinished{
-          store::sweep_state::kFailed,
+          store::SweepState::kFailed,
           fmt::format(
               "the baseline failed, so the sweep stops; {}. After a fix to the program, type: trawl retry {}",
               decision->note, context.sweep.id)})};
     }
     return {context.record(store::ClusterFinished{
-        store::sweep_state::kFailed, fmt::format("stage '{}' has no winner; {}", name, decision->note)})};
+        store::SweepState::kFailed, fmt::format("stage '{}' has no winner; {}", name, decision->note)})};
   }
-  return {context.record(store::ClusterFinished{store::sweep_state::kDone})};
+  return {context.record(store::ClusterFinished{store::SweepState::kDone})};
 }
 
 }  // namespace
@@ -217,7 +216,7 @@ Json accept_retry(const Context& context, const Snapshot& snapshot,
     const auto& decision = snapshot.stages[trial.stage].decision;
     const bool wanted = scope == store::kPausedStages
                             ? decision && decision->jobs_failed
-                            : scope == store::kFailedAndCancelled || trial.state != trial_state::kCancelled;
+                            : scope == store::kFailedAndCancelled || trial.state != TrialState::kCancelled;
     if (wanted && !snapshot.cancelled)
       accepted.trials[trial.id] = fmt::format("{}: {}", trial.state, trial.cause);
   }
@@ -225,7 +224,7 @@ Json accept_retry(const Context& context, const Snapshot& snapshot,
 }
 
 bool should_cancel(const Snapshot& snapshot, const store::OpenJob& job) {
-  if (job.left || job.departure == departure::kQueueClosed) return false;
+  if (job.left || job.departure == Departure::kQueueClosed) return false;
   if (job.withdrawn) return true;
   // A running job leaves by itself when it finds its queue closed.
   return (snapshot.cancelled && !(job.closed && job.is_working())) || (job.closed && !job.runner_started);

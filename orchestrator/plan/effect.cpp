@@ -31,17 +31,18 @@ Json used_value(const Json& used, const std::string& name) {
 }
 
 // Equal for results that differ in nothing else that could change the value used.
-std::string circumstances(Json params, const Json& env, const Resources& resources, const std::string& name) {
+std::string circumstances(const TrialConfig& config, const std::string& name) {
+  Json params = config.params;
   for (const auto& knob : kLoaderKnobs) {
-    const bool sizes_batch = knob == kBatchSize || knob == kBatchScale;
-    if (!sizes_batch || name == kGlobalBatchSize || name == kNumWorkers) params.erase(knob);
+    if (!sizes_batch(knob) || name == kGlobalBatchSize || name == kNumWorkers) params.erase(knob);
   }
   params.erase(name);
-  return dump(Json{params, env, resources.ranks(), name == kNumWorkers ? resources.cpus : 0});
+  return dump(
+      Json{params, config.env, config.resources.ranks(), name == kNumWorkers ? config.resources.cpus : 0});
 }
 
-std::optional<std::string> find_no_effect(const store::TrialOutcome& trial, const std::string& name,
-                                          double planned, const std::vector<Witness>& others) {
+std::optional<std::string> find_no_effect(const store::Trial& trial, const std::string& name, double planned,
+                                          const std::vector<Witness>& others) {
   const std::string setting = describe_setting(name, trial.params.value(name, Json()));
   if (const Json used = used_value(trial.used, name); used.is_number()) {
     const auto samples = figure_in(trial.measurements, kStepSamplesMetric);
@@ -59,7 +60,7 @@ std::optional<std::string> find_no_effect(const store::TrialOutcome& trial, cons
   if (is_one_of(name, trial.facts.unreceived)) return setting + " never reached the program";
   const auto took_as_long = [&](const Witness& other) {
     return other.gpu == trial.gpu && other.planned < planned && other.samples_per_s &&
-           planned / trial.samples_per_s.value_or(1) < kClearlyLonger * other.planned / *other.samples_per_s;
+           planned / value_of(trial.rate).value_or(1) < kClearlyLonger * other.planned / *other.samples_per_s;
   };
   if (std::ranges::none_of(others, took_as_long)) return std::nullopt;
   return fmt::format(
@@ -68,21 +69,19 @@ std::optional<std::string> find_no_effect(const store::TrialOutcome& trial, cons
       setting);
 }
 
-bool is_in_question(const store::TrialOutcome& trial, const std::string& name) {
+bool is_in_question(const store::Trial& trial, const std::string& name) {
   const auto planned = planned_value(trial.params, name);
-  if (trial.state != trial_state::kDone || !planned) return false;
+  if (trial.state != TrialState::kDone || !planned) return false;
   if (const Json used = used_value(trial.used, name); used.is_number())
     return name == kBatchScale ? *planned != 1 : used != *planned;
-  return (name == kBatchSize || name == kGlobalBatchSize) &&
-         is_one_of(trial_flag::kBatchAssumed, trial.flags);
+  return (name == kBatchSize || name == kGlobalBatchSize) && trial.has_flag(trial_flag::kBatchAssumed);
 }
 
 }  // namespace
 
-std::vector<store::TrialOutcome> skip_ineffective(const spec::Sweep& sweep,
-                                                  const std::vector<store::OpenedStage>& stages,
-                                                  std::size_t number,
-                                                  std::vector<store::TrialOutcome> outcomes) {
+std::vector<store::Trial> skip_ineffective(const spec::Sweep& sweep,
+                                           const std::vector<store::OpenedStage>& stages, std::size_t number,
+                                           std::vector<store::Trial> outcomes) {
   // The standard protocol may have come to sweep sizes in place of scales.
   Strings names = sweep.stages[number].space.names();
   if (is_one_of(kBatchScale, names) && !outcomes.empty() && !outcomes[0].swept.contains(kBatchScale))
@@ -92,26 +91,25 @@ std::vector<store::TrialOutcome> skip_ineffective(const spec::Sweep& sweep,
       continue;
     std::map<std::string, std::vector<Witness>> witnesses;
     const auto add = [&](const auto& result, std::optional<double> samples_per_step) {
-      const auto planned = result.params.is_object() ? planned_value(result.params, name) : std::nullopt;
+      const auto planned = planned_value(result.params, name);
       if (!planned) return;
-      witnesses[circumstances(result.params, result.env, result.resources, name)].push_back(
-          {*planned, used_value(result.used, name), samples_per_step, result.gpu, result.samples_per_s});
+      witnesses[circumstances(result, name)].push_back(
+          {*planned, used_value(result.used, name), samples_per_step, result.gpu, value_of(result.rate)});
     };
-    for (const store::TrialOutcome& trial : outcomes) {
-      if (trial.state == trial_state::kDone) add(trial, figure_in(trial.measurements, kStepSamplesMetric));
+    for (const store::Trial& trial : outcomes) {
+      if (trial.state == TrialState::kDone) add(trial, figure_in(trial.measurements, kStepSamplesMetric));
     }
     for (std::size_t i = 0; i < std::min(number, stages.size()); ++i) {
       const auto& decision = stages[i].decision;
       if (!decision || sweep.stages[i].mode != sweep.stages[number].mode) continue;
       for (const store::Winner& winner : decision->winners) add(winner, winner.samples_per_step);
     }
-    for (store::TrialOutcome& trial : outcomes) {
+    for (store::Trial& trial : outcomes) {
       if (!is_in_question(trial, name)) continue;
-      const auto cause =
-          find_no_effect(trial, name, planned_value(trial.params, name).value_or(0),
-                         witnesses[circumstances(trial.params, trial.env, trial.resources, name)]);
+      const auto cause = find_no_effect(trial, name, planned_value(trial.params, name).value_or(0),
+                                        witnesses[circumstances(trial, name)]);
       if (!cause) continue;
-      trial.state = trial_state::kSkipped;
+      trial.state = TrialState::kSkipped;
       trial.cause = *cause;
       trial.flags.emplace_back(trial_flag::kNoEffect);
     }

@@ -2,6 +2,7 @@
 
 #include "common/protocol.h"
 #include "common/text/units.h"
+#include "common/trial/memory.h"
 #include "orchestrator/plan/fit.h"
 #include "orchestrator/spec/site/allocation.h"
 #include "orchestrator/spec/sweep/configurations.h"
@@ -41,8 +42,8 @@ std::optional<std::string> lack_of_gpu_memory(const Context& context, const std:
                                               const store::TrialPlanned& trial) {
   const spec::GpuType* type = context.site().find_gpu(trial.gpu);
   const auto trains = [&](std::size_t stage) {
-    const std::string& mode = context.sweep.stages[stage].mode;
-    return mode == protocol::kTrainMode || mode == protocol::kSyntheticMode;
+    const Mode mode = context.sweep.stages[stage].mode;
+    return mode == Mode::kTrain || mode == Mode::kSynthetic;
   };
   if (type == nullptr || !type->memory || !trains(earlier.size()) || trial.blank != 0) return std::nullopt;
   for (std::size_t i = 0; i < earlier.size(); ++i) {
@@ -50,8 +51,8 @@ std::optional<std::string> lack_of_gpu_memory(const Context& context, const std:
     if (!decision || !trains(i)) continue;
     for (const store::Winner& known : decision->winners) {
       if (known.gpu_memory <= static_cast<double>(*type->memory) || known.gpu == trial.gpu ||
-          known.env != trial.env || known.resources.gpus() < trial.resources.gpus() ||
-          !needs_as_much_memory(trial.params, known.params))
+          known.resources.gpus() < trial.resources.gpus() ||
+          !needs_as_much_memory(trial, known, Memory::kGpu))
         continue;
       return fmt::format("{} has {} of memory, and this needed {} on {}", trial.gpu,
                          format_bytes(*type->memory),
@@ -89,18 +90,19 @@ void for_each_configuration_on(const Context& context, const std::vector<OpenedS
   const Settings largest = stage.adaptive ? largest_swept_resources(stage, settings) : Settings();
   const bool sweeps_only_params = std::ranges::all_of(stage.space.names(), is_parameter);
 
-  store::TrialPlanned trial{
-      .stage = static_cast<int>(earlier.size()), .gpu = gpu, .blank = stage.adaptive ? 1 : 0};
+  store::TrialPlanned trial{.stage = static_cast<int>(earlier.size()), .blank = stage.adaptive ? 1 : 0};
+  trial.gpu = gpu;
+  bool is_first = true;
   // An adaptive search gets as many trials as a random one would draw, but none of their values.
   spec::for_each_configuration(stage, gpu, Settings(settings), [&](const Settings& swept) {
     trial.swept = stage.adaptive ? Settings::object() : swept;
-    if (sweeps_only_params && !trial.params.is_null()) {
+    if (!std::exchange(is_first, false) && sweeps_only_params) {
       trial.params.update(trial.swept);
     } else {
       settings.update(stage.adaptive ? largest : swept);
       trial.params = section(settings);
       trial.resources = resources_in(settings, gpu);
-      trial.env = section(settings, kEnvPrefix);
+      trial.env = section(settings, kEnvPrefix).get<Environment>();
       trial.timeout = trial_timeout(stage, settings);
       if (divides_cpus) trial.resources.cpus = std::max(1, trial.resources.cpus / trial.resources.ranks());
     }

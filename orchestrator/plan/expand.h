@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orchestrator/plan/context.h"
+#include "orchestrator/store/queries.h"
 
 namespace trawl::plan {
 

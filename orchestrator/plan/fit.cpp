@@ -10,7 +10,7 @@ namespace {
 // A trial that failed may have done so before it came to read its parameters.
 std::optional<Precedent> first_look(const std::vector<store::OpenedStage>& earlier) {
   const Precedents precedents = precedents_of(earlier);
-  auto found = std::ranges::find(precedents, trial_state::kDone, &Precedent::state);
+  auto found = std::ranges::find(precedents, TrialState::kDone, &Precedent::state);
   if (found == precedents.end())
     found = std::ranges::find_if(precedents, [](const auto& one) { return one.facts.read_params == true; });
   return found == precedents.end() ? std::nullopt : std::optional(*found);
@@ -64,7 +64,7 @@ std::optional<std::string> why_it_cannot_be_set(const spec::Cluster& cluster, co
 
 std::optional<std::string> why_it_cannot_apply(const spec::Cluster& cluster, const spec::Stage& stage,
                                                const ProgramFacts& facts) {
-  std::optional<std::string> reason = facts.why_unsupported(stage.mode);
+  std::optional<std::string> reason = facts.why_unsupported(name_of(stage.mode));
   if (reason) return reason;
   for (const auto& name : stage.space.names()) {
     reason = why_it_cannot_be_set(cluster, stage, facts, name);
@@ -117,11 +117,11 @@ std::optional<NotRun> known_failure(const Context& context, const std::vector<st
                                     const Precedents& precedents, const store::TrialPlanned& trial) {
   if (precedents.empty()) return std::nullopt;
   if (baseline_that_crashed_on(earlier, trial.gpu) != nullptr)
-    return NotRun{trial_state::kSkipped, "it was not run, since the baseline failed on " + trial.gpu};
+    return NotRun{TrialState::kSkipped, "it was not run, since the baseline failed on " + trial.gpu};
   // The runner has yet to choose its values.
   if (trial.blank != 0) return std::nullopt;
   const spec::Stage& stage = context.sweep.stages[trial.stage];
-  const TrialSetup setup{stage.mode, trial.gpu, trial.params, trial.env, trial.resources};
+  const TrialSetup setup{trial, stage.mode};
   return reason_not_to_run(precedents, setup,
                            reporter_knobs(context.cluster().workload.reporter, setup,
                                           spec::placeholders_of(context.cluster(), stage), precedents));

@@ -27,7 +27,7 @@ Forecaster::Forecaster(const spec::Sweep& sweep, const spec::Site& site, const s
       waits_(&waits),
       gpu_(measured.gpu),
       needs_(measured.resources),
-      samples_per_s_(measured.samples_per_s.value_or(0)) {
+      samples_per_s_(value_of(measured.rate).value_or(0)) {
   std::vector<double> stagings;
   for (const store::Wait& wait : waits) {
     if (wait.sweep != sweep.id || wait.cluster != site.name) continue;
@@ -93,7 +93,7 @@ std::optional<double> samples_of_work(const spec::Work& work, const std::vector<
 
 double samples_of_a_day(const std::vector<store::Winner>& measured) {
   double fastest = 0;
-  for (const store::Winner& one : measured) fastest = std::max(fastest, one.samples_per_s.value_or(0));
+  for (const store::Winner& one : measured) fastest = std::max(fastest, value_of(one.rate).value_or(0));
   return kDay * fastest;
 }
 

@@ -5,7 +5,7 @@
 namespace trawl::plan {
 namespace {
 
-namespace job_state = store::job_state;
+using store::JobState;
 
 struct Settlement {
   store::TrialsAbandoned abandoned;
@@ -14,29 +14,29 @@ struct Settlement {
 };
 
 bool results_may_follow(const Context& context, const store::OpenJob& job, const store::JobLeft& left) {
-  const bool never_ran = job.submission != store::submission::kAccepted ||
+  const bool never_ran = job.submission != store::SubmissionState::kAccepted ||
                          (!job.runner_started && !job.observed.empty() && !job.observed.back().started &&
-                          left.outcome == job_state::kCancelled);
+                          left.outcome == JobState::kCancelled);
   return context.files_can_lag && job.has_open_trials && !job.departure && !never_ran &&
          context.now < job.left_time + context.site().settle_time;
 }
 
 // A site that gives notice sends SIGTERM first, and the runner then leaves in good order.
 bool was_preempted(const store::OpenJob& job, const store::JobLeft& left) {
-  return left.outcome == job_state::kPreempted ||
-         (left.outcome == job_state::kCompleted && job.departure == departure::kSignal);
+  return left.outcome == JobState::kPreempted ||
+         (left.outcome == JobState::kCompleted && job.departure == Departure::kSignal);
 }
 
 const char* failure_kind_of(const store::OpenJob& job, const store::JobLeft& left) {
-  if (left.outcome == job_state::kTimeout) return spec::failure_kind::kWalltime;
-  const bool vanished_at_work = left.outcome == job_state::kLost && job.runner_started;
-  return left.outcome == job_state::kNodeFailure || vanished_at_work ? spec::failure_kind::kNodeFailure
-                                                                     : spec::failure_kind::kJobFailure;
+  if (left.outcome == JobState::kTimeout) return spec::failure_kind::kWalltime;
+  const bool vanished_at_work = left.outcome == JobState::kLost && job.runner_started;
+  return left.outcome == JobState::kNodeFailure || vanished_at_work ? spec::failure_kind::kNodeFailure
+                                                                    : spec::failure_kind::kJobFailure;
 }
 
 std::vector<store::OpenTrial> suspects(const store::OpenJob& job) {
   const auto running = std::ranges::find(job.open_trials, job.running_trial, &store::OpenTrial::id);
-  if (running != job.open_trials.end() && job.departure != departure::kWalltime) return {*running};
+  if (running != job.open_trials.end() && job.departure != Departure::kWalltime) return {*running};
   // Otherwise a job that cannot even start its first trial would be submitted for ever.
   return job.has_results ? std::vector<store::OpenTrial>{} : job.open_trials;
 }
@@ -44,7 +44,7 @@ std::vector<store::OpenTrial> suspects(const store::OpenJob& job) {
 Settlement after_failure(const Context& context, const store::OpenJob& job, const store::JobLeft& left) {
   Settlement settlement{.failure_kind = failure_kind_of(job, left)};
   const int allowance = context.sweep.retries.at(settlement.failure_kind);
-  settlement.abandoned.state = trial_state::kFailed;
+  settlement.abandoned.state = TrialState::kFailed;
   settlement.abandoned.cause =
       fmt::format("{} ended before it had a result ({}{}{})", counted(allowance + 1, "job"), left.outcome,
                   left.detail.empty() ? "" : ": ", left.detail);
@@ -62,27 +62,27 @@ Settlement after_refusal(const store::OpenJob& job, const std::string& reason) {
                           [&](const auto& trial) { return trial.resources != trials[0].resources; })) {
     return {.blamed = ids_of(trials), .failure_kind = kRefusedTogether};
   }
-  return {{ids_of(trials), trial_state::kFailed, "its job was rejected: " + reason}};
+  return {{ids_of(trials), TrialState::kFailed, "its job was rejected: " + reason}};
 }
 
 Settlement settlement_of(const Context& context, const store::OpenJob& job, const store::JobLeft& left) {
   const auto cancel_all = [&](const std::string& cause) {
-    return Settlement{{ids_of(job.open_trials), trial_state::kCancelled, cause}};
+    return Settlement{{ids_of(job.open_trials), TrialState::kCancelled, cause}};
   };
   if (context.requests.cancel) return cancel_all("the sweep was cancelled");
   if (const auto& withdrawn = job.withdrawn) {
-    if (withdrawn->withdrawal == store::withdrawal::kHopeless)
+    if (withdrawn->withdrawal == store::Withdrawal::kHopeless)
       return after_refusal(job, withdrawn->withdrawal_detail);
-    return withdrawn->withdrawal == store::withdrawal::kWaitedTooLong
+    return withdrawn->withdrawal == store::Withdrawal::kWaitedTooLong
                ? cancel_all(withdrawn->withdrawal_detail)
                : Settlement{.blamed = ids_of(job.open_trials), .failure_kind = kHandedBack};
   }
-  if (left.outcome == job_state::kCancelled) return cancel_all("its job was cancelled");
-  if (left.outcome == job_state::kRejected) return after_refusal(job, left.detail);
-  // Slurm gives a whole job this outcome for one trial that was killed, even if the runner went on.
-  if (left.outcome == job_state::kOutOfMemory && job.running_trial && job.departure != departure::kWalltime) {
+  if (left.outcome == JobState::kCancelled) return cancel_all("its job was cancelled");
+  if (left.outcome == JobState::kRejected) return after_refusal(job, left.detail);
+  // A scheduler may give a whole job this outcome for one trial that was killed, even if the runner went on.
+  if (left.outcome == JobState::kOutOfMemory && job.running_trial && job.departure != Departure::kWalltime) {
     return {{{*job.running_trial},
-             trial_state::kOutOfMemory,
+             TrialState::kOutOfMemory,
              "the scheduler ended its job for lack of memory; raise resources.mem"}};
   }
   return was_preempted(job, left) ? Settlement{} : after_failure(context, job, left);

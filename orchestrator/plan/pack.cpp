@@ -165,7 +165,7 @@ class Packer {
     if (!budget || allocation.gpu_count == 0) return std::nullopt;
     double left = *budget - snapshot_.gpu_seconds_spent;
     for (const auto& job : snapshot_.jobs) left -= job.plan.gpu_count * job.plan.walltime.value_or(0);
-    const double unit = spec::walltime_unit(context_.site());
+    const double unit = context_.site().traits().walltime_unit;
     const auto whole = [&](double seconds) {
       return std::floor(seconds / allocation.gpu_count / unit) * unit;
     };
@@ -180,7 +180,7 @@ class Packer {
       allocation = spec::allocate(context_.site(), group.gpu, group.needs, wanted);
     } catch (const BadInput& error) {
       // Winning values can add up to a size that no single stage asked for.
-      return abandon(trials, trial_state::kFailed, error.what());
+      return abandon(trials, TrialState::kFailed, error.what());
     }
     std::optional<double> walltime = allocation.max_time;
     if (!context_.site().is_local())
@@ -191,7 +191,7 @@ class Packer {
         // A job that is still there may hand time back.
         const bool more_may_come =
             std::ranges::any_of(snapshot_.jobs, [](const auto& job) { return job.plan.gpu_count > 0; });
-        if (!more_may_come) abandon(trials, trial_state::kCancelled, kBudgetSpent);
+        if (!more_may_come) abandon(trials, TrialState::kCancelled, kBudgetSpent);
         return;
       }
       walltime = std::min(*affordable, walltime.value_or(HUGE_VAL));
@@ -207,7 +207,7 @@ class Packer {
     records_.push_back(context_.record(store::WorkAssigned{job, item, stage, ids_of(trials)}));
   }
 
-  void abandon(const Trials& trials, const std::string& state, const std::string& cause) {
+  void abandon(const Trials& trials, TrialState state, const std::string& cause) {
     records_.push_back(context_.record(store::TrialsAbandoned{ids_of(trials), state, cause}));
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orchestrator/plan/context.h"
+#include "orchestrator/store/snapshot.h"
 
 namespace trawl::plan {
 

@@ -8,21 +8,21 @@
 namespace trawl::plan {
 namespace {
 
-using Outcomes = std::vector<store::TrialOutcome>;
+using Outcomes = std::vector<store::Trial>;
 
 constexpr std::size_t kMostNamesNoted = 10;
 
 void note_skipped_trials(const spec::Stage& stage, const Outcomes& outcomes, Strings& notes) {
-  const auto first = std::ranges::find(outcomes, trial_state::kSkipped, &store::TrialOutcome::state);
+  const auto first = std::ranges::find(outcomes, TrialState::kSkipped, &store::Trial::state);
   if (first == outcomes.end()) return;
-  const auto count = std::ranges::count(outcomes, trial_state::kSkipped, &store::TrialOutcome::state);
+  const auto count = std::ranges::count(outcomes, TrialState::kSkipped, &store::Trial::state);
   notes.push_back(fmt::format("Stage '{}' left out {} of {}{} on {}: {}.", stage.name, count,
                               counted(outcomes.size(), "trial"), count > 1 ? ", the first" : ",", first->gpu,
-                              first->cause));
+                              first->cause.value_or("")));
 }
 
 void note_divergence(const spec::Stage& stage, const Outcomes& outcomes, Strings& notes) {
-  const auto has_diverged = [](const auto& trial) { return is_one_of(trial_flag::kDiverged, trial.flags); };
+  const auto has_diverged = [](const auto& trial) { return trial.has_flag(trial_flag::kDiverged); };
   const auto first = std::ranges::find_if(outcomes, has_diverged);
   if (first == outcomes.end()) return;
   notes.push_back(fmt::format("In stage '{}', the loss diverged in {}, which cannot win ({}).", stage.name,
@@ -33,10 +33,9 @@ void note_divergence(const spec::Stage& stage, const Outcomes& outcomes, Strings
 void note_failed_baseline(const Outcomes& outcomes, const store::StageDecided& decision, Strings& notes) {
   std::set<std::string> told;
   for (const store::Winner& winner : decision.winners) told.insert(winner.gpu);
-  for (const store::TrialOutcome& trial : outcomes) {
-    if (trial.ran && trial.state != trial_state::kSkipped && !trial.cause.empty() &&
-        told.insert(trial.gpu).second)
-      notes.push_back(fmt::format("The baseline failed on {}: {}.", trial.gpu, trial.cause));
+  for (const store::Trial& trial : outcomes) {
+    if (trial.ran && trial.state != TrialState::kSkipped && trial.cause && told.insert(trial.gpu).second)
+      notes.push_back(fmt::format("The baseline failed on {}: {}.", trial.gpu, *trial.cause));
   }
 }
 
@@ -44,8 +43,8 @@ void note_failed_baseline(const Outcomes& outcomes, const store::StageDecided& d
 void note_unreceived(const spec::Cluster& cluster, const spec::Stage& stage, const Outcomes& outcomes,
                      Strings& notes) {
   std::optional<Strings> names;
-  for (const store::TrialOutcome& trial : outcomes) {
-    if (trial.state != trial_state::kDone) continue;
+  for (const store::Trial& trial : outcomes) {
+    if (trial.state != TrialState::kDone) continue;
     if (!names) names = trial.facts.unreceived;
     std::erase_if(*names, [&](const std::string& name) { return !is_one_of(name, trial.facts.unreceived); });
   }

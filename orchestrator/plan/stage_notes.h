@@ -2,11 +2,12 @@
 #pragma once
 
 #include "orchestrator/plan/context.h"
+#include "orchestrator/store/trials.h"
 
 namespace trawl::plan {
 
 // Whole sentences: what was skipped, where a baseline failed, and which parameters reached nothing.
-Strings notes_on_stage(const Context& context, const std::vector<store::TrialOutcome>& outcomes,
+Strings notes_on_stage(const Context& context, const std::vector<store::Trial>& outcomes,
                        const store::StageDecided& decision);
 
 }  // namespace trawl::plan

@@ -1,9 +1,7 @@
 #include "orchestrator/plan/winners.h"
 
-#include <boost/math/statistics/univariate_statistics.hpp>
 #include <cmath>
 
-#include "common/protocol.h"
 #include "common/text/output_pattern.h"
 #include "common/trial/flags.h"
 #include "orchestrator/plan/baseline.h"
@@ -16,60 +14,18 @@
 namespace trawl::plan {
 namespace {
 
-using store::TrialOutcome;
+using store::Trial;
 using store::Winner;
-using Repeats = std::vector<const TrialOutcome*>;
 
 constexpr std::size_t kMostTiesNamed = 20;
-
-// In sorted order, so that rounding does not depend on the order of reading.
-std::vector<double> sorted_values(const Repeats& repeats, const std::string& metric) {
-  std::vector<double> values;
-  for (const TrialOutcome* trial : repeats) {
-    if (const auto value = trial->figures().of(metric)) values.push_back(*value);
-  }
-  std::ranges::sort(values);
-  return values;
-}
-
-Winner summarise(Repeats repeats, const Objective& objective) {
-  std::ranges::sort(repeats, {}, [&](const TrialOutcome* trial) {
-    return std::pair(trial->figures().of(objective.metric), trial->id);
-  });
-  const TrialOutcome& middle = *repeats[(repeats.size() - 1) / 2];
-  const std::vector<double> rates = sorted_values(repeats, kRateMetric);
-  // An allocator keeps more than it needs where there is room.
-  const auto allocated = middle.figures().of("cuda.allocated_peak");
-  Winner candidate{
-      .gpu = middle.gpu,
-      .trial = middle.id,
-      .chosen = middle.swept,
-      .resources = middle.resources,
-      .workers = workers_in(middle.params),
-      .figure = boost::math::statistics::mean(sorted_values(repeats, objective.metric)),
-      .samples_per_s = rates.empty() ? std::nullopt : std::optional(boost::math::statistics::mean(rates)),
-      .ci_low = middle.ci_low,
-      .ci_high = middle.ci_high,
-      .repeats = static_cast<int>(repeats.size()),
-      .epoch_samples = middle.figures().of("epoch_samples"),
-      .gpu_memory = allocated ? allocated : middle.figures().of(kGpuMemoryMetric),
-      .params = middle.params,
-      .env = middle.env,
-      .used = middle.used,
-      .samples_per_step = middle.figures().of(kStepSamplesMetric)};
-  if (const auto margin = mean_margin(rates)) {
-    candidate.ci_low = std::max(0.0, candidate.samples_per_s.value_or(0) - *margin);
-    candidate.ci_high = candidate.samples_per_s.value_or(0) + *margin;
-  }
-  return candidate;
-}
 
 // Within the tolerance of the best, or with an interval that meets the winner's.
 void name_ties(Winner& winner, std::vector<Winner> rivals, const spec::Stage& stage) {
   const auto score = [&](const Winner& candidate) { return stage.objective.score(candidate.figure); };
   std::ranges::sort(rivals, {}, [&](const Winner& rival) { return std::pair(-score(rival), rival.trial); });
   for (const Winner& rival : rivals) {
-    const bool overlaps = stage.objective.seeks_speed() && winner.ci_low && rival.ci_high >= winner.ci_low;
+    const bool overlaps = stage.objective.seeks_speed() && interval_of(winner.rate) &&
+                          interval_of(rival.rate) && rival.rate->high() >= winner.rate->low();
     if (rival.trial == winner.trial ||
         !(overlaps || is_within_tolerance(score(rival), score(rivals[0]), stage.tolerance)))
       continue;
@@ -78,25 +34,23 @@ void name_ties(Winner& winner, std::vector<Winner> rivals, const spec::Stage& st
   }
 }
 
-bool are_all_skipped(const std::vector<TrialOutcome>& outcomes) {
+bool are_all_skipped(const std::vector<Trial>& outcomes) {
   return std::ranges::all_of(outcomes,
-                             [](const TrialOutcome& trial) { return trial.state == trial_state::kSkipped; });
+                             [](const Trial& trial) { return trial.state == TrialState::kSkipped; });
 }
 
-std::string explain_no_winner(const spec::Stage& stage, const std::vector<TrialOutcome>& outcomes) {
+std::string explain_no_winner(const spec::Stage& stage, const std::vector<Trial>& outcomes) {
   // The trials that were not run for it would outnumber it.
-  for (const TrialOutcome& trial : outcomes) {
-    const bool rules_out_others =
-        is_one_of(trial_flag::kNoSteps, trial.flags) ||
-        (is_one_of(trial_flag::kNeedsGpu, trial.flags) && are_all_skipped(outcomes));
-    if (rules_out_others) return trial.cause;
+  for (const Trial& trial : outcomes) {
+    const bool rules_out_others = trial.has_flag(trial_flag::kNoSteps) ||
+                                  (trial.has_flag(trial_flag::kNeedsGpu) && are_all_skipped(outcomes));
+    if (rules_out_others) return trial.cause.value_or("");
   }
   std::map<std::string, int> causes;
-  for (const TrialOutcome& trial : outcomes) {
-    ++causes[trial.state == trial_state::kDone ? trial.figures()
-                                                     .disqualification(stage.objective)
-                                                     .value_or("another repeat did not qualify")
-                                               : trial.cause];
+  for (const Trial& trial : outcomes) {
+    ++causes[trial.state == TrialState::kDone
+                 ? stage.objective.disqualification(trial, trial).value_or("another repeat did not qualify")
+                 : trial.cause.value_or("")];
   }
   const auto& [cause, count] =
       *std::ranges::max_element(causes, {}, [](const auto& entry) { return entry.second; });
@@ -105,7 +59,7 @@ std::string explain_no_winner(const spec::Stage& stage, const std::vector<TrialO
 
 // Puts the winners in the order in which they would finish the real job.
 void rank_by_time_to_finish(const Context& context, const store::Snapshot& snapshot,
-                            const std::vector<TrialOutcome>& outcomes, store::StageDecided& decision) {
+                            const std::vector<Trial>& outcomes, store::StageDecided& decision) {
   auto& winners = decision.winners;
   const auto given = samples_of_work(context.sweep.work, winners);
   const double samples = given.value_or(samples_of_a_day(winners));
@@ -117,8 +71,7 @@ void rank_by_time_to_finish(const Context& context, const store::Snapshot& snaps
   const store::Waits waits = store::combine_waits(snapshot.waits, context.other_waits);
   std::map<std::string, double> totals;
   for (const Winner& winner : winners) {
-    const Measurements& measurements =
-        std::ranges::find(outcomes, winner.trial, &TrialOutcome::id)->measurements;
+    const Measurements& measurements = std::ranges::find(outcomes, winner.trial, &Trial::id)->measurements;
     totals[winner.gpu] =
         Forecaster(context.sweep, context.site(), winner, measurements, waits).forecast(samples).total_s();
   }
@@ -132,14 +85,14 @@ void rank_by_time_to_finish(const Context& context, const store::Snapshot& snaps
 
 // Without a stage that trains, the sweep would end as done with nothing measured.
 bool can_be_passed_over(const Context& context, const std::vector<store::OpenedStage>& earlier,
-                        const std::vector<TrialOutcome>& outcomes) {
+                        const std::vector<Trial>& outcomes) {
   if (!are_all_skipped(outcomes)) return false;
-  if (context.sweep.stages[earlier.size()].mode != protocol::kTrainMode) return true;
-  const bool had_no_effect = std::ranges::all_of(
-      outcomes, [](const TrialOutcome& trial) { return is_one_of(trial_flag::kNoEffect, trial.flags); });
+  if (context.sweep.stages[earlier.size()].mode != Mode::kTrain) return true;
+  const bool had_no_effect =
+      std::ranges::all_of(outcomes, [](const Trial& trial) { return trial.has_flag(trial_flag::kNoEffect); });
   for (std::size_t i = 0; i < earlier.size(); ++i) {
     const auto& decision = earlier[i].decision;
-    if (context.sweep.stages[i].mode == protocol::kTrainMode && decision && !decision->winners.empty())
+    if (context.sweep.stages[i].mode == Mode::kTrain && decision && !decision->winners.empty())
       return context.cluster().fits_protocol || had_no_effect;
   }
   return false;
@@ -158,30 +111,31 @@ void explain_empty_stage(const Context& context, const std::vector<store::Opened
 void keep_contenders(std::vector<Winner>& candidates, const spec::Stage& stage) {
   keep_leanest_of_the_best(
       candidates, stage.tolerance, [&](const Winner& one) { return stage.objective.score(one.figure); },
-      [](const Winner& one) { return cost_of(one.resources, one.workers); });
+      [](const Winner& one) { return cost_of(one); });
 }
 
-std::vector<Winner> qualified_configurations(const spec::Stage& stage,
-                                             const std::vector<TrialOutcome>& outcomes) {
-  std::map<std::int64_t, Repeats> configurations;
-  for (const TrialOutcome& trial : outcomes) configurations[trial.configuration].push_back(&trial);
-  std::vector<Winner> qualified;
-  for (auto& [number, repeats] : configurations) {
-    // A configuration that only sometimes fits, or sometimes diverges, is not one to recommend.
-    const bool unfit = std::ranges::any_of(repeats, [&](const TrialOutcome* trial) {
-      return trial->state == trial_state::kOutOfMemory || is_one_of(trial_flag::kDiverged, trial->flags) ||
-             (trial->state == trial_state::kDone && trial->figures().disqualification(stage.objective));
-    });
-    std::erase_if(repeats, [](const TrialOutcome* trial) { return trial->state != trial_state::kDone; });
-    if (!unfit && !repeats.empty()) qualified.push_back(summarise(repeats, stage.objective));
-  }
-  return qualified;
+Winner as_winner(const Configuration& configuration) {
+  Winner winner{static_cast<const TrialConfig&>(configuration),
+                configuration.id,
+                configuration.swept,
+                configuration.mean_figure,
+                configuration.rate,
+                configuration.repeats};
+  winner.epoch_samples = configuration.figure("epoch_samples");
+  // An allocator keeps more than it needs where there is room.
+  const auto allocated = configuration.figure("cuda.allocated_peak");
+  winner.gpu_memory =
+      allocated ? allocated : Objective::figure_of(kGpuMemoryMetric, configuration, configuration);
+  winner.used = configuration.used;
+  winner.samples_per_step = configuration.figure(kStepSamplesMetric);
+  return winner;
 }
 
-std::vector<Winner> choose_winners(const spec::Stage& stage, const std::vector<TrialOutcome>& outcomes) {
+std::vector<Winner> choose_winners(const spec::Stage& stage, const std::vector<Trial>& outcomes) {
   std::map<std::string, std::vector<Winner>> candidates;
-  for (Winner& candidate : qualified_configurations(stage, outcomes))
-    candidates[candidate.gpu].push_back(std::move(candidate));
+  for (const Configuration& candidate : fold_repeats(outcomes, stage.objective)) {
+    if (candidate.can_win()) candidates[candidate.gpu].push_back(as_winner(candidate));
+  }
 
   std::vector<Winner> winners;
   for (auto& [gpu, list] : candidates) {
@@ -191,9 +145,20 @@ std::vector<Winner> choose_winners(const spec::Stage& stage, const std::vector<T
       return std::pair(-stage.objective.score(candidate.figure), candidate.chosen);
     };
     name_ties(winners.emplace_back(*std::ranges::min_element(list, {}, order)), std::move(all), stage);
-    winners.back().untried = static_cast<int>(std::ranges::count_if(outcomes, [&](const TrialOutcome& trial) {
-      return trial.gpu == winners.back().gpu && trial.state == trial_state::kCancelled;
+    winners.back().untried = static_cast<int>(std::ranges::count_if(outcomes, [&](const Trial& trial) {
+      return trial.gpu == winners.back().gpu && trial.state == TrialState::kCancelled;
     }));
+  }
+  return winners;
+}
+
+std::vector<Winner> stage_winners(const Context& context, const std::vector<store::OpenedStage>& earlier,
+                                  const std::vector<Trial>& outcomes) {
+  std::vector<Winner> winners = choose_winners(context.sweep.stages[earlier.size()], outcomes);
+  for (Winner& winner : winners) {
+    Settings chosen = inherited_settings(context, earlier, winner.gpu);
+    chosen.update(winner.chosen);
+    winner.chosen = chosen;
   }
   return winners;
 }
@@ -204,7 +169,7 @@ store::StageDecided decide_stage(const Context& context, const store::Snapshot& 
       std::ranges::find_if(snapshot.stages, [](const auto& one) { return !one.decision; }));
   const spec::Stage& stage = context.sweep.stages[earlier.size()];
   const auto outcomes = skip_ineffective(context.sweep, earlier, earlier.size(), snapshot.outcomes.value());
-  store::StageDecided decision{static_cast<int>(earlier.size()), choose_winners(stage, outcomes)};
+  store::StageDecided decision{static_cast<int>(earlier.size()), stage_winners(context, earlier, outcomes)};
   if (outcomes.empty()) {
     explain_empty_stage(context, earlier, !snapshot.stages[earlier.size()].gpus.empty(), decision);
     return decision;
@@ -213,9 +178,9 @@ store::StageDecided decide_stage(const Context& context, const store::Snapshot& 
     return one.decision && !one.decision->winners.empty();
   };
   const bool gives_steps = !decision.winners.empty() || std::ranges::any_of(earlier, has_won);
-  for (const TrialOutcome& trial : outcomes) {
-    const bool is_outdated = gives_steps && is_one_of(trial_flag::kNoSteps, trial.flags);
-    if (!is_outdated && (trial.ran || trial.state == trial_state::kDone))
+  for (const Trial& trial : outcomes) {
+    const bool is_outdated = gives_steps && trial.has_flag(trial_flag::kNoSteps);
+    if (!is_outdated && (trial.ran || trial.state == TrialState::kDone))
       add_precedent(decision.precedents, trial.as_precedent(stage.mode));
   }
   judge_baseline(stage, outcomes, decision);
@@ -223,21 +188,15 @@ store::StageDecided decide_stage(const Context& context, const store::Snapshot& 
   if (decision.winners.empty()) {
     decision.note = explain_no_winner(stage, outcomes);
     decision.skipped = can_be_passed_over(context, earlier, outcomes);
-    decision.jobs_failed = std::ranges::all_of(outcomes, [](const TrialOutcome& trial) {
-      return !trial.ran && trial.state == trial_state::kFailed;
-    });
+    decision.jobs_failed = std::ranges::all_of(
+        outcomes, [](const Trial& trial) { return !trial.ran && trial.state == TrialState::kFailed; });
     return decision;
-  }
-  for (Winner& winner : decision.winners) {
-    Settings chosen = inherited_settings(context, earlier, winner.gpu);
-    chosen.update(winner.chosen);
-    winner.chosen = chosen;
   }
   rank_by_time_to_finish(context, snapshot, outcomes, decision);
   if (stage.objective.metric != kRateMetric) {
     std::ranges::stable_sort(decision.winners, std::greater(),
                              [&](const Winner& winner) { return stage.objective.score(winner.figure); });
-    if (!decision.winners[0].samples_per_s) decision.recommended = {decision.winners[0].gpu};
+    if (!decision.winners[0].rate) decision.recommended = {decision.winners[0].gpu};
   }
   return decision;
 }

@@ -2,12 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "common/records/runner_records.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/publish/names.h"
-#include "orchestrator/store/publishing.h"
-#include "orchestrator/store/queries.h"
-#include "orchestrator/store/trial_id.h"
+#include "orchestrator/store/trials.h"
 
 namespace trawl::publish {
 namespace {
@@ -21,21 +18,21 @@ const std::map<std::string, std::string> kCardCurves = {{"utilization", "utiliza
                                                         {"power_w", "power/watts_gpu"},
                                                         {"throttled", "power/throttled_gpu"}};
 
-Ending ending_of(const std::string& state) {
-  if (state == trial_state::kDone || state == trial_state::kPruned) return Ending::kMeasured;
-  return state == trial_state::kCancelled || state == trial_state::kSkipped ? Ending::kCalledOff
-                                                                            : Ending::kFailed;
+Ending ending_of(TrialState state) {
+  if (has_worked(state)) return Ending::kMeasured;
+  return state == TrialState::kCancelled || state == TrialState::kSkipped ? Ending::kCalledOff
+                                                                          : Ending::kFailed;
 }
 
 Reading reading_of(const Json& point) {
   Reading reading{point.value("seconds", 0.0)};
   for (const auto& [name, curve] : kHostCurves) {
-    if (const auto value = store::field<double>(point, name.c_str())) reading.values[curve] = *value;
+    if (const Json* value = find_field(point, name.c_str(), false)) reading.values[curve] = *value;
   }
   const Json cards = point.value("gpus", Json::array());
   for (std::size_t card = 0; card < cards.size(); ++card) {
     for (const auto& [name, curve] : kCardCurves) {
-      if (const auto value = store::field<double>(cards[card], name.c_str()))
+      if (const Json* value = find_field(cards[card], name.c_str(), false))
         reading.values[curve + std::to_string(card)] = *value;
     }
   }
@@ -47,46 +44,35 @@ void add_known(Json& object, const std::string& name, const Json& value) {
 }
 
 // A variable is published only if some stage sweeps it: the others may hold secrets.
-Settings settings_of(const store::Row& row, const Strings& swept) {
-  Settings settings = row.at("params");
-  for (const auto& [name, value] : row.at("resources").items())
-    add_known(settings, kResourcePrefix + name, value);
-  for (const auto& [name, value] : row.at("env").items()) {
+Settings published_settings(const store::Trial& trial, const Strings& swept) {
+  Settings settings = trial.params_as_run();
+  settings.update(with_prefix(trial.resources, kResourcePrefix));
+  for (const auto& [name, value] : trial.env) {
     if (is_one_of(kEnvPrefix + name, swept)) settings[kEnvPrefix + name] = value;
   }
   return settings;
 }
 
-Measurements figures_of(const store::Row& row) {
-  Measurements figures;
-  for (const auto& [name, value] : row.at("measurements").items()) {
-    if (value.is_number()) figures[name] = value;
-  }
-  for (const char* name : {kRateMetric, "ci_low", "ci_high"}) {
-    if (const auto value = store::field<double>(row, name)) figures[name] = *value;
-  }
-  return figures;
-}
-
-Run run_of(const store::Row& row, const store::ResultTelemetry& telemetry, const spec::Sweep& sweep,
+Run run_of(const store::Trial& trial, const store::ResultTelemetry& telemetry, const spec::Sweep& sweep,
            const Strings& swept) {
-  const std::string trial = row.at("trial_id");
-  Run run{.key = plain_name(trial),
+  Run run{.key = plain_name(trial.id),
           .imported = sweep.imported_from.has_value(),
-          .ending = ending_of(row.at("state")),
-          .ended = store::field<double>(row, "ended").value_or(sweep.submitted),
-          .settings = settings_of(row, swept),
-          .figures = figures_of(row)};
+          .ending = ending_of(trial.state),
+          .ended = trial.ended.value_or(sweep.submitted),
+          .settings = published_settings(trial, swept),
+          .figures = trial.measurements};
+  if (trial.rate) run.figures[kRateMetric] = trial.rate->value;
+  if (const auto interval = interval_of(trial.rate))
+    run.figures.insert({{"ci_low", interval->low}, {"ci_high", interval->high}});
   run.result = std::llround(run.ended * 1000);
   run.started = telemetry.started.value_or(run.ended);
-  for (const char* name :
-       {"trial_id", "sweep", "sweep_id", "stage", "mode", "cluster", "gpu", "state", "repeat"})
-    run.fields[name] = row.at(name);
-  run.fields["baseline"] = row.at("baseline") == 1;
-  run.name =
-      output::one_line(fmt::format("{} {} {}", store::short_id(trial), run.field("stage"), run.field("gpu")));
-  if (!row.at("swept").empty()) run.name += " " + output::one_line(describe_settings(row.at("swept")));
+  run.name = output::one_line(fmt::format("{} {} {}", short_id(trial.id), trial.stage,
+                                          output::configuration_cell(trial.gpu, trial.swept)));
   for (const Json& point : telemetry.points) run.readings.push_back(reading_of(point));
+  const Json row = trial;
+  for (const char* name :
+       {"trial_id", "sweep", "sweep_id", "stage", "mode", "cluster", "gpu", "state", "repeat", "baseline"})
+    run.fields[name] = row.at(name);
   for (const char* name : {"cause", "flags", "cache", "job_id", "wait_s", "reused_from", "provenance"})
     add_known(run.details, name, row.at(name));
   return run;
@@ -102,11 +88,11 @@ std::int64_t each_run(const store::Database& database, const spec::Sweep& sweep,
   for (const spec::Stage& stage : sweep.stages)
     std::ranges::copy(stage.space.names(), std::back_inserter(swept));
   std::int64_t unfinished = 0;
-  store::each_result(database, sweep.id, [&](const store::Row& row) {
-    if (row.at("state") == trial_state::kPending || row.at("state") == trial_state::kRunning) {
+  store::each_trial(database, sweep.id, [&](const store::Trial& trial) {
+    if (!is_over(trial.state)) {
       ++unfinished;
     } else {
-      visit(run_of(row, store::find_result_telemetry(database, row.at("trial_id")), sweep, swept));
+      visit(run_of(trial, store::find_result_telemetry(database, trial.id), sweep, swept));
     }
   });
   return unfinished;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
+#include "orchestrator/analysis/results/catalogue.h"
 #include "orchestrator/publish/event_file.h"
 #include "orchestrator/publish/names.h"
 
@@ -13,22 +14,13 @@ namespace {
 constexpr std::string_view kEventFilePrefix = "events.out.tfevents.";
 constexpr std::string_view kEventFileWriter = ".trawl.";
 
-const std::map<std::string, Strings> kFiguresBySection = {
-    {"throughput",
-     {kRateMetric, "ci_low", "ci_high", "steady_samples_per_s", "first_samples_per_s", "tokens_per_s",
-      "flops_per_s", "step_s"}},
-    {"utilization", {"gpu_utilization", "cpu_share", "peak_flops_share"}},
-    {"cuda", {kGpuMemoryMetric, "gpu_memory_used"}},
-    {"power", {"gpu_power_w", "gpu_energy_j", "gpu_joules_per_sample", "gpu_throttled_share"}}};
-
 // TensorBoard shows the tags that share what is before the slash as one section.
 std::string tag_of_figure(const std::string& name) {
   constexpr std::string_view kPhase = "phase.";
   if (name.starts_with(kPhase)) return "phase/" + name.substr(kPhase.size());
-  for (const auto& [section, names] : kFiguresBySection) {
-    if (is_one_of(name, names)) return fmt::format("{}/{}", section, name);
-  }
-  return "trial/" + name;
+  const auto known =
+      std::ranges::find(analysis::known_measurements(), name, &analysis::MeasurementInfo::name);
+  return (known == analysis::known_measurements().end() ? "trial" : known->group) + "/" + name;
 }
 
 std::string events_of(const Run& run) {

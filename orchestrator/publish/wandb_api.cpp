@@ -8,6 +8,7 @@
 #include "common/os/paths.h"
 #include "common/os/subprocess.h"
 #include "orchestrator/publish/names.h"
+#include "orchestrator/publish/run.h"
 
 namespace trawl::publish {
 namespace {

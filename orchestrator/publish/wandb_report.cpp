@@ -4,10 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "common/protocol.h"
-#include "common/records/runner_records.h"
-#include "orchestrator/publish/names.h"
-
 namespace trawl::publish {
 namespace {
 
@@ -34,7 +30,7 @@ Json run_set(const std::string& id, const std::string& sweep, const Strings& sta
   const Json all_of = {
       {"op", "AND"},
       {"filters",
-       {config_filter("sweep_id", "=", sweep), config_filter("state", "=", trial_state::kDone),
+       {config_filter("sweep_id", "=", sweep), config_filter("state", "=", TrialState::kDone),
         config_filter("stage", "IN", stages)}}};
   const Json fastest_first = {{"key", {{"section", "summary"}, {"name", kRateMetric}}}, {"ascending", false}};
   Json set = Json::parse(R"({
@@ -104,7 +100,7 @@ Json wandb_report(const spec::Sweep& sweep) {
   // One mode is never set against another, and a profiler slows what it watches.
   Strings training;
   for (const spec::Stage& stage : sweep.stages) {
-    if (stage.mode == protocol::kTrainMode && stage.profile.is_null()) training.push_back(stage.name);
+    if (stage.mode == Mode::kTrain && stage.profile.is_null()) training.push_back(stage.name);
   }
   if (training.size() > 1) {
     blocks.push_back(heading_block("All training stages"));

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <boost/algorithm/string/replace.hpp>
-
 #include "common/text/units.h"
 #include "orchestrator/scheduler/job_setup.h"
 #include "orchestrator/spec/site/allocation.h"
@@ -11,13 +9,6 @@
 
 namespace trawl::scheduler {
 namespace {
-
-// Slurm expands %j and the like anywhere in the path, unless it holds a backslash, which then needs escaping.
-std::string escape_file_pattern(const std::string& path, const spec::Site& site) {
-  if (site.scheduler != spec::kSlurmScheduler) return path;
-  return contains(path, "\\") ? boost::replace_all_copy(path, "\\", "\\\\")
-                              : boost::replace_all_copy(path, "%", "%%");
-}
 
 void describe_gpu(const spec::Site& site, const spec::GpuType& gpu, const Resources& resources,
                   spec::JobVariables& variables) {
@@ -61,7 +52,8 @@ std::string render_job_script(const spec::Sweep& sweep, const spec::Cluster& clu
   spec::JobVariables variables;
   variables.job_name = job.job;
   variables.job_dir = folder.path();
-  variables.log = escape_file_pattern(folder.job_log(), site);
+  variables.log = folder.job_log();
+  if (const auto escape = site.traits().escape_log_path) variables.log = escape(variables.log);
   variables.account = site.account;
   variables.partition = job.partition;
   variables.qos = job.qos;

@@ -60,7 +60,7 @@ store::Waits waits_of(const std::vector<PastJob>& jobs, const spec::Site& site, 
                      .eligible = *attempt.eligible,
                      .seconds = until - *attempt.eligible,
                      .started = attempt.started.has_value(),
-                     .preempted = attempt.state == store::job_state::kPreempted};
+                     .preempted = attempt.state == store::JobState::kPreempted};
     if (wait.started) wait.run_s = std::max(0.0, attempt.ended.value_or(period.now) - until);
     name_gpus(job, site, wait);
     if (wait.job_id == job.id) {

@@ -4,28 +4,20 @@
 
 #include "common/error.h"
 #include "common/os/paths.h"
-#include "orchestrator/scheduler/local/local.h"
-#include "orchestrator/scheduler/pbs/pbs.h"
-#include "orchestrator/scheduler/slurm/slurm.h"
 
 namespace trawl::scheduler {
 
 std::unique_ptr<Scheduler> make_scheduler(const spec::Sweep& sweep, const spec::Site& site) {
   Environment environment = current_environment();
   for (const auto& [name, value] : sweep.search_paths) environment[name] = value;
-  if (site.is_local()) return make_local(site, environment);
-  return site.scheduler == spec::kPbsScheduler ? make_pbs(site, environment) : make_slurm(site, environment);
-}
-
-std::string submit_program(const spec::Site& site) {
-  return site.is_local() ? "bash" : site.scheduler == spec::kPbsScheduler ? "qsub" : "sbatch";
+  return site.traits().connect(site, environment);
 }
 
 void check_can_submit(const spec::Site& site, const fs::path& store) {
-  if (!find_program(submit_program(site))) {
+  if (!find_program(site.traits().submit_program)) {
     throw BadInput(fmt::format(
         "{} is not on the PATH; submit from a login node of {}, or give its site file an 'ssh' host",
-        submit_program(site), site.name));
+        site.traits().submit_program, site.name));
   }
   const auto holds_store = [&](const std::string& typed) {
     const TypedPath folder(typed);

@@ -9,6 +9,7 @@
 
 namespace trawl::scheduler {
 
+inline constexpr double kPingTimeLimit = 20;
 inline constexpr double kCommandTimeLimit = 90;
 inline constexpr double kHistoryTimeLimit = 900;
 
@@ -84,8 +85,11 @@ class Scheduler {
 
 std::unique_ptr<Scheduler> make_scheduler(const spec::Sweep& sweep, const spec::Site& site);
 
-// The program that submits jobs there.
-std::string submit_program(const spec::Site& site);
+// For Traits::connect.
+template <typename BackEnd>
+std::unique_ptr<Scheduler> connect(const spec::Site& site, const Environment& environment) {
+  return std::make_unique<BackEnd>(site, environment);
+}
 
 // Throws BadInput if this machine cannot submit to the site, or its jobs could not write to the store.
 void check_can_submit(const spec::Site& site, const fs::path& store);

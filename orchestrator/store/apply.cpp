@@ -127,7 +127,7 @@ void take_revision(Database& database, const Json& record, const std::string& co
 // A trial has one result: that of its last run, and should a job that was given up for lost report after all,
 // the earliest of those.
 void take_result(Database& database, const Json& record) {
-  if (record.at("run") > 1 && !replaces_first_result(record.at("state").get<std::string>())) {
+  if (record.at("run") > 1 && !replaces_first_result(record.at("state"))) {
     database.execute(
         "UPDATE trials SET flags = json_insert(flags, '$[#]', 'second_run_failed') WHERE id = :trial",
         record);
@@ -198,9 +198,9 @@ void remove_sweep(Database& database, const std::string& id) {
 
 bool apply_record(Database& database, const ClusterKey& key, Json record) {
   const std::string type = record.at("type");
-  if (type == AttemptStarted::kType && database.one("SELECT 1 FROM jobs WHERE job = :job", record).is_null())
+  if (type == AttemptStarted::kType && !database.has_any("SELECT 1 FROM jobs WHERE job = :job", record))
     return false;
-  if (type == TrialStarted::kType && database.one("SELECT 1 FROM trials WHERE id = :trial", record).is_null())
+  if (type == TrialStarted::kType && !database.has_any("SELECT 1 FROM trials WHERE id = :trial", record))
     return false;
   // Through the struct, so that readers find a default for every field that the record lacks.
   if (type == StageDecided::kType) record["decision"] = record.get<StageDecided>();

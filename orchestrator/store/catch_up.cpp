@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 
+#include "common/records/journal.h"
 #include "common/records/stored_json.h"
 #include "orchestrator/store/apply.h"
 #include "orchestrator/store/imported.h"
@@ -19,16 +20,15 @@ struct Backlog {
 };
 
 bool knows(const Database& database, const SweepFolder& folder) {
-  return !database.one("SELECT 1 FROM sweeps WHERE id = :id", {{"id", folder.id()}}).is_null();
+  return database.has_any("SELECT 1 FROM sweeps WHERE id = :id", {{"id", folder.id()}});
 }
 
 // An import may rewrite a sweep's files, so the database notes which import it read, as a journal of no
 // cluster.
 bool has_other_import(const Database& database, const std::string& sweep, std::int64_t stamp) {
-  return database
-      .one("SELECT 1 FROM journals WHERE sweep_id = :sweep AND cluster = '' AND taken = :stamp",
-           {{"sweep", sweep}, {"stamp", stamp}})
-      .is_null();
+  return !database.has_any(
+      "SELECT 1 FROM journals WHERE sweep_id = :sweep AND cluster = '' AND taken = :stamp",
+      {{"sweep", sweep}, {"stamp", stamp}});
 }
 
 void note_taken(Database& database, const ClusterKey& key, const std::string& name, std::int64_t taken) {
@@ -41,8 +41,9 @@ std::vector<Backlog> find_backlogs(const Database& database, const SweepFolder& 
   for (const auto& cluster : folder.cluster_names()) {
     std::map<std::string, std::int64_t> taken;
     database.each("SELECT name, taken FROM journals WHERE sweep_id = :sweep AND cluster = :cluster",
-                  {{"sweep", folder.id()}, {"cluster", cluster}},
-                  [&](const Row& row) { taken[row["name"]] = row["taken"]; });
+                  {{"sweep", folder.id()}, {"cluster", cluster}}, [&](const Row& row) {
+                    taken[row.as<std::string>()] = row.get<std::int64_t>("taken").value_or(0);
+                  });
     for (const JournalFile& file : folder.list_journals(cluster)) {
       // NFS gives a file's true size only after it is opened.
       const Backlog backlog{{folder.id(), cluster},

@@ -13,10 +13,6 @@
 namespace trawl::store {
 namespace {
 
-const std::set<std::string, std::less<>> kJsonColumns = {
-    "params",  "resources",  "env",          "swept", "flags",   "gpus",          "decision",
-    "strikes", "provenance", "measurements", "used",  "profile", "planned_params"};
-
 void bind(SQLite::Statement& statement, int index, const Json& value) {
   if (value.is_number_float()) {
     statement.bind(index, value.get<double>());
@@ -29,11 +25,11 @@ void bind(SQLite::Statement& statement, int index, const Json& value) {
   }
 }
 
-Json read(const SQLite::Column& column) {
+Json read(const SQLite::Column& column, bool structured) {
   if (column.isNull()) return nullptr;
   if (column.isInteger()) return column.getInt64();
   if (column.isFloat()) return column.getDouble();
-  return kJsonColumns.contains(column.getName()) ? Json::parse(column.getText()) : Json(column.getString());
+  return structured ? Json::parse(column.getText()) : Json(column.getString());
 }
 
 std::string file_uri(const fs::path& path) {
@@ -51,6 +47,31 @@ struct ResetOnExit {
 };
 
 }  // namespace
+
+Row::Row(SQLite::Statement& statement, const Redactor* redactor)
+    : statement_(statement), redactor_(redactor) {
+  for (int i = 0; i < statement.getColumnCount(); ++i) columns_[statement.getColumnName(i)] = i;
+}
+
+const char* Row::first_column() const { return statement_.getColumnName(0); }
+
+const Json* find_field(const Row& row, const char* key, bool structured) {
+  const auto column = row.columns_.find(std::string_view(key));
+  if (column == row.columns_.end()) return nullptr;
+  row.cell_ = read(row.statement_.getColumn(column->second), structured);
+  if (row.redactor_ != nullptr && !row.cell_.is_number())
+    row.cell_ = row.redactor_->hide(std::move(row.cell_));
+  return row.cell_.is_null() ? nullptr : &row.cell_;
+}
+
+Json Row::as_object() const {
+  Json object = Json::object();
+  for (const auto& [name, index] : columns_) {
+    const Json* value = find_field(*this, name.c_str(), false);
+    object[name] = value == nullptr ? Json() : *value;
+  }
+  return object;
+}
 
 Database::Database(const std::string& name, int flags)
     : connection_(std::make_unique<SQLite::Database>(name, flags)) {}
@@ -123,35 +144,8 @@ int Database::execute(const std::string& sql, const Json& values) {
 void Database::each(const std::string& sql, const Json& values,
                     const std::function<void(const Row&)>& visit) const {
   const ResetOnExit running{prepare(sql, values)};
-  SQLite::Statement& statement = running.statement;
-  while (statement.executeStep()) {
-    Row row = Row::object();
-    for (int i = 0; i < statement.getColumnCount(); ++i)
-      row[statement.getColumnName(i)] = read(statement.getColumn(i));
-    visit(redactor_ ? redactor_->hide(std::move(row)) : std::move(row));
-  }
-}
-
-std::vector<Row> Database::all(const std::string& sql, const Json& values) const {
-  std::vector<Row> rows;
-  each(sql, values, [&](const Row& row) { rows.push_back(row); });
-  return rows;
-}
-
-Strings Database::texts(const std::string& sql, const Json& values) const {
-  const ResetOnExit running{prepare(sql, values)};
-  Strings found;
-  while (running.statement.executeStep()) {
-    const std::string text = running.statement.getColumn(0).getString();
-    found.push_back(redactor_ ? redactor_->hide_in_text(text) : text);
-  }
-  return found;
-}
-
-Row Database::one(const std::string& sql, const Json& values) const {
-  Row found;
-  each(sql, values, [&](const Row& row) { found = row; });
-  return found;
+  const Row row(running.statement, redactor_.get());
+  while (running.statement.executeStep()) visit(row);
 }
 
 void Database::transaction(const std::function<void()>& work) {

@@ -1,4 +1,4 @@
-// One connection to SQLite. Statements take their :named values from a JSON object and give rows as objects.
+// One connection to SQLite. Statements take their :named values from a JSON object and give rows as structs.
 #pragma once
 
 #include <functional>
@@ -20,15 +20,44 @@ class Redactor;
 
 namespace trawl::store {
 
-// By column name. Columns that hold JSON are parsed.
-using Row = Json;
+// The row that a statement has come to.
+class Row {
+ public:
+  Row(SQLite::Statement& statement, const Redactor* redactor);
 
-template <typename T>
-std::optional<T> field(const Row& row, const char* name) {
-  std::optional<T> value;
-  read_field(row, name, value);
-  return value;
-}
+  // Fills a struct's TRAWL_FIELDS from the columns of those names. Any other type is the first column.
+  template <typename T>
+  T as() const {
+    T value{};
+    if constexpr (requires { read_fields(*this, value); }) {
+      read_fields(*this, value);
+    } else {
+      read_field(*this, first_column(), value);
+    }
+    return value;
+  }
+
+  template <typename T>
+  std::optional<T> get(const char* column) const {
+    std::optional<T> value;
+    read_field(*this, column, value);
+    return value;
+  }
+
+  // Every column, for a table that is passed on as it is.
+  Json as_object() const;
+
+  // Valid until the next call.
+  friend const Json* find_field(const Row& row, const char* key, bool structured);
+
+ private:
+  const char* first_column() const;
+
+  SQLite::Statement& statement_;
+  const Redactor* redactor_;
+  std::map<std::string, int, std::less<>> columns_;
+  mutable Json cell_;
+};
 
 class Database {
  public:
@@ -57,11 +86,23 @@ class Database {
   // Returns how many rows it changed.
   int execute(const std::string& sql, const Json& values = {});
   void each(const std::string& sql, const Json& values, const std::function<void(const Row&)>& visit) const;
-  std::vector<Row> all(const std::string& sql, const Json& values) const;
-  // The first column of each row.
-  Strings texts(const std::string& sql, const Json& values = {}) const;
-  // Null if there is none.
-  Row one(const std::string& sql, const Json& values = {}) const;
+  template <typename T>
+  std::vector<T> all(const std::string& sql, const Json& values = {}) const {
+    std::vector<T> rows;
+    each(sql, values, [&](const Row& row) { rows.push_back(row.as<T>()); });
+    return rows;
+  }
+  template <typename T>
+  std::optional<T> one(const std::string& sql, const Json& values = {}) const {
+    std::optional<T> found;
+    each(sql, values, [&](const Row& row) { found = row.as<T>(); });
+    return found;
+  }
+  Strings texts(const std::string& sql, const Json& values = {}) const {
+    return all<std::string>(sql, values);
+  }
+  bool has_any(const std::string& sql, const Json& values) const { return one<int>(sql, values).has_value(); }
+
   // All of `work` or none of it.
   void transaction(const std::function<void()>& work);
 

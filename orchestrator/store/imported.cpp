@@ -51,8 +51,9 @@ const Strings kImportedTrialStatements = {
 
 void apply_imported_trial(Database& database, const ClusterKey& key, Json record) {
   record.update(Json(key));
-  if (const Json interval = record["ci95"]; !interval.is_null())
-    record.update({{"ci_low", interval.at(0)}, {"ci_high", interval.at(1)}});
+  std::optional<Interval> interval;
+  read_field(record, "ci95", interval);
+  if (interval) record.update({{"ci_low", interval->low}, {"ci_high", interval->high}});
   if (!record["job"].is_null()) {
     for (const auto& sql : kImportedJobStatements) database.execute(sql, record);
   }
@@ -71,7 +72,8 @@ TrialEnds list_trial_ends(const Database& database, const std::string& sweep) {
   database.each(R"(
       SELECT id, CASE WHEN state IS NOT NULL THEN coalesce(ended, 0) END AS ended FROM trials
       WHERE sweep_id = :sweep AND state IS NOT 'unused')",
-                {{"sweep", sweep}}, [&](const Row& row) { ends[row["id"]] = field<double>(row, "ended"); });
+                {{"sweep", sweep}},
+                [&](const Row& row) { ends[row.as<std::string>()] = row.get<double>("ended"); });
   return ends;
 }
 
@@ -80,7 +82,7 @@ Database copy_foreign_database(const fs::path& file) {
   if (original.schema_version() == 0) throw Failure("it is not a database of trawl's");
   has_current_schema(original);
   Database copy = original.scratch_copy();
-  if (copy.one("PRAGMA quick_check(1)")["quick_check"] != "ok") throw Failure("the database is damaged");
+  if (copy.one<std::string>("PRAGMA quick_check(1)") != "ok") throw Failure("the database is damaged");
   migrate(copy);
   return copy;
 }

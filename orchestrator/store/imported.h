@@ -2,16 +2,13 @@
 #pragma once
 
 #include "orchestrator/store/database.h"
-#include "orchestrator/store/snapshot.h"
+#include "orchestrator/store/trials.h"
 
 namespace trawl::store {
 
 // The record of a trial that came as a row of an export. It is that row, with `trial`, `number` and
 // `configuration`, and it replaces whatever is known of the trial.
 inline constexpr const char* kTrialImported = "trial_imported";
-
-// The state of a cluster that was still at work.
-inline constexpr const char* kUnfinishedImport = "unfinished";
 
 void apply_imported_trial(Database& database, const ClusterKey& key, Json record);
 

@@ -1,7 +1,6 @@
 // What a controller writes to a cluster's journal. The field names are a stored format.
 #pragma once
 
-#include "common/records/journal.h"
 #include "common/trial/precedent.h"
 #include "common/trial/settings.h"
 
@@ -9,39 +8,56 @@ namespace trawl::store {
 
 using Records = std::vector<Json>;
 
-// The state of an attempt, and the outcome of a job.
-namespace job_state {
-inline constexpr const char* kQueued = "queued";
-inline constexpr const char* kRunning = "running";
-inline constexpr const char* kCompleted = "completed";
-inline constexpr const char* kFailed = "failed";
-inline constexpr const char* kCancelled = "cancelled";
-inline constexpr const char* kTimeout = "timeout";
-inline constexpr const char* kOutOfMemory = "oom";
-inline constexpr const char* kPreempted = "preempted";
-inline constexpr const char* kNodeFailure = "node_failure";
-inline constexpr const char* kRejected = "rejected";
-inline constexpr const char* kLost = "lost";
-}  // namespace job_state
+// Of an attempt, or of a job as a whole.
+enum class JobState {
+  kUnsent,
+  kSubmitting,
+  kQueued,
+  kRunning,
+  kRequeued,
+  kCompleted,
+  kFailed,
+  kCancelled,
+  kTimeout,
+  kOutOfMemory,
+  kPreempted,
+  kNodeFailure,
+  kRejected,
+  kLost,
+  // Its sweep was imported before it ended.
+  kUnknown
+};
+constexpr auto names_of(JobState) {
+  return std::array{"unsent",    "submitting",   "queued",    "running", "requeued",
+                    "completed", "failed",       "cancelled", "timeout", "oom",
+                    "preempted", "node_failure", "rejected",  "lost",    "unknown"};
+}
 
 // How far a job has got on its way to the scheduler.
-namespace submission {
-inline constexpr const char* kUnsent = "unsent";
-// Recorded before the scheduler is called, so that a job with no reply is looked for and not sent again.
-inline constexpr const char* kSending = "sending";
-inline constexpr const char* kAccepted = "accepted";
-}  // namespace submission
+enum class SubmissionState {
+  kUnsent,
+  // Recorded before the scheduler is called, so that a job with no reply is looked for and not sent again.
+  kSending,
+  kAccepted
+};
+constexpr auto names_of(SubmissionState) { return std::array{"unsent", "sending", "accepted"}; }
 
-namespace sweep_state {
-inline constexpr const char* kRunning = "running";
-inline constexpr const char* kDone = "done";
-// Every job of a stage failed before it could run a trial.
-inline constexpr const char* kPaused = "paused";
-inline constexpr const char* kFailed = "failed";
-inline constexpr const char* kCancelled = "cancelled";
-}  // namespace sweep_state
+// A sweep on several clusters is in the first of these that any of them is in.
+enum class SweepState {
+  kRunning,
+  // Every job of a stage failed before it could run a trial.
+  kPaused,
+  // It was still at work when it was imported.
+  kUnfinished,
+  kCancelled,
+  kFailed,
+  kDone
+};
+constexpr auto names_of(SweepState) {
+  return std::array{"running", "paused", "unfinished", "cancelled", "failed", "done"};
+}
 
-struct TrialPlanned {
+struct TrialPlanned : TrialConfig {
   static constexpr const char* kType = "trial_planned";
   std::string trial;
   std::int64_t number = 0;
@@ -49,37 +65,23 @@ struct TrialPlanned {
   // Repeats share it.
   std::int64_t configuration = 0;
   int repeat = 1;
-  std::string gpu;
-  Settings swept;
-  Json params;
-  Resources resources;
-  Json env;
   double timeout = 0;
   // 1 if an adaptive search is to choose its swept values.
   int blank = 0;
   // Why it is skipped, if it is.
   std::optional<std::string> skip;
 
-  TRAWL_JSON(TrialPlanned, trial, number, stage, configuration, repeat, gpu, swept, params, resources, env,
-             timeout, blank, skip)
+  TRAWL_JSON(TrialPlanned, TRAWL_CONFIG_FIELDS, trial, number, stage, configuration, repeat, timeout, blank,
+             skip)
 };
 
 // The trial is done, with the result of one in an earlier sweep.
-struct TrialReused {
+struct TrialReused : TrialResult {
   static constexpr const char* kType = "trial_reused";
   std::string trial;
   std::string reused_from;
-  std::optional<double> samples_per_s;
-  std::optional<double> ci_low;
-  std::optional<double> ci_high;
-  Strings flags;
-  Measurements measurements;
-  std::optional<std::string> cache;
-  Json provenance;
-  Json used;
 
-  TRAWL_JSON(TrialReused, trial, reused_from, samples_per_s, ci_low, ci_high, flags, measurements, cache,
-             provenance, used)
+  TRAWL_JSON(TrialReused, trial, reused_from, rate, flags, measurements, cache, provenance, used)
 };
 
 // Follows the stage's trials. Until it is written they do not count, and are planned again.
@@ -92,19 +94,15 @@ struct StageOpened {
   TRAWL_JSON(StageOpened, stage, gpus, last_trial)
 };
 
-struct Winner {
-  std::string gpu;
+struct Winner : TrialConfig {
   // With repeats, the one in the middle.
   std::string trial;
   // This stage's swept values, on top of those that earlier stages chose.
   Settings chosen = Settings::object();
-  Resources resources;
-  double workers = 0;
+
   // Of the objective. With repeats, this and the rate are means.
   double figure = 0;
-  std::optional<double> samples_per_s;
-  std::optional<double> ci_low;
-  std::optional<double> ci_high;
+  Rate rate;
   int repeats = 1;
   // How many other configurations it cannot be told from, and trials of the best of them.
   int ties = 0;
@@ -114,14 +112,13 @@ struct Winner {
   std::optional<double> epoch_samples;
   // The least GPU memory that these parameters and variables were seen to need.
   std::optional<double> gpu_memory;
-  Json params;
-  Json env;
+
   // What the program was seen to use.
   Json used;
   std::optional<double> samples_per_step;
 
-  TRAWL_JSON(Winner, gpu, trial, chosen, resources, workers, figure, samples_per_s, ci_low, ci_high, repeats,
-             ties, tied_with, untried, epoch_samples, gpu_memory, params, env, used, samples_per_step)
+  TRAWL_JSON(Winner, gpu, trial, chosen, resources, figure, rate, repeats, ties, tied_with, untried,
+             epoch_samples, gpu_memory, params, env, used, samples_per_step)
 };
 
 struct StageDecided {
@@ -178,7 +175,7 @@ struct WorkAssigned {
 struct SubmissionChanged {
   static constexpr const char* kType = "submission_changed";
   std::string job;
-  std::string submission;
+  SubmissionState submission = SubmissionState::kUnsent;
   std::optional<std::string> scheduler_id;
   std::optional<std::string> scheduler_cluster;
   // Why it is not accepted yet.
@@ -192,7 +189,7 @@ struct AttemptObserved {
   static constexpr const char* kType = "attempt_observed";
   std::string job;
   int attempt = 1;
-  std::string state;
+  JobState state = JobState::kQueued;
   std::optional<std::string> reason;
   std::optional<double> submitted;
   std::optional<double> eligible;
@@ -209,18 +206,19 @@ struct AttemptObserved {
 };
 
 // Why a job that has not started is taken out of the queue.
-namespace withdrawal {
-// Another job can take its trials sooner.
-inline constexpr const char* kNotNeeded = "not_needed";
-inline constexpr const char* kWaitedTooLong = "waited_too_long";
-// The scheduler accepted it, but will never start it.
-inline constexpr const char* kHopeless = "hopeless";
-}  // namespace withdrawal
+enum class Withdrawal {
+  // Another job can take its trials sooner.
+  kNotNeeded,
+  kWaitedTooLong,
+  // The scheduler accepted it, but will never start it.
+  kHopeless
+};
+constexpr auto names_of(Withdrawal) { return std::array{"not_needed", "waited_too_long", "hopeless"}; }
 
 struct JobWithdrawn {
   static constexpr const char* kType = "job_withdrawn";
   std::string job;
-  std::string withdrawal;
+  Withdrawal withdrawal = Withdrawal::kNotNeeded;
   std::string withdrawal_detail;
 
   TRAWL_JSON(JobWithdrawn, job, withdrawal, withdrawal_detail)
@@ -230,7 +228,7 @@ struct JobWithdrawn {
 struct JobLeft {
   static constexpr const char* kType = "job_left";
   std::string job;
-  std::string outcome;
+  JobState outcome = JobState::kUnknown;
   std::string detail;
 
   TRAWL_JSON(JobLeft, job, outcome, detail)
@@ -252,7 +250,7 @@ struct JobEnded {
 struct TrialsAbandoned {
   static constexpr const char* kType = "trials_abandoned";
   Strings trials;
-  std::string state;
+  TrialState state = TrialState::kFailed;
   std::string cause;
 
   TRAWL_JSON(TrialsAbandoned, trials, state, cause)
@@ -294,7 +292,7 @@ struct Notice {
 
 struct ClusterFinished {
   static constexpr const char* kType = "cluster_finished";
-  std::string state;
+  SweepState state = SweepState::kDone;
   std::string message;
 
   TRAWL_JSON(ClusterFinished, state, message)

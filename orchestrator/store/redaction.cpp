@@ -22,7 +22,10 @@ void learn_secrets(const spec::Sweep& sweep, const Database& database, Redactor&
   // An export brings settings that no sweep file accounts for.
   if (sweep.imported_from || sweep.clusters.empty()) {
     database.each("SELECT DISTINCT params, env, swept, provenance FROM trials WHERE sweep_id = :sweep", key,
-                  [&](const Row& row) { redactor.learn(row); });
+                  [&](const Row& row) {
+                    for (const char* column : {"params", "env", "swept", "provenance"})
+                      redactor.learn(json_or_null(row.get<Json>(column)));
+                  });
   }
 }
 

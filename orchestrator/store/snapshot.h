@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
+#include "common/records/runner_records.h"
+#include "orchestrator/store/queries.h"
 #include "orchestrator/store/records.h"
 #include "orchestrator/store/waits.h"
 
 namespace trawl::store {
-
-class Database;
 
 struct OpenTrial {
   std::string id;
@@ -20,6 +20,9 @@ struct OpenTrial {
   std::map<std::string, int> retry_counts;
   // Only a job with a higher number may run it.
   int after_job = 0;
+
+  static constexpr StoredName kStoredAs{"retry_counts", "strikes"};
+  TRAWL_FIELDS(OpenTrial, id, gpu, resources, timeout, stage, retry_counts, after_job)
 };
 
 // Of open trials, or of pointers to them.
@@ -30,37 +33,9 @@ Strings ids_of(const Trials& trials) {
   return ids;
 }
 
-struct TrialOutcome {
-  std::string id;
-  std::string gpu;
-  std::int64_t configuration = 0;
-  Settings swept = Settings::object();
-  Json params = Json::object();
-  Resources resources;
-  std::string state;
-  std::string cause;
-  std::optional<double> samples_per_s;
-  std::optional<double> ci_low;
-  std::optional<double> ci_high;
-  Measurements measurements;
-  // False if it was given up because of what happened to its jobs.
-  bool ran = true;
-  Json env = Json::object();
-  double timeout = 0;
-  Strings flags;
-  // Above 1 if it has been measured again, or is reused.
-  int run = 1;
-  // The values that the program was seen to use.
-  Json used;
-  ProgramFacts facts;
-
-  Figures figures() const { return {gpu, samples_per_s, measurements}; }
-  Precedent as_precedent(const std::string& mode) const;
-};
-
 struct OpenJob {
   JobPlanned plan;
-  std::string submission = submission::kUnsent;
+  SubmissionState submission = SubmissionState::kUnsent;
   double submission_time = 0;
   std::string scheduler_id;
   std::string scheduler_cluster;
@@ -74,7 +49,7 @@ struct OpenJob {
   // Since when it has been eligible, or been turned away by a full queue.
   std::optional<double> waiting_since;
   std::optional<double> runner_started;
-  std::optional<std::string> departure;
+  std::optional<Departure> departure;
   std::optional<std::string> running_trial;
 
   bool has_results = false;
@@ -88,16 +63,12 @@ struct OpenJob {
   // Listed only once it has left.
   std::vector<OpenTrial> open_trials;
 
-  bool is_with_scheduler() const { return submission != submission::kUnsent && !left; }
+  bool is_with_scheduler() const { return submission != SubmissionState::kUnsent && !left; }
   bool is_working() const { return runner_started && !departure && !left; }
-};
 
-struct OpenedStage {
-  Strings gpus;
-  std::int64_t last_trial = 0;
-  std::optional<StageDecided> decision;
-  // Some of its trials were run again, perhaps after its decision.
-  bool retried = false;
+  static constexpr StoredName kStoredAs{"work_items", "batches"};
+  TRAWL_FIELDS(OpenJob, submission, submission_time, scheduler_id, scheduler_cluster, work_items, closed,
+               has_results, after_job)
 };
 
 struct Snapshot {
@@ -108,7 +79,7 @@ struct Snapshot {
   int last_job = 0;
   std::vector<OpenTrial> unassigned;
   // Of the first undecided stage, once no trial is open.
-  std::optional<std::vector<TrialOutcome>> outcomes;
+  std::optional<std::vector<Trial>> outcomes;
   // Listed with `outcomes`.
   Waits waits;
   // Listed with `outcomes`: the sweeps that this one has taken results from.
@@ -126,28 +97,7 @@ struct Snapshot {
   Strings notices;
 };
 
-struct ClusterKey {
-  std::string sweep;
-  std::string cluster;
-
-  TRAWL_JSON(ClusterKey, sweep, cluster)
-};
-
 Snapshot load_snapshot(const Database& database, const ClusterKey& key);
-std::vector<OpenedStage> load_stages(const Database& database, const ClusterKey& key);
-std::vector<TrialOutcome> load_outcomes(const Database& database, const ClusterKey& key, int stage);
-// Whether any trial of the sweep on that cluster has been measured.
-bool has_any_result(const Database& database, const ClusterKey& key);
-
-struct FailedTrial {
-  std::string id;
-  int stage = 0;
-  std::string state;
-  std::string cause;
-};
-// Those that failed, ran out of memory or time, or were cancelled.
-std::vector<FailedTrial> load_failures(const Database& database, const ClusterKey& key);
-
 struct AssignedWork {
   int stage = 0;
   std::vector<TrialPlanned> trials;

@@ -138,9 +138,9 @@ SweepFolder Store::add(const spec::Sweep& added) const {
 }
 
 std::vector<SweepFolder> Store::sweeps_to_check(const Database& database, const Strings& also) const {
-  std::set<std::string> finished;
-  database.each("SELECT sweep_id FROM clusters GROUP BY sweep_id HAVING count(finished) = count(*)", {},
-                [&](const Row& row) { finished.insert(row["sweep_id"].get<std::string>()); });
+  const Strings ids =
+      database.texts("SELECT sweep_id FROM clusters GROUP BY sweep_id HAVING count(finished) = count(*)");
+  const std::set<std::string> finished(ids.begin(), ids.end());
   std::vector<SweepFolder> folders;
   for (const auto& entry : fs::directory_iterator(folder_ / "sweeps")) {
     const SweepFolder folder(entry.path());

@@ -37,17 +37,14 @@ Waits load_own_waits(const Database& database, const std::optional<std::string>&
   database.each(R"(
       SELECT w.sweep_id, w.cluster, coalesce(w.job_id, '') AS job_id, coalesce(w.partition, j.partition, '') AS partition,
              w.gpu, w.gpu_count, w.nodes, coalesce(w.walltime_s, w.run_s, 0) AS walltime_s, w.eligible,
-             w.run_s, w.staging_s, a.state,
-             w.started IS NOT NULL AS has_started, coalesce(w.wait_s, w.wait_at_least_s, :now - w.eligible) AS seconds
+             w.run_s, w.staging_s, a.state IS 'preempted' AS preempted, 'trawl' AS source,
+             w.started IS NOT NULL AS started, coalesce(w.wait_s, w.wait_at_least_s, :now - w.eligible) AS seconds
       FROM waits w JOIN jobs j USING (job) JOIN attempts a USING (job, attempt)
       WHERE (:sweep IS NULL OR w.sweep_id = :sweep) AND w.eligible IS NOT NULL AND seconds >= 0)",
                 values, [&](const Row& row) {
-                  Wait& wait = waits.emplace_back(row);
-                  wait.source = wait_source::kOwnJobs;
-                  wait.started = row["has_started"] == 1;
-                  wait.preempted = row["state"] == "preempted";
-                  wait.sweep = row["sweep_id"];
-                  wait.staging_s = field<double>(row, "staging_s");
+                  Wait& wait = waits.emplace_back(row.as<Wait>());
+                  read_field(row, "sweep_id", wait.sweep);
+                  read_field(row, "staging_s", wait.staging_s);
                 });
   return waits;
 }

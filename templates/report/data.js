@@ -15,9 +15,9 @@ function groups(items, key) {
   return [...found.values()];
 }
 
-function unpackTrials({labels, figures, rows, details}) {
+function unpackTrials({labels, figures, rows, details, folded}) {
   return rows.map(([id, number, indexes, ...values]) => {
-    const trial = {id, number, settings: new Map(), details: details[id]};
+    const trial = {id, number, settings: new Map(), details: details[id], folded: folded[id]};
     trial.figures = new Map(figures.map((name, i) => [name, values[i]]));
     for (const [name, value] of indexes.map((index) => labels[index])) {
       if (name.startsWith("=")) trial.settings.set(name.slice(1), value);
@@ -42,6 +42,7 @@ function variedSettings(trials) {
 class Report {
   constructor(data) {
     Object.assign(this, data);
+    learnMeasures(data.measurements);
     const position = (trial) => data.clusters.findIndex((cluster) => cluster.name === trial.cluster);
     this.provenance = data.trials.provenance;
     this.figureNames = data.trials.figures.filter((name) => !name.startsWith("ci_"));
@@ -101,40 +102,34 @@ class Report {
   }
 }
 
-// The repeats of each configuration as one: their mean `value` of a figure, and the span of their rates' intervals.
-function configurations(trials, names, figureName = "samples_per_s") {
-  const key = (trial) => [
-    trial.cluster,
-    trial.stage,
-    trial.gpu,
-    names.map((name) => trial.settings.get(name)),
-  ];
-  return groups(trials, key).map((runs) => {
-    const finished = runs.filter((run) => run.state === "done");
-    const counting = finished.length > 0 ? finished : runs.filter((run) => run.state === "pruned");
-    const known = (name) => counting.map((run) => run.figures.get(name)).filter(isKnown);
-    const [values, lows, highs] = [figureName, "ci_low", "ci_high"].map(known);
-    const outOfMemory = runs.find((run) => run.state === "oom");
-    return {
-      trial: outOfMemory ?? counting[0] ?? runs[0],
-      runs: values.length,
-      value: values.length > 0 && !outOfMemory ? sum(values) / values.length : null,
-      low: lows.length > 0 ? smallest(lows) : null,
-      high: highs.length > 0 ? largest(highs) : null,
-    };
-  });
+// The trials that stand for their configurations, each with its `value` of a figure and its rate's interval.
+function configurations(report, trials, figureName = "samples_per_s") {
+  return trials
+    .filter((trial) => !trial.is_repeat)
+    .map((trial) => {
+      const own = (name) => trial.figures.get(name);
+      const [runs, rate, low, high, objective, isRuledOut] = trial.folded ?? [
+        1,
+        ...["samples_per_s", "ci_low", "ci_high"].map(own),
+      ];
+      const isObjective = figureName === report.stage(trial.stage).objective.metric;
+      const value = figureName === "samples_per_s" ? rate : ((isObjective ? objective : null) ?? own(figureName));
+      const hasResult = trial.state === "done" || trial.state === "pruned";
+      return {trial, runs, value: hasResult ? value : null, low, high, isRuledOut};
+    });
 }
 
-// Of the configurations that have a value. Undefined if none has.
+// Of the configurations that have a value, and if possible can win. Undefined if none has.
 function bestOf(rivals, score = (one) => one.value) {
-  return rivals
-    .filter((one) => isKnown(one.value))
-    .reduce((a, b) => (a && score(a) >= score(b) ? a : b), undefined);
+  const known = rivals.filter((one) => isKnown(one.value));
+  const eligible = known.filter((one) => !one.isRuledOut);
+  return (eligible.length > 0 ? eligible : known).reduce((a, b) => (a && score(a) >= score(b) ? a : b), undefined);
 }
 
-function describeRate({value, low, high, runs = 1}) {
+function describeRate({value, low, high, runs = 1, isRuledOut}) {
   return [
     `${figure(value)} samples/s${runs > 1 ? `, the mean of ${runs} runs` : ""}`,
     ...(isKnown(low) ? [`95% interval: ${interval(low, high)}`] : []),
+    ...(isRuledOut ? ["The stage's objective rules it out."] : []),
   ];
 }

@@ -43,18 +43,20 @@ const duration = orUnknown((seconds) => {
   return `${Math.floor(whole / length)}${unit}${rest ? rest + smallUnit : ""}`;
 });
 
-const MEASURES = new Map([
-  ["samples_per_s", {title: "samples/s", format: figure}],
-  ["tokens_per_s", {title: "tokens/s", format: figure}],
-  ["bus_bytes_per_s", {title: "bus bandwidth", format: orUnknown((rate) => `${bytes(rate)}/s`)}],
-  ["wait_s", {title: "wait", format: duration}],
-  ["step_s", {title: "step", format: stepTime}],
-  ["cpu_cores", {title: "busy cores", format: figure}],
-  ["ram_peak", {title: "RAM", format: bytes}],
-  ["gpu_utilization", {title: "GPU use", format: percent}],
-  ["gpu_memory", {title: "GPU memory", format: bytes}],
-  ["gpu_power_w", {title: "GPU watts", format: figure}],
-]);
+const FORMATS = {
+  number: figure,
+  seconds: stepTime,
+  wait: duration,
+  share: percent,
+  bytes,
+  "bytes/s": orUnknown((rate) => `${bytes(rate)}/s`),
+};
+const MEASURES = new Map();
+
+function learnMeasures(catalogue) {
+  for (const {name, title, unit} of catalogue) MEASURES.set(name, {title: title || name, format: FORMATS[unit]});
+}
+
 const measure = (name) => MEASURES.get(name) ?? {title: name, format: figure};
 
 const settingName = (name) => name.replace(/^resources\./, "");

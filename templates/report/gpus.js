@@ -2,8 +2,8 @@
 
 const rateOf = (result) => ({
   value: result.samples_per_s,
-  low: result.ci95?.[0] ?? result.ci_low,
-  high: result.ci95?.[1] ?? result.ci_high,
+  low: result.ci95?.[0],
+  high: result.ci95?.[1],
   runs: result.repeats,
 });
 const rated = (results) => results.filter((result) => isKnown(result.samples_per_s));

@@ -89,7 +89,7 @@ function heatTable(report, title, members, down, across, scale) {
 }
 
 function heatMaps(report, trials, {stage, across, down, figureName}) {
-  const all = configurations(trials, stage.swept, figureName);
+  const all = configurations(report, trials, figureName);
   const isObjective = figureName === stage.objective.metric;
   const score = (one) => (isObjective && !stage.objective.maximize ? -one.value : one.value);
   const axis = (name) =>

@@ -8,7 +8,7 @@ const workersOf = ({trial}) => trial.settings.get(WORKERS);
 // A line for each GPU type and combination of the other settings. Where those are too many, the best at each count.
 function workerLines(report, stage, trials) {
   const others = stage.swept.filter((name) => name !== WORKERS);
-  const measured = configurations(trials, stage.swept).filter(
+  const measured = configurations(report, trials).filter(
     (one) => isKnown(one.value) && isKnown(workersOf(one)),
   );
   const key = ({trial}) => [trial.gpu, describeSettings(trial, others)];

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <random>
 
+#include "common/measure/estimate.h"
 #include "tests/support.h"
 
 namespace trawl {

@@ -1,3 +1,6 @@
+
+#include <map>
+
 #include "common/text/units.h"
 
 #include "tests/support.h"

@@ -20,7 +20,7 @@ void check_verdict(const WorkItem& work, const runner::Reported& reported) {
   for (const auto& [name, figure] : result.measurements) require(std::isfinite(figure), name + " is finite");
   for (const auto figure : {result.samples_per_s, result.ci_low, result.ci_high})
     require(!figure || (std::isfinite(*figure) && *figure >= 0), "a rate is an amount");
-  if (result.state != trial_state::kDone) throw Failure(result.state);
+  if (result.state != TrialState::kDone) throw Failure(result.state);
 }
 
 void check_communication(const runner::Communication& profile) {

@@ -52,7 +52,7 @@ TEST(JobEnd, AnEarlierTrialsOutOfMemoryIsNotBlamedOnTheOneThatTheWalltimeCut) {
   const store::OpenJob job = run.job();
   run.start(job);
   run.runner_writes(TrialStarted{job.plan.job, 1, run.trials_of(job)[0].trial});
-  run.runner_writes(AttemptEnded{job.plan.job, 1, departure::kWalltime});
+  run.runner_writes(AttemptEnded{job.plan.job, 1, Departure::kWalltime});
   run.leave(job, "oom");
   EXPECT_THAT(run.column("state"), ElementsAre("pending", "pending", "pending"));
 }
@@ -93,27 +93,27 @@ TEST(JobEnd, AResultAfterTheWaitIsStillRecordedButChangesNoDecision) {
 
 TEST(Submission, AJobWithNoReplyIsAdoptedIfItIsThere) {
   Simulation run(kThreeTrials);
-  run.record(store::SubmissionChanged{run.job().plan.job, store::submission::kSending});
+  run.record(store::SubmissionChanged{run.job().plan.job, store::SubmissionState::kSending});
   observe(run, {copy_of(run.job(), "77", "queued")});
   EXPECT_EQ(run.job().scheduler_id, "77");
-  EXPECT_EQ(run.job().submission, store::submission::kAccepted);
+  EXPECT_EQ(run.job().submission, store::SubmissionState::kAccepted);
 }
 
 TEST(Submission, ItIsSentAgainOnlyOnceItIsKnownToBeAbsent) {
   Simulation run(kThreeTrials);
-  run.record(store::SubmissionChanged{run.job().plan.job, store::submission::kSending});
+  run.record(store::SubmissionChanged{run.job().plan.job, store::SubmissionState::kSending});
   run.context.now += 59;
   observe(run, {});
-  EXPECT_EQ(run.job().submission, store::submission::kSending);
+  EXPECT_EQ(run.job().submission, store::SubmissionState::kSending);
   run.context.now += 2;
   observe(run, {});
-  EXPECT_EQ(run.job().submission, store::submission::kUnsent);
+  EXPECT_EQ(run.job().submission, store::SubmissionState::kUnsent);
 }
 
 TEST(Submission, OfTwoCopiesTheOneThatClaimedTheWorkCountsAndTheOtherIsCancelled) {
   Simulation run(kThreeTrials);
   const store::OpenJob job = run.job();
-  run.record(store::SubmissionChanged{job.plan.job, store::submission::kAccepted, "2"});
+  run.record(store::SubmissionChanged{job.plan.job, store::SubmissionState::kAccepted, "2"});
   observe(run, {copy_of(job, "1", "running"), copy_of(job, "2", "completed")});
   EXPECT_FALSE(run.job().left);
   run.runner_writes(AttemptStarted{job.plan.job, 1, "1", 0, Json::object()});

@@ -1,4 +1,3 @@
-#include "orchestrator/plan/pack.h"
 #include "tests/orchestrator/simulation.h"
 
 namespace trawl {
@@ -68,7 +67,7 @@ TEST(Packing, JobsThatAreAboutToLeaveDoNotKeepTheNextStageFromBeingSpread) {
 TEST(Packing, AJobThatRunsDryTakesTheShareOfOneThatStillWaits) {
   Simulation run("max_jobs: 2\nstages: [{repeats: 10}]");
   run.start(run.job(0), run.context.now);
-  run.record(store::SubmissionChanged{run.job(1).plan.job, store::submission::kAccepted, "2"});
+  run.record(store::SubmissionChanged{run.job(1).plan.job, store::SubmissionState::kAccepted, "2"});
   finish_trials(run, run.job(0));
   EXPECT_TRUE(plan::should_cancel(run.snapshot(), run.job(1)));
   run.leave(run.job(1), "cancelled");
@@ -118,7 +117,7 @@ TEST(Patience, ARerunWaitsFromWhenItWasQueuedAgainAndAFullQueueCountsToo) {
   rerun.record(store::AttemptObserved{.job = rerun.job().plan.job, .attempt = 2, .state = "queued"});
   Simulation turned_away("max_wait: 100s\nstages: [{}]");
   turned_away.record(store::SubmissionChanged{
-      .job = turned_away.job().plan.job, .submission = store::submission::kUnsent, .detail = "full"});
+      .job = turned_away.job().plan.job, .submission = store::SubmissionState::kUnsent, .detail = "full"});
   for (Simulation* run : {&rerun, &turned_away}) {
     run->context.now += 99;
     run->decide();

@@ -1,6 +1,8 @@
 #include "orchestrator/scheduler/pbs/pbs_output.h"
 
 #include "orchestrator/scheduler/discover.h"
+#include "orchestrator/scheduler/pbs/pbs_site.h"
+#include "orchestrator/scheduler/slurm/slurm_site.h"
 #include "orchestrator/spec/site/this_machine.h"
 #include "tests/orchestrator/samples.h"
 #include "tests/orchestrator/sweep_files.h"

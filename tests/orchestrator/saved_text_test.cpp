@@ -68,14 +68,14 @@ TEST(SavedText, WhatCannotBeReadIsRefusedWithItsCause) {
       {"name: l", "```yaml\nname: l", "Markdown fence"},
       {"name: l", "{\\rtf1\\ansi\nname: l", "rich text"},
       {"café", "caf\xe9", "14:11: this is not UTF-8"},
-      {"name: l", "name:\u00a0l", "1:6: there is a no-break space"},
-      {"32G", "32\u202fG", "narrow no-break space"},
+      {"name: l", "name:\u00a0l", "1:6: \"\\u00a0\" is a word processor"},
+      {"32G", "32\u202fG", "word processor"},
       {"[sh", "[s\u200bh", "3:13: there is a zero-width space"},
-      {"--title", "“two words”", "3:17: “ is a curly quote"},
-      {"--title", "--title=“mine”", "3:17: “ is a curly quote"},
-      {"--title", "\u2013title", "3:17: \u2013 is a typographic dash"},
-      {"0.001", "1e\u22123", "typographic dash"},
-      {"  - name", "  \u2013 name", "14:3: \u2013 is a typographic dash"},
+      {"--title", "“two words”", "3:17: \"\\u201c\" is a word processor"},
+      {"--title", "--title=“mine”", "3:17: \"\\u201c\" is a word processor"},
+      {"--title", "\u2013title", "3:17: \"\\u2013\" is a word processor"},
+      {"0.001", "1e\u22123", "word processor"},
+      {"  - name", "  \u2013 name", "14:3: \"\\u2013\" is a word processor"},
       {"  - name", "  • name", "14:3: • is a bullet"},
       {"0.001", "0,001", "0,001 is two"},
       {"mode: train", "Mode: train", "the closest is 'mode'"},
@@ -90,9 +90,9 @@ TEST(SavedText, WhatCannotBeReadIsRefusedWithItsCause) {
 
 TEST(SavedText, WhatMayBeMeantIsKeptWithAWarning) {
   const std::vector<std::array<std::string, 3>> slips = {
-      {"--lr", "\u2014lr", "3:26: warning: in '\u2014lr={{lr}}', \u2014 is a typographic dash"},
-      {"load cuda", "load\u00a0cuda", "no-break space"},
-      {"\"a b\"", "“a b”", "curly quote"},
+      {"--lr", "\u2014lr", "3:26: warning: in '\u2014lr={{lr}}', \"\\u2014\" is a word processor"},
+      {"load cuda", "load\u00a0cuda", "word processor"},
+      {"\"a b\"", "“a b”", "word processor"},
       {"0.25", "0,25", "'0,25' is passed on as text"},
       {"2048", "2_048", "'2_048' is passed on as text"},
       {"gpu: slow", "gpu: slw", "no cluster has the GPU type 'slw'"}};
@@ -129,7 +129,7 @@ TEST(SavedText, ATemplateReachesTheSchedulerWithPlainLineEnds) {
   EXPECT_THAT(complaint_of([] { SiteWithTemplate("#!/bin/bash\ncd \xe9t\xe9\nexec {{run}}").loaded(); }),
               HasSubstr("job.sh: this is not UTF-8"));
   EXPECT_THAT(SiteWithTemplate("#!/bin/bash\n#SBATCH \u2013exclusive\nexec {{run}}").loaded().warnings,
-              ElementsAre(AllOf(HasSubstr("job.sh:2:9: warning"), HasSubstr("typographic dash"))));
+              ElementsAre(AllOf(HasSubstr("job.sh:2:9: warning"), HasSubstr("word processor"))));
 }
 
 }  // namespace

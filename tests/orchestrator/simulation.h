@@ -2,9 +2,11 @@
 // test.
 #pragma once
 
+#include "common/records/journal.h"
 #include "orchestrator/control/cluster_journal.h"
 #include "orchestrator/plan/decide.h"
 #include "orchestrator/store/queries.h"
+#include "orchestrator/store/report_queries.h"
 #include "orchestrator/store/store.h"
 #include "tests/orchestrator/sweep_files.h"
 
@@ -56,7 +58,7 @@ class Simulation {
 
   void start(const store::OpenJob& state, double wait = 0) {
     const std::string id = std::to_string(5000 + state.plan.number);
-    record(store::SubmissionChanged{state.plan.job, store::submission::kAccepted, id});
+    record(store::SubmissionChanged{state.plan.job, store::SubmissionState::kAccepted, id});
     record(store::AttemptObserved{
         .job = state.plan.job, .state = "running", .submitted = 1, .eligible = 1, .started = 1 + wait});
     runner_writes(AttemptStarted{state.plan.job, 1, id, 1 + wait, Json::object()});

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "orchestrator/scheduler/slurm/slurm.h"
+#include "orchestrator/scheduler/scheduler.h"
 #include "tests/support.h"
 
 namespace trawl::scheduler {

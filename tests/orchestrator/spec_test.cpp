@@ -1,3 +1,6 @@
+
+#include <set>
+
 #include "orchestrator/plan/estimate.h"
 #include "orchestrator/plan/expand.h"
 #include "orchestrator/spec/site/this_machine.h"

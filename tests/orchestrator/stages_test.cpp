@@ -82,9 +82,9 @@ TEST(Stages, AJobThatWasTurnedAwayKeepsItsReasonUntilItIsAccepted) {
         store::SubmissionChanged{.job = run.job().plan.job, .submission = submission, .detail = detail});
     return store::list_jobs(run.database, {run.sweep.id, "lab"}).at(0)["reason"];
   };
-  EXPECT_EQ(reason_after(store::submission::kUnsent, "the queue is full"), "the queue is full");
-  EXPECT_EQ(reason_after(store::submission::kSending), "the queue is full");
-  EXPECT_EQ(reason_after(store::submission::kAccepted), nullptr);
+  EXPECT_EQ(reason_after(store::SubmissionState::kUnsent, "the queue is full"), "the queue is full");
+  EXPECT_EQ(reason_after(store::SubmissionState::kSending), "the queue is full");
+  EXPECT_EQ(reason_after(store::SubmissionState::kAccepted), nullptr);
 }
 
 TEST(Stages, AGpuTypeWithTooLittleMemoryForTheMeasuredNeedIsSkipped) {

@@ -9,7 +9,7 @@
 namespace trawl {
 namespace {
 
-store::TrialOutcome outcome(int configuration, double rate, int workers = 1, int cpus = 1) {
+store::Trial outcome(int configuration, double rate, int workers = 1, int cpus = 1) {
   return {.id = fmt::format("{}@{}", configuration, rate),
           .gpu = "a100",
           .configuration = configuration,
@@ -20,7 +20,7 @@ store::TrialOutcome outcome(int configuration, double rate, int workers = 1, int
           .samples_per_s = rate};
 }
 
-int winner_among(const std::vector<store::TrialOutcome>& outcomes, const spec::Stage& stage = {}) {
+int winner_among(const std::vector<store::Trial>& outcomes, const spec::Stage& stage = {}) {
   return plan::choose_winners(stage, outcomes).at(0).chosen["x"];
 }
 
@@ -65,7 +65,7 @@ TEST(Winners, ARivalWhoseIntervalMeetsTheWinnersIsATieThoughItCannotWin) {
 
 TEST(Winners, ReadingOrderNeverDecides) {
   EXPECT_TRUE(rc::check([] {
-    std::vector<store::TrialOutcome> outcomes(12);
+    std::vector<store::Trial> outcomes(12);
     for (int i = 0; i < 12; ++i)
       outcomes[i] = outcome(i / 2, *rc::gen::element(97.1, 99.3, 100.0), 1 + i / 6);
     const Json expected = plan::choose_winners({}, outcomes);

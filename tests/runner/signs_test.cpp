@@ -72,9 +72,9 @@ TEST(SlurmVariables, AllCountsOfCpusAreLoweredTogetherAndNoneIsRaised) {
                            {"SLURM_JOB_CPUS_PER_NODE", "16(x2),32"},
                            {"SLURM_TRES_PER_TASK", "cpu=8,gres/gpu=1"}};
   Environment environment = job;
-  lower_slurm_cpus(environment, 32, 64);
+  lower_cpu_variables(environment, 32, 64);
   EXPECT_EQ(environment, job);
-  lower_slurm_cpus(environment, 2, 4);
+  lower_cpu_variables(environment, 2, 4);
   EXPECT_EQ(environment, (Environment{{"SLURM_CPUS_PER_TASK", "2"},
                                       {"SLURM_CPUS_ON_NODE", "4"},
                                       {"SLURM_JOB_CPUS_PER_NODE", "4(x2),4"},

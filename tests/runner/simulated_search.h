@@ -26,7 +26,7 @@ inline constexpr double kStepCorrelation = 0.5;
 // Adds the time of all its steps to `seconds`.
 inline TrialEnded simulate_trial(const std::optional<double>& rate, const std::optional<Race>& race,
                                  std::mt19937_64& random, double& seconds) {
-  if (!rate) return {.state = trial_state::kOutOfMemory};
+  if (!rate) return {.state = TrialState::kOutOfMemory};
   const WorkItem work{.mode = "train", .measure = {.max_time = HUGE_VAL}};
   std::normal_distribution<double> normal;
   Reported reported;
@@ -72,9 +72,9 @@ inline SearchOutcome simulate_search(const Landscape& landscape, int seed) {
   while (const auto run = selector.next()) {
     const Point point = landscape.space.find(run->order.swept).value();
     TrialEnded result = simulate_trial(landscape.rates.at(point), run->race, random, outcome.seconds);
-    result.cache = cache_state::kWarm;
+    result.cache = CacheState::kWarm;
     selector.learn(*run, result);
-    if (result.state == trial_state::kDone) done[point] = result.samples_per_s.value();
+    if (result.state == TrialState::kDone) done[point] = result.samples_per_s.value();
     const auto leader = std::ranges::max_element(done, {}, [](const auto& entry) { return entry.second; });
     if (leader != done.end()) outcome.quality = landscape.rates.at(leader->first).value() / landscape.best();
     outcome.history.emplace_back(outcome.seconds, outcome.quality);

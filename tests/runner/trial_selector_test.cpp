@@ -1,5 +1,6 @@
 #include "worker/runner/job/trial_selector.h"
 
+#include "common/records/runner_records.h"
 #include "tests/support.h"
 #include "worker/runner/job/largest_batch.h"
 
@@ -8,7 +9,7 @@ namespace {
 
 using Outcome = std::function<TrialEnded(const Run&)>;
 
-TrialEnded done_at(double rate, const char* cache = cache_state::kWarm) {
+TrialEnded done_at(double rate, const char* cache = CacheState::kWarm) {
   return {
       .state = "done", .samples_per_s = rate, .ci_low = rate * 0.98, .ci_high = rate * 1.02, .cache = cache};
 }
@@ -54,7 +55,7 @@ TEST(TrialSelector, ATrialThatReadStorageIsMeasuredAgainIfTheBestReadTheCache) {
   const StageRules rules{.remeasure = 1};
   EXPECT_EQ(runs_of({rules, orders_with(std::vector<Json>(3, Json::object())), {}, false},
                     [](const auto& run) {
-                      return run.order.id == "b" ? done_at(900, cache_state::kCold)
+                      return run.order.id == "b" ? done_at(900, CacheState::kCold)
                                                  : done_at(run.order.id == "c" ? 9000 : 10);
                     }),
             "abcbc");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <new>
 
+#include "common/protocol.h"
 #include "worker/base/first_line.h"
 #include "worker/base/unsupported.h"
 #include "worker/train/ranks/communicator.h"
@@ -21,7 +22,7 @@ FailureReport describe_failure(const std::exception& error) {
   if (const std::size_t at = message.find("DefaultCPUAllocator: "); at != std::string::npos) {
     return {"oom", "out of host memory (" + message.substr(at) + "); " + remedy};
   }
-  if (says("out of memory") || says("ALLOC_FAILED") || says("ALLOCATION_FAILED")) {
+  if (std::ranges::any_of(protocol::kAllocationFailed, says)) {
     return {"oom", message + "; " + remedy};
   }
   if (says("Expected more than 1 value per channel")) {

@@ -28,7 +28,7 @@ The rest comes from the environment, and is optional:
   TRAWL_CPUS       the most threads to compute with, unless OMP_NUM_THREADS is set
   TRAWL_EVENTS     the file to append events to; by default, standard output
   TRAWL_STOP       a file that, once it exists, holds the number of steps to stop at
-  TRAWL_PROFILE    steps to profile, and then exit: {"wait": 1, "warmup": 1, "active": 3}
+  TRAWL_PROFILE    steps to profile, and then exit: {"wait": 5, "warmup": 2, "active": 5}
   TRAWL_TRIAL_DIR  where the profile's trace.json goes; by default, this folder
   WORLD_SIZE, RANK, LOCAL_RANK, MASTER_ADDR, MASTER_PORT
                    for several ranks, as torchrun sets them

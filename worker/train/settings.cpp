@@ -18,11 +18,6 @@
 namespace trawl::worker {
 namespace {
 
-// In the order of Mode.
-constexpr std::array<std::string_view, 5> kModeNames = {protocol::kNoopMode, protocol::kSyntheticMode,
-                                                        protocol::kTrainMode, protocol::kInferMode,
-                                                        protocol::kAllreduceMode};
-
 Json parse_or_discard(const std::string& text) {
   return Json::parse(text, nullptr, /*allow_exceptions=*/false);
 }
@@ -119,8 +114,9 @@ void apply_environment(Settings& settings) {
     one_of(std::array<std::string_view, 1>{protocol::kVersion}, protocol::kVersionVariable, version);
   }
   if (const std::string mode = environment_value(protocol::kModeVariable); !mode.empty()) {
-    const auto* found = std::ranges::find(kModeNames, one_of(kModeNames, protocol::kModeVariable, mode));
-    settings.mode = static_cast<Mode>(found - kModeNames.begin());
+    const auto names = names_of(Mode{});
+    const std::vector<std::string_view> choices(names.begin(), names.end());
+    settings.mode = enum_named<Mode>(one_of(choices, protocol::kModeVariable, mode)).value_or(Mode::kTrain);
   }
   if (const std::string gpu = environment_value(protocol::kGpuVariable); !gpu.empty()) settings.gpu = gpu;
   settings.cpus = number_in_variable(protocol::kCpusVariable, 1, 1 << 20);
@@ -131,8 +127,6 @@ void apply_environment(Settings& settings) {
 }
 
 }  // namespace
-
-std::string_view name_of(Mode mode) { return kModeNames.at(static_cast<std::size_t>(mode)); }
 
 Settings read_settings(const std::string& workload) {
   const Json spec = parse_or_discard(workload);

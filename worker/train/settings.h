@@ -17,14 +17,11 @@ namespace trawl::worker {
 // Fixed, so that all the trials of a sweep start from the same weights and see the same samples.
 inline constexpr std::uint64_t kSeed = 1;
 
-enum class Mode { kNoop, kSynthetic, kTrain, kInfer, kAllreduce };
-std::string_view name_of(Mode mode);
-
 // In steps, as in torch.profiler.schedule.
 struct ProfileSchedule {
-  int wait = 1;
-  int warmup = 1;
-  int active = 3;
+  int wait = protocol::kProfileWait;
+  int warmup = protocol::kProfileWarmup;
+  int active = protocol::kProfileActive;
   int repeat = 1;
 };
 

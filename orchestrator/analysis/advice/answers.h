@@ -5,7 +5,6 @@
 
 #include "common/text/units.h"
 #include "orchestrator/analysis/advice/choices.h"
-#include "orchestrator/store/trial_id.h"
 
 namespace trawl::analysis {
 
@@ -30,13 +29,10 @@ Answer answer_gpu_use(const SweepResults& results, const Choices& choices, const
 // Nothing if no stage tried several sizes.
 std::optional<Answer> answer_scaling(const SweepResults& results, const Choices& choices);
 
-// The lines to paste, and what they gain.
-Json describe_request(const SweepResults& results, const Measured& chosen, double samples);
-
 inline std::string as_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 inline std::string as_rate(double rate) { return format_figure(rate) + " samples/s"; }
 inline std::string as_ratio(double ratio) { return format_figure(ratio) + "\u00d7"; }
 // "trial a12"
-inline std::string trial_of(const Measured& one) { return "trial " + store::short_id(one.result.trial); }
+inline std::string trial_of(const Measured& one) { return "trial " + short_id(one.id); }
 
 }  // namespace trawl::analysis

@@ -3,7 +3,6 @@
 #include "common/trial/flags.h"
 #include "orchestrator/analysis/advice/answers.h"
 #include "orchestrator/analysis/advice/data_bottleneck.h"
-#include "orchestrator/store/queries.h"
 
 namespace trawl::analysis {
 namespace {
@@ -12,25 +11,24 @@ namespace {
 constexpr double kLoaderWithRoom = 1.25;
 
 std::string describe_loader_size(const Measured& one) {
-  const std::string cpus = counted(one.result.resources.cpus, "CPU");
-  return one.result.params.contains(kNumWorkers) ? counted(one.result.workers, "worker") + " on " + cpus
-                                                 : cpus;
+  const std::string cpus = counted(one.resources.cpus, "CPU");
+  return one.params.contains(kNumWorkers) ? counted(one.workers(), "worker") + " on " + cpus : cpus;
 }
 
 void give_data_evidence(const SweepResults& results, const DataBottleneck& bottleneck, Strings& evidence) {
   const Measured& training = bottleneck.training;
   evidence.push_back(fmt::format("{} trains at {} with {} ({}).", results.name(training),
-                                 as_rate(training.rate()), describe_loader_size(training),
+                                 as_rate(training.samples_per_s()), describe_loader_size(training),
                                  trial_of(training)));
   if (bottleneck.model != nullptr)
-    evidence.push_back(fmt::format("The model alone does {} ({}).", as_rate(bottleneck.model->rate()),
-                                   trial_of(*bottleneck.model)));
+    evidence.push_back(fmt::format("The model alone does {} ({}).",
+                                   as_rate(bottleneck.model->samples_per_s()), trial_of(*bottleneck.model)));
   if (bottleneck.loader != nullptr) {
     const Strings differing = differences(*bottleneck.loader, training);
-    evidence.push_back(fmt::format("Loading alone, with {}{}, does {} ({}).",
-                                   describe_loader_size(*bottleneck.loader),
-                                   differing.empty() ? "" : " and another " + join(differing),
-                                   as_rate(bottleneck.loader->rate()), trial_of(*bottleneck.loader)));
+    evidence.push_back(
+        fmt::format("Loading alone, with {}{}, does {} ({}).", describe_loader_size(*bottleneck.loader),
+                    differing.empty() ? "" : " and another " + join(differing),
+                    as_rate(bottleneck.loader->samples_per_s()), trial_of(*bottleneck.loader)));
   }
   if (bottleneck.waiting)
     evidence.push_back(fmt::format("A step waits for data {} of its time.", as_percent(*bottleneck.waiting)));
@@ -49,16 +47,16 @@ void give_data_evidence(const SweepResults& results, const DataBottleneck& bottl
 // Two runs of the loader that differ only in the page cache.
 std::optional<std::string> phase_by_cache(const SweepResults& results, const Measured& loader,
                                           Strings& evidence) {
-  std::map<std::string, double> rates;
+  std::map<CacheState, double> rates;
   for (const Measured& one : results.measured) {
-    if (is_confirmed(one, protocol::kNoopMode, loader) && one.stage->cache &&
-        differences(one, loader).empty() && one.result.resources.cpus == loader.result.resources.cpus)
-      rates[one.stage->cache.value_or("")] = one.rate();
+    if (is_confirmed(one, Mode::kNoop, loader) && one.of_stage->cache && differences(one, loader).empty() &&
+        one.resources.cpus == loader.resources.cpus)
+      rates[one.of_stage->cache.value_or(CacheState::kMixed)] = one.samples_per_s();
   }
-  if (!rates.contains(cache_state::kCold) || !rates.contains(cache_state::kWarm)) return std::nullopt;
+  if (!rates.contains(CacheState::kCold) || !rates.contains(CacheState::kWarm)) return std::nullopt;
   evidence.push_back(fmt::format("Loading does {} from storage, and {} from memory.",
-                                 as_rate(rates[cache_state::kCold]), as_rate(rates[cache_state::kWarm])));
-  return rates[cache_state::kCold] < rates[cache_state::kWarm] / 2 ? "storage" : "decoding";
+                                 as_rate(rates[CacheState::kCold]), as_rate(rates[CacheState::kWarm])));
+  return rates[CacheState::kCold] < rates[CacheState::kWarm] / 2 ? "storage" : "decoding";
 }
 
 std::optional<std::string> slow_data_phase(const SweepResults& results, const DataBottleneck& bottleneck,
@@ -83,12 +81,13 @@ std::optional<std::string> slow_data_phase(const SweepResults& results, const Da
   if (auto phase = phase_by_cache(results, loader, evidence)) return phase;
   const auto cores = loader.figure("cpu_cores");
   if (!cores) return std::nullopt;
-  const double usable = std::clamp<double>(loader.result.workers, 1, loader.result.resources.cpus);
+  const double usable = std::clamp<double>(loader.workers(), 1, loader.resources.cpus);
   evidence.push_back(
       fmt::format("Loading alone keeps {} of {:.0f} cores busy.", format_figure(*cores), usable));
   if (*cores >= kBusy * usable) return "decoding";
-  const Json cache = store::find_result(results.database, loader.result.trial)["cache"];
-  return *cores < kIdle * usable && cache != cache_state::kWarm ? std::optional("storage") : std::nullopt;
+
+  return *cores < kIdle * usable && loader.cache != CacheState::kWarm ? std::optional("storage")
+                                                                      : std::nullopt;
 }
 
 std::string describe_compute(const Measured& training, Strings& evidence) {
@@ -107,25 +106,19 @@ Json describe_feeding(const SweepResults& results, const Measured& training, Str
   const bool is_starved = bottleneck.verdict() == "data";
   // What it would take if it never waited. A starved GPU's own rate says nothing of that.
   constexpr double kMostLoss = 0.99;
-  double appetite = training.rate() / (1 - std::min(kMostLoss, bottleneck.loss().value_or(0)));
+  double appetite = training.samples_per_s() / (1 - std::min(kMostLoss, bottleneck.loss().value_or(0)));
   if (bottleneck.model != nullptr)
-    appetite = std::min(appetite, std::max(bottleneck.model->rate(), training.rate()));
+    appetite = std::min(appetite, std::max(bottleneck.model->samples_per_s(), training.samples_per_s()));
   const bool knows_appetite = !is_starved || bottleneck.loss();
-  const auto size = [](const Measured& one) {
-    return std::pair(one.result.resources.cpus, one.result.workers);
-  };
+  const auto size = [](const Measured& one) { return std::pair(one.resources.cpus, one.workers()); };
   const Measured* least = bottleneck.verdict() == "model" ? &training : nullptr;
   for (const Measured& one : results.measured) {
-    if (knows_appetite && loads_same_data(one, training) && one.rate() >= kLoaderWithRoom * appetite &&
-        (least == nullptr || size(one) < size(*least)))
+    if (knows_appetite && loads_same_data(one, training) &&
+        one.samples_per_s() >= kLoaderWithRoom * appetite && (least == nullptr || size(one) < size(*least)))
       least = &one;
   }
-  Json row = {{"cluster", training.cluster->site.name},
-              {"gpu", training.gpu()},
-              {"cpus", nullptr},
-              {"workers", nullptr},
-              {"trial_id", nullptr},
-              {"confirmed", least == &training}};
+  Json row = {{"cluster", training.cluster}, {"gpu", training.gpu}, {"cpus", nullptr},
+              {"workers", nullptr},          {"trial_id", nullptr}, {"confirmed", least == &training}};
   if (least == nullptr) {
     if (is_starved && knows_appetite) {
       evidence.push_back(
@@ -134,24 +127,20 @@ Json describe_feeding(const SweepResults& results, const Measured& training, Str
     }
     return row;
   }
-  row.update({{"cpus", least->result.resources.cpus},
-              {"workers", least->result.workers},
-              {"trial_id", least->result.trial}});
+  row.update({{"cpus", least->resources.cpus}, {"workers", least->workers()}, {"trial_id", least->id}});
   evidence.push_back(
       least == &training
           ? fmt::format("{} is fed by {}.", results.name(training), describe_loader_size(training))
           : fmt::format("To keep {} fed needs {}; {} would do, going by loading alone ({}, {}).",
                         results.name(training), as_rate(appetite), describe_loader_size(*least),
-                        as_rate(least->rate()), trial_of(*least)));
+                        as_rate(least->samples_per_s()), trial_of(*least)));
   return row;
 }
 
 bool has_tried_fewer_cpus(const SweepResults& results, const Measured& training) {
-  return training.result.resources.cpus == 1 ||
-         std::ranges::any_of(results.measured, [&](const Measured& one) {
-           return one.cluster == training.cluster && one.gpu() == training.gpu() &&
-                  one.stage->mode == training.stage->mode &&
-                  one.result.resources.cpus < training.result.resources.cpus;
+  return training.resources.cpus == 1 || std::ranges::any_of(results.measured, [&](const Measured& one) {
+           return one.cluster == training.cluster && one.gpu == training.gpu && one.mode == training.mode &&
+                  one.resources.cpus < training.resources.cpus;
          });
 }
 
@@ -175,10 +164,11 @@ void conclude_on_data(const SweepResults& results, const DataBottleneck& bottlen
                        : fmt::format("By data loading{}{}.", by,
                                      loss ? ": it costs " + as_percent(*loss) + " of the time" : "");
   answer.next_step = remedy_for_phase(phase);
-  if (bottleneck.model != nullptr && bottleneck.model->rate() > bottleneck.training.rate()) {
+  if (bottleneck.model != nullptr &&
+      bottleneck.model->samples_per_s() > bottleneck.training.samples_per_s()) {
     *answer.next_step +=
         fmt::format(" With no loading at all it was {} as fast, so that is the most to gain.",
-                    as_ratio(bottleneck.model->rate() / bottleneck.training.rate()));
+                    as_ratio(bottleneck.model->samples_per_s() / bottleneck.training.samples_per_s()));
   }
 }
 
@@ -187,30 +177,31 @@ void conclude_on_data(const SweepResults& results, const DataBottleneck& bottlen
 Answer answer_bottleneck(const SweepResults& results, const Choices& choices) {
   Answer answer{"bottleneck", "Is training held back by data loading or by the model?"};
   const Measured* training = choices.chosen();
-  if (training == nullptr || training->stage->mode == protocol::kSyntheticMode) {
+  if (training == nullptr || training->mode == Mode::kSynthetic) {
     answer.summary = "The data cannot tell: no training trial has a result.";
     return answer;
   }
   const DataBottleneck bottleneck(results, *training);
-  const bool is_builtin = training->cluster->workload.is_builtin();
+  const bool is_builtin = training->of_cluster->workload.is_builtin();
   answer.verdict = bottleneck.verdict();
-  answer.figures = {
-      {"phase", nullptr},
-      {"loader", is_builtin ? "built-in" : "own"},
-      {"train_samples_per_s", training->rate()},
-      {"noop_samples_per_s", bottleneck.loader == nullptr ? Json() : Json(bottleneck.loader->rate())},
-      {"synthetic_samples_per_s", bottleneck.model == nullptr ? Json() : Json(bottleneck.model->rate())},
-      {"feeding", Json::array()}};
+  answer.figures = {{"phase", nullptr},
+                    {"loader", is_builtin ? "built-in" : "own"},
+                    {"train_samples_per_s", training->samples_per_s()},
+                    {"noop_samples_per_s",
+                     bottleneck.loader == nullptr ? Json() : Json(bottleneck.loader->samples_per_s())},
+                    {"synthetic_samples_per_s",
+                     bottleneck.model == nullptr ? Json() : Json(bottleneck.model->samples_per_s())},
+                    {"feeding", Json::array()}};
   write_field(answer.figures, "lost_share", bottleneck.loss());
   give_data_evidence(results, bottleneck, answer.evidence);
   if (answer.verdict == "model") {
-    answer.figures["phase"] = describe_compute(*training, answer.evidence);
-    answer.summary =
-        fmt::format("By the model ({}): data arrives in time.", plain_text(answer.figures["phase"]));
-    if (!has_tried_fewer_cpus(results, *training) && training->gpu() != protocol::kNoGpu)
+    const std::string phase = describe_compute(*training, answer.evidence);
+    write_field(answer.figures, "phase", phase);
+    answer.summary = fmt::format("By the model ({}): data arrives in time.", phase);
+    if (!has_tried_fewer_cpus(results, *training) && training->gpu != protocol::kNoGpu)
       answer.next_step =
           "Fewer CPUs may do, and start sooner: end the sweep with a stage that sweeps resources.cpus.";
-  } else if (const auto reason = training->facts.why_unsupported(protocol::kSyntheticMode);
+  } else if (const auto reason = training->facts.why_unsupported(name_of(Mode::kSynthetic));
              reason && answer.verdict == kCannotTell) {
     answer.summary = fmt::format("The data cannot tell, because {}.", *reason);
     answer.next_step = "See where its time goes with 'trawl profile'.";
@@ -225,7 +216,7 @@ Answer answer_bottleneck(const SweepResults& results, const Choices& choices) {
     conclude_on_data(results, bottleneck, answer);
   }
   for (const Measured* one : choices.best) {
-    if (one->gpu() != protocol::kNoGpu)
+    if (one->gpu != protocol::kNoGpu)
       answer.figures["feeding"].push_back(describe_feeding(results, *one, answer.evidence));
   }
   answer.evidence.emplace_back(is_builtin ? "This is trawl's built-in loader, which needs about a third of "

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "common/protocol.h"
 #include "orchestrator/analysis/results/best.h"
 #include "orchestrator/analysis/results/scaling.h"
 
@@ -10,10 +9,9 @@ namespace trawl::analysis {
 
 Choices rank_choices(const SweepResults& results) {
   Choices choices;
-  for (const Json& row : best_results(results.database, results.sweep)) {
-    const Measured* one = results.find(row["trial_id"]);
-    if (one != nullptr && one->stage->mode != protocol::kNoopMode &&
-        one->stage->mode != protocol::kAllreduceMode)
+  for (const Best& best : best_results(results.database, results.sweep)) {
+    const Measured* one = results.find(best.id);
+    if (one != nullptr && one->mode != Mode::kNoop && one->mode != Mode::kAllreduce)
       choices.best.push_back(one);
   }
   choices.ranked = choices.best;

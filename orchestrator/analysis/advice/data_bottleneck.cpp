@@ -1,6 +1,5 @@
 #include "orchestrator/analysis/advice/data_bottleneck.h"
 
-#include "common/protocol.h"
 #include "common/trial/flags.h"
 #include "orchestrator/analysis/advice/answers.h"
 
@@ -19,8 +18,7 @@ const Strings kLoaderOnlyKnobs = {kNumWorkers, kPrefetchFactor, "pin_memory", "p
 // A parameter in which they differ may change how samples are made, such as their size or where they are
 // read.
 bool loads_other_data(const std::string& name, const Measured& loader, const Measured& training) {
-  const bool is_only_the_models =
-      !loader.result.params.contains(name) && training.result.params.contains(name);
+  const bool is_only_the_models = !loader.params.contains(name) && training.params.contains(name);
   return name == kStorage || !(is_one_of(name, kLoaderKnobs) || is_only_the_models);
 }
 
@@ -28,10 +26,10 @@ bool loads_other_data(const std::string& name, const Measured& loader, const Mea
 const Measured* model_alone(const SweepResults& results, const Measured& training) {
   const Measured* found = nullptr;
   for (const Measured& one : results.measured) {
-    if (is_confirmed(one, protocol::kSyntheticMode, training) && one.gpu() == training.gpu() &&
+    if (is_confirmed(one, Mode::kSynthetic, training) && one.gpu == training.gpu &&
         std::ranges::all_of(differences(one, training),
                             [](const auto& name) { return is_one_of(name, kLoaderOnlyKnobs); }) &&
-        training.rate() <= kAboveItsCeiling * one.rate())
+        training.samples_per_s() <= kAboveItsCeiling * one.samples_per_s())
       found = &one;
   }
   return found;
@@ -41,29 +39,29 @@ const Measured* model_alone(const SweepResults& results, const Measured& trainin
 const Measured* loader_alone(const SweepResults& results, const Measured& training) {
   const auto distance = [&](const Measured& one) {
     return std::tuple(differences(one, training).size(),
-                      std::abs(one.result.resources.cpus - training.result.resources.cpus),
-                      one.stage->cache != training.stage->cache);
+                      std::abs(one.resources.cpus - training.resources.cpus),
+                      one.of_stage->cache != training.of_stage->cache);
   };
   const Measured* found = nullptr;
   for (const Measured& one : results.measured) {
-    if (is_confirmed(one, protocol::kNoopMode, training) && one.result.workers == training.result.workers &&
+    if (is_confirmed(one, Mode::kNoop, training) && one.workers() == training.workers() &&
         (found == nullptr || distance(one) < distance(*found)))
       found = &one;
   }
-  return found != nullptr && training.rate() <= kAboveItsCeiling * found->rate() ? found : nullptr;
+  return found != nullptr && training.samples_per_s() <= kAboveItsCeiling * found->samples_per_s() ? found
+                                                                                                   : nullptr;
 }
 
 }  // namespace
 
-bool is_confirmed(const Measured& one, const char* mode, const Measured& training) {
-  return one.stage->mode == mode && one.cluster == training.cluster &&
-         !is_one_of(trial_flag::kUnconfirmed, one.flags) &&
-         one.result.resources.ranks() == training.result.resources.ranks();
+bool is_confirmed(const Measured& one, Mode mode, const Measured& training) {
+  return one.mode == mode && one.cluster == training.cluster && !one.has_flag(trial_flag::kUnconfirmed) &&
+         one.resources.ranks() == training.resources.ranks();
 }
 
 bool loads_same_data(const Measured& loader, const Measured& training) {
-  return is_confirmed(loader, protocol::kNoopMode, training) &&
-         (loader.stage->cache != cache_state::kWarm || training.stage->cache == cache_state::kWarm) &&
+  return is_confirmed(loader, Mode::kNoop, training) &&
+         (loader.of_stage->cache != CacheState::kWarm || training.of_stage->cache == CacheState::kWarm) &&
          std::ranges::none_of(differences(loader, training),
                               [&](const auto& name) { return loads_other_data(name, loader, training); });
 }
@@ -85,13 +83,14 @@ std::optional<double> DataBottleneck::loss() const {
   std::optional<double> timed;
   if (waiting || copying) timed = waiting.value_or(0) + copying.value_or(0);
   if (model == nullptr) return timed;
-  return std::max(timed.value_or(0), model->differs_from(training) ? 1 - training.rate() / model->rate() : 0);
+  return std::max(timed.value_or(0),
+                  model->differs_from(training) ? 1 - training.samples_per_s() / model->samples_per_s() : 0);
 }
 
 std::string DataBottleneck::verdict() const {
   if (const auto lost = loss()) return *lost >= kLargeLoss ? "data" : *lost <= kSmallLoss ? "model" : "both";
   if (loader == nullptr) return kCannotTell;
-  const double lead = loader->rate() / training.rate();
+  const double lead = loader->samples_per_s() / training.samples_per_s();
   return lead <= kLoaderAtItsLimit ? "data" : lead >= kLoaderFarAhead ? "model" : kCannotTell;
 }
 

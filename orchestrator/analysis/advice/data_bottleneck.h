@@ -26,7 +26,7 @@ struct DataBottleneck {
 };
 
 // Whether it said that it ran in that mode, and did so on the same cluster and count of ranks.
-bool is_confirmed(const Measured& one, const char* mode, const Measured& training);
+bool is_confirmed(const Measured& one, Mode mode, const Measured& training);
 bool loads_same_data(const Measured& loader, const Measured& training);
 std::optional<double> share_of_step(const Measured& one, const std::string& phase);
 

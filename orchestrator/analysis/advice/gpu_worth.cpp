@@ -9,16 +9,16 @@ namespace {
 constexpr double kCpuWithinReach = 2;
 constexpr double kWellUsed = 0.8;
 
-bool is_on_cpu(const Measured& one) { return one.gpu() == protocol::kNoGpu; }
+bool is_on_cpu(const Measured& one) { return !one.has_gpu(); }
 
 // The fastest of each cluster and type in the latest stage that had both, since a tuned GPU flatters itself.
 std::vector<const Measured*> fair_comparison(const SweepResults& results, const Choices& choices) {
   for (auto stage = results.sweep.stages.rbegin(); stage != results.sweep.stages.rend(); ++stage) {
     std::map<std::pair<const spec::Cluster*, std::string>, const Measured*> fastest;
     for (const Measured& one : results.measured) {
-      if (one.stage != &*stage || stage->mode != choices.chosen()->stage->mode) continue;
-      const Measured*& place = fastest[{one.cluster, one.gpu()}];
-      if (place == nullptr || one.rate() > place->rate()) place = &one;
+      if (one.of_stage != &*stage || stage->mode != choices.chosen()->mode) continue;
+      const Measured*& place = fastest[{one.of_cluster, one.gpu}];
+      if (place == nullptr || one.samples_per_s() > place->samples_per_s()) place = &one;
     }
     std::vector<const Measured*> all;
     all.reserve(fastest.size());
@@ -35,15 +35,14 @@ std::optional<std::string> suggest_larger_batch(const SweepResults& results, con
   const auto batch_in = [](const Json& params) {
     return std::pair(params.value(kBatchSize, Json()), params.value(kBatchScale, Json(1)));
   };
-  const auto batch = [&](const Measured& one) { return batch_in(one.result.params); };
-  if (const auto failed = results.too_large.find({chosen.cluster->site.name, chosen.gpu()});
+  const auto batch = [&](const Measured& one) { return batch_in(one.params); };
+  if (const auto failed = results.too_large.find({chosen.cluster, chosen.gpu});
       failed != results.too_large.end() && std::ranges::any_of(failed->second, [&](const Json& params) {
         return batch_in(params) > batch(chosen);
       }))
     return "A larger batch ran out of memory. Sweep a lower precision, which makes room, or compilation.";
   for (const Measured& one : results.measured) {
-    if (one.cluster != chosen.cluster || one.gpu() != chosen.gpu() || one.stage->mode != chosen.stage->mode)
-      continue;
+    if (one.cluster != chosen.cluster || one.gpu != chosen.gpu || one.mode != chosen.mode) continue;
     if (batch(one) > batch(chosen)) return std::nullopt;
     const Strings differing = differences(one, chosen);
     if ((differing == Strings{kBatchSize} || differing == Strings{kBatchScale}) &&
@@ -52,11 +51,11 @@ std::optional<std::string> suggest_larger_batch(const SweepResults& results, con
   }
   if (next_smaller == nullptr) return "Sweep larger values of batch_size.";
   return fmt::format("Sweep larger batches: the largest that was tried is {} as fast as the one before it.",
-                     as_ratio(chosen.rate() / next_smaller->rate()));
+                     as_ratio(chosen.samples_per_s() / next_smaller->samples_per_s()));
 }
 
 void give_use_evidence(const Measured& chosen, Answer& answer) {
-  const spec::GpuType* type = chosen.cluster->site.find_gpu(chosen.gpu());
+  const spec::GpuType* type = chosen.of_cluster->site.find_gpu(chosen.gpu);
   if (const auto memory = chosen.figure(kGpuMemoryMetric)) {
     answer.evidence.push_back(
         fmt::format("It used {} of GPU memory{}.", format_bytes(std::llround(*memory)),
@@ -64,7 +63,7 @@ void give_use_evidence(const Measured& chosen, Answer& answer) {
   }
   if (const auto share = chosen.figure("peak_flops_share"))
     answer.evidence.push_back(fmt::format("It reached {} of the card's peak FLOP/s.", as_percent(*share)));
-  if (is_one_of(trial_flag::kThrottled, chosen.flags))
+  if (chosen.has_flag(trial_flag::kThrottled))
     answer.evidence.emplace_back("Power or heat held its clocks down.");
   for (const char* name : {"gpu_utilization", kGpuMemoryMetric, "peak_flops_share"})
     write_field(answer.figures, name, chosen.figure(name));
@@ -77,15 +76,16 @@ Answer answer_gpu_needed(const SweepResults& results, const Choices& choices) {
   if (choices.chosen() == nullptr) return answer;
   const Measured *cpu = nullptr, *gpu = nullptr, *fastest_gpu = nullptr;
   for (const Measured* one : fair_comparison(results, choices)) {
-    if (is_on_cpu(*one) && (cpu == nullptr || one->rate() > cpu->rate())) cpu = one;
-    if (!is_on_cpu(*one) && (gpu == nullptr || one->rate() < gpu->rate())) gpu = one;
-    if (!is_on_cpu(*one) && (fastest_gpu == nullptr || one->rate() > fastest_gpu->rate())) fastest_gpu = one;
+    if (is_on_cpu(*one) && (cpu == nullptr || one->samples_per_s() > cpu->samples_per_s())) cpu = one;
+    if (!is_on_cpu(*one) && (gpu == nullptr || one->samples_per_s() < gpu->samples_per_s())) gpu = one;
+    if (!is_on_cpu(*one) && (fastest_gpu == nullptr || one->samples_per_s() > fastest_gpu->samples_per_s()))
+      fastest_gpu = one;
   }
   if (const auto refused = results.flagged.find(trial_flag::kNeedsGpu);
       cpu == nullptr && gpu != nullptr && refused != results.flagged.end()) {
     answer.verdict = "gpu";
-    answer.summary = fmt::format("Yes: the program does not run without one (trial {}).",
-                                 store::short_id(refused->second[0]));
+    answer.summary =
+        fmt::format("Yes: the program does not run without one (trial {}).", short_id(refused->second[0]));
     return answer;
   }
   if (cpu == nullptr || gpu == nullptr) {
@@ -100,18 +100,18 @@ Answer answer_gpu_needed(const SweepResults& results, const Choices& choices) {
       answer.next_step = "Run a stage with 'gpus: [cpu, all]' on a cluster that has GPUs.";
     return answer;
   }
-  const double lead = gpu->rate() / cpu->rate();
-  answer.figures = {{"cpu_samples_per_s", cpu->rate()},
-                    {"slowest_gpu", gpu->gpu()},
-                    {"slowest_gpu_samples_per_s", gpu->rate()},
+  const double lead = gpu->samples_per_s() / cpu->samples_per_s();
+  answer.figures = {{"cpu_samples_per_s", cpu->samples_per_s()},
+                    {"slowest_gpu", gpu->gpu},
+                    {"slowest_gpu_samples_per_s", gpu->samples_per_s()},
                     {"ratio", lead}};
   answer.evidence = {
-      fmt::format("{} ({}): {} ({}).", results.name(*cpu), counted(cpu->result.resources.cpus, "core"),
-                  as_rate(cpu->rate()), trial_of(*cpu)),
-      fmt::format("{}: {} ({}).", results.name(*gpu), as_rate(gpu->rate()), trial_of(*gpu))};
+      fmt::format("{} ({}): {} ({}).", results.name(*cpu), counted(cpu->resources.cpus, "core"),
+                  as_rate(cpu->samples_per_s()), trial_of(*cpu)),
+      fmt::format("{}: {} ({}).", results.name(*gpu), as_rate(gpu->samples_per_s()), trial_of(*gpu))};
   if (fastest_gpu != nullptr && fastest_gpu != gpu) {
     answer.evidence.push_back(fmt::format("{}, the fastest: {} ({}).", results.name(*fastest_gpu),
-                                          as_rate(fastest_gpu->rate()), trial_of(*fastest_gpu)));
+                                          as_rate(fastest_gpu->samples_per_s()), trial_of(*fastest_gpu)));
   }
   answer.verdict = lead > kCpuWithinReach ? "gpu" : "consider_cpu";
   answer.summary = fmt::format("{} the slowest GPU is {} as fast as the CPU.",

@@ -1,5 +1,4 @@
 // Which GPU on which cluster finishes the real job soonest, and at what size of job that changes.
-#include "common/protocol.h"
 #include "orchestrator/analysis/advice/answers.h"
 
 namespace trawl::analysis {
@@ -13,7 +12,7 @@ class Rivals {
   Rivals(const SweepResults& results, const std::vector<const Measured*>& runners) : runners_(runners) {
     for (const Measured* one : runners) {
       forecasters_.push_back(results.forecaster(*one));
-      fastest_ = std::max(fastest_, one->rate());
+      fastest_ = std::max(fastest_, one->samples_per_s());
     }
   }
 
@@ -52,15 +51,20 @@ std::string describe_wait_source(const plan::ExpectedWait& wait) {
                                            : " like it");
 }
 
+std::optional<double> energy_kwh(const Measured& one, double samples) {
+  const auto joules = one.figure("gpu_joules_per_sample");
+  return joules ? std::optional(*joules * samples / kJoulesInAKilowattHour) : std::nullopt;
+}
+
 std::string describe_forecast(const SweepResults& results, const Measured& one,
-                              const plan::Forecast& forecast, const Json& figures) {
-  Strings parts = {fmt::format("{} at {} (stage '{}')", format_duration(forecast.run_s), as_rate(one.rate()),
-                               one.stage->name)};
+                              const plan::Forecast& forecast, double samples) {
+  Strings parts = {fmt::format("{} at {} (stage '{}')", format_duration(forecast.run_s),
+                               as_rate(one.samples_per_s()), one.of_stage->name)};
   if (forecast.wait.count > 0) {
     parts.push_back(fmt::format("a wait of {}{} ({})", forecast.wait.median.at_least ? "at least " : "",
                                 format_duration(forecast.wait.median.seconds),
                                 describe_wait_source(forecast.wait)));
-  } else if (!one.cluster->site.is_local()) {
+  } else if (!one.of_cluster->site.is_local()) {
     parts.emplace_back("a wait that is not known, and counted as none");
   }
   if (forecast.setup_s >= 1) parts.push_back(format_duration(forecast.setup_s) + " to stage data and start");
@@ -73,20 +77,19 @@ std::string describe_forecast(const SweepResults& results, const Measured& one,
   if (forecast.preemptions > 0)
     text += fmt::format("; expect {} preemptions", format_figure(forecast.preemptions));
   if (forecast.gpu_hours() > 0) text += fmt::format("; {} GPU-hours", format_figure(forecast.gpu_hours()));
-  if (!figures["energy_kwh"].is_null()) text += fmt::format(", {} kWh", format_figure(figures["energy_kwh"]));
+  if (const auto energy = energy_kwh(one, samples)) text += fmt::format(", {} kWh", format_figure(*energy));
   return text + ".";
 }
 
 Json forecast_figures(const Measured& one, const plan::Forecast& forecast, double samples) {
   const plan::ExpectedWait& wait = forecast.wait;
-  const auto joules = one.figure("gpu_joules_per_sample");
-  return {{"cluster", one.cluster->site.name},
-          {"gpu", one.gpu()},
-          {"nodes", one.result.resources.nodes},
-          {"ranks", one.result.resources.ranks()},
-          {"stage", one.stage->name},
-          {"trial_id", one.result.trial},
-          {"samples_per_s", one.rate()},
+  return {{"cluster", one.cluster},
+          {"gpu", one.gpu},
+          {"nodes", one.resources.nodes},
+          {"ranks", one.resources.ranks()},
+          {"stage", one.of_stage->name},
+          {"trial_id", one.id},
+          {"samples_per_s", one.samples_per_s()},
           {"run_s", forecast.run_s},
           {"setup_s", forecast.setup_s},
           {"wait_s", wait.count == 0 ? Json() : Json(wait.median.seconds)},
@@ -100,7 +103,7 @@ Json forecast_figures(const Measured& one, const plan::Forecast& forecast, doubl
           {"preemptions", forecast.preemptions},
           {"total_s", forecast.total_s()},
           {"gpu_hours", forecast.gpu_hours()},
-          {"energy_kwh", joules ? Json(*joules * samples / kJoulesInAKilowattHour) : Json()}};
+          {"energy_kwh", json_or_null(energy_kwh(one, samples))}};
 }
 
 void add_flips(const SweepResults& results, const Choices& choices, Answer& answer) {
@@ -113,9 +116,9 @@ void add_flips(const SweepResults& results, const Choices& choices, Answer& answ
     const Measured& other = *rivals.winner(*samples);
     flips.push_back({{"side", step < 1 ? "below" : "above"},
                      {"samples", *samples},
-                     {"cluster", other.cluster->site.name},
-                     {"gpu", other.gpu()},
-                     {"trial_id", other.result.trial}});
+                     {"cluster", other.cluster},
+                     {"gpu", other.gpu},
+                     {"trial_id", other.id}});
     // Waits go by classes of walltime, so a lead can end again.
     const auto until = rivals.next_flip(*samples, step);
     write_field(flips.back(), "until", until);
@@ -151,7 +154,7 @@ void judge_lead(const SweepResults& results, const Choices& choices,
                     format_duration(slow.seconds), first, second));
   }
   if (choices.ranked[0]->stage != choices.ranked[1]->stage &&
-      choices.ranked[0]->gpu() != choices.ranked[1]->gpu())
+      choices.ranked[0]->gpu != choices.ranked[1]->gpu)
     answer.evidence.emplace_back("Their rates are from different stages, so one may be better tuned.");
   add_flips(results, choices, answer);
 }
@@ -165,7 +168,7 @@ std::optional<std::string> how_to_be_surer(const SweepResults& results, const Ch
   for (std::size_t i = 0; i < std::min<std::size_t>(2, forecasts.size()); ++i) {
     const plan::ExpectedWait& wait = forecasts[i].wait;
     if (!wait.is_sound() && !is_one_of(store::wait_source::kEstimate, wait.sources) &&
-        !choices.ranked[i]->cluster->site.is_local())
+        !choices.ranked[i]->of_cluster->site.is_local())
       has_thin_waits = true;
   }
   if (has_thin_waits) {
@@ -196,7 +199,7 @@ Answer answer_which_gpu(const SweepResults& results, const Choices& choices) {
   for (const Measured* one : choices.ranked) {
     forecasts.push_back(results.forecaster(*one).forecast(choices.work.samples));
     candidates.push_back(forecast_figures(*one, forecasts.back(), choices.work.samples));
-    answer.evidence.push_back(describe_forecast(results, *one, forecasts.back(), candidates.back()));
+    answer.evidence.push_back(describe_forecast(results, *one, forecasts.back(), choices.work.samples));
   }
   answer.figures = {{"candidates", candidates}, {"flips", Json::array()}};
   for (const auto& [place, cause] : results.unmeasured)

@@ -24,19 +24,19 @@ double two_sided_t(double freedom, double outside) {
 }
 
 // Between the repeats; but a few can agree by luck, so never less than their own intervals imply.
-std::optional<RateScatter> scatter_of(const Json& configuration) {
-  const Json& runs = configuration["runs"];
+std::optional<RateScatter> scatter_of(const plan::Configuration& configuration) {
+  const std::vector<Estimate>& runs = configuration.runs;
   const auto count = static_cast<double>(runs.size());
-  const double mean = configuration["samples_per_s"];
+  const double mean = value_of(configuration.rate).value_or(0);
   std::vector<double> shares;
   RateScatter within;
-  for (const Json& run : runs) {
-    shares.push_back(run["samples_per_s"].get<double>() / mean);
-    if (run["ci95"].is_null()) continue;
-    const double margin = run["ci95"][1].get<double>() / mean - shares.back();
+  for (const Estimate& run : runs) {
+    shares.push_back(run.value / mean);
+
+    const double margin = run.high() / mean - shares.back();
     within.variance += std::pow(margin / two_sided_t(kFreedomWithinRun, kFalseAlarmShare) / count, 2);
   }
-  if (runs.size() == 1) return runs[0]["ci95"].is_null() ? std::nullopt : std::optional(within);
+  if (runs.size() == 1) return runs[0].interval ? std::optional(within) : std::nullopt;
   const RateScatter between{boost::math::statistics::sample_variance(shares) / count, count - 1};
   return between.variance > within.variance ? between : within;
 }
@@ -59,8 +59,8 @@ void share_scatter(const std::vector<RatePair>& pairs, std::vector<std::optional
   double sum = 0;
   double freedom = 0;
   for (std::size_t i = 0; i < pairs.size(); ++i) {
-    const auto before = static_cast<double>(pairs[i].before["runs"].size());
-    const auto after = static_cast<double>(pairs[i].after["runs"].size());
+    const auto before = static_cast<double>(pairs[i].before.runs.size());
+    const auto after = static_cast<double>(pairs[i].after.runs.size());
     if (!scatters[i] || before < 2 || after < 2) continue;
     const auto [scatter, scale] = repeated.emplace_back(&*scatters[i], 1 / before + 1 / after);
     sum += scatter->variance / scale;
@@ -84,8 +84,7 @@ std::vector<RateChange> rate_changes(const std::vector<RatePair>& pairs) {
   share_scatter(pairs, scatters);
   std::vector<RateChange> changes;
   for (std::size_t i = 0; i < pairs.size(); ++i) {
-    const double ratio =
-        pairs[i].after["samples_per_s"].get<double>() / pairs[i].before["samples_per_s"].get<double>();
+    const double ratio = pairs[i].after.rate->value / pairs[i].before.rate->value;
     RateChange& change = changes.emplace_back(RateChange{ratio - 1});
     const std::optional<RateScatter>& scatter = scatters[i];
     if (!scatter) continue;

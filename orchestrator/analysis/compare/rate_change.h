@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/json.h"
+#include "orchestrator/plan/repeats.h"
 
 namespace trawl::analysis {
 
@@ -10,13 +11,13 @@ namespace trawl::analysis {
 struct RateChange {
   double change = 0;
   // Unknown if either side is one run with no interval.
-  std::optional<std::pair<double, double>> interval;
+  std::optional<Interval> interval;
 };
 
-// Two rows of configurations_of, with full results.
+// Two configurations with full results.
 struct RatePair {
-  const Json& before;
-  const Json& after;
+  const plan::Configuration& before;
+  const plan::Configuration& after;
   // How far two sweeps may differ for reasons that neither can see from within.
   double noise;
 };

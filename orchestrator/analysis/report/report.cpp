@@ -4,6 +4,7 @@
 #include "orchestrator/analysis/advice/advice.h"
 #include "orchestrator/analysis/report/report_trials.h"
 #include "orchestrator/analysis/results/best.h"
+#include "orchestrator/analysis/results/catalogue.h"
 #include "orchestrator/analysis/results/scaling.h"
 #include "orchestrator/store/report_queries.h"
 
@@ -13,12 +14,6 @@ namespace {
 constexpr std::size_t kMostFailuresInReport = 10;
 constexpr std::size_t kMostAllocationsInReport = 500;
 constexpr std::size_t kMostSeriesInReport = 8;
-
-Json only_fields(const Json& object, const Strings& names) {
-  Json kept = Json::object();
-  for (const std::string& name : names) kept[name] = object.value(name, Json());
-  return kept;
-}
 
 Json stages_for_report(const spec::Sweep& sweep) {
   Json stages = Json::array();
@@ -34,31 +29,63 @@ Json stages_for_report(const spec::Sweep& sweep) {
   return stages;
 }
 
-Json clusters_for_report(const spec::Sweep& sweep, const Json& status) {
+Json clusters_for_report(const spec::Sweep& sweep, const SweepStatus& status) {
   Json clusters = Json::array();
   for (std::size_t i = 0; i < sweep.clusters.size(); ++i) {
-    Json cluster = only_fields(status["clusters"][i], {"name", "scheduler", "state", "message", "trouble",
-                                                       "stages", "failures", "notices"});
-    Json& failures = cluster["failures"];
-    cluster["causes"] = failures.size();
-    while (failures.size() > kMostFailuresInReport) failures.erase(failures.size() - 1);
-    cluster["command"] = sweep.clusters[i].workload.command;
-    cluster["builtin"] = sweep.clusters[i].workload.builtin;
-    clusters.push_back(std::move(cluster));
+    const ClusterStatus& cluster = status.clusters.at(i);
+    auto failures = cluster.failures;
+    failures.resize(std::min(failures.size(), kMostFailuresInReport));
+    clusters.push_back({{"name", cluster.name},
+                        {"scheduler", cluster.scheduler},
+                        {"state", cluster.state},
+                        {"message", json_or_null(cluster.message)},
+                        {"trouble", json_or_null(cluster.trouble)},
+                        {"stages", cluster.stages},
+                        {"failures", failures},
+                        {"causes", cluster.failures.size()},
+                        {"notices", cluster.notices},
+                        {"command", sweep.clusters[i].workload.command},
+                        {"builtin", sweep.clusters[i].workload.builtin}});
   }
   return clusters;
 }
 
-Json winners_for_report(const store::Database& database, const spec::Sweep& sweep) {
+Json winner_for_report(const std::string& cluster, const std::string& stage, const store::Winner& winner) {
+  return {{"trial_id", winner.trial},
+          {"cluster", cluster},
+          {"stage", stage},
+          {"gpu", winner.gpu},
+          {"samples_per_s", json_or_null(value_of(winner.rate))},
+          {"ci95", json_or_null(interval_of(winner.rate))},
+          {"repeats", winner.repeats},
+          {"ties", winner.ties}};
+}
+
+// These three add the trials that they name to `featured`.
+Json best_for_report(const store::Database& database, const spec::Sweep& sweep, Strings& featured) {
+  Json rows = Json::array();
+  for (const Best& best : best_results(database, sweep)) {
+    rows.emplace_back(winner_for_report(best.cluster, best.stage, best.winner))
+        .update({{"mode", best.mode},
+                 {"wait_s", json_or_null(best.wait_s)},
+                 {"provisional", best.provisional},
+                 {"objective",
+                  {{"metric", best.objective.metric},
+                   {"maximize", best.objective.maximize},
+                   {"value", best.winner.figure}}}});
+    featured.push_back(best.id);
+  }
+  return rows;
+}
+
+Json winners_for_report(const store::Database& database, const spec::Sweep& sweep, Strings& featured) {
   Json winners = Json::array();
   for (const spec::Cluster& cluster : sweep.clusters) {
-    for (const store::Row& stage : store::list_stages(database, {sweep.id, cluster.site.name})) {
-      if (stage["decision"].is_null()) continue;
-      for (const Json& winner : stage["decision"]["winners"]) {
-        Json shown = only_fields(winner, {"gpu", "samples_per_s", "ci_low", "ci_high", "repeats"});
-        shown.update(
-            {{"cluster", stage["cluster"]}, {"stage", stage["name"]}, {"trial_id", winner["trial"]}});
-        winners.push_back(std::move(shown));
+    const auto stages = store::load_stages(database, {sweep.id, cluster.site.name});
+    for (std::size_t i = 0; i < stages.size(); ++i) {
+      for (const store::Winner& winner : stages[i].decision.value_or(store::StageDecided{}).winners) {
+        winners.push_back(winner_for_report(cluster.site.name, sweep.stages[i].name, winner));
+        featured.push_back(winner.trial);
       }
     }
   }
@@ -74,52 +101,45 @@ bool sweeps_job_sizes(const spec::Sweep& sweep) {
 }
 
 // The rows of the series that reach the highest rates, and the `count` of all series.
-Json scaling_for_report(const Json& rows) {
-  std::vector<Json> by_rate = rows;
-  std::ranges::stable_sort(by_rate, std::greater(),
-                           [](const Json& row) { return row["samples_per_s"].get<double>(); });
+Json scaling_for_report(std::vector<ScalingRow> rows, Strings& featured) {
+  std::ranges::stable_sort(rows, std::greater(), &ScalingRow::samples_per_s);
   std::map<std::string, std::size_t> places;
-  for (const Json& row : by_rate) places.emplace(row["series"], places.size());
-  std::erase_if(by_rate, [&](const Json& row) { return places.at(row["series"]) >= kMostSeriesInReport; });
-  return {{"count", places.size()}, {"rows", by_rate}};
+  for (const ScalingRow& row : rows) places.emplace(row.series, places.size());
+  std::erase_if(rows, [&](const ScalingRow& row) { return places.at(row.series) >= kMostSeriesInReport; });
+  for (const ScalingRow& row : rows) featured.push_back(row.trial_id);
+  return {{"count", places.size()}, {"rows", rows}};
 }
 
 Json allocations_for_report(const store::Database& database, const spec::Sweep& sweep, double now) {
-  store::Rows allocations = store::list_allocations(database, sweep.id);
+  auto allocations = store::list_allocations(database, sweep.id);
   const std::size_t count = allocations.size();
   double gpu_seconds = 0;
-  for (const store::Row& allocation : allocations) {
-    const double ended = store::field<double>(allocation, "ended").value_or(now);
-    const double started = store::field<double>(allocation, "started").value_or(ended);
-    gpu_seconds += allocation["gpu_count"].get<double>() * std::max(0.0, ended - started);
+  for (const store::Allocation& allocation : allocations) {
+    const double ended = allocation.ended.value_or(now);
+    const double started = allocation.started.value_or(ended);
+    gpu_seconds += allocation.gpu_count * std::max(0.0, ended - started);
   }
   allocations.resize(std::min(count, kMostAllocationsInReport));
-  for (store::Row& allocation : allocations)
-    allocation["spans"] = store::list_stage_spans(database, allocation);
+  for (store::Allocation& allocation : allocations)
+    allocation.spans = store::list_stage_spans(database, allocation);
   return {{"count", count}, {"gpu_seconds", gpu_seconds}, {"rows", allocations}};
 }
 
 }  // namespace
 
-Json report_data(const store::Database& database, const spec::Sweep& sweep, const Json& status,
+Json report_data(const store::Database& database, const spec::Sweep& sweep, const SweepStatus& status,
                  const store::Waits& waits) {
   const double now = wall_time();
-  Json best = Json::array();
-  for (const Json& result : best_results(database, sweep)) {
-    best.push_back(only_fields(result, {"trial_id", "cluster", "gpu", "stage", "mode", "samples_per_s",
-                                        "ci95", "wait_s", "repeats", "ties", "objective", "provisional"}));
-  }
-  const Json winners = winners_for_report(database, sweep);
-  const Json scaled =
-      scaling_for_report(sweeps_job_sizes(sweep) ? scaling(database, sweep, waits) : Json::array());
   Strings featured;
-  for (const Json* results : std::initializer_list<const Json*>{&best, &winners, &scaled["rows"]}) {
-    for (const Json& result : *results) featured.push_back(result["trial_id"]);
-  }
-  Json about = only_fields(status, {"id", "name", "file", "submitted", "state"});
+  const Json best = best_for_report(database, sweep, featured);
+  const Json winners = winners_for_report(database, sweep, featured);
+  const Json scaled = scaling_for_report(
+      sweeps_job_sizes(sweep) ? scaling(database, sweep, waits) : std::vector<ScalingRow>{}, featured);
+  Json about = SweepHeading(status);
   about.update({{"trawl_version", sweep.trawl_version}, {"written", now}, {"written_by", TRAWL_VERSION}});
-  write_field(about, "imported_from", sweep.imported_from);
+
   return {{"sweep", about},
+          {"measurements", known_measurements()},
           {"stages", stages_for_report(sweep)},
           {"clusters", clusters_for_report(sweep, status)},
           {"advice", advise(database, sweep, waits)},

@@ -4,6 +4,8 @@
 
 #include <set>
 
+#include "orchestrator/analysis/results/catalogue.h"
+#include "orchestrator/plan/repeats.h"
 #include "orchestrator/store/report_queries.h"
 
 namespace trawl::analysis {
@@ -18,10 +20,6 @@ constexpr std::size_t kLongestLabel = 200;
 constexpr std::size_t kLongestDetail = 2'000;
 constexpr std::size_t kMostValuesOfAFact = 8;
 constexpr int kMostRanksOfATrial = 32;
-
-const Strings kResultFigures = {kRateMetric, "ci_low", "ci_high", "wait_s"};
-const Strings kMeasuredFigures = {"step_s",         "cpu_cores",   "ram_peak",     "gpu_utilization",
-                                  kGpuMemoryMetric, "gpu_power_w", "tokens_per_s", "bus_bytes_per_s"};
 
 // Seventeen digits of noise would double the page. Six are kept, and all before the point.
 Json page_figure(const Json& value) {
@@ -50,7 +48,11 @@ class TrialPacker {
  public:
   TrialPacker(const store::Database& database, const spec::Sweep& sweep)
       : database_(database), sweep_(sweep) {
+    for (const MeasurementInfo& known : known_measurements()) {
+      if (!known.title.empty() || known.name.starts_with("ci_")) figures_.push_back(known.name);
+    }
     for (const spec::Stage& stage : sweep.stages) {
+      fold_repeats_of(stage);
       if (!is_one_of(stage.objective.metric, figures_)) figures_.push_back(stage.objective.metric);
       for (const std::string& name : stage.space.names()) swept_.insert(name);
     }
@@ -60,47 +62,67 @@ class TrialPacker {
 
   void add(const std::string& id) {
     if (!taken_.insert(id).second) return;
-    const store::Row trial = store::find_result(database_, id);
-    const std::string short_id = id.substr(sweep_.id.size() + 1);
-    Json row = {short_id, trial["number"], labels_of(trial)};
-    for (const std::string& name : figures_) {
-      row.push_back(page_figure(is_one_of(name, kResultFigures) ? trial[name]
-                                                                : trial["measurements"].value(name, Json())));
-    }
+    const store::Trial trial = store::find_trial(database_, id).value_or(store::Trial{});
+    if (const auto standing_for = representatives_.find(id); standing_for != representatives_.end())
+      add(standing_for->second);
+    if (const auto one = all_folded_.find(id); one != all_folded_.end())
+      row_bytes_ += size_in_page(folded_[short_id(id)] = one->second);
+    Json figures = trial.measurements;
+    write_field(figures, "", trial.rate);
+    write_field(figures, "wait_s", trial.wait_s);
+    Json row = {short_id(id), trial.number, labels_of(trial)};
+    for (const std::string& name : figures_) row.push_back(page_figure(figures[name]));
     row_bytes_ += size_in_page(row);
     rows_.push_back(std::move(row));
     note_facts(trial);
-    if (detail_bytes_ < kRoomForDetails && !trial["ended"].is_null())
-      detail_bytes_ += size_in_page(details_[short_id] = details_of(trial));
+    if (detail_bytes_ < kRoomForDetails && trial.ended)
+      detail_bytes_ += size_in_page(details_[short_id(id)] = details_of(trial));
   }
 
   Json packed() const {
     Json provenance = Json::array();
     for (const auto& [place, facts] : facts_)
       provenance.push_back({{"cluster", place.first}, {"gpu", place.second}, {"facts", facts}});
-    return {{"labels", labels_},
-            {"figures", figures_},
-            {"rows", rows_},
-            {"details", details_},
-            {"provenance", provenance}};
+    return {{"labels", labels_}, {"figures", figures_}, {"rows", rows_},
+            {"folded", folded_}, {"details", details_}, {"provenance", provenance}};
   }
 
  private:
+  void fold_repeats_of(const spec::Stage& stage) {
+    for (const spec::Cluster& cluster : sweep_.clusters) {
+      const auto trials = store::load_outcomes(database_, {sweep_.id, cluster.site.name},
+                                               static_cast<int>(&stage - sweep_.stages.data()));
+      for (const plan::Configuration& one : plan::fold_repeats(trials, stage.objective)) {
+        if (one.trials.size() == 1 && !one.is_ruled_out) continue;
+        for (const auto& id : one.trials) {
+          if (id != one.id) representatives_[id] = one.id;
+        }
+        const auto interval = interval_of(one.rate);
+        all_folded_[one.id] = {one.repeats,
+                               page_figure(json_or_null(value_of(one.rate))),
+                               interval ? page_figure(interval->low) : Json(),
+                               interval ? page_figure(interval->high) : Json(),
+                               page_figure(one.mean_figure),
+                               one.is_ruled_out};
+      }
+    }
+  }
+
   // Variables that no stage sweeps are left out, since the page is made to be passed on.
-  Settings settings_of(const store::Row& trial) const {
-    if (trial["blank"] == 1) return Settings::object();
-    Settings settings = trial["swept"].is_object() ? trial["swept"] : Settings::object();
-    const Settings variables = with_prefix(trial["env"], kEnvPrefix);
+  Settings settings_of(const store::Trial& trial) const {
+    if (trial.blank) return Settings::object();
+    Settings settings = trial.swept;
+    const Settings variables = with_prefix(trial.env, kEnvPrefix);
     for (const auto& [name, value] : variables.items()) {
       if (swept_.contains(name)) settings.emplace(name, value);
     }
-    settings.update(trial["planned_params"]);
-    settings.update(with_prefix(trial["resources"], kResourcePrefix));
+    settings.update(trial.params);
+    settings.update(with_prefix(trial.resources, kResourcePrefix));
     settings.erase(kTime);
     return settings;
   }
 
-  Json labels_of(const store::Row& trial) {
+  Json labels_of(const store::Trial& trial) {
     Json indexes = Json::array();
     const auto label = [&](const std::string& name, const Json& value) {
       if (value.is_null()) return;
@@ -112,10 +134,12 @@ class TrialPacker {
       }
       indexes.push_back(entry->second);
     };
+    const Json row = trial;
     for (const char* name : {"cluster", "stage", "gpu", "state", "cause", "job_id", "cache"})
-      label(name, trial[name]);
-    Strings flags = trial["flags"];
-    if (!trial["reused_from"].is_null()) flags.emplace_back("reused");
+      label(name, row[name]);
+    if (representatives_.contains(trial.id)) label("is_repeat", true);
+    Strings flags = trial.flags;
+    if (trial.reused_from) flags.emplace_back("reused");
     if (!flags.empty()) label("flags", join(flags));
     // The mark keeps a parameter apart from a column of the same name.
     const Settings settings = settings_of(trial);
@@ -123,12 +147,13 @@ class TrialPacker {
     return indexes;
   }
 
-  Json details_of(const store::Row& trial) const {
+  Json details_of(const store::Trial& trial) const {
     Json params = Json::object(), measurements = Json::object(), usage = Json::object();
-    for (const auto& [name, value] : trial["params"].items()) params[name] = page_value(value, kLongestLabel);
-    for (const auto& [name, value] : trial["measurements"].items()) measurements[name] = page_figure(value);
-    const store::Rows points = store::list_usage_points(database_, trial["trial_id"]);
-    for (const store::Row& point : points) {
+    const Json as_run = trial.params_as_run();
+    for (const auto& [name, value] : as_run.items()) params[name] = page_value(value, kLongestLabel);
+    for (const auto& [name, value] : trial.measurements) measurements[name] = page_figure(value);
+    const store::Rows points = store::list_usage_points(database_, trial.id);
+    for (const Json& point : points) {
       for (const auto& [name, value] : point.items()) usage[name].push_back(page_figure(value));
     }
     for (auto series = usage.begin(); series != usage.end();)
@@ -136,15 +161,15 @@ class TrialPacker {
     return {{"params", params},
             {"measurements", measurements},
             {"usage", usage},
-            {"ranks", store::list_slowest_ranks(database_, trial["trial_id"], kMostRanksOfATrial)},
-            {"collectives", store::list_collective_totals(database_, trial["trial_id"])},
-            {"cause", page_value(trial["cause"], kLongestDetail)}};
+            {"ranks", store::list_slowest_ranks(database_, trial.id, kMostRanksOfATrial)},
+            {"collectives", store::list_collective_totals(database_, trial.id)},
+            {"cause", page_value(json_or_null(trial.cause), kLongestDetail)}};
   }
 
-  void note_facts(const store::Row& trial) {
-    if (!trial["provenance"].is_object()) return;
-    Json& facts = facts_.try_emplace({trial["cluster"], trial["gpu"]}, Json::object()).first->second;
-    for (const auto& [name, value] : trial["provenance"].items()) {
+  void note_facts(const store::Trial& trial) {
+    if (!trial.provenance.is_object()) return;
+    Json& facts = facts_.try_emplace({trial.cluster, trial.gpu}, Json::object()).first->second;
+    for (const auto& [name, value] : trial.provenance.items()) {
       if (value.empty() || fact_bytes_ > kRoomForFacts) continue;
       const Json shown = page_value(value, kLongestDetail);
       Json& values = facts[name];
@@ -154,17 +179,15 @@ class TrialPacker {
     }
   }
 
-  static Strings usual_figures() {
-    Strings names = kResultFigures;
-    names.insert(names.end(), kMeasuredFigures.begin(), kMeasuredFigures.end());
-    return names;
-  }
-
   const store::Database& database_;
   const spec::Sweep& sweep_;
-  Strings figures_ = usual_figures();
+  Strings figures_;
   std::set<std::string> swept_;
   std::set<std::string> taken_;
+  // By the other repeats of its configuration.
+  std::map<std::string, std::string> representatives_;
+  std::map<std::string, Json> all_folded_;
+  Json folded_ = Json::object();
   std::map<std::string, std::size_t> label_indexes_;
   std::map<std::pair<std::string, std::string>, Json> facts_;
   Json labels_ = Json::array();

@@ -1,7 +1,5 @@
 #include "orchestrator/analysis/results/best.h"
 
-#include "common/protocol.h"
-#include "orchestrator/analysis/tables/selection.h"
 #include "orchestrator/plan/effect.h"
 #include "orchestrator/plan/winners.h"
 
@@ -32,34 +30,31 @@ ClusterWinners load_winners(const store::Database& database, const spec::Sweep& 
     // A profiler slows what it watches.
     if (!sweep.stages[i].profile.is_null()) continue;
     if (!decision || stages[i].retried) {
-      store::Snapshot snapshot{.stages = stages};
-      for (std::size_t before = 0; before < i; ++before)
-        snapshot.stages[before].decision = stages[before].decision.value_or(store::StageDecided{});
-      snapshot.stages[i].decision.reset();
-      snapshot.outcomes = store::load_outcomes(database, key, static_cast<int>(i));
-      cluster.stages.push_back({&sweep.stages[i], plan::decide_stage({sweep, position}, snapshot).winners,
+      const std::vector<store::OpenedStage> earlier(stages.begin(),
+                                                    stages.begin() + static_cast<std::ptrdiff_t>(i));
+      const auto outcomes =
+          plan::skip_ineffective(sweep, earlier, i, store::load_outcomes(database, key, static_cast<int>(i)));
+      cluster.stages.push_back({&sweep.stages[i], plan::stage_winners({sweep, position}, earlier, outcomes),
                                 !decision, decision.has_value()});
     } else {
       cluster.stages.push_back({&sweep.stages[i], decision->winners, false});
     }
     if (decision && stages[i].gpus.size() > 1 && sweep.stages[i].hands_on() &&
-        sweep.stages[i].mode != protocol::kAllreduceMode && !decision->recommended.empty()) {
+        sweep.stages[i].mode != Mode::kAllreduce && !decision->recommended.empty()) {
       cluster.recommended = decision->recommended[0];
     }
   }
   return cluster;
 }
 
-std::string mode_to_rank(const std::vector<ClusterWinners>& clusters) {
-  for (const std::string& mode : kModesInOrder) {
-    for (const auto& cluster : clusters) {
-      if (std::ranges::any_of(cluster.stages, [&](const auto& one) {
-            return one.stage->mode == mode && !one.winners.empty();
-          }))
-        return mode;
+Mode mode_to_rank(const std::vector<ClusterWinners>& clusters) {
+  Mode first = Mode::kAllreduce;
+  for (const auto& cluster : clusters) {
+    for (const StageWinners& one : cluster.stages) {
+      if (!one.winners.empty()) first = std::min(first, one.stage->mode);
     }
   }
-  return protocol::kAllreduceMode;
+  return first;
 }
 
 std::vector<ClusterWinners> load_all_winners(const store::Database& database, const spec::Sweep& sweep) {
@@ -86,7 +81,7 @@ bool was_raced_again(const store::Database& database, const WinnersByStage& entr
 }
 
 // Stage winners compete by the rule within a stage. Of equals the latest stands, as it was tuned furthest.
-Json best_on_gpu(const store::Database& database, const WinnersByStage& entries) {
+Best best_on_gpu(const store::Database& database, const WinnersByStage& entries) {
   const spec::Stage& last = *entries.back().first->stage;
   std::vector<Winner> candidates;
   for (const auto& one : entries) {
@@ -97,88 +92,48 @@ Json best_on_gpu(const store::Database& database, const WinnersByStage& entries)
   const Winner& best = candidates.back();
   const auto entry = std::ranges::find(entries, best.trial, [](const auto& one) { return one.second.trial; });
 
-  store::Row row = store::find_result(database, best.trial);
-  write_field(row, "samples_per_s", best.samples_per_s);
-  write_field(row, "ci_low", best.ci_low);
-  write_field(row, "ci_high", best.ci_high);
-  Json result = public_result(std::move(row));
-  result.update(
-      {{"chosen", best.chosen},
-       {"repeats", best.repeats},
-       {"ties", best.ties},
-       {"tied_with", best.tied_with},
-       {"untried", best.untried},
-       {"retried", entry->first->retried},
-       {"objective",
-        {{"metric", last.objective.metric}, {"maximize", last.objective.maximize}, {"value", best.figure}}},
-       {"provisional", entry->first->provisional}});
+  Best result{store::find_trial(database, best.trial).value_or(store::Trial{}), best, last.objective,
+              entry->first->provisional, entry->first->retried};
+  result.rate = best.rate;
   return result;
 }
 
 // Between clusters and GPU types: by the objective if they share it, else by the rate.
-bool is_better_result(const Json& result, const Json& other) {
-  const Json &goal = result["objective"], &other_goal = other["objective"];
-  if (goal["metric"] != other_goal["metric"]) return result["samples_per_s"] > other["samples_per_s"];
-  return goal["maximize"] == true ? goal["value"] > other_goal["value"] : goal["value"] < other_goal["value"];
+bool is_better_result(const Best& one, const Best& other) {
+  if (one.objective.metric != other.objective.metric) return value_of(one.rate) > value_of(other.rate);
+  return one.objective.score(one.winner.figure) > one.objective.score(other.winner.figure);
 }
 
-void put_fastest_first(std::vector<Json>& results) {
-  std::ranges::stable_sort(results, {}, [](const Json& result) {
-    return std::pair(place_of_mode(result["mode"]),
-                     -store::field<double>(result, "samples_per_s").value_or(0));
-  });
+void put_fastest_first(std::vector<Best>& results) {
+  std::ranges::stable_sort(
+      results, {}, [](const Best& one) { return std::pair(one.mode, -value_of(one.rate).value_or(0)); });
 }
 
 }  // namespace
 
-Json public_result(store::Row row) {
-  row["ci95"] = row["ci_low"].is_null() ? Json() : Json{row["ci_low"], row["ci_high"]};
-  row["baseline"] = row["baseline"] == 1;
-  for (const char* internal : {"ci_low", "ci_high", "number", "planned_params", "blank", "timeout"})
-    row.erase(internal);
-  return row;
+void to_json(Json& row, const Best& best) {
+  store::to_json(row, best);
+  const store::Winner& winner = best.winner;
+  row.update(
+      {{"chosen", winner.chosen},
+       {"repeats", winner.repeats},
+       {"ties", winner.ties},
+       {"tied_with", winner.tied_with},
+       {"untried", winner.untried},
+       {"retried", best.retried},
+       {"objective",
+        {{"metric", best.objective.metric}, {"maximize", best.objective.maximize}, {"value", winner.figure}}},
+       {"provisional", best.provisional},
+       {"recommended", best.recommended}});
+  if (!best.by.is_null()) write_field(row, "by", best.by);
 }
 
-RowSource trials_of(const store::Database& database, const spec::Sweep& sweep) {
-  Json models = Json::object();
-  for (const spec::Cluster& cluster : sweep.clusters) {
-    const Json& builtin = cluster.workload.builtin;
-    if (builtin.contains("model"))
-      models[cluster.site.name] = fs::path(plain_text(builtin["model"])).filename().string();
-  }
-  return [&database, id = sweep.id, models](const RowVisitor& visit) {
-    store::each_result(database, id, [&](const store::Row& row) {
-      Json result = public_result(row);
-      result["builtin_model"] = models.value(row["cluster"].get<std::string>(), Json());
-      visit(result);
-    });
-  };
-}
-
-RowSource details_of(const store::Database& database, const spec::Sweep& sweep, const std::string& view) {
-  return [&database, id = sweep.id, view](const RowVisitor& visit) {
-    store::each_detail(database, view, id, [&](store::Row row) {
-      row.update({{"trial_id", row["trial"]}, {"configuration", describe_settings(row["swept"])}});
-      if (row.contains("straggler")) row["straggler"] = row["straggler"] == 1;
-      for (const char* internal : {"trial", "swept"}) row.erase(internal);
-      visit(row);
-    });
-  };
-}
-
-Strings detail_columns(const store::Database& database, const std::string& view) {
-  Strings names = store::list_columns(database, view);
-  std::erase(names, "trial");
-  names.insert(names.begin(), {"trial_id", "stage", "mode", "cluster", "gpu", "configuration"});
-  return names;
-}
-
-std::vector<Json> best_results(const store::Database& database, const spec::Sweep& sweep,
-                               const std::optional<std::string>& mode) {
+std::vector<Best> best_results(const store::Database& database, const spec::Sweep& sweep,
+                               std::optional<Mode> mode) {
   const std::vector<ClusterWinners> clusters = load_all_winners(database, sweep);
-  const std::string ranked = mode.value_or(mode_to_rank(clusters));
+  const Mode ranked = mode.value_or(mode_to_rank(clusters));
 
-  std::vector<Json> results;
+  std::vector<Best> results;
   for (const ClusterWinners& cluster : clusters) {
     std::map<std::string, WinnersByStage> by_gpu;
     for (const StageWinners& stage : cluster.stages) {
@@ -186,23 +141,23 @@ std::vector<Json> best_results(const store::Database& database, const spec::Swee
       for (const Winner& winner : stage.winners) by_gpu[winner.gpu].emplace_back(&stage, winner);
     }
     for (const auto& [gpu, entries] : by_gpu)
-      results.emplace_back(best_on_gpu(database, entries))["recommended"] = gpu == cluster.recommended;
+      results.emplace_back(best_on_gpu(database, entries)).recommended = gpu == cluster.recommended;
   }
   put_fastest_first(results);
   return results;
 }
 
-std::vector<Json> best_results_by(const store::Database& database, const spec::Sweep& sweep,
-                                  const std::vector<Field>& fields, const std::optional<std::string>& mode) {
+std::vector<Best> best_results_by(const store::Database& database, const spec::Sweep& sweep,
+                                  const std::vector<Field>& fields, std::optional<Mode> mode) {
   const std::vector<ClusterWinners> clusters = load_all_winners(database, sweep);
-  const std::string ranked = mode.value_or(mode_to_rank(clusters));
+  const Mode ranked = mode.value_or(mode_to_rank(clusters));
   const bool takes_every_mode = !mode && std::ranges::count(fields, "mode", &Field::name) > 0;
   std::map<std::string, Json> groups_of_trials;
-  trials_of(database, sweep)([&](const Json& trial) {
-    if (trial["state"] == trial_state::kDone) groups_of_trials[trial["trial_id"]] = values_of(fields, trial);
+  trials_of(database, sweep)([&](const store::Trial& trial) {
+    if (trial.state == TrialState::kDone) groups_of_trials[trial.id] = values_of(fields, trial);
   });
 
-  std::map<Json, Json> best;
+  std::map<Json, Best> best;
   for (std::size_t position = 0; position < clusters.size(); ++position) {
     const store::ClusterKey cluster{sweep.id, sweep.clusters[position].site.name};
     const auto stages = store::load_stages(database, cluster);
@@ -218,7 +173,7 @@ std::vector<Json> best_results_by(const store::Database& database, const spec::S
         if (const auto group = groups_of_trials.find(trial.id); group != groups_of_trials.end())
           groups_of_configurations.emplace(trial.configuration, group->second);
       }
-      std::map<Json, std::vector<store::TrialOutcome>> groups;
+      std::map<Json, std::vector<store::Trial>> groups;
       for (const auto& trial : outcomes)
         groups[groups_of_configurations[trial.configuration]].push_back(trial);
       for (const auto& [group, members] : groups) {
@@ -227,14 +182,14 @@ std::vector<Json> best_results_by(const store::Database& database, const spec::S
       }
     }
     for (const auto& [key, entries] : by_group_and_gpu) {
-      Json result = best_on_gpu(database, entries);
-      result["recommended"] = key.second == clusters[position].recommended;
-      for (std::size_t i = 0; i < fields.size(); ++i) result["by"][fields[i].name] = key.first[i];
-      if (Json& leader = best[key.first]; leader.is_null() || is_better_result(result, leader))
+      Best result = best_on_gpu(database, entries);
+      result.recommended = key.second == clusters[position].recommended;
+      for (std::size_t i = 0; i < fields.size(); ++i) result.by[fields[i].name] = key.first[i];
+      if (Best& leader = best[key.first]; leader.id.empty() || is_better_result(result, leader))
         leader = result;
     }
   }
-  std::vector<Json> results;
+  std::vector<Best> results;
   results.reserve(best.size());
   for (auto& entry : best) results.push_back(std::move(entry.second));
   put_fastest_first(results);

@@ -1,29 +1,32 @@
-// Trials in the shape that `export --format json` and `best --json` print.
+// The best configurations of a whole sweep, from the winners of its stages.
 #pragma once
 
 #include "orchestrator/analysis/tables/fields.h"
-#include "orchestrator/spec/sweep/sweep.h"
-#include "orchestrator/store/queries.h"
 
 namespace trawl::analysis {
 
-// From a row of store::each_result.
-Json public_result(store::Row row);
-// Each of them, with `builtin_model` too. The database must outlive this.
-RowSource trials_of(const store::Database& database, const spec::Sweep& sweep);
-// Flat rows of the view `ranks` or `collectives`, after the `trial_id`, `stage`, `mode`, `cluster`, `gpu` and
-// `configuration` of their trial.
-RowSource details_of(const store::Database& database, const spec::Sweep& sweep, const std::string& view);
-Strings detail_columns(const store::Database& database, const std::string& view);
+// The trial has the rate of all of the winner's repeats.
+struct Best : store::Trial {
+  store::Winner winner;
+  Objective objective;
+  // Its stage has not been decided.
+  bool provisional = false;
+  // It counts a retry that its stage's decision did not.
+  bool retried = false;
+  bool recommended = false;
+  // For `best --by`: the values that it is the best for.
+  Json by;
+};
 
-// The best configuration for each cluster and GPU type, in one mode: `train` if there is any. Each row also
-// has `chosen` (the swept values), `repeats`, `ties`, `objective`, `untried`, `retried`, `recommended` and
-// `provisional`.
-std::vector<Json> best_results(const store::Database& database, const spec::Sweep& sweep,
-                               const std::optional<std::string>& mode = {});
-// The same for each combination of values that the fields take, which each row has as `by`. If one of the
-// fields is the mode, every mode has its rows.
-std::vector<Json> best_results_by(const store::Database& database, const spec::Sweep& sweep,
-                                  const std::vector<Field>& fields, const std::optional<std::string>& mode);
+void to_json(Json& row, const Best& best);
+
+// For each cluster and GPU type, in one mode: `train` if there is any. The fastest is first.
+std::vector<Best> best_results(const store::Database& database, const spec::Sweep& sweep,
+                               std::optional<Mode> mode = {});
+
+// The same for each combination of values that the fields take. If one of the fields is the mode, every mode
+// has its rows.
+std::vector<Best> best_results_by(const store::Database& database, const spec::Sweep& sweep,
+                                  const std::vector<Field>& fields, std::optional<Mode> mode);
 
 }  // namespace trawl::analysis

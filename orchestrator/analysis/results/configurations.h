@@ -1,25 +1,36 @@
-// Trials with their repeats folded together.
+// A sweep's trials one after another, and the same with their repeats folded together.
 #pragma once
 
-#include "orchestrator/analysis/tables/fields.h"
+#include "orchestrator/plan/repeats.h"
+#include "orchestrator/spec/sweep/sweep.h"
 
 namespace trawl::analysis {
 
-// A row for each configuration of each stage: that of its middle repeat, with the repeats' mean rate and the
-// interval between them. It also has `runs` (the `samples_per_s` and `ci95` of each repeat that is done) and
-// `failed_repeats`. One that ever ran out of memory has that repeat's row. Profiled trials are left out.
-RowSource configurations_of(RowSource trials);
+// Visits every one. It may be called several times, so that they need not be held in memory.
+template <typename Item>
+using Source = std::function<void(const std::function<void(const Item&)>&)>;
+using TrialSource = Source<store::Trial>;
 
-// Whether a trial or configuration has a rate that may be ranked.
-bool has_full_result(const Json& row);
-// It crashed, or ran out of memory or time.
-bool has_failed(const Json& row);
-// One with no full result is slower than any that has one.
-bool is_faster(const Json& row, const Json& other);
+template <typename Item>
+Source<Item> source_of(std::vector<Item> items) {
+  return [held = std::make_shared<const std::vector<Item>>(std::move(items))](const auto& visit) {
+    for (const Item& item : *held) visit(item);
+  };
+}
 
-// Parameters, variables, and the resources that can change a rate, as Settings.
-Json settings_of_row(const Json& row);
+// The database must outlive this.
+TrialSource trials_of(const store::Database& database, const spec::Sweep& sweep);
+
+// Each configuration of each stage, judged by that stage's objective. Profiled trials are left out.
+Source<plan::Configuration> configurations_of(TrialSource trials, const spec::Sweep& sweep = {});
+
+// One that cannot win is slower than any that can.
+bool is_faster(const plan::Configuration& one, const plan::Configuration& other);
+
+// The parameters as they were run, the variables, and the resources that can change a rate.
+Settings settings_of(const store::Trial& trial);
+
 // The same for people to read, without the counts that go without saying.
-Json stated_settings_of_row(const Json& row);
+Settings stated_settings_of(const store::Trial& trial);
 
 }  // namespace trawl::analysis

@@ -1,6 +1,5 @@
 #include "orchestrator/analysis/results/measured.h"
 
-#include "common/protocol.h"
 #include "orchestrator/plan/effect.h"
 #include "orchestrator/plan/winners.h"
 
@@ -8,24 +7,20 @@ namespace trawl::analysis {
 namespace {
 
 void add_stage_findings(const spec::Cluster& cluster, const spec::Stage& stage,
-                        const std::vector<store::TrialOutcome>& outcomes, SweepResults& results) {
-  std::map<std::string, const store::TrialOutcome*> by_id;
-  std::map<std::int64_t, Strings> repeats;
-  for (const store::TrialOutcome& trial : outcomes) {
-    by_id[trial.id] = &trial;
-    repeats[trial.configuration].push_back(trial.id);
+                        const std::vector<store::Trial>& outcomes, SweepResults& results) {
+  for (const store::Trial& trial : outcomes) {
     for (const auto& flag : trial.flags) results.flagged[flag].push_back(trial.id);
-    if (trial.state == trial_state::kOutOfMemory)
+    if (trial.state == TrialState::kOutOfMemory)
       results.too_large[{cluster.site.name, trial.gpu}].push_back(trial.params);
-    if (stage.mode == protocol::kTrainMode && !trial.cause.empty())
-      results.unmeasured.emplace(std::pair(cluster.site.name, trial.gpu), trial.cause);
+    if (stage.mode == Mode::kTrain && trial.cause)
+      results.unmeasured.emplace(std::pair(cluster.site.name, trial.gpu), *trial.cause);
   }
-  for (store::Winner& result : plan::qualified_configurations(stage, outcomes)) {
-    const store::TrialOutcome& trial = *by_id.at(result.trial);
-    if (result.samples_per_s > 0) {
-      results.measured.push_back({&cluster, &stage, std::move(result), repeats[trial.configuration],
-                                  trial.measurements, trial.flags, trial.facts});
-    }
+  for (plan::Configuration& one : plan::fold_repeats(outcomes, stage.objective)) {
+    one.cluster = cluster.site.name;
+    one.stage = stage.name;
+    one.mode = stage.mode;
+    if (one.can_win() && one.has_full_result())
+      results.measured.push_back({std::move(one), &cluster, &stage});
   }
 }
 
@@ -42,11 +37,6 @@ void add_remarks(const spec::Cluster& cluster, const spec::Stage& stage, const s
 
 }  // namespace
 
-bool Measured::differs_from(const Measured& other) const {
-  return result.ci_low.value_or(rate()) > other.result.ci_high.value_or(other.rate()) ||
-         other.result.ci_low.value_or(other.rate()) > result.ci_high.value_or(rate());
-}
-
 const Measured* SweepResults::find(const std::string& trial) const {
   const auto found =
       std::ranges::find_if(measured, [&](const Measured& one) { return is_one_of(trial, one.trials); });
@@ -54,15 +44,15 @@ const Measured* SweepResults::find(const std::string& trial) const {
 }
 
 plan::Forecaster SweepResults::forecaster(const Measured& one) const {
-  return {sweep, one.cluster->site, one.result, one.measurements, waits};
+  return {sweep, one.of_cluster->site, plan::as_winner(one), one.measurements, waits};
 }
 
 std::string SweepResults::name(const Measured& one) const {
-  const Resources& resources = one.result.resources;
-  std::string text = one.gpu();
+  const Resources& resources = one.resources;
+  std::string text = one.gpu;
   if (resources.ranks() > 1) text += fmt::format(" \u00d7 {}", resources.ranks());
   if (resources.nodes > 1) text += fmt::format(" ({} nodes)", resources.nodes);
-  return sweep.clusters.size() > 1 ? text + " on " + one.cluster->site.name : text;
+  return sweep.clusters.size() > 1 ? text + " on " + one.cluster : text;
 }
 
 SweepResults gather_results(const store::Database& database, const spec::Sweep& sweep,
@@ -83,8 +73,7 @@ SweepResults gather_results(const store::Database& database, const spec::Sweep& 
     }
   }
   for (const Measured& one : results.measured) {
-    if (one.stage->mode == protocol::kTrainMode)
-      results.unmeasured.erase({one.cluster->site.name, one.gpu()});
+    if (one.mode == Mode::kTrain) results.unmeasured.erase({one.cluster, one.gpu});
   }
   return results;
 }
@@ -92,15 +81,15 @@ SweepResults gather_results(const store::Database& database, const spec::Sweep& 
 RealWork real_work(const spec::Work& work, const std::vector<const Measured*>& among) {
   std::vector<store::Winner> results;
   results.reserve(among.size());
-  for (const Measured* one : among) results.push_back(one->result);
+  for (const Measured* one : among) results.push_back(plan::as_winner(*one));
   if (const auto samples = plan::samples_of_work(work, results))
     return {*samples, work.epochs ? "epochs" : "given"};
   return {plan::samples_of_a_day(results), "default"};
 }
 
 Strings differences(const Measured& one, const Measured& other) {
-  const Settings own = params_and_env(one.result.params, one.result.env);
-  const Settings others = params_and_env(other.result.params, other.result.env);
+  const Settings own = one.params_and_env();
+  const Settings others = other.params_and_env();
   Settings all = own;
   all.update(others);
   Strings names;

@@ -2,26 +2,19 @@
 #pragma once
 
 #include "orchestrator/plan/forecast.h"
-#include "orchestrator/store/database.h"
+#include "orchestrator/plan/repeats.h"
 
 namespace trawl::analysis {
 
-struct Measured {
-  const spec::Cluster* cluster = nullptr;
-  const spec::Stage* stage = nullptr;
-  // With its repeats taken together.
-  store::Winner result;
-  Strings trials;
-  // Of the trial that `result` names.
-  Measurements measurements;
-  Strings flags;
-  ProgramFacts facts;
+struct Measured : plan::Configuration {
+  const spec::Cluster* of_cluster = nullptr;
+  const spec::Stage* of_stage = nullptr;
 
-  const std::string& gpu() const { return result.gpu; }
-  double rate() const { return result.samples_per_s.value_or(0); }
-  std::optional<double> figure(const std::string& name) const { return figure_in(measurements, name); }
+  double samples_per_s() const { return value_of(rate).value_or(0); }
   // Whether their intervals are apart.
-  bool differs_from(const Measured& other) const;
+  bool differs_from(const Measured& other) const {
+    return rate && other.rate && !rate->overlaps(*other.rate);
+  }
 };
 
 struct SweepResults {

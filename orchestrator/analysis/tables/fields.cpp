@@ -39,12 +39,6 @@ void note_places(const Json& facts, const std::string& prefix, const FieldPlace&
 
 }  // namespace
 
-RowSource rows_of(Json rows) {
-  return [held = std::make_shared<const Json>(std::move(rows))](const RowVisitor& visit) {
-    for (const Json& row : *held) visit(row);
-  };
-}
-
 const Json& Field::of(const Json& row) const {
   static const Json missing;
   return row.contains(place) ? row.at(place) : missing;
@@ -62,11 +56,11 @@ void Fields::show(const Field& field, Shown shown) {
   if (shown != Shown::kOnRequest) for_programs_.push_back(field);
 }
 
-Fields Fields::of_trials(const RowSource& trials) {
+Fields Fields::of_trials(const TrialSource& trials) {
   std::map<std::string, SectionPlaces> sections;
   // Such as `nodes`, which says nothing while it is 1.
   std::set<std::string> telling_resources;
-  trials([&](const Json& trial) {
+  rows_of(trials)([&](const Json& trial) {
     for (const char* section : {"params", "env", "resources", "measurements", "provenance"})
       note_places(trial[section], "", FieldPlace() / section, sections[section]);
     for (const auto& [name, value] : trial["resources"].items()) {
@@ -147,14 +141,12 @@ Field Fields::find(const std::string& name, std::string_view option) const {
   if (const auto found = known_.find(name); found != known_.end()) return found->second;
   Strings names;
   for (const auto& entry : known_) names.push_back(entry.first);
-  std::string advice = suggest(name, names);
-  if (!advice.starts_with("the closest")) {
+  if (!closest_to(name, names)) {
     // All of them would fill the screen.
     names.clear();
     std::ranges::transform(for_programs_, std::back_inserter(names), &Field::name);
-    advice = suggest(name, names);
   }
-  throw BadInput(fmt::format("trawl: unknown name '{}' in {}; {}", name, option, advice));
+  throw BadInput(fmt::format("trawl: unknown name '{}' in {}; {}", name, option, suggest(name, names)));
 }
 
 std::vector<Field> Fields::find_all(const Strings& lists, std::string_view option) const {

@@ -6,15 +6,25 @@
 
 #include "common/json.h"
 #include "common/text/text.h"
+#include "orchestrator/analysis/results/configurations.h"
 
 namespace trawl::analysis {
 
 using RowVisitor = std::function<void(const Json&)>;
-// Visits every row. It may be called several times, so that rows need not be held in memory.
-using RowSource = std::function<void(const RowVisitor&)>;
+using RowSource = Source<Json>;
 
-// The rows of a JSON array.
-RowSource rows_of(Json rows);
+// Each as its JSON.
+template <typename Item>
+RowSource rows_of(Source<Item> items) {
+  return [items = std::move(items)](const RowVisitor& visit) {
+    items([&](const Item& item) { visit(Json(item)); });
+  };
+}
+
+template <typename Item>
+RowSource rows_of(std::vector<Item> items) {
+  return rows_of(source_of(std::move(items)));
+}
 
 inline constexpr const char* kSpeedup = "speedup";
 
@@ -36,9 +46,9 @@ Json values_of(const std::vector<Field>& fields, const Json& row);
 
 class Fields {
  public:
-  // Of public results. A parameter, resource, measurement or fact of provenance has its full name
+  // Of the rows of trials. A parameter, resource, measurement or fact of provenance has its full name
   // (params.batch_size), and its short one too where that is free.
-  static Fields of_trials(const RowSource& trials);
+  static Fields of_trials(const TrialSource& trials);
   // Of rows with no objects inside, and no list but `ci95`. Those named in `leading` come first.
   static Fields of_flat_rows(const RowSource& rows, const Strings& leading);
 

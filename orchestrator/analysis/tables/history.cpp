@@ -2,92 +2,69 @@
 
 #include <fmt/chrono.h>
 
-#include "common/protocol.h"
-#include "common/trial/settings.h"
-#include "orchestrator/analysis/results/configurations.h"
-#include "orchestrator/analysis/tables/selection.h"
-
 namespace trawl::analysis {
+
 namespace {
 
-const Json& value_in(const Json& row, const char* place) {
-  return Field{"", Json::json_pointer(place)}.of(row);
+HistoryRow subject_of(const store::Trial& trial) {
+  const Json model = trial.params_as_run().value("model", Json());
+  return {.model = model.is_null() ? trial.builtin_model.value_or(trial.sweep) : plain_text(model),
+          .mode = trial.mode,
+          .cluster = trial.cluster,
+          .gpu = trial.gpu,
+          .hardware = trial.fact(trial.has_gpu() ? "gpu_model" : "cpu_model"),
+          .commit = trial.fact("git_commit"),
+          .dirty = trial.fact("git_dirty"),
+          .torch = trial.fact("torch"),
+          .devices = trial.has_gpu() ? trial.resources.gpus() : trial.resources.ranks(),
+          .sweep = trial.sweep};
 }
 
-Json model_of(const Json& trial) {
-  for (const char* place : {"/params/model", "/builtin_model"}) {
-    if (const Json& name = value_in(trial, place); !name.is_null()) return plain_text(name);
-  }
-  return trial["sweep"];
-}
-
-Json hardware_of(const Json& trial) {
-  if (trial["gpu"] == protocol::kNoGpu) return value_in(trial, "/provenance/cpu_model");
-  return value_in(trial, "/provenance/gpu_model");
-}
-
-// GPUs, or without them ranks.
-int devices_of(const Json& trial) {
-  const Resources resources = trial["resources"];
-  return trial["gpu"] == protocol::kNoGpu ? resources.ranks() : resources.gpus();
-}
-
-// What a row of the history is about.
-Json subject_of(const Json& trial) {
-  return {{"model", model_of(trial)},
-          {"mode", trial["mode"]},
-          {"cluster", trial["cluster"]},
-          {"gpu", trial["gpu"]},
-          {"hardware", hardware_of(trial)},
-          {"devices", devices_of(trial)},
-          {"commit", value_in(trial, "/provenance/git_commit")},
-          {"dirty", value_in(trial, "/provenance/git_dirty")},
-          {"torch", value_in(trial, "/provenance/torch")},
-          {"sweep", trial["sweep"]}};
-}
-
-Json history_row(Json row, const Json& best) {
-  Settings settings = stated_settings_of_row(best);
+HistoryRow history_row(const store::Trial& best) {
+  HistoryRow row = subject_of(best);
+  Settings settings = stated_settings_of(best);
   settings.erase("model");
-  const Json& ended = best["ended"];
-  row.update(
-      {{"date", ended.is_null() ? Json() : Json(fmt::format("{:%F}", fmt::gmtime(ended.get<std::time_t>())))},
-       {"samples_per_s", best["samples_per_s"]},
-       {"ci95_low", value_in(best, "/ci95/0")},
-       {"ci95_high", value_in(best, "/ci95/1")},
-       {"s_per_batch", value_in(best, "/measurements/step_s")},
-       {"flags", join(best["flags"], " ")},
-       {"configuration", describe_settings(settings)},
-       {"trial_id", best["trial_id"]},
-       {"imported_from", best["imported_from"]}});
+  if (best.ended) row.date = fmt::format("{:%F}", fmt::gmtime(static_cast<std::time_t>(*best.ended)));
+  row.samples_per_s = value_of(best.rate).value_or(0);
+  if (const auto interval = interval_of(best.rate)) {
+    row.ci95_low = interval->low;
+    row.ci95_high = interval->high;
+  }
+  row.s_per_batch = best.figure("step_s");
+  row.flags = join(best.flags, " ");
+  row.configuration = describe_settings(settings);
+  row.trial_id = best.id;
+  row.imported_from = best.imported_from;
   return row;
 }
 
 }  // namespace
 
-Json benchmark_history(const std::vector<RowSource>& sweeps) {
+std::vector<HistoryRow> benchmark_history(const std::vector<Source<plan::Configuration>>& sweeps) {
   // A sweep that is run again replaces its row, since the best of all runs would be the luckiest.
-  const auto recency = [](const Json& trial) { return std::pair(trial["ended"], trial["trial_id"]); };
-  std::map<Json, Json> latest;
-  for (const RowSource& sweep : sweeps) {
-    std::map<Json, Json> fastest;
-    configurations_of(sweep)([&](const Json& row) {
-      if (!has_full_result(row)) return;
-      if (Json& best = fastest[subject_of(row)]; best.is_null() || is_faster(row, best)) best = row;
+  const auto recency = [](const store::Trial& trial) { return std::pair(trial.ended, trial.id); };
+  std::map<Json, plan::Configuration> latest;
+  for (const auto& sweep : sweeps) {
+    std::map<Json, plan::Configuration> fastest;
+    sweep([&](const plan::Configuration& one) {
+      if (!one.has_full_result() || !one.can_win()) return;
+      if (plan::Configuration& best = fastest[subject_of(one)]; is_faster(one, best)) best = one;
     });
     for (auto& [subject, best] : fastest) {
-      if (Json& kept = latest[subject]; kept.is_null() || recency(best) > recency(kept))
-        kept = std::move(best);
+      if (plan::Configuration& kept = latest[subject]; recency(best) > recency(kept)) kept = std::move(best);
     }
   }
-  std::map<Json, Json> in_order;
-  for (const auto& [subject, best] : latest) {
-    in_order[Json::array({subject["model"], place_of_mode(subject["mode"]), subject["cluster"],
-                          subject["gpu"], subject["devices"], best["ended"], best["trial_id"]})] =
-        history_row(subject, best);
-  }
-  Json rows = Json::array();
-  for (auto& entry : in_order) rows.push_back(std::move(entry.second));
+
+  std::vector<const plan::Configuration*> bests;
+  bests.reserve(latest.size());
+  for (const auto& [subject, best] : latest) bests.push_back(&best);
+  std::ranges::sort(bests, {}, [&](const plan::Configuration* best) { return recency(*best); });
+  std::vector<HistoryRow> rows;
+  rows.reserve(bests.size());
+  for (const plan::Configuration* best : bests) rows.push_back(history_row(*best));
+  std::ranges::stable_sort(rows, {}, [](const HistoryRow& row) {
+    return std::tie(row.model, row.mode, row.cluster, row.gpu, row.devices);
+  });
   return rows;
 }
 

@@ -4,7 +4,6 @@
 
 #include "common/error.h"
 #include "common/text/units.h"
-#include "common/trial/objective.h"
 #include "orchestrator/analysis/results/configurations.h"
 
 namespace trawl::analysis {
@@ -28,45 +27,41 @@ Field column_of_cell(Field field, std::size_t cell, const std::string& heading) 
 
 }  // namespace
 
-SpeedupBase::SpeedupBase(const RowSource& trials, const Conditions& conditions)
+SpeedupBase::SpeedupBase(const TrialSource& trials, const Conditions& conditions)
     : spans_clusters_(std::ranges::any_of(conditions, [](const Condition& condition) {
         return condition.field().name == "cluster" || condition.field().name == "trial_id";
       })) {
-  configurations_of(filtered(trials, conditions))([&](const Json& row) {
-    if (!has_full_result(row)) return;
-    double& rate = rates_[group_of(row)];
-    rate = std::max(rate, row["samples_per_s"].get<double>());
+  configurations_of(filtered(trials, conditions))([&](const plan::Configuration& one) {
+    if (!one.has_full_result()) return;
+    double& rate = rates_[group_of(one)];
+    rate = std::max(rate, one.rate->value);
   });
 }
 
-std::string SpeedupBase::group_of(const Json& row) const {
-  return dump(Json::array({row["mode"], spans_clusters_ ? Json() : row["cluster"]}));
+std::pair<Mode, std::string> SpeedupBase::group_of(const store::Trial& trial) const {
+  return {trial.mode, spans_clusters_ ? "" : trial.cluster};
 }
 
-RowSource SpeedupBase::applied_to(RowSource rows) const {
-  return [base = *this, rows = std::move(rows)](const RowVisitor& visit) {
-    rows([&](const Json& original) {
-      Json row = original;
-      const auto found = base.rates_.find(base.group_of(row));
-      row[kSpeedup] = found != base.rates_.end() && has_full_result(row)
-                          ? Json(row["samples_per_s"].get<double>() / found->second)
-                          : Json();
-      visit(row);
-    });
-  };
+std::optional<double> SpeedupBase::speedup_of(const store::Trial& trial) const {
+  const auto found = rates_.find(group_of(trial));
+  return found != rates_.end() && trial.has_full_result() ? std::optional(trial.rate->value / found->second)
+                                                          : std::nullopt;
 }
 
-Pivot make_pivot(const RowSource& configurations, std::vector<Field> keys, const std::vector<Field>& shown) {
+Pivot make_pivot(const Source<plan::Configuration>& configurations,
+                 const std::function<Json(const store::Trial&)>& row_of, std::vector<Field> keys,
+                 const std::vector<Field>& shown) {
   const bool names_mode = std::ranges::count(keys, "mode", &Field::name) > 0;
   std::optional<Field> across;
   if (keys.size() > 1) {
     across = keys.back();
     keys.pop_back();
   }
-  // By the place of the mode and the values down, then by the value across.
-  std::map<Json, std::map<Json, Json>> table;
+  // By the mode and the values down, then by the value across.
+  std::map<std::pair<Mode, Json>, std::map<Json, plan::Configuration>> table;
   std::map<Json, std::size_t> positions;
-  configurations([&](const Json& row) {
+  configurations([&](const plan::Configuration& one) {
+    const Json row = row_of(one);
     const Json value = across ? across->of(row) : Json();
     positions.emplace(value, 0);
     if (positions.size() > kMostValuesAcross) {
@@ -74,13 +69,17 @@ Pivot make_pivot(const RowSource& configurations, std::vector<Field> keys, const
           "trawl: the last name of --pivot goes across, and has more than {} values; put it first",
           kMostValuesAcross));
     }
-    Json& cell =
-        table[Json::array({names_mode ? Json() : Json(place_of_mode(row["mode"])), values_of(keys, row)})]
-             [value];
-    if (cell.is_null() || is_faster(row, cell)) cell = row;
-    // The rough rate of a pruned trial must not stand beside full ones.
-    if (!has_full_result(cell)) cell["samples_per_s"] = cell["ci95"] = nullptr;
+    plan::Configuration& cell = table[{names_mode ? Mode::kTrain : one.mode, values_of(keys, row)}][value];
+    if (cell.id.empty() || is_faster(one, cell)) cell = one;
   });
+  const auto cell_row = [&](plan::Configuration cell) {
+    // The rough rate of a pruned trial must not stand beside full ones, nor the rate of one that cannot be
+    // used.
+    if (!cell.can_win()) cell.rate.reset();
+    Json row = row_of(cell);
+    if (cell.state == TrialState::kDone && cell.is_ruled_out) write_field(row, "state", "ruled out");
+    return row;
+  };
 
   Pivot pivot{.columns = keys};
   if (!names_mode) pivot.columns.insert(pivot.columns.begin(), Field{"mode", Json::json_pointer("/mode")});
@@ -94,13 +93,11 @@ Pivot make_pivot(const RowSource& configurations, std::vector<Field> keys, const
     }
   }
   for (auto& [down, cells] : table) {
-    Json row = std::ranges::min_element(cells, [](const auto& left, const auto& right) {
-                 const Json &one = left.second, &other = right.second;
-                 return one["mode"] == other["mode"]
-                            ? is_faster(one, other)
-                            : place_of_mode(one["mode"]) < place_of_mode(other["mode"]);
-               })->second;
-    for (auto& [value, cell] : cells) row["cells"][positions[value]] = std::move(cell);
+    Json row = cell_row(std::ranges::min_element(cells, [](const auto& left, const auto& right) {
+                          const plan::Configuration &one = left.second, &other = right.second;
+                          return one.mode == other.mode ? is_faster(one, other) : one.mode < other.mode;
+                        })->second);
+    for (auto& [value, cell] : cells) row["cells"][positions[value]] = cell_row(cell);
     pivot.rows.push_back(std::move(row));
   }
   return pivot;

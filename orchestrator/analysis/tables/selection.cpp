@@ -7,7 +7,6 @@
 
 #include "common/error.h"
 #include "common/os/files.h"
-#include "common/protocol.h"
 #include "common/text/units.h"
 
 namespace trawl::analysis {
@@ -126,6 +125,15 @@ RowSource filtered(RowSource rows, Conditions conditions) {
   };
 }
 
+TrialSource filtered(TrialSource trials, Conditions conditions) {
+  if (conditions.empty()) return trials;
+  return [trials = std::move(trials), conditions = std::move(conditions)](const store::TrialVisitor& visit) {
+    trials([&](const store::Trial& trial) {
+      if (meets(trial, conditions)) visit(trial);
+    });
+  };
+}
+
 std::vector<SortKey> read_sort_keys(const Strings& lists, const Fields& fields) {
   std::vector<SortKey> keys;
   for (const auto& name : names_in(lists)) {
@@ -147,7 +155,7 @@ RowSource sorted(RowSource rows, std::vector<SortKey> keys) {
       std::string text = dump(row);
       SpooledRow& entry = spooled.emplace_back(SpooledRow{Json::array(), end, std::ssize(text)});
       for (const SortKey& key : keys) entry.values.push_back(sort_value(key, row));
-      entry.values.push_back(place_of_mode(row.value("mode", Json())));
+      entry.values.push_back(static_cast<int>(row.value("mode", Mode::kTrain)));
       end += entry.length;
       spool.write(text);
     });
@@ -164,11 +172,6 @@ RowSource sorted(RowSource rows, std::vector<SortKey> keys) {
     });
     for (const SpooledRow& entry : spooled) visit(Json::parse(spool.read(entry.offset, entry.length)));
   };
-}
-
-std::pair<std::ptrdiff_t, std::string> place_of_mode(const Json& mode) {
-  const std::string name = plain_text(mode);
-  return {std::ranges::find(kModesInOrder, name) - kModesInOrder.begin(), name};
 }
 
 }  // namespace trawl::analysis

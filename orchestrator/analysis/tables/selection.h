@@ -1,7 +1,6 @@
 // Filtering and sorting a table's rows.
 #pragma once
 
-#include "common/protocol.h"
 #include "orchestrator/analysis/tables/fields.h"
 
 namespace trawl::analysis {
@@ -34,6 +33,8 @@ Conditions read_conditions(const Strings& texts, const Fields& fields, std::stri
 bool meets(const Json& row, const Conditions& conditions);
 RowSource filtered(RowSource rows, Conditions conditions);
 
+TrialSource filtered(TrialSource trials, Conditions conditions);
+
 struct SortKey {
   Field field;
   bool descending = false;
@@ -44,11 +45,5 @@ std::vector<SortKey> read_sort_keys(const Strings& lists, const Fields& fields);
 // Unknown values come last. Modes are kept apart before any measured figure is compared. Only the keys are
 // held in memory.
 RowSource sorted(RowSource rows, std::vector<SortKey> keys);
-
-// Training first, then the modes that do less and less of it.
-inline const Strings kModesInOrder = {protocol::kTrainMode, protocol::kInferMode, protocol::kSyntheticMode,
-                                      protocol::kNoopMode};
-// Any other mode comes after those.
-std::pair<std::ptrdiff_t, std::string> place_of_mode(const Json& mode);
 
 }  // namespace trawl::analysis

@@ -40,8 +40,8 @@ int run_advise(const Arguments& arguments) {
   if (work) sweep.spec.work = *work;
   store::Waits waits = analysis::known_waits(sweep.database, sweep.folder.store());
   const Strings diagnostics = arguments.has("estimate") ? add_estimates(sweep, waits) : Strings{};
-  Json advice = analysis::advise(sweep.database, sweep.spec, waits);
-  for (const auto& problem : diagnostics) advice["warnings"].push_back(problem);
+  analysis::Advice advice = analysis::advise(sweep.database, sweep.spec, waits);
+  for (const auto& problem : diagnostics) advice.warnings.push_back(problem);
   print_result(arguments.has("json"), advice, output::describe_advice);
   return kSuccess;
 }

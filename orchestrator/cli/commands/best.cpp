@@ -9,16 +9,16 @@
 namespace trawl::cli {
 namespace {
 
-std::optional<std::string> mode_asked_for(const Arguments& arguments, const spec::Sweep& sweep) {
+std::optional<Mode> mode_asked_for(const Arguments& arguments, const spec::Sweep& sweep) {
   Strings modes;
   for (const spec::Stage& stage : sweep.stages) {
-    if (!is_one_of(stage.mode, modes)) modes.push_back(stage.mode);
+    if (!is_one_of(name_of(stage.mode), modes)) modes.emplace_back(name_of(stage.mode));
   }
   auto mode = arguments.value("mode");
   if (mode && !is_one_of(*mode, modes))
     throw BadInput(
         fmt::format("trawl: no stage of the sweep has mode '{}'; {}", *mode, suggest(*mode, modes)));
-  return mode;
+  return enum_named<Mode>(mode.value_or(""));
 }
 
 int run_best(const Arguments& arguments) {
@@ -29,9 +29,8 @@ int run_best(const Arguments& arguments) {
     by = analysis::Fields::of_trials(analysis::trials_of(sweep.database, sweep.spec))
              .find_all(arguments.all("by"), "--by");
   }
-  const std::vector<Json> results = by.empty()
-                                        ? analysis::best_results(sweep.database, sweep.spec, mode)
-                                        : analysis::best_results_by(sweep.database, sweep.spec, by, mode);
+  const auto results = by.empty() ? analysis::best_results(sweep.database, sweep.spec, mode)
+                                  : analysis::best_results_by(sweep.database, sweep.spec, by, mode);
   print_result(arguments.has("json"), results,
                [&](const auto& best) { return output::describe_best(best, by); });
   return kSuccess;

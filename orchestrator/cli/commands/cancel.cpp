@@ -14,15 +14,15 @@ constexpr double kPatience = 90;
 int run_cancel(const Arguments& arguments) {
   StoredSweep sweep = watch_sweep(open_own_sweep(arguments, arguments.first()).folder);
   const std::string name = fmt::format("Sweep {} ({})", output::one_line(sweep.spec.name), sweep.spec.id);
-  if (const std::string state = sweep.status()["state"];
-      state != store::sweep_state::kRunning && state != store::sweep_state::kPaused) {
+  if (const store::SweepState state = sweep.status().state;
+      state != store::SweepState::kRunning && state != store::SweepState::kPaused) {
     fmt::print("{} has already ended: {}.\n", name, state);
     return kSuccess;
   }
   control::defer_interruptions();
   store::write_requests(sweep.folder, {.cancel = wall_time()});
   if (follow(sweep, {.show_progress = false, .patience = kPatience})) {
-    fmt::print("{} is {}. Its results so far are kept.\n", name, output::text_cell(sweep.status()["state"]));
+    fmt::print("{} is {}. Its results so far are kept.\n", name, sweep.status().state);
     return kSuccess;
   }
   fmt::print(

@@ -3,38 +3,37 @@
 #include "common/error.h"
 #include "common/text/units.h"
 #include "orchestrator/analysis/compare/comparison.h"
-#include "orchestrator/analysis/results/best.h"
-#include "orchestrator/analysis/tables/export_file.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/table_output.h"
+#include "orchestrator/importing/export_file.h"
 #include "orchestrator/output/comparison_text.h"
 
 namespace trawl::cli {
 namespace {
 
-struct ComparedSweep {
-  Json description;
-  analysis::RowSource trials;
+struct ComparedSource {
+  analysis::ComparedSweep description;
+  analysis::TrialSource trials;
   bool is_running = false;
   // What `trials` reads, unless it is a file.
   std::unique_ptr<StoredSweep> stored;
 };
 
-ComparedSweep compared_file(const std::string& file) {
-  Json rows = analysis::read_export(file);
+ComparedSource compared_file(const std::string& file) {
+  Json shown = importing::read_export(file);
   Redactor redactor;
-  redactor.learn(rows);
-  rows = redactor.hide(std::move(rows));
+  redactor.learn(shown);
+  std::vector<store::Trial> rows = redactor.hide(std::move(shown));
   if (rows.empty()) throw BadInput(fmt::format("{}: it has no trials", file));
-  if (std::ranges::any_of(rows, [&](const Json& row) { return row["sweep_id"] != rows[0]["sweep_id"]; }))
+  if (std::ranges::any_of(rows, [&](const store::Trial& row) { return row.sweep_id != rows[0].sweep_id; }))
     throw BadInput(
         fmt::format("{}: it has trials of several sweeps; 'trawl import' it, then name one", file));
-  Json description = {{"sweep", rows[0]["sweep"]}, {"sweep_id", rows[0]["sweep_id"]}, {"file", file}};
-  return {description, analysis::rows_of(std::move(rows))};
+  const analysis::ComparedSweep description{rows[0].sweep, rows[0].sweep_id, file};
+  return {description, analysis::source_of(std::move(rows))};
 }
 
 // A name that could be either is a sweep's.
-ComparedSweep open_compared(const Arguments& arguments, const std::optional<std::string>& name) {
+ComparedSource open_compared(const Arguments& arguments, const std::optional<std::string>& name) {
   std::unique_ptr<StoredSweep> sweep;
   std::error_code unreadable;
   const bool is_file = name && fs::exists(*name, unreadable) && !fs::is_directory(*name, unreadable);
@@ -46,9 +45,9 @@ ComparedSweep open_compared(const Arguments& arguments, const std::optional<std:
     if (!is_file && !has_ending) throw;
     return compared_file(*name);
   }
-  return {{{"sweep", sweep->spec.name}, {"sweep_id", sweep->spec.id}, {"file", nullptr}},
+  return {{sweep->spec.name, sweep->spec.id},
           analysis::trials_of(sweep->database, sweep->spec),
-          sweep->status()["state"] == store::sweep_state::kRunning,
+          sweep->status().is_running(),
           std::move(sweep)};
 }
 
@@ -57,8 +56,8 @@ int run_compare(const Arguments& arguments) {
   const auto fail_below = arguments.parsed("fail-below", parse_share);
   const auto noise = arguments.parsed("noise", parse_share);
   const Strings& names = arguments.positional();
-  const ComparedSweep before = open_compared(arguments, names[0]);
-  const ComparedSweep after =
+  const ComparedSource before = open_compared(arguments, names[0]);
+  const ComparedSource after =
       open_compared(arguments, names.size() > 1 ? std::optional(names[1]) : std::nullopt);
   if (names.size() == 1 && before.stored && before.description == after.description)
     throw BadInput(
@@ -68,23 +67,24 @@ int run_compare(const Arguments& arguments) {
 
   analysis::Conditions conditions;
   if (arguments.has("where")) {
-    const analysis::RowSource both = [&](const analysis::RowVisitor& visit) {
+    const analysis::TrialSource both = [&](const store::TrialVisitor& visit) {
       before.trials(visit);
       after.trials(visit);
     };
     conditions =
         analysis::read_conditions(arguments.all("where"), analysis::Fields::of_trials(both), "--where");
   }
-  Json comparison = analysis::compare_trials(analysis::filtered(before.trials, conditions),
-                                             rows_where(after.trials, conditions), noise);
-  const Json gate =
-      fail_below ? analysis::judge_comparison(comparison["configurations"], *fail_below, after.is_running)
-                 : Json();
-  comparison.update({{"before", before.description}, {"after", after.description}, {"gate", gate}});
+  tell_of_unmet(analysis::rows_of(after.trials), conditions);
+  analysis::Comparison comparison = analysis::compare_trials(
+      analysis::filtered(before.trials, conditions), analysis::filtered(after.trials, conditions), noise);
+  comparison.before = before.description;
+  comparison.after = after.description;
+  if (fail_below)
+    comparison.gate = analysis::judge_comparison(comparison.configurations, *fail_below, after.is_running);
   write_output(arguments, [&](std::ostream& out) { output::write_comparison(comparison, format, out); });
-  if (gate.is_null()) return kSuccess;
-  fmt::print(stderr, "\n{}", output::describe_gate(gate));
-  return gate["passed"] == true ? kSuccess : kFailure;
+  if (!comparison.gate) return kSuccess;
+  fmt::print(stderr, "\n{}", output::describe_gate(*comparison.gate));
+  return comparison.gate->passed ? kSuccess : kFailure;
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
-#include "orchestrator/analysis/results/best.h"
 #include "orchestrator/analysis/results/configurations.h"
 #include "orchestrator/analysis/results/past_waits.h"
 #include "orchestrator/analysis/results/scaling.h"
@@ -41,7 +40,7 @@ struct ExportChoices {
 // A pivot has speed-ups if the sweep has a baseline; another table only if they are asked for.
 std::optional<analysis::SpeedupBase> find_speedup_base(const Arguments& arguments,
                                                        const ExportChoices& choices,
-                                                       const analysis::RowSource& trials) {
+                                                       const analysis::TrialSource& trials) {
   const bool is_needed = arguments.has("baseline") || choices.names_speedup();
   if (!is_needed && choices.pivot.empty()) return std::nullopt;
   analysis::SpeedupBase base(trials, choices.baseline);
@@ -53,17 +52,27 @@ std::optional<analysis::SpeedupBase> find_speedup_base(const Arguments& argument
         "gpu=cpu");
   }
   for (const analysis::Condition& condition : choices.baseline) {
-    if (const auto message = condition.explain_if_unmet(trials))
+    if (const auto message = condition.explain_if_unmet(analysis::rows_of(trials)))
       throw BadInput("trawl: --baseline: " + *message);
   }
   throw BadInput("trawl: no trial that meets --baseline has a result");
 }
 
-void export_trials(const Arguments& arguments, const analysis::RowSource& trials, const std::string& format) {
+void export_trials(const Arguments& arguments, const spec::Sweep& sweep, const analysis::TrialSource& trials,
+                   const std::string& format) {
   const auto fields = analysis::Fields::of_trials(trials);
   const ExportChoices choices(arguments, fields);
   const auto base = find_speedup_base(arguments, choices, trials);
-  analysis::RowSource rows = rows_where(base ? base->applied_to(trials) : trials, choices.where);
+  const auto row_of = [&](const store::Trial& trial) {
+    Json row = trial;
+    if (base) write_field(row, analysis::kSpeedup, base->speedup_of(trial));
+    return row;
+  };
+  analysis::RowSource rows = [&](const analysis::RowVisitor& visit) {
+    trials([&](const store::Trial& trial) { visit(row_of(trial)); });
+  };
+  tell_of_unmet(rows, choices.where);
+  rows = analysis::filtered(rows, choices.where);
 
   std::vector<analysis::Field> columns = choices.columns;
   if (columns.empty()) {
@@ -76,9 +85,13 @@ void export_trials(const Arguments& arguments, const analysis::RowSource& trials
     }
   }
   if (!choices.pivot.empty()) {
-    rows = analysis::configurations_of(rows);
+    const analysis::TrialSource chosen = [&](const store::TrialVisitor& visit) {
+      trials([&](const store::Trial& trial) {
+        if (analysis::meets(row_of(trial), choices.where)) visit(trial);
+      });
+    };
     analysis::Pivot pivot =
-        analysis::make_pivot(base ? base->applied_to(rows) : rows, choices.pivot, columns);
+        analysis::make_pivot(analysis::configurations_of(chosen, sweep), row_of, choices.pivot, columns);
     rows = analysis::rows_of(std::move(pivot.rows));
     columns = pivot.columns;
   }
@@ -106,8 +119,10 @@ std::string table_to_export(const Arguments& arguments) {
 void export_other_table(const Arguments& arguments, const StoredSweep& sweep, const std::string& table,
                         const std::string& format) {
   if (table != "scaling") {
-    return write_flat_table(arguments, analysis::details_of(sweep.database, sweep.spec, table),
-                            analysis::detail_columns(sweep.database, table), format);
+    const auto rows = [&](const analysis::RowVisitor& visit) {
+      store::each_detail(sweep.database, table, sweep.spec.id, visit);
+    };
+    return write_flat_table(arguments, rows, store::detail_columns(sweep.database, table), format);
   }
   const auto waits = analysis::known_waits(sweep.database, sweep.folder.store());
   write_flat_table(arguments, analysis::rows_of(analysis::scaling(sweep.database, sweep.spec, waits)),
@@ -120,7 +135,7 @@ int run_export(const Arguments& arguments) {
   const std::string table = table_to_export(arguments);
   const std::string format = table_format(arguments, "csv");
   const StoredSweep sweep = open_sweep(arguments, arguments.first());
-  const analysis::RowSource trials = analysis::trials_of(sweep.database, sweep.spec);
+  const analysis::TrialSource trials = analysis::trials_of(sweep.database, sweep.spec);
   const bool names_fields =
       std::ranges::any_of(Strings{"columns", "where", "sort", "pivot", "baseline"},
                           [&](const std::string& option) { return arguments.has(option); });
@@ -128,9 +143,10 @@ int run_export(const Arguments& arguments) {
     export_other_table(arguments, sweep, table, format);
   } else if (format == "json" && !names_fields) {
     // Finding the fields would take a pass of its own.
-    write_output(arguments, [&](std::ostream& out) { output::write_json_rows(trials, out); });
+    write_output(arguments,
+                 [&](std::ostream& out) { output::write_json_rows(analysis::rows_of(trials), out); });
   } else {
-    export_trials(arguments, trials, format);
+    export_trials(arguments, sweep.spec, trials, format);
   }
   return kSuccess;
 }

@@ -1,6 +1,5 @@
 #include "orchestrator/analysis/tables/history.h"
 
-#include "orchestrator/analysis/results/best.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/table_output.h"
 #include "orchestrator/output/history_page.h"
@@ -8,11 +7,12 @@
 namespace trawl::cli {
 namespace {
 
-Json history_of_store(const Arguments& arguments) {
+std::vector<analysis::HistoryRow> history_of_store(const Arguments& arguments) {
   const AllSweeps all = open_all_sweeps(arguments);
-  std::vector<analysis::RowSource> sweeps;
+  std::vector<analysis::Source<plan::Configuration>> sweeps;
   sweeps.reserve(all.specs.size());
-  for (const spec::Sweep& sweep : all.specs) sweeps.push_back(analysis::trials_of(all.database, sweep));
+  for (const spec::Sweep& sweep : all.specs)
+    sweeps.push_back(analysis::configurations_of(analysis::trials_of(all.database, sweep), sweep));
   return analysis::benchmark_history(sweeps);
 }
 

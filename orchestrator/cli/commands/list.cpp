@@ -10,7 +10,7 @@ namespace {
 int run_list(const Arguments& arguments) {
   const store::Store store = chosen_store(arguments);
   print_result(arguments.has("json"), analysis::list_of_sweeps(store, store.open_database()),
-               [](const Json& sweeps) { return output::describe_sweeps(sweeps, wall_time()); });
+               [](const auto& sweeps) { return output::describe_sweeps(sweeps, wall_time()); });
   return kSuccess;
 }
 

@@ -6,7 +6,6 @@
 #include "orchestrator/output/table.h"
 #include "orchestrator/remote/ssh.h"
 #include "orchestrator/store/queries.h"
-#include "orchestrator/store/trial_id.h"
 
 namespace trawl::cli {
 namespace {
@@ -39,28 +38,27 @@ void print_unless_empty(const StoredSweep& sweep, const fs::path& path, const st
   print_part(sweep, path);
 }
 
-void print_trial(const StoredSweep& sweep, const store::Row& trial) {
-  const std::string cause = trial["cause"].is_null() ? "" : ": " + output::text_cell(trial["cause"]);
-  fmt::print("==> trial {} ({}, {}) {}{}\n", output::text_cell(trial["trial_id"]),
-             output::text_cell(trial["stage"]), output::configuration_cell(trial["gpu"], trial["swept"]),
-             output::text_cell(trial["state"]), cause);
-  const store::Rows runs = store::list_runs(sweep.database, trial["trial_id"]);
+void print_trial(const StoredSweep& sweep, const store::Trial& trial) {
+  fmt::print("==> trial {} ({}, {}) {}{}\n", trial.id, output::one_line(trial.stage),
+             output::configuration_cell(trial.gpu, trial.swept), trial.state,
+             trial.cause ? ": " + output::one_line(*trial.cause) : "");
+  const auto runs = store::list_runs(sweep.database, trial.id);
   for (std::size_t i = 0; i < runs.size(); ++i) {
     if (i > 0)
       fmt::print("==> it was {} again\n",
-                 runs[i]["run"] > runs[i - 1]["run"] ? "measured" : "interrupted, and run");
+                 runs[i].run > runs[i - 1].run ? "measured" : "interrupted, and run");
     // A run with no recorded end is the last thing in its log.
-    print_part(sweep, sweep.folder.job(trial["cluster"], runs[i]["job"]).trials_log(runs[i]["attempt"]),
-               runs[i]["log_begin"], store::field<std::int64_t>(runs[i], "log_end"));
+    print_part(sweep, sweep.folder.job(trial.cluster, runs[i].job).trials_log(runs[i].attempt),
+               runs[i].log_begin, runs[i].log_end);
   }
 }
 
 void print_job_logs(const StoredSweep& sweep) {
   for (const auto& cluster : sweep.spec.clusters) {
     for (const auto& job : store::list_jobs(sweep.database, {sweep.spec.id, cluster.site.name})) {
-      const fs::path log = sweep.folder.job(cluster.site.name, job["job"]).job_log();
+      const fs::path log = sweep.folder.job(cluster.site.name, job.job).job_log();
       print_unless_empty(sweep, log,
-                         fmt::format("job {} ({})", output::text_cell(job["job_id"]), log.string()));
+                         fmt::format("job {} ({})", output::one_line(job.job_id.value_or("")), log.string()));
     }
   }
   print_unless_empty(sweep, sweep.folder.controller_log(), "the controller");
@@ -76,10 +74,8 @@ void print_remote_logs(const StoredSweep& sweep, const spec::Site& site, const s
   print_log_text(sweep, result.output);
 }
 
-const spec::Site& site_of(const StoredSweep& sweep, const store::Row& trial) {
-  return std::ranges::find_if(sweep.spec.clusters,
-                              [&](const auto& cluster) { return trial["cluster"] == cluster.site.name; })
-      ->site;
+const spec::Site& site_of(const StoredSweep& sweep, const store::Trial& trial) {
+  return sweep.spec.find_cluster(trial.cluster)->site;
 }
 
 // "a12"
@@ -97,14 +93,14 @@ struct Choice {
 Choice choose(const Arguments& arguments) {
   const Strings& words = arguments.positional();
   if (words.size() != 1)
-    return {arguments.first(), words.empty() ? std::nullopt : std::optional(store::short_id(words[1]))};
-  const std::string tail = store::short_id(words[0]);
+    return {arguments.first(), words.empty() ? std::nullopt : std::optional(short_id(words[1]))};
+  const std::string tail = short_id(words[0]);
   try {
     return {open_sweep(arguments, words[0]).spec.id};
   } catch (const BadInput&) {
     if (!is_short_trial_id(tail)) throw;
   }
-  return {store::sweep_of(words[0]), tail};
+  return {sweep_of(words[0]), tail};
 }
 
 int run_logs(const Arguments& arguments) {
@@ -112,7 +108,7 @@ int run_logs(const Arguments& arguments) {
   const StoredSweep sweep = open_sweep(arguments, choice.sweep);
   if (sweep.spec.imported_from) throw BadInput("trawl: that sweep was imported, and its logs were not");
   if (choice.trial) {
-    const store::Row trial = sweep.trial(*choice.trial);
+    const store::Trial trial = sweep.trial(*choice.trial);
     if (site_of(sweep, trial).is_remote()) {
       print_remote_logs(sweep, site_of(sweep, trial), *choice.trial);
     } else {
@@ -120,13 +116,10 @@ int run_logs(const Arguments& arguments) {
     }
     return kSuccess;
   }
-  const Strings left_out =
-      arguments.has("failed") ? Strings{trial_state::kPending, trial_state::kRunning, trial_state::kDone,
-                                        trial_state::kPruned,  trial_state::kSkipped, trial_state::kCancelled}
-                              : Strings{trial_state::kPending};
-  store::each_result(sweep.database, sweep.spec.id, [&](const store::Row& trial) {
-    if (!is_one_of(trial["state"].get<std::string>(), left_out) && !site_of(sweep, trial).is_remote())
-      print_trial(sweep, trial);
+  store::each_trial(sweep.database, sweep.spec.id, [&](const store::Trial& trial) {
+    const bool is_wanted =
+        arguments.has("failed") ? has_failed(trial.state) : trial.state != TrialState::kPending;
+    if (is_wanted && !site_of(sweep, trial).is_remote()) print_trial(sweep, trial);
   });
   print_job_logs(sweep);
   for (const auto& cluster : sweep.spec.clusters) {

@@ -102,7 +102,7 @@ void print_plan(const CheckedSweep& checked, const Strings& scripts) {
   for (std::size_t i = 0; i < sweep.stages.size(); ++i) {
     const spec::Stage& stage = sweep.stages[i];
     const plan::StageEstimate& estimate = checked.estimates[i];
-    table.add({stage.name, stage.mode, join(stage.gpus), describe_axes(stage),
+    table.add({stage.name, name_of(stage.mode), join(stage.gpus), describe_axes(stage),
                std::to_string(estimate.trials), std::to_string(estimate.jobs),
                format_duration(estimate.seconds)});
   }

@@ -6,8 +6,6 @@
 #include "orchestrator/output/summaries.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/spec/sweep/stage_reader.h"
-#include "orchestrator/store/queries.h"
-#include "orchestrator/store/trial_id.h"
 
 namespace trawl::cli {
 namespace {
@@ -29,43 +27,42 @@ Json profile_asked_for(const Arguments& arguments) {
 spec::Sweep sweep_to_profile(const StoredSweep& source, const std::string& trial_id, const Json& profile) {
   // It is to be run, so it needs its real values.
   spec::Sweep sweep = source.folder.read_spec();
-  const store::Row trial = store::find_result(store::Store(source.folder.store()).open_database(), trial_id);
+  const store::Trial trial =
+      store::find_trial(store::Store(source.folder.store()).open_database(), trial_id).value();
   std::erase_if(sweep.clusters,
-                [&](const spec::Cluster& cluster) { return trial["cluster"] != cluster.site.name; });
+                [&](const spec::Cluster& cluster) { return trial.cluster != cluster.site.name; });
   spec::Cluster& cluster = sweep.clusters.at(0);
   cluster.letter = "a";
-  cluster.settings = params_and_env(trial["planned_params"], trial["env"]);
-  cluster.settings.update(with_prefix(trial["resources"], kResourcePrefix));
-  cluster.settings[kTrialTimeout] = trial["timeout"];
+  cluster.settings = trial.params_and_env();
+  cluster.settings.update(with_prefix(trial.resources, kResourcePrefix));
+  cluster.settings[kTrialTimeout] = trial.timeout;
   if (cluster.workload.is_builtin() && !cluster.site.is_remote())
     cluster.site.worker = source.folder.store() / cluster.site.worker;
   if (cluster.workload.is_builtin() && profile["tool"] != "torch")
     throw BadInput("trawl: cprofile is for Python programs; the built-in worker has --tool torch");
 
-  const auto stage =
-      std::ranges::find(source.spec.stages, trial["stage"].get<std::string>(), &spec::Stage::name);
+  const spec::Stage* stage = source.spec.find_stage(trial.stage);
   sweep.stages = {{.name = "profile",
                    .mode = stage->mode,
-                   .gpus = {trial["gpu"].get<std::string>()},
+                   .gpus = {trial.gpu},
                    .measure = stage->measure,
                    .remeasure = 0,
                    .cache = stage->cache,
                    .profile = profile}};
-  sweep.name = fmt::format("{}-profile-{}", sweep.name, store::short_id(trial["trial_id"]));
+  sweep.name = fmt::format("{}-profile-{}", sweep.name, short_id(trial.id));
   sweep.notify.clear();
   sweep.reuse = false;
   return sweep;
 }
 
-int print_profile(const store::Row& trial, bool as_json) {
-  if (trial["profile"].is_null()) {
-    fmt::print(stderr, "trawl: trial {} gave no profile: {}\n", output::text_cell(trial["trial_id"]),
-               trial["cause"].is_null() ? "its workload does not act on $TRAWL_PROFILE"
-                                        : output::text_cell(trial["cause"]));
+int print_profile(const store::Trial& trial, bool as_json) {
+  if (trial.profile.is_null()) {
+    fmt::print(stderr, "trawl: trial {} gave no profile: {}\n", trial.id,
+               output::one_line(trial.cause.value_or("its workload does not act on $TRAWL_PROFILE")));
     return kFailure;
   }
-  Json profile = trial["profile"];
-  profile.update({{"trial_id", trial["trial_id"]}, {"cluster", trial["cluster"]}});
+  Json profile = trial.profile;
+  profile.update({{"trial_id", trial.id}, {"cluster", trial.cluster}});
   print_result(as_json, profile, output::describe_profile);
   return kSuccess;
 }
@@ -73,13 +70,13 @@ int print_profile(const store::Row& trial, bool as_json) {
 int run_profile(const Arguments& arguments) {
   const Json profile = profile_asked_for(arguments);
   const std::string& name = arguments.positional()[0];
-  const StoredSweep source = open_sweep(arguments, store::sweep_of(name));
-  const store::Row trial = source.trial(store::short_id(name));
-  if (!trial["profile"].is_null()) return print_profile(trial, arguments.has("json"));
-  if (trial["blank"] == 1) throw BadInput("trawl: the search has not chosen that trial's values");
+  const StoredSweep source = open_sweep(arguments, sweep_of(name));
+  const store::Trial trial = source.trial(short_id(name));
+  if (!trial.profile.is_null()) return print_profile(trial, arguments.has("json"));
+  if (trial.blank) throw BadInput("trawl: the search has not chosen that trial's values");
 
-  StoredSweep rerun = watch_sweep(control::submit_sweep(
-      store::Store(source.folder.store()), sweep_to_profile(source, trial["trial_id"], profile)));
+  StoredSweep rerun = watch_sweep(control::submit_sweep(store::Store(source.folder.store()),
+                                                        sweep_to_profile(source, trial.id, profile)));
   if (!follow(rerun, {})) {
     fmt::print(stderr, "\nIt carries on by itself. Later, type: trawl profile {}-a1\n", rerun.spec.id);
     return kInterrupted;

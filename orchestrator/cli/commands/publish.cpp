@@ -22,6 +22,18 @@ struct PublishTarget {
   std::unique_ptr<publish::Tracker> tracker;
 };
 
+// As --json prints it.
+struct Publication : publish::Tally {
+  std::string target;
+  std::optional<std::string> location;
+  std::optional<std::string> report;
+  // The trials that have yet to end.
+  std::optional<std::int64_t> unfinished;
+  std::optional<std::string> error;
+
+  TRAWL_JSON(Publication, added, updated, unchanged, target, location, report, unfinished, error)
+};
+
 void tell_of_publishing(const char* title, const std::string& notice) {
   fmt::print(stderr, "trawl: {}: {}\n", title, notice);
 }
@@ -70,44 +82,38 @@ std::optional<control::Lease> take_publishing_lease(const store::SweepFolder& sw
                             holder ? fmt::format(", by process {} on {}", holder->pid, holder->host) : ""));
 }
 
-Json publish_to(const PublishTarget& target, const store::Database& database, const spec::Sweep& sweep,
-                const std::optional<control::Lease>& lease) {
-  Json outcome = {{"target", target.option},
-                  {"location", nullptr},
-                  {"report", nullptr},
-                  {"unfinished", nullptr},
-                  {"error", nullptr}};
-  publish::Tally tally;
+Publication publish_to(const PublishTarget& target, const store::Database& database, const spec::Sweep& sweep,
+                       const std::optional<control::Lease>& lease) {
+  Publication outcome{.target = target.option};
   double told = steady_time();
   try {
     target.tracker->open();
-    outcome["unfinished"] = publish::each_run(database, sweep, [&](const publish::Run& run) {
+    outcome.unfinished = publish::each_run(database, sweep, [&](const publish::Run& run) {
       if (lease) lease->renew();
-      publish::bring_up_to_date(*target.tracker, run, tally);
+      publish::bring_up_to_date(*target.tracker, run, outcome);
       if (steady_time() < told + kPublishProgressInterval) return;
       told = steady_time();
-      tell_of_publishing(target.title, counted(tally.total(), "run") + " so far");
+      tell_of_publishing(target.title, counted(outcome.total(), "run") + " so far");
     });
     const publish::Links links = target.tracker->finish();
-    outcome["location"] = links.runs;
-    write_field(outcome, "report", links.report);
+    outcome.location = links.runs;
+    outcome.report = links.report;
   } catch (const control::LeaseLost&) {
     throw Failure("another 'trawl publish' has taken over the sweep");
   } catch (const Json::exception& error) {
-    outcome["error"] = fmt::format("an answer was not as expected ({})", error.what());
+    outcome.error = fmt::format("an answer was not as expected ({})", error.what());
   } catch (const std::runtime_error& error) {
-    outcome["error"] = error.what();
+    outcome.error = error.what();
   }
-  outcome.update(tally);
+
   return outcome;
 }
 
-void print_publication(const char* title, const Json& outcome) {
-  const publish::Tally tally = outcome;
-  fmt::print("{}: {} added, {} updated, {} unchanged{}\n", title, counted(tally.added, "run"), tally.updated,
-             tally.unchanged, outcome["error"].is_null() ? "" : ", and then it failed");
-  for (const char* link : {"location", "report"}) {
-    if (!outcome[link].is_null()) fmt::print("  {}\n", plain_text(outcome[link]));
+void print_publication(const char* title, const Publication& outcome) {
+  fmt::print("{}: {} added, {} updated, {} unchanged{}\n", title, counted(outcome.added, "run"),
+             outcome.updated, outcome.unchanged, outcome.error ? ", and then it failed" : "");
+  for (const auto& link : {outcome.location, outcome.report}) {
+    if (link) fmt::print("  {}\n", *link);
   }
 }
 
@@ -119,15 +125,15 @@ int run_publish(const Arguments& arguments) {
   // Reading trawl.db all the while would keep other commands from bringing it up to date.
   const store::Database database = sweep.database.scratch_copy();
 
-  Json outcomes = Json::array();
+  std::vector<Publication> outcomes;
   int status = kSuccess;
-  double unfinished = 0;
+  std::int64_t unfinished = 0;
   for (const PublishTarget& target : targets) {
-    const Json& outcome = outcomes.emplace_back(publish_to(target, database, sweep.spec, lease));
+    const Publication& outcome = outcomes.emplace_back(publish_to(target, database, sweep.spec, lease));
     if (!arguments.has("json")) print_publication(target.title, outcome);
-    unfinished = store::field<double>(outcome, "unfinished").value_or(unfinished);
-    if (outcome["error"].is_null()) continue;
-    tell_of_publishing(target.title, outcome["error"]);
+    unfinished = outcome.unfinished.value_or(unfinished);
+    if (!outcome.error) continue;
+    tell_of_publishing(target.title, *outcome.error);
     status = kFailure;
   }
   if (lease) lease->release();

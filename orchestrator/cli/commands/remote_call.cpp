@@ -10,7 +10,7 @@
 #include "orchestrator/control/queue_questions.h"
 #include "orchestrator/control/submit.h"
 #include "orchestrator/control/unattended.h"
-#include "orchestrator/scheduler/discover.h"
+#include "orchestrator/scheduler/traits/traits.h"
 #include "orchestrator/spec/sweep/workload_reader.h"
 #include "orchestrator/store/queries.h"
 
@@ -40,7 +40,7 @@ int run_remote_call(const Arguments& arguments) {
   if (kind == "examine") print_json(examine_here(store, details, folder / remote::kCopiedCode));
   if (kind == "import-waits") print_json(control::import_waits(store, details["site"], details["since"]));
   if (kind == "estimate") print_json(control::estimate_starts(details["site"], details["jobs"]));
-  if (kind == "discover") fmt::print("{}", scheduler::discover_site());
+  if (kind == "discover") fmt::print("{}", scheduler::scheduler_here().describe_site());
   if (kind == "build-worker") fmt::print("{}\n", control::build_worker(store, details).string());
   return kSuccess;
 }

@@ -9,9 +9,9 @@ int run_resume(const Arguments& arguments) {
   control::defer_interruptions();
   const store::SweepFolder folder = [&] {
     const StoredSweep sweep = open_own_sweep(arguments, arguments.first());
-    const Json clusters = sweep.status()["clusters"];
-    if (!store::read_requests(sweep.folder).cancel && std::ranges::any_of(clusters, [](const Json& cluster) {
-          return cluster["state"] == store::sweep_state::kPaused;
+    const auto clusters = sweep.status().clusters;
+    if (!store::read_requests(sweep.folder).cancel && std::ranges::any_of(clusters, [](const auto& cluster) {
+          return cluster.state == store::SweepState::kPaused;
         })) {
       store::request_retry(sweep.folder, store::kPausedStages);
     }

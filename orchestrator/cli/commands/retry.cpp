@@ -14,7 +14,7 @@ int run_retry(const Arguments& arguments) {
   double left_out = 0;
   for (const auto& cluster : sweep.spec.clusters) {
     for (const auto& trial : store::load_failures(sweep.database, {sweep.spec.id, cluster.site.name})) {
-      ++(with_cancelled || trial.state != trial_state::kCancelled ? failures : left_out);
+      ++(with_cancelled || trial.state != TrialState::kCancelled ? failures : left_out);
     }
   }
   if (left_out > 0)

@@ -6,7 +6,7 @@
 #include "orchestrator/cli/printing.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/remote/remote_call.h"
-#include "orchestrator/scheduler/discover.h"
+#include "orchestrator/scheduler/traits/traits.h"
 #include "orchestrator/spec/site/site_files.h"
 #include "orchestrator/spec/site/site_reader.h"
 
@@ -34,7 +34,7 @@ std::string discovered_site_file(const Arguments& arguments) {
   std::string text = fmt::format(
       "# Written by 'trawl site discover'. Check it with 'trawl doctor --cluster FILE'.\nname: {}\n",
       dump(Json(name)));
-  if (!host) return text + scheduler::discover_site();
+  if (!host) return text + scheduler::scheduler_here().describe_site();
   const spec::Site site{.name = name, .ssh = *host, .ssh_options = arguments.all("ssh-option")};
   text += fmt::format("ssh: {}\n", dump(Json(site.ssh)));
   if (!site.ssh_options.empty()) text += fmt::format("ssh_options: {}\n", dump(Json(site.ssh_options)));

@@ -6,7 +6,6 @@
 #include "orchestrator/output/live_view.h"
 #include "orchestrator/output/status_text.h"
 #include "orchestrator/store/catch_up.h"
-#include "orchestrator/store/records.h"
 
 namespace trawl::cli {
 namespace {
@@ -18,12 +17,12 @@ void watch(StoredSweep sweep, bool as_json) {
   output::LiveView view;
   for (Json shown;; sleep_for(kWatchInterval)) {
     store::catch_up(sweep.database, sweep.folder);
-    const Json status = sweep.status();
-    const bool is_over = status["state"] != store::sweep_state::kRunning;
+    const auto status = sweep.status();
+    const bool is_over = !status.is_running();
     if (redraws) {
       view.draw(output::describe_status(status, wall_time()), is_over);
-    } else if (status != shown) {
-      fmt::print("{}\n", as_json ? dump(status) : output::describe_status(status, wall_time()));
+    } else if (Json(status) != shown) {
+      fmt::print("{}\n", as_json ? dump(Json(status)) : output::describe_status(status, wall_time()));
       std::fflush(stdout);
     }
     if (is_over) return;
@@ -37,7 +36,7 @@ int run_status(const Arguments& arguments) {
     watch(watch_sweep(sweep.folder), arguments.has("json"));
   } else {
     print_result(arguments.has("json"), sweep.status(),
-                 [](const Json& status) { return output::describe_status(status, wall_time()); });
+                 [](const auto& status) { return output::describe_status(status, wall_time()); });
   }
   return kSuccess;
 }

@@ -12,17 +12,17 @@ namespace trawl::cli {
 namespace {
 
 // A stage that the sweep can do without may be refused first, and the sweep then goes on for a moment.
-bool report_rejections(const Json& status) {
+bool report_rejections(const analysis::SweepStatus& status) {
   bool all_well = true;
-  for (const Json& cluster : status["clusters"]) {
-    const Json& jobs = cluster["jobs"];
-    const auto is_rejected = [](const Json& job) { return job["state"] == store::job_state::kRejected; };
-    const auto rejected = std::ranges::find_if(jobs, is_rejected);
-    if (rejected == jobs.end()) continue;
+  for (const analysis::ClusterStatus& cluster : status.clusters) {
+    const auto rejected =
+        std::ranges::find(cluster.jobs, store::JobState::kRejected, &store::JobSummary::state);
+    if (rejected == cluster.jobs.end()) continue;
     const bool some_are_queued =
-        std::ranges::any_of(jobs, [](const Json& job) { return !job["job_id"].is_null(); });
-    fmt::print(stderr, "trawl: {} rejected {}: {}\n", output::text_cell(cluster["name"]),
-               some_are_queued ? "a job" : "every job so far", output::text_cell((*rejected)["reason"]));
+        std::ranges::any_of(cluster.jobs, [](const auto& job) { return job.job_id.has_value(); });
+    fmt::print(stderr, "trawl: {} rejected {}: {}\n", cluster.name,
+               some_are_queued ? "a job" : "every job so far",
+               output::one_line(rejected->reason.value_or("")));
     all_well = all_well && some_are_queued;
   }
   return all_well;
@@ -33,7 +33,7 @@ int run_submit(const Arguments& arguments) {
   const StoredSweep sweep = watch_sweep(submit_sweep_file(arguments, as_json ? stderr : stdout));
   if (as_json)
     print_json({{"id", sweep.spec.id}, {"name", sweep.spec.name}, {"store", sweep.folder.store().string()}});
-  if (const Json status = sweep.status(); !report_failed_clusters(status) || !report_rejections(status))
+  if (const auto status = sweep.status(); !report_failed_clusters(status) || !report_rejections(status))
     return kFailure;
   if (control::was_interrupted()) return report_interruption(sweep.spec);
   if (!as_json) {

@@ -52,7 +52,7 @@ store::JobPlanned job_to_estimate(const Arguments& arguments, const spec::Site& 
 
 int print_estimates(const Arguments& arguments, const std::vector<spec::Site>& sites) {
   const Strings asked = arguments.has("gpu") ? arguments.all("gpu") : Strings{spec::kAllGpus};
-  std::vector<Json> rows;
+  std::vector<analysis::ExpectedStart> rows;
   for (const spec::Site& site : sites) {
     std::vector<store::JobPlanned> jobs;
     for (const auto& gpu : spec::named_gpus(site, asked))
@@ -60,24 +60,17 @@ int print_estimates(const Arguments& arguments, const std::vector<spec::Site>& s
     const auto estimates = control::estimate_starts(site, jobs);
     for (std::size_t i = 0; i < jobs.size(); ++i) {
       const store::Wait job = plan::as_wait(site, jobs[i]);
-      Json& row = rows.emplace_back(estimates.at(i));
-      row.update({{"cluster", site.name},
-                  {"gpu", job.gpu},
-                  {"size", plan::name_size_class(plan::size_class(job))},
-                  {"nodes", job.nodes},
-                  {"gpu_count", job.gpu_count},
-                  {"walltime_s", job.walltime_s.value_or(0)},
-                  {"partition", job.partition.empty() ? Json() : Json(job.partition)},
-                  {"source", store::wait_source::kEstimate}});
-      if (estimates[i].wait_s) row["problem"] = nullptr;
+      rows.push_back({site.name, job.gpu, plan::name_size_class(plan::size_class(job)), job.nodes,
+                      job.gpu_count, job.walltime_s.value_or(0), unless_empty(job.partition),
+                      estimates.at(i).wait_s, unless_empty(estimates.at(i).problem)});
     }
   }
   if (rows.empty())
     throw BadInput(
         fmt::format("trawl: unknown GPU type '{}'; {}", asked[0], suggest(asked[0], sites[0].gpu_names())));
   print_result(arguments.has("json"), rows, output::describe_start_estimates);
-  return std::ranges::any_of(rows, [](const Json& row) { return row["problem"].is_null(); }) ? kSuccess
-                                                                                             : kFailure;
+  return std::ranges::any_of(rows, [](const auto& row) { return row.wait_s.has_value(); }) ? kSuccess
+                                                                                           : kFailure;
 }
 
 void import_histories(const store::Store& store, const std::vector<spec::Site>& sites, double period) {

@@ -1,4 +1,3 @@
-#include "orchestrator/scheduler/local/local.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -8,6 +7,10 @@
 
 #include "common/error.h"
 #include "common/os/processes.h"
+#include "orchestrator/scheduler/discover.h"
+#include "orchestrator/scheduler/scheduler.h"
+#include "orchestrator/scheduler/traits/traits.h"
+#include "orchestrator/spec/site/this_machine.h"
 
 namespace trawl::scheduler {
 namespace {
@@ -22,6 +25,15 @@ void sign_in(const Job& job) {
     fmt::print(stderr, "trawl: {}\n", error.what());
   }
   ::_exit(1);
+}
+
+std::string describe_workstation() {
+  std::string text = fmt::format("scheduler: local\nresources: {{cpus: {}}}\n", allowed_cpus().size());
+  const auto gpus = spec::detect_gpus();
+  text += gpus.empty() ? "gpus: {}\n" : "gpus:\n";
+  for (const auto& gpu : gpus)
+    text += fmt::format("  {}: {{device: {}}}\n", yaml_text(gpu.name), yaml_text(gpu.device));
+  return text;
 }
 
 class Local : public Scheduler {
@@ -52,9 +64,9 @@ class Local : public Scheduler {
       const ProcessIdentity process = Json::parse(read_file(process_file(job)));
       // Nothing records how such a job ended but its own journal, so one that has ended is not listed.
       if (!process.is_alive()) continue;
-      store::AttemptObserved attempt{.state = store::job_state::kRunning, .node = host_};
+      store::AttemptObserved attempt{.state = store::JobState::kRunning, .node = host_};
       if (!job.state.runner_started)
-        attempt = {.state = store::job_state::kQueued, .reason = "local jobs take turns on this machine"};
+        attempt = {.state = store::JobState::kQueued, .reason = "local jobs take turns on this machine"};
       poll.statuses.push_back({.name = job.name(), .id = std::to_string(process.pid), .attempts = {attempt}});
     }
     return poll;
@@ -85,8 +97,13 @@ class Local : public Scheduler {
 
 }  // namespace
 
-std::unique_ptr<Scheduler> make_local(const spec::Site& site, const Environment& environment) {
-  return std::make_unique<Local>(site, environment);
+const Traits& local_traits() {
+  static const Traits traits{.name = kLocal,
+                             .title = "this machine",
+                             .submit_program = "bash",
+                             .connect = connect<Local>,
+                             .describe_site = describe_workstation};
+  return traits;
 }
 
 }  // namespace trawl::scheduler

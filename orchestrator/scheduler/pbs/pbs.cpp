@@ -1,11 +1,13 @@
-#include "orchestrator/scheduler/pbs/pbs.h"
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include "common/error.h"
 #include "common/os/clock.h"
+#include "orchestrator/scheduler/discover.h"
 #include "orchestrator/scheduler/pbs/pbs_output.h"
+#include "orchestrator/scheduler/pbs/pbs_site.h"
+#include "orchestrator/scheduler/traits/traits.h"
 
 namespace trawl::scheduler {
 namespace {
@@ -23,6 +25,18 @@ std::string qsub_time(double time) {
   const auto seconds = static_cast<std::time_t>(time);
   std::tm local{};
   return fmt::format("{:%Y%m%d%H%M.%S}", *::localtime_r(&seconds, &local));
+}
+
+bool pbs_answers() {
+  const CommandResult servers = run_command({{"qstat", "-B"}}, kPingTimeLimit);
+  return servers.succeeded() || servers.timed_out;
+}
+
+std::string discover_pbs() {
+  auto servers = read_pbs_listing(output_of({"qstat", "-B", "-f", "-F", "json"}));
+  return describe_pbs_site(output_of({"pbsnodes", "-a", "-F", "json"}),
+                           output_of({"qstat", "-Q", "-f", "-F", "json"}),
+                           servers.empty() ? "" : servers.begin()->second["default_queue"]);
 }
 
 class Pbs : public Scheduler {
@@ -51,7 +65,7 @@ class Pbs : public Scheduler {
     Poll poll;
     Strings ids;
     for (const Job& job : jobs) {
-      if (job.state.submission != store::submission::kAccepted)
+      if (job.state.submission != store::SubmissionState::kAccepted)
         std::ranges::move(find_by_name(job.name(), poll), std::back_inserter(ids));
       for (const auto& id : {job.state.scheduler_id, job.state.claimed_by}) {
         if (!id.empty() && !is_one_of(id, ids)) ids.push_back(id);
@@ -132,8 +146,22 @@ class Pbs : public Scheduler {
 
 }  // namespace
 
-std::unique_ptr<Scheduler> make_pbs(const spec::Site& site, const Environment& environment) {
-  return std::make_unique<Pbs>(site, environment);
+const Traits& pbs_traits() {
+  static const Traits traits{
+      .name = "pbs",
+      .title = "PBS",
+      .submit_program = "qsub",
+      .directive = "#PBS",
+      // qsub splits its options again after it has removed the quotes.
+      .forbidden = " \t\"'\\#,",
+      .forbidden_in_words = "a space, a quote, a backslash, '#' or ','",
+      .naming_options = R"(-N\s|-o\s|-j\s)",
+      .starts_login_shell = true,
+      .remedies = {{"account", "set 'account' to your project"}, {"queue", "name one that 'qstat -Q' lists"}},
+      .connect = connect<Pbs>,
+      .answers = pbs_answers,
+      .describe_site = discover_pbs};
+  return traits;
 }
 
 }  // namespace trawl::scheduler

@@ -9,7 +9,7 @@
 namespace trawl::scheduler {
 namespace {
 
-namespace job_state = store::job_state;
+using store::JobState;
 
 // From PBS's job.h.
 constexpr int kExitWalltime = -29;
@@ -47,17 +47,17 @@ std::optional<double> time_attribute(const PbsAttributes& attributes, const char
   return plausible_seconds(is_date ? static_cast<double>(::timegm(&time)) : to_number(text));
 }
 
-std::string outcome_of(const PbsAttributes& job) {
+JobState outcome_of(const PbsAttributes& job) {
   const double exit = to_number(attribute(job, "Exit_status").value_or("")).value_or(1);
   // Preemption by deletion looks like any other deletion, but for who asked.
   if (contains(lower_case(attribute(job, "comment").value_or("")), "terminated by scheduler@"))
-    return job_state::kPreempted;
-  if (exit == kExitWalltime) return job_state::kTimeout;
-  if (exit == kExitOverMemory || exit == kExitOverVirtualMemory) return job_state::kOutOfMemory;
+    return JobState::kPreempted;
+  if (exit == kExitWalltime) return JobState::kTimeout;
+  if (exit == kExitOverMemory || exit == kExitOverVirtualMemory) return JobState::kOutOfMemory;
   if (exit == kExitHeadNodeLost || exit == kExitOtherNodeLost || exit == kExitNodeRestarted)
-    return job_state::kNodeFailure;
-  if (attribute(job, "substate") == kSubstateDeleted) return job_state::kCancelled;
-  return exit == 0 ? job_state::kCompleted : job_state::kFailed;
+    return JobState::kNodeFailure;
+  if (attribute(job, "substate") == kSubstateDeleted) return JobState::kCancelled;
+  return exit == 0 ? JobState::kCompleted : JobState::kFailed;
 }
 
 // ALCF marks a file system that is down for a while as a missing resource of the server.
@@ -73,8 +73,8 @@ JobStatus read_pbs_job(const std::string& id, const PbsAttributes& job) {
   const std::string comment = attribute(job, "comment").value_or("");
 
   store::AttemptObserved attempt{.state = ended     ? outcome_of(job)
-                                          : running ? job_state::kRunning
-                                                    : job_state::kQueued,
+                                          : running ? JobState::kRunning
+                                                    : JobState::kQueued,
                                  .submitted = time_attribute(job, "qtime"),
                                  .partition = attribute(job, "queue")};
   attempt.eligible = time_attribute(job, "etime");
@@ -88,9 +88,9 @@ JobStatus read_pbs_job(const std::string& id, const PbsAttributes& job) {
 
   JobStatus status{
       .name = attribute(job, "Job_Name").value_or(""), .id = id, .attempts = {attempt}, .live = !ended};
-  if (attempt.state == job_state::kFailed)
+  if (attempt.state == JobState::kFailed)
     status.detail = fmt::format("exit status {}", attribute(job, "Exit_status").value_or("unknown"));
-  if (attempt.state == job_state::kQueued && never_starts(comment)) status.hopeless = comment;
+  if (attempt.state == JobState::kQueued && never_starts(comment)) status.hopeless = comment;
   return status;
 }
 

@@ -1,15 +1,18 @@
-#include "orchestrator/scheduler/slurm/slurm.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <cmath>
 #include <set>
 
 #include "common/error.h"
 #include "common/os/clock.h"
 #include "common/text/units.h"
+#include "orchestrator/scheduler/discover.h"
 #include "orchestrator/scheduler/slurm/slurm_output.h"
+#include "orchestrator/scheduler/slurm/slurm_site.h"
+#include "orchestrator/scheduler/traits/traits.h"
 
 namespace trawl::scheduler {
 namespace {
@@ -56,6 +59,22 @@ bool lacks_history(const Job& job, const std::map<std::string, int>& attempts_in
   return std::ranges::count_if(job.state.observed, [&](const auto& attempt) {
            return attempt.attempt < current && attempt.ended;
          }) < current - 1;
+}
+
+bool slurm_answers() {
+  // A controller that is configured but down still marks a login node.
+  const CommandResult ping = run_command({{"scontrol", "ping"}}, kPingTimeLimit);
+  return ping.succeeded() || ping.timed_out || contains(ping.output, "Slurmctld");
+}
+
+std::string discover_slurm() {
+  return describe_slurm_site(output_of({"sinfo", "--noheader", "--Node", "--format=%P|%a|%l|%c|%m|%G"}));
+}
+
+// Slurm expands %j and the like anywhere in the path, unless it holds a backslash, which then needs escaping.
+std::string escape_file_pattern(const std::string& path) {
+  return contains(path, "\\") ? boost::replace_all_copy(path, "\\", "\\\\")
+                              : boost::replace_all_copy(path, "%", "%%");
 }
 
 class Slurm : public Scheduler {
@@ -185,8 +204,24 @@ class Slurm : public Scheduler {
 
 }  // namespace
 
-std::unique_ptr<Scheduler> make_slurm(const spec::Site& site, const Environment& environment) {
-  return std::make_unique<Slurm>(site, environment);
+const Traits& slurm_traits() {
+  static const Traits traits{
+      .name = "slurm",
+      .title = "Slurm",
+      .submit_program = "sbatch",
+      .directive = "#SBATCH",
+      .naming_options = R"(--job-name|--output|--open-mode|-J\s|-o\s)",
+      .walltime_unit = kMinute,
+      .node_launcher = launcher::kSrun,
+      .remedies = {{"account",
+                    "set 'account' to one that 'sacctmgr show assoc user=$USER format=account' lists"},
+                   {"partition", "name one that 'sinfo' lists"},
+                   {"qos", "set 'qos' to one that 'sacctmgr show assoc user=$USER format=qos' lists"}},
+      .connect = connect<Slurm>,
+      .answers = slurm_answers,
+      .describe_site = discover_slurm,
+      .escape_log_path = escape_file_pattern};
+  return traits;
 }
 
 }  // namespace trawl::scheduler

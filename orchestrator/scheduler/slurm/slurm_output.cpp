@@ -11,7 +11,7 @@
 namespace trawl::scheduler {
 namespace {
 
-namespace job_state = store::job_state;
+using store::JobState;
 
 const Strings kSbatchTryLater = {"maxsubmit",
                                  "grpsubmit",
@@ -37,22 +37,22 @@ bool is_hopeless(const std::string& reason) {
 }
 
 // A state that this version does not know is taken to be one of a job that is still there.
-std::string state_of(const std::string& word) {
-  static const std::map<std::string, const char*> states = {
-      {"RUNNING", job_state::kRunning},      {"COMPLETING", job_state::kRunning},
-      {"CONFIGURING", job_state::kRunning},  {"SUSPENDED", job_state::kRunning},
-      {"STOPPED", job_state::kRunning},      {"SIGNALING", job_state::kRunning},
-      {"STAGE_OUT", job_state::kRunning},    {"RESIZING", job_state::kRunning},
-      {"COMPLETED", job_state::kCompleted},  {"FAILED", job_state::kFailed},
-      {"CANCELLED", job_state::kCancelled},  {"TIMEOUT", job_state::kTimeout},
-      {"DEADLINE", job_state::kTimeout},     {"OUT_OF_MEMORY", job_state::kOutOfMemory},
-      {"PREEMPTED", job_state::kPreempted},  {"NODE_FAIL", job_state::kNodeFailure},
-      {"BOOT_FAIL", job_state::kNodeFailure}};
+JobState state_of(const std::string& word) {
+  static const std::map<std::string, JobState> states = {
+      {"RUNNING", JobState::kRunning},      {"COMPLETING", JobState::kRunning},
+      {"CONFIGURING", JobState::kRunning},  {"SUSPENDED", JobState::kRunning},
+      {"STOPPED", JobState::kRunning},      {"SIGNALING", JobState::kRunning},
+      {"STAGE_OUT", JobState::kRunning},    {"RESIZING", JobState::kRunning},
+      {"COMPLETED", JobState::kCompleted},  {"FAILED", JobState::kFailed},
+      {"CANCELLED", JobState::kCancelled},  {"TIMEOUT", JobState::kTimeout},
+      {"DEADLINE", JobState::kTimeout},     {"OUT_OF_MEMORY", JobState::kOutOfMemory},
+      {"PREEMPTED", JobState::kPreempted},  {"NODE_FAIL", JobState::kNodeFailure},
+      {"BOOT_FAIL", JobState::kNodeFailure}};
   const auto found = states.find(word.substr(0, word.find(' ')));
-  return found == states.end() ? job_state::kQueued : found->second;
+  return found == states.end() ? JobState::kQueued : found->second;
 }
 
-bool is_live(const std::string& state) { return state == job_state::kQueued || state == job_state::kRunning; }
+bool is_live(JobState state) { return state == JobState::kQueued || state == JobState::kRunning; }
 
 std::optional<std::string> known(const std::string& text) {
   return is_one_of(text, Strings{"", "None", "None assigned", "(null)", "N/A"}) ? std::nullopt
@@ -112,7 +112,7 @@ store::Waits read_slurm_history(const std::string& output, const spec::Site& sit
     const Strings fields = split(line, '|');
     if (fields.size() < kConstraints) continue;
     PastJob& job = jobs.emplace_back(PastJob{.id = fields[0], .attempt = read_attempt(fields)});
-    if (fields[1] == "REQUEUED") job.attempt.state = job_state::kPreempted;
+    if (fields[1] == "REQUEUED") job.attempt.state = JobState::kPreempted;
     if (const auto minutes = to_number(fields[8])) job.walltime = *minutes * kMinute;
     read_requested_resources(fields[9], job);
     job.features = join(Strings(fields.begin() + kConstraints, fields.end()), "|");
@@ -135,7 +135,7 @@ std::vector<JobStatus> read_squeue(const std::string& output) {
     const int restarts = count_in(fields[fields.size() - 2]);
     attempt.attempt = restarts + 1;
     JobStatus status{.name = fields.back(), .id = fields[0], .live = is_live(attempt.state)};
-    if (attempt.state == job_state::kQueued) {
+    if (attempt.state == JobState::kQueued) {
       attempt.reason = known(fields[8]);
       if (is_hopeless(fields[8])) status.hopeless = fields[8];
       attempt.started = attempt.ended = std::nullopt;
@@ -144,7 +144,7 @@ std::vector<JobStatus> read_squeue(const std::string& output) {
     if (!status.live) status.detail = known(fields[8]).value_or("");
     // While a job is being requeued, its row mixes the times of two attempts.
     if (fields[1] == "COMPLETING" && !attempt.eligible)
-      attempt = {.attempt = attempt.attempt, .state = job_state::kQueued};
+      attempt = {.attempt = attempt.attempt, .state = JobState::kQueued};
     status.attempts = {attempt};
     statuses.push_back(status);
   }
@@ -163,7 +163,7 @@ std::vector<JobStatus> read_sacct(const std::string& output) {
     JobStatus& status = statuses.back();
     auto& attempt = status.attempts.emplace_back(read_attempt(fields));
     attempt.attempt = static_cast<int>(status.attempts.size());
-    if (fields[1] == "REQUEUED") attempt.state = job_state::kPreempted;
+    if (fields[1] == "REQUEUED") attempt.state = JobState::kPreempted;
     status.detail = fields[8] == "0:0" ? "" : fmt::format("exit code {}", fields[8]);
   }
   return statuses;

@@ -48,7 +48,7 @@ std::optional<std::string> error(const Partition& rule, const Allocation& job) {
     return "allows " + counted(*rule.max_nodes, "node");
   if (rule.min_nodes && resources.nodes < *rule.min_nodes) return "needs " + counted(*rule.min_nodes, "node");
   if (rule.max_gpus && job.gpu_count > *rule.max_gpus) return "allows " + counted(*rule.max_gpus, "GPU");
-  const Cost whole = cost_of(resources, 0);
+  const Cost whole = cost_of({.resources = resources});
   if (rule.max_cpus && whole.cpus > *rule.max_cpus) return fmt::format("allows {} CPUs", *rule.max_cpus);
   if (rule.max_mem && whole.mem > rule.max_mem) return "allows " + format_bytes(*rule.max_mem);
   if (resources.time && rule.min_time > resources.time)
@@ -200,10 +200,8 @@ Resources largest_needs(const Cluster& cluster, const Stage& stage, const std::s
 }
 
 double shortest_job(const Site& site, const Allocation& allocation) {
-  return std::max(walltime_unit(site), allocation.min_time);
+  return std::max(site.traits().walltime_unit, allocation.min_time);
 }
-
-double walltime_unit(const Site& site) { return site.scheduler == kSlurmScheduler ? kMinute : 1; }
 
 std::string allocated_gpu(const Site& site, const std::string& gpu) {
   return site.find_gpu(gpu) == nullptr && !site.cpu_on.empty() ? site.cpu_on : gpu;

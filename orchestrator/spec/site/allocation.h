@@ -37,8 +37,6 @@ std::vector<Settings> combinations_in_stage(const Cluster& cluster, const Stage&
 std::vector<Resources> needs_by_shape(const Cluster& cluster, const Stage& stage, const std::string& gpu);
 Resources largest_needs(const Cluster& cluster, const Stage& stage, const std::string& gpu);
 
-// Slurm rounds a limit up to whole minutes.
-double walltime_unit(const Site& site);
 double shortest_job(const Site& site, const Allocation& allocation);
 
 // The type that a job holds to run trials on `gpu`.

@@ -6,14 +6,14 @@
 #include <span>
 
 #include "common/error.h"
-#include "orchestrator/spec/site/site.h"
+#include "orchestrator/scheduler/traits/traits.h"
 
 namespace trawl::spec {
 namespace {
 
 // Each level multiplies the script by the length of a list.
 constexpr std::size_t kDeepestSections = 8;
-// Slurm's own, by default.
+// What schedulers take, by default.
 constexpr std::size_t kLargestScript = 4 << 20;
 
 enum class Kind { kText, kQuoted, kRaw, kIf, kUnless };
@@ -32,9 +32,9 @@ bool is_plain(std::string_view word) {
   });
 }
 
-std::string directive_quote(std::string_view scheduler, std::string word) {
-  if (const auto reason = directive_error(scheduler, word)) throw BadInput(*reason);
-  if (is_plain(word) || scheduler == kPbsScheduler) return word;
+std::string directive_quote(const scheduler::Traits& scheduler, std::string word) {
+  if (const auto reason = directive_error(scheduler.name, word)) throw BadInput(*reason);
+  if (is_plain(word) || contains(scheduler.forbidden, "\"")) return word;
   boost::replace_all(word, "\\", "\\\\");
   boost::replace_all(word, "\"", "\\\"");
   return '"' + word + '"';
@@ -116,16 +116,14 @@ class Parser {
 
 void append_value(const Token& token, const Strings& words, std::string& script) {
   const std::string_view line = std::string_view(script).substr(script.rfind('\n') + 1);
-  const std::string_view scheduler = line.starts_with("#SBATCH") ? kSlurmScheduler
-                                     : line.starts_with("#PBS")  ? kPbsScheduler
-                                                                 : "";
+  const scheduler::Traits* scheduler = scheduler::scheduler_of_directive(line);
   Strings rendered;
   for (const auto& word : words) {
     // `run` is a command line already.
     const bool as_it_is = token.kind == Kind::kRaw || token.text == "run";
-    rendered.push_back(as_it_is            ? word
-                       : scheduler.empty() ? shell_quote(word)
-                                           : directive_quote(scheduler, word));
+    rendered.push_back(as_it_is               ? word
+                       : scheduler == nullptr ? shell_quote(word)
+                                              : directive_quote(*scheduler, word));
   }
   script += join(rendered, token.kind == Kind::kRaw ? "\n" : " ");
 }
@@ -160,11 +158,10 @@ void render(std::span<const Token> tokens, const Json& variables, const std::str
 std::optional<std::string> directive_error(std::string_view scheduler, const std::string& value) {
   if (value.find_first_of("\r\n") != std::string::npos)
     return fmt::format("a scheduler directive cannot hold the line break in {}", dump(Json(value)));
-  // qsub splits its options again after it has removed the quotes.
-  if (scheduler == kPbsScheduler && value.find_first_of(" \t\"'\\#,") != std::string::npos) {
-    return fmt::format("a PBS directive cannot hold a space, a quote, a backslash, '#' or ',', as {} does",
+  if (const scheduler::Traits& traits = scheduler::traits_of(scheduler);
+      value.find_first_of(traits.forbidden) != std::string::npos)
+    return fmt::format("a {} directive cannot hold {}, as {} does", traits.title, traits.forbidden_in_words,
                        dump(Json(value)));
-  }
   return std::nullopt;
 }
 

@@ -1,6 +1,6 @@
 // Job templates: Mustache's variables, sections and comments, with quoting for shells and schedulers.
 //
-// {{name}} is quoted for where it stands: as a directive's argument on an #SBATCH or #PBS line, and as one
+// {{name}} is quoted for where it stands: as a directive's argument on a scheduler's line, and as one
 // shell word elsewhere. {{{name}}} is not quoted. {{#name}}...{{/name}} is kept if the value is not empty,
 // and repeated for a list, whose item is {{.}}; {{^name}} is the opposite. An unknown name is an error.
 #pragma once

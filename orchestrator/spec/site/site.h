@@ -6,12 +6,9 @@
 #include "common/os/subprocess.h"
 #include "common/trial/launch_rules.h"
 #include "common/trial/settings.h"
+#include "orchestrator/scheduler/traits/traits.h"
 
 namespace trawl::spec {
-
-inline constexpr const char* kLocalScheduler = "local";
-inline constexpr const char* kSlurmScheduler = "slurm";
-inline constexpr const char* kPbsScheduler = "pbs";
 
 // What makes a sweep's next pass.
 namespace driver {
@@ -63,7 +60,7 @@ struct Partition {
   std::optional<int> min_nodes;
   std::optional<int> max_nodes;
   std::optional<int> max_gpus;
-  // PBS: its select statement counts GPUs, and not nodes.
+  // Its select statement counts GPUs, and not nodes.
   bool selects_gpus = false;
 
   TRAWL_JSON(Partition, name, qos, gpus, min_time, max_time, max_cpus, max_mem, max_jobs, min_nodes,
@@ -72,7 +69,7 @@ struct Partition {
 
 struct Site {
   std::string name;
-  std::string scheduler = kLocalScheduler;
+  std::string scheduler = scheduler::kLocal;
   std::string ssh;
   Strings ssh_options;
   std::string workdir;
@@ -130,7 +127,8 @@ struct Site {
   // How long a late result, or a job whose submission got no answer, is waited for.
   double settle_time = 60;
 
-  bool is_local() const { return scheduler == kLocalScheduler; }
+  bool is_local() const { return scheduler == scheduler::kLocal; }
+  const scheduler::Traits& traits() const { return scheduler::traits_of(scheduler); }
   bool is_remote() const { return !ssh.empty(); }
 
   Strings gpu_names() const {

@@ -4,8 +4,8 @@
 #include <fnmatch.h>
 
 #include "common/os/paths.h"
+#include "orchestrator/scheduler/traits/traits.h"
 #include "orchestrator/spec/embedded.h"
-#include "orchestrator/spec/site/site.h"
 #include "orchestrator/spec/site/this_machine.h"
 
 namespace trawl::spec {
@@ -69,7 +69,7 @@ Node load_shipped(const Node& reference) {
 }
 
 Node load_with_parents(const Node& reference, Strings open) {
-  if (lower_case(reference.text()) == kLocalScheduler)
+  if (lower_case(reference.text()) == scheduler::kLocal)
     return parse_document("{name: local, scheduler: local}", {"the local site"});
   const auto file = find_site_file(reference, open);
   Node document = file ? load_document(*file) : load_shipped(reference);
@@ -108,7 +108,7 @@ Node load_site_document(const Node& reference) { return load_with_parents(refere
 
 Strings known_site_names() {
   Strings names = user_site_names();
-  names.emplace_back(kLocalScheduler);
+  names.emplace_back(scheduler::kLocal);
   for (const auto& [path, text] : embedded_files()) {
     const std::string name = fs::path(path).stem();
     if (path.starts_with(kShippedFolder) && !name.starts_with('_') && !is_one_of(name, names))
@@ -127,15 +127,15 @@ Node default_site(const Origin& sweep) {
         describes_this_machine(*site.find("detect"), host_names))
       return reference;
   }
-  if (const auto scheduler = answering_scheduler()) {
+  if (const scheduler::Traits& here = scheduler::scheduler_here(); here.directive != nullptr) {
     throw BadInput(fmt::format(
         "trawl: no cluster is named, and {} answers on this machine, which may be a login node. Write a site "
         "file with 'trawl site discover -o site.yaml' and pass '--cluster site.yaml', or pass '--cluster "
         "local' "
         "to run right here. trawl's options go before any --",
-        *scheduler));
+        here.title));
   }
-  return scalar_node(kLocalScheduler, sweep);
+  return scalar_node(scheduler::kLocal, sweep);
 }
 
 }  // namespace trawl::spec

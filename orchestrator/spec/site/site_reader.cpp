@@ -7,6 +7,7 @@
 #include "common/os/processes.h"
 #include "common/protocol.h"
 #include "common/text/units.h"
+#include "orchestrator/scheduler/traits/traits.h"
 #include "orchestrator/spec/embedded.h"
 #include "orchestrator/spec/site/job_template.h"
 #include "orchestrator/spec/site/site_files.h"
@@ -53,7 +54,7 @@ class SiteReader {
     fields_.read("detect", [&](const Node& value) { check_detection(value, diagnostics_); });
     fields_.require("name", [&](const Node& value) { site_.name = value.name(); });
     fields_.require("scheduler", [&](const Node& value) {
-      site_.scheduler = value.choice("scheduler", {kLocalScheduler, kSlurmScheduler, kPbsScheduler});
+      site_.scheduler = value.choice("scheduler", scheduler::scheduler_names());
     });
     read_access();
     apply_defaults();

@@ -65,13 +65,4 @@ std::vector<GpuType> detect_gpus() {
 
 Strings names_of_this_host() { return {host_name(), trim(run_command({{"hostname", "-f"}}, 2).output)}; }
 
-std::optional<std::string> answering_scheduler() {
-  // A controller that is configured but down still marks a login node.
-  const CommandResult slurm = run_command({{"scontrol", "ping"}}, kPatience);
-  if (slurm.succeeded() || slurm.timed_out || contains(slurm.output, "Slurmctld")) return "Slurm";
-  const CommandResult pbs = run_command({{"qstat", "-B"}}, kPatience);
-  if (pbs.succeeded() || pbs.timed_out) return "PBS";
-  return std::nullopt;
-}
-
 }  // namespace trawl::spec

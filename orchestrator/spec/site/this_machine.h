@@ -14,7 +14,4 @@ std::vector<GpuType> parse_gpu_listing(const std::string& listing,
 // Its host name, and the full one.
 Strings names_of_this_host();
 
-// "Slurm" or "PBS", if one can be reached from here.
-std::optional<std::string> answering_scheduler();
-
 }  // namespace trawl::spec

@@ -1,5 +1,6 @@
 #include "orchestrator/spec/sweep/own_program.h"
 
+#include "common/error.h"
 #include "common/text/output_pattern.h"
 #include "common/text/placeholders.h"
 

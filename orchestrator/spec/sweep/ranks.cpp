@@ -17,7 +17,7 @@ bool speaks_of_ranks(const Sweep& sweep, const Cluster& cluster) {
   names.emplace_back(kLauncher);
   const Settings settings = starting_settings(cluster, "");
   return std::ranges::any_of(sweep.stages, [&](const Stage& stage) {
-    return stage.mode == protocol::kAllreduceMode || std::ranges::any_of(names, [&](const std::string& name) {
+    return stage.mode == Mode::kAllreduce || std::ranges::any_of(names, [&](const std::string& name) {
              return !values_in_stage(stage, settings, name).front().is_null();
            });
   });
@@ -45,8 +45,7 @@ Strings launchers_in_stage(const Cluster& cluster, const Stage& stage) {
 std::optional<RankRules> rank_rules(const Sweep& sweep, const Cluster& cluster, const std::string& gpu) {
   if (!speaks_of_ranks(sweep, cluster)) return std::nullopt;
   const Site& site = cluster.site;
-  RankRules rules{site.launcher, site.scheduler == kSlurmScheduler ? launcher::kSrun : launcher::kMpiexec,
-                  site.launcher_options};
+  RankRules rules{site.launcher, site.traits().node_launcher, site.launcher_options};
   // The built-in worker cannot launch itself.
   if (rules.launcher == launcher::kNone && cluster.workload.is_builtin()) rules.launcher.clear();
   if (rules.launcher == launcher::kMpiexec) rules.node_launcher = rules.launcher;
@@ -59,10 +58,10 @@ void check_ranks(const Cluster& cluster, const StageSource& source, const std::s
                  Diagnostics& diagnostics) {
   const Stage& stage = source.stage;
   if (is_one_of(launcher::kSrun, launchers_in_stage(cluster, stage)) &&
-      cluster.site.scheduler != kSlurmScheduler) {
+      std::string_view(cluster.site.traits().node_launcher) != launcher::kSrun) {
     diagnostics.error(
         source.origin,
-        fmt::format("stage '{}' is launched by srun, but {} has no Slurm; choose another 'launcher'",
+        fmt::format("stage '{}' is launched by srun, but {} has no srun; choose another 'launcher'",
                     stage.name, cluster.site.name));
   }
   if (cluster.workload.is_builtin() && cluster.workload.launch.launcher == launcher::kNone)

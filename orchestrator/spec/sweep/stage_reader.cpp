@@ -140,7 +140,11 @@ void inherit_axes(const Layer& inherited, Layer& layer) {
 }  // namespace
 
 Json read_profile(const Node& node, Diagnostics& diagnostics) {
-  Json profile = {{"tool", "torch"}, {"wait", 5}, {"warmup", 2}, {"active", 5}, {"repeat", 1}};
+  Json profile = {{"tool", "torch"},
+                  {"wait", protocol::kProfileWait},
+                  {"warmup", protocol::kProfileWarmup},
+                  {"active", protocol::kProfileActive},
+                  {"repeat", 1}};
   const auto read_tool = [&](const Node& value) {
     profile["tool"] = value.choice("profiler", {"torch", "cprofile"});
   };
@@ -170,7 +174,8 @@ void read_stage_defaults(Mapping& fields, Stage& stage, Diagnostics& diagnostics
   });
   fields.read("profile", [&](const Node& value) { stage.profile = read_profile(value, diagnostics); });
   fields.read("cache", [&](const Node& value) {
-    stage.cache = value.choice("state of the page cache", {cache_state::kCold, cache_state::kWarm});
+    stage.cache = enum_named<CacheState>(
+        value.choice("state of the page cache", {name_of(CacheState::kCold), name_of(CacheState::kWarm)}));
   });
   fields.read("max_wait", [&](const Node& value) { stage.max_wait = value.seconds(); });
 }
@@ -183,8 +188,7 @@ StageSource read_stage(const Node& node, Stage defaults, const Layer& inherited,
   fields.read("name", [&](const Node& value) { stage.name = value.text(); });
   fields.read("baseline", [&](const Node& value) { stage.baseline = value.boolean(); });
   fields.read("mode", [&](const Node& value) {
-    stage.mode = value.choice("mode", {protocol::kNoopMode, protocol::kSyntheticMode, protocol::kTrainMode,
-                                       protocol::kInferMode, protocol::kAllreduceMode});
+    stage.mode = enum_named<Mode>(value.choice("mode", all_names<Mode>())).value_or(Mode::kTrain);
   });
   fields.read("gpus", [&](const Node& value) {
     if (value.is_list() && value.items.empty()) value.fail("the list is empty; write [cpu] for no GPU");

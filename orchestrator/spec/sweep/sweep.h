@@ -1,8 +1,8 @@
 // A checked sweep. It is stored as JSON at submission and never changes, so the field names are a format.
 #pragma once
 
-#include "common/protocol.h"
 #include "common/records/job_folder.h"
+#include "common/trial/objective.h"
 #include "orchestrator/spec/site/site.h"
 
 namespace trawl::spec {
@@ -17,7 +17,7 @@ inline constexpr const char* kRecommendedGpus = "recommended";
 
 struct Stage {
   std::string name;
-  std::string mode = "train";
+  Mode mode = Mode::kTrain;
   bool baseline = false;
   // Type names, "cpu", "all" and "recommended". Empty if the stage does not say.
   Strings gpus;
@@ -34,13 +34,13 @@ struct Stage {
   std::optional<double> max_wait;
   // How many of the leaders to measure again.
   int remeasure = 3;
-  std::optional<std::string> cache;
+  std::optional<CacheState> cache;
   // What $TRAWL_PROFILE is to hold, or null.
   Json profile;
 
   bool hands_on() const { return !baseline && profile.is_null(); }
   // Its parameters and sizes are those of a test of the network, and say nothing of training.
-  bool hands_on_only_env() const { return mode == protocol::kAllreduceMode; }
+  bool hands_on_only_env() const { return mode == Mode::kAllreduce; }
 
   TRAWL_JSON(Stage, name, mode, baseline, gpus, fixed, space, adaptive, draws, seed, repeats, objective,
              measure, tolerance, max_wait, remeasure, cache, profile)
@@ -137,6 +137,17 @@ struct Sweep {
   Environment search_paths;
   // For a sweep that was merged from another store or an export: where it came from.
   std::optional<std::string> imported_from;
+
+  // These two give null if it has none of that name.
+  const Stage* find_stage(std::string_view stage) const {
+    const auto found = std::ranges::find(stages, stage, &Stage::name);
+    return found == stages.end() ? nullptr : &*found;
+  }
+  const Cluster* find_cluster(std::string_view site) const {
+    const auto found =
+        std::ranges::find_if(clusters, [&](const Cluster& one) { return one.site.name == site; });
+    return found == clusters.end() ? nullptr : &*found;
+  }
 
   TRAWL_JSON(Sweep, format, name, file, clusters, stages, work, max_jobs, retries, notify, reuse, id,
              submitted, trawl_version, controller, runner, reporter, search_paths, imported_from)

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "common/error.h"
 #include "common/os/paths.h"
 #include "common/text/units.h"
 

@@ -1,7 +1,6 @@
 // A YAML file as a tree in which every value remembers where it was written.
 #pragma once
 
-#include "common/error.h"
 #include "common/json.h"
 #include "common/os/files.h"
 #include "common/text/text.h"
@@ -56,7 +55,7 @@ struct Node {
   std::int64_t bytes() const;
   // A bare number is seconds.
   double seconds() const;
-  // A bare number is refused, because Slurm would read minutes and PBS seconds.
+  // A bare number is refused, because some schedulers would read minutes and others seconds.
   double walltime() const;
   double share() const;
   // Absolute. A leading ~ or $VARIABLE is expanded.

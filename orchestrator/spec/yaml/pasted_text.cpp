@@ -1,51 +1,36 @@
 #include "orchestrator/spec/yaml/pasted_text.h"
 
 #include <fmt/format.h>
+#include <boost/regex.hpp>
+
+#include "orchestrator/scheduler/traits/traits.h"
 
 namespace trawl::spec {
 namespace {
 
-const std::map<std::string, const char*> kUnseenCharacters = {
-    {"\u00a0", "a no-break space here; replace it with an ordinary space"},
-    {"\u202f", "a narrow no-break space here; replace it with an ordinary space"},
-    {"\u2009", "a thin space here; replace it with an ordinary space"},
-    {"\u3000", "a wide space here; replace it with an ordinary space"},
-    {"\u200b", "a zero-width space here; remove it"},
-    {"\u2060", "an invisible word joiner here; remove it"},
-    {"\u00ad", "an invisible soft hyphen here; remove it"},
-    {"\ufeff", "an invisible byte order mark here; remove it"}};
-const Strings kCurlyQuotes = {"“", "”", "‘", "’", "„", "«"};
-const Strings kDashes = {"\u2010", "\u2011", "\u2012", "\u2013", "\u2014", "\u2212"};
 const Strings kKeysOfFreeText = {"name", "params", "sweep", "exclude", "metrics"};
 
-std::optional<std::string> look_alike_at(std::string_view before, std::string_view rest) {
-  for (const auto& [character, description] : kUnseenCharacters) {
-    if (rest.starts_with(character)) return fmt::format("there is {}", description);
-  }
-  const bool starts_word = before.empty() || contains(" \t=([,", before.substr(before.size() - 1));
-  for (const auto& quote : kCurlyQuotes) {
-    if (starts_word && rest.starts_with(quote))
-      return fmt::format("{} is a curly quote, which is kept as text; use \" or '", quote);
-  }
-  const bool starts_line = before.find_first_not_of(' ') == std::string_view::npos;
-  if (starts_line && rest.starts_with("• ")) return "• is a bullet; a list's items start with -";
-  for (const auto& dash : kDashes) {
-    if (rest.starts_with(dash) && (starts_line || !before.ends_with(' ') || !rest.starts_with(dash + ' ')))
-      return fmt::format("{} is a typographic dash, not a hyphen; use - or --", dash);
-  }
-  return std::nullopt;
-}
-
 bool is_shell_comment(const std::string& line) {
-  return trim(line).starts_with('#') && !line.starts_with("#SBATCH") && !line.starts_with("#PBS");
+  return trim(line).starts_with('#') && scheduler::scheduler_of_directive(line) == nullptr;
 }
 
 }  // namespace
 
 std::optional<LookAlike> find_look_alike(std::string_view line) {
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    if (static_cast<unsigned char>(line[i]) < 0x80) continue;
-    if (const auto cause = look_alike_at(line.substr(0, i), line.substr(i))) return LookAlike{i, *cause};
+  // In UTF-8, what is meant and then what is not: an apostrophe or quote within or after a word, a dash
+  // between spaces; U+00A0, U+00AB, U+00AD, U+2000 to U+201F, U+202F, U+2060, a bullet that starts a line,
+  // U+2212, U+3000 and U+FEFF.
+  static const boost::regex look_alike(
+      R"([^\s=(\[,]\xE2\x80[\x98-\x9E]|\S \xE2\x80[\x90-\x94] |)"
+      R"(^ *(\xE2\x80\xA2)|(\xC2[\xA0\xAB\xAD]|\xE2\x80[\x80-\x8B\x90-\x9F\xAF]|\xE2\x81\xA0|\xE2\x88\x92|\xE3\x80\x80|\xEF\xBB\xBF))");
+  for (boost::cregex_iterator match(line.data(), line.data() + line.size(), look_alike), end; match != end;
+       ++match) {
+    const auto& found = (*match)[(*match)[1].matched ? 1 : 2];
+    if (found.matched)
+      return LookAlike{
+          static_cast<std::size_t>(found.first - line.data()),
+          fmt::format("{} is a word processor's character; retype it as a plain space, quote or hyphen",
+                      Json(found.str()).dump(-1, ' ', true))};
   }
   return std::nullopt;
 }

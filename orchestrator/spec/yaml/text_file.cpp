@@ -8,6 +8,7 @@
 
 #include "common/error.h"
 #include "common/json.h"
+#include "common/text/text.h"
 #include "common/text/units.h"
 
 namespace trawl::spec {

@@ -32,21 +32,16 @@ double walltime_reserve(double walltime) { return std::min(kMinute, walltime / 1
 std::optional<Revision> revision_in(const Run& run) {
   const TrialOrder& order = run.order;
   if (!run.chosen && run.number == 1) return std::nullopt;
-  return Revision{order.swept, order.params, order.env, order.cpus, order.mem};
+  return Revision{order.swept, order.params, order.env, order.resources.cpus, order.resources.mem};
 }
 
 void learn_about_program(WorkItem& work, const TrialOrder& trial, const TrialEnded& result) {
-  if (result.state == trial_state::kDone && !std::exchange(work.has_result, true))
+  if (result.state == TrialState::kDone && !std::exchange(work.has_result, true))
     std::erase_if(work.precedents, [](const Precedent& known) { return known.gave_no_steps(); });
-  Precedent precedent{trial.id.substr(trial.id.rfind('-') + 1),
-                      setup_of(work, trial),
-                      result.state,
-                      result.cause.value_or(""),
-                      result.flags,
-                      ProgramFacts::in(result.provenance),
-                      result.used};
+  Precedent precedent =
+      Precedent::of(trial.id, setup_of(work, trial), result, ProgramFacts::in(result.provenance));
   // Within a stage, the selector knows which batches are too large.
-  if (result.state != trial_state::kOutOfMemory && !(work.has_result && precedent.gave_no_steps()))
+  if (result.state != TrialState::kOutOfMemory && !(work.has_result && precedent.gave_no_steps()))
     add_precedent(work.precedents, std::move(precedent));
 }
 
@@ -101,11 +96,11 @@ class Attempt {
   }
 
   // Returns why it left.
-  const char* work_through_queue() {
+  Departure work_through_queue() {
     for (int number = 1;; ++number) {
       auto work = await_work(number);
-      if (!work) return departure::kSignal;
-      if (work->closes_queue()) return departure::kQueueClosed;
+      if (!work) return Departure::kSignal;
+      if (work->closes_queue()) return Departure::kQueueClosed;
       // The controller closes a queue only when it no longer wants the trials in it.
       if (const auto next = folder_.read_work(number + 1); next && next->closes_queue()) continue;
       // A job can have trials with no GPU beside those on its own.
@@ -115,7 +110,7 @@ class Attempt {
       }
       for (const auto& gpu : gpus) {
         if (!work_through(*work, selector_for(*work, gpu)))
-          return termination_requested() ? departure::kSignal : departure::kWalltime;
+          return termination_requested() ? Departure::kSignal : Departure::kWalltime;
       }
     }
   }
@@ -183,18 +178,19 @@ class Attempt {
     record(TrialStarted{
         .trial = trial.id, .log_begin = log_begin, .run = run.number, .revision = revision_in(run)});
     auto result =
-        not_run ? TrialEnded{.state = not_run->state, .cause = not_run->cause, .flags = {trial_flag::kNotRun}}
-                : executor_.measure(work, run);
+        not_run
+            ? TrialEnded{{.state = not_run->state, .cause = not_run->cause, .flags = {trial_flag::kNotRun}}}
+            : executor_.measure(work, run);
     files_.cut_log(log_begin + kLargestLog);
     if (!result) {
       if (termination_requested() || longest_trial_ > 0) return std::nullopt;
       // It had the whole job to itself, so another job would not help.
-      result = {.state = trial_state::kTimeout,
-                .cause = fmt::format("it did not finish within a job of {}; raise resources.time",
-                                     format_duration(order_.walltime.value_or(0)))};
+      result = TrialEnded{{.state = TrialState::kTimeout,
+                           .cause = fmt::format("it did not finish within a job of {}; raise resources.time",
+                                                format_duration(order_.walltime.value_or(0)))}};
     }
-    if (order_.cut_by_budget && steady_time() >= deadline_ && !result->samples_per_s) {
-      result = {.state = trial_state::kCancelled, .cause = kBudgetSpent};
+    if (order_.cut_by_budget && steady_time() >= deadline_ && !result->rate) {
+      result = TrialEnded{{.state = TrialState::kCancelled, .cause = kBudgetSpent}};
     }
     result->trial = trial.id;
     result->log_end = files_.node_log().size();

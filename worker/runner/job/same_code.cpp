@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/records/runner_records.h"
 #include "worker/runner/protection/hints.h"
 #include "worker/runner/trial/trial.h"
 
@@ -43,10 +44,10 @@ std::optional<TrialEnded> run_on_same_code(const TrialSetting& setting, CodeSnap
     });
 
     // Code that has given no result is not kept, so that the user can mend it and retry.
-    const bool has_result = result->state == trial_state::kDone || result->state == trial_state::kPruned;
+    const bool has_result = result->state == TrialState::kDone || result->state == TrialState::kPruned;
     const auto conflict = has_result ? snapshot.add(read) : snapshot.find_conflict(read);
     if (!conflict) {
-      if (result->state == trial_state::kFailed && !edited.empty()) {
+      if (result->state == TrialState::kFailed && !edited.empty()) {
         result->cause =
             fmt::format("{}; it ran {} as it was before your edit, so submit again to try the new code",
                         result->cause.value_or("it failed"), edited[0].path);
@@ -55,11 +56,11 @@ std::optional<TrialEnded> run_on_same_code(const TrialSetting& setting, CodeSnap
     }
     if (run == kMostRunsOnEditedCode || std::exchange(changed, *conflict) == *conflict) {
       return TrialEnded{
-          .state = trial_state::kFailed,
-          .cause =
-              fmt::format("your code changed during the sweep, and results from different code cannot be "
-                          "compared. Undo the change to {} and use 'trawl retry', or submit the sweep again",
-                          *conflict)};
+          {.state = TrialState::kFailed,
+           .cause =
+               fmt::format("your code changed during the sweep, and results from different code cannot be "
+                           "compared. Undo the change to {} and use 'trawl retry', or submit the sweep again",
+                           *conflict)}};
     }
     std::string note = fmt::format("trawl: {} has changed, so the trial starts again\n", *conflict);
     setting.log.write(note);

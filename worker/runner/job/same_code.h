@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/records/code_snapshot.h"
+#include "common/records/runner_records.h"
 #include "worker/runner/trial/trial_setting.h"
 
 namespace trawl::runner {

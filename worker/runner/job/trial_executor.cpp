@@ -4,8 +4,8 @@
 
 #include "common/error.h"
 #include "common/os/clock.h"
-#include "common/protocol.h"
 #include "common/records/code_version.h"
+#include "common/records/runner_records.h"
 #include "common/text/placeholders.h"
 #include "common/trial/flags.h"
 #include "worker/runner/job/largest_batch.h"
@@ -22,7 +22,7 @@ constexpr double kFullBatch = 0.9;
 
 double samples_per_step(const TrialEnded& result) {
   const double rate =
-      figure_in(result.measurements, "steady_samples_per_s").value_or(result.samples_per_s.value_or(0));
+      figure_in(result.measurements, "steady_samples_per_s").value_or(value_of(result.rate).value_or(0));
   return rate * figure_in(result.measurements, "step_s").value_or(0);
 }
 
@@ -35,7 +35,7 @@ Strings data_paths(const TrialSetting& setting) {
 
 // Nothing if this is the job's only node.
 std::optional<RankLayout> every_node(const WorkItem& work, const TrialOrder& trial) {
-  if (trial.nodes == 1) return std::nullopt;
+  if (trial.resources.nodes == 1) return std::nullopt;
   return layout_of(work, trial, {.environment = current_environment()});
 }
 
@@ -98,15 +98,15 @@ TrialSetting TrialExecutor::setting_for(const WorkItem& work, const TrialOrder& 
 }
 
 void TrialExecutor::set_up_cache(TrialSetting& setting) {
-  const std::string& state = setting.work.cache.value();
-  const auto room = setting.trial.resources().mem_per_node();
+  const CacheState state = setting.work.cache.value();
+  const auto room = setting.trial.resources.mem_per_node();
   const auto paths_on = [&](int node) {
     return with_data_folder(data_paths(setting), setting.data_folder(node));
   };
   const auto keep_going = [this] { return may_go_on(); };
   const Strings paths = paths_on(0);
   // Unless it is emptied again, only the first epoch is cold.
-  const bool is_cold = state == cache_state::kCold;
+  const bool is_cold = state == CacheState::kCold;
   if (const auto nodes = every_node(setting.work, setting.trial)) {
     if (is_cold) setting.evicted = data_paths(setting);
     if (!is_cold && warm_on_nodes_ == paths) return;
@@ -139,7 +139,7 @@ std::optional<TrialEnded> TrialExecutor::measure_once(const WorkItem& work, cons
   // The node's facts say what is unknown, and a null here would remove that.
   Json::object_t& facts = result->provenance.get_ref<Json::object_t&>();
   std::erase_if(facts, [](const auto& fact) { return fact.second.is_null(); });
-  if (!result->samples_per_s || work.mode == protocol::kSyntheticMode) return result;
+  if (!result->rate || work.mode == Mode::kSynthetic) return result;
   result->cache = cache_state_of(result->measurements, is_local_file_system(place), work.cache);
   if (work.cache && result->cache != work.cache) result->flags.emplace_back(trial_flag::kCacheNotAsAsked);
   return result;
@@ -153,7 +153,8 @@ std::optional<TrialEnded> TrialExecutor::measure_largest_batch(const WorkItem& w
     print_heading(fmt::format("{} batch_size={}", briefly ? "trying" : "measuring", size));
     // With no limit, the search would take all of the machine's memory.
     Run limited = run;
-    limited.order.mem = asked.order.mem.value_or(spare_memory() / asked.order.ranks_per_node);
+    limited.order.resources.mem =
+        asked.order.resources.mem.value_or(spare_memory() / asked.order.resources.ranks_per_node);
     if (!briefly) return measure_once(work, limited);
     TrialSetting setting = setting_for(work, limited.order);
     setting.measure = {.min_time = 0, .max_time = 0};
@@ -168,11 +169,11 @@ std::optional<TrialEnded> TrialExecutor::measure_largest_batch(const WorkItem& w
     if (!result) return result;
     // A data set gives no batch larger than itself, whatever is asked for.
     const bool is_full =
-        samples_per_step(*result) >= kFullBatch * static_cast<double>(size * run.order.ranks());
-    const bool fits = result->state == trial_state::kDone && (is_full || !counts_batches || !trying);
+        samples_per_step(*result) >= kFullBatch * static_cast<double>(size * run.order.resources.ranks());
+    const bool fits = result->state == TrialState::kDone && (is_full || !counts_batches || !trying);
     counts_batches = counts_batches || is_full;
     // Past a size that worked, any failure is taken for a limit of the program or its data.
-    const bool is_too_large = result->state == trial_state::kOutOfMemory || (trying && search.largest() > 0);
+    const bool is_too_large = result->state == TrialState::kOutOfMemory || (trying && search.largest() > 0);
     if (!fits && (!is_too_large || size == 1)) {
       run = asked;
       return result;
@@ -189,7 +190,7 @@ std::optional<TrialEnded> TrialExecutor::measure_largest_batch(const WorkItem& w
 std::optional<TrialEnded> TrialExecutor::measure(const WorkItem& work, Run& run) {
   if (run.skip_reason)
     return TrialEnded{
-        .state = trial_state::kOutOfMemory, .cause = run.skip_reason, .flags = {trial_flag::kNotRun}};
+        {.state = TrialState::kOutOfMemory, .cause = run.skip_reason, .flags = {trial_flag::kNotRun}}};
   try {
     if (run.order.params.value(kBatchSize, Json()) != kLargestBatch) return measure_once(work, run);
     auto result = measure_largest_batch(work, run);
@@ -197,7 +198,7 @@ std::optional<TrialEnded> TrialExecutor::measure(const WorkItem& work, Run& run)
     return result;
   } catch (const Failure& failure) {
     if (termination_requested()) return std::nullopt;
-    return TrialEnded{.state = trial_state::kFailed, .cause = failure.what()};
+    return TrialEnded{{.state = TrialState::kFailed, .cause = failure.what()}};
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/records/code_snapshot.h"
+#include "common/records/runner_records.h"
 #include "worker/runner/job/shared_files.h"
 #include "worker/runner/job/trial_selector.h"
 #include "worker/runner/staging/page_cache.h"

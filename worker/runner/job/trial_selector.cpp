@@ -4,7 +4,9 @@
 
 #include <cmath>
 
+#include "common/records/runner_records.h"
 #include "common/trial/flags.h"
+#include "common/trial/memory.h"
 
 namespace trawl::runner {
 namespace {
@@ -15,34 +17,13 @@ constexpr std::size_t kSmallestBudgetToKeepFrom = 20;
 // With nothing but failures, it is the program that is broken.
 constexpr std::size_t kFailuresToGiveUp = 10;
 
-double rate_of(const KnownTrial& trial) { return trial.result.samples_per_s.value_or(0); }
+double rate_of(const KnownTrial& trial) { return value_of(trial.result.rate).value_or(0); }
 
-double margin_of(const TrialEnded& result) {
-  return result.ci_high && result.samples_per_s ? *result.ci_high / *result.samples_per_s - 1 : 0;
-}
-
-// The parameter in which `order` has the larger batch, if it needs no less memory in any other way.
-std::optional<std::string> larger_batch(const TrialOrder& order, const TrialOrder& other) {
-  if (order.env != other.env || order.resources() != other.resources() ||
-      order.params.size() != other.params.size())
-    return std::nullopt;
-  std::optional<std::string> larger;
-  for (const auto& [name, value] : order.params.items()) {
-    const Json others = other.params.value(name, Json());
-    if (value == others) continue;
-    if (!value.is_number() || !others.is_number() || value < others) return std::nullopt;
-    if (name == kBatchSize || name == kBatchScale || name == kGlobalBatchSize) {
-      larger = name;
-    } else if (name != kNumWorkers && name != kPrefetchFactor) {
-      return std::nullopt;
-    }
-  }
-  return larger;
-}
+double margin_of(const TrialResult& result) { return result.rate ? result.rate->margin() : 0; }
 
 Settings unswept_settings(const TrialOrder& order) {
-  Settings settings = params_and_env(order.params, order.env);
-  settings.update(with_prefix(order.resources(), kResourcePrefix));
+  Settings settings = order.params_and_env();
+  settings.update(with_prefix(order.resources, kResourcePrefix));
   settings["gpu"] = order.gpu;
   return settings;
 }
@@ -52,13 +33,9 @@ Settings unswept_settings(const TrialOrder& order) {
 TrialOrder with_settings(TrialOrder order, const Settings& swept) {
   order.blank = false;
   order.swept.update(swept);
-  order.params.update(section(swept));
-  share_global_batch(order.params, order.ranks());
-  for (const auto& [name, value] : section(swept, kEnvPrefix).get<Environment>()) order.env[name] = value;
-  const int cpus = swept.value(kCpus, order.cpus);
-  order.confined = order.confined || cpus < order.cpus;
-  order.cpus = cpus;
-  if (swept.contains(kMem)) order.mem = swept[kMem].get<std::int64_t>();
+  const int cpus = order.resources.cpus;
+  order.apply(swept);
+  order.confined = order.confined || order.resources.cpus < cpus;
   return order;
 }
 
@@ -76,15 +53,14 @@ TrialSelector::TrialSelector(const StageRules& rules, std::deque<TrialOrder> ope
 }
 
 void TrialSelector::remember(const KnownTrial& trial) {
-  if (trial.result.state == trial_state::kOutOfMemory && !is_one_of(trial_flag::kNotRun, trial.result.flags))
-    out_of_memory_.push_back(trial.order);
+  if (trial.result.state == TrialState::kOutOfMemory && !trial.result.has_flag(trial_flag::kNotRun))
+    out_of_memory_.push_back(trial);
   const auto point = rules_.space.axes.empty() ? std::nullopt : rules_.space.find(trial.order.swept);
   if (!point) return;
   const Objective& objective = rules_.objective;
   AdaptiveSearch::Observation observation;
-  if (const auto figure = trial.figures().of(objective.metric);
-      figure && !trial.figures().disqualification(objective) &&
-      (trial.result.state == trial_state::kDone || trial.result.state == trial_state::kPruned)) {
+  if (const auto figure = Objective::figure_of(objective.metric, trial.order, trial.result);
+      figure && qualifies(trial) && has_worked(trial.result.state)) {
     observation = {objective.score(*figure),
                    objective.metric == kRateMetric ? margin_of(trial.result) / 2 : 0};
   }
@@ -94,24 +70,28 @@ void TrialSelector::remember(const KnownTrial& trial) {
 TrialSelector::Leaders TrialSelector::leaders() const {
   std::vector<const KnownTrial*> entrants;
   for (const KnownTrial& trial : known_) {
-    if (trial.result.state == trial_state::kDone && !trial.figures().disqualification(rules_.objective))
-      entrants.push_back(&trial);
+    if (trial.result.state == TrialState::kDone && qualifies(trial)) entrants.push_back(&trial);
   }
   if (entrants.empty()) return {};
   const auto score = [&](const KnownTrial* trial) {
-    return rules_.objective.score(trial->figures().of(rules_.objective.metric).value_or(0));
+    return rules_.objective.score(
+        Objective::figure_of(rules_.objective.metric, trial->order, trial->result).value_or(0));
   };
   const KnownTrial* best = std::ranges::max(entrants, {}, score);
   keep_leanest_of_the_best(entrants, rules_.tolerance, score,
-                           [](const KnownTrial* trial) { return trial->order.cost(); });
+                           [](const KnownTrial* trial) { return cost_of(trial->order); });
   return {best, std::ranges::max(entrants, {}, score)};
 }
 
 std::optional<std::string> TrialSelector::reason_to_skip(const TrialOrder& order) const {
-  for (const TrialOrder& failed : out_of_memory_) {
-    if (const auto name = larger_batch(order, failed))
-      return fmt::format("it was not run, since {} ran out of memory",
-                         describe_setting(*name, failed.params[*name]));
+  for (const auto& [failed, result] : out_of_memory_) {
+    if (order.resources != failed.resources ||
+        !needs_as_much_memory(order, failed, memory_that_ran_out(failed, result.cause.value_or(""))))
+      continue;
+    for (const auto& [name, value] : failed.params.items()) {
+      if (sizes_batch(name) && value != order.params.value(name, Json()))
+        return fmt::format("it was not run, since {} ran out of memory", describe_setting(name, value));
+    }
   }
   return std::nullopt;
 }
@@ -124,8 +104,8 @@ std::optional<Point> TrialSelector::choose_point(const TrialOrder& blank) {
     const Settings swept = space.settings_at(point);
     return !space.excludes(swept, context) && !reason_to_skip(with_settings(blank, swept));
   };
-  const auto has_failed = [](const KnownTrial& trial) { return trial.result.state == trial_state::kFailed; };
-  if (known_.size() >= kFailuresToGiveUp && std::ranges::all_of(known_, has_failed)) return std::nullopt;
+  const auto has_crashed = [](const KnownTrial& trial) { return trial.result.state == TrialState::kFailed; };
+  if (known_.size() >= kFailuresToGiveUp && std::ranges::all_of(known_, has_crashed)) return std::nullopt;
   const KnownTrial* winner = leaders().winner;
   const bool is_last_chance =
       open_.size() <= kTrialsForEconomy && open_.size() + known_.size() >= kSmallestBudgetToKeepFrom;
@@ -147,17 +127,17 @@ std::optional<Race> TrialSelector::race_for(const TrialOrder& order) const {
   const auto [best, winner] = leaders();
   if (best == nullptr || !rules_.objective.seeks_speed()) return std::nullopt;
   // A leaner one wins by coming close. Any other is of use only if it is clearly better.
-  const double needed = order.cost() < winner->order.cost() ? -rules_.tolerance : rules_.tolerance;
+  const double needed = cost_of(order) < cost_of(winner->order) ? -rules_.tolerance : rules_.tolerance;
   return Race{rate_of(*best), rate_of(*best) * (1 + needed),
-              margin_of(best->result) * std::sqrt(best->figures().of("measured_steps").value_or(0))};
+              margin_of(best->result) * std::sqrt(best->result.figure("measured_steps").value_or(0))};
 }
 
 const KnownTrial* TrialSelector::held_back_by_order(const Leaders& ahead) const {
   for (std::size_t i = first_own_; i < known_.size(); ++i) {
-    const TrialEnded& result = known_[i].result;
-    if (result.run > 1 || !result.samples_per_s || &known_[i] == ahead.best) continue;
+    const TrialResult& result = known_[i].result;
+    if (result.run > 1 || !result.rate || &known_[i] == ahead.best) continue;
     const bool was_colder =
-        result.cache && result.cache != cache_state::kWarm && ahead.best->result.cache == cache_state::kWarm;
+        result.cache && result.cache != CacheState::kWarm && ahead.best->result.cache == CacheState::kWarm;
     if (was_colder || i == first_on_node_) return &known_[i];
   }
   return nullptr;
@@ -176,8 +156,9 @@ const KnownTrial* TrialSelector::next_to_remeasure() {
   ++leaders_remeasured_;
   if (chosen != nullptr) return chosen;
   for (const KnownTrial& trial : known_) {
-    const bool may_be_better = trial.result.ci_high > rate_of(*ahead.best) * (1 + rules_.tolerance / 2);
-    if (trial.result.run == 1 && may_be_better && !trial.figures().disqualification(rules_.objective) &&
+    const bool may_be_better = interval_of(trial.result.rate) &&
+                               trial.result.rate->high() > rate_of(*ahead.best) * (1 + rules_.tolerance / 2);
+    if (trial.result.run == 1 && may_be_better && qualifies(trial) &&
         (chosen == nullptr || rate_of(trial) > rate_of(*chosen)))
       chosen = &trial;
   }
@@ -206,13 +187,12 @@ std::optional<Run> TrialSelector::next() {
   return again == nullptr ? std::nullopt : std::optional(Run{again->order, again->result.run + 1});
 }
 
-void TrialSelector::learn(const Run& run, TrialEnded& result) {
+void TrialSelector::learn(const Run& run, TrialResult& result) {
   result.run = run.number;
   if (run.number == 1) {
-    if (result.samples_per_s && !first_on_node_ && (node_is_fresh_ || !result.cache))
-      first_on_node_ = known_.size();
+    if (result.rate && !first_on_node_ && (node_is_fresh_ || !result.cache)) first_on_node_ = known_.size();
     KnownTrial& trial = known_.emplace_back(KnownTrial{run.order, result});
-    trial.result.telemetry = trial.result.provenance = nullptr;
+    trial.result.provenance = nullptr;
     remember(trial);
     return;
   }
@@ -220,8 +200,8 @@ void TrialSelector::learn(const Run& run, TrialEnded& result) {
       std::ranges::find(known_, run.order.id, [](const KnownTrial& one) { return one.order.id; });
   trial->result.run = run.number;
   if (!replaces_first_result(result.state)) return;
-  if (result.samples_per_s) {
-    const double change = *result.samples_per_s / rate_of(*trial) - 1;
+  if (result.rate) {
+    const double change = result.rate->value / rate_of(*trial) - 1;
     result.measurements["first_samples_per_s"] = rate_of(*trial);
     if (std::abs(change) > rules_.tolerance + margin_of(result) + margin_of(trial->result)) {
       result.flags.emplace_back(trial_flag::kRunsDiffer);

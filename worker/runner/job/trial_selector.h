@@ -27,7 +27,7 @@ class TrialSelector {
 
   std::optional<Run> next();
   // Adds to the result what a comparison with the trial's first run shows.
-  void learn(const Run& run, TrialEnded& result);
+  void learn(const Run& run, TrialResult& result);
   // The blank trials that are left when next() gives nothing.
   const Strings& unused() const { return unused_; }
 
@@ -38,6 +38,9 @@ class TrialSelector {
     const KnownTrial* winner = nullptr;
   };
 
+  bool qualifies(const KnownTrial& trial) const {
+    return !rules_.objective.disqualification(trial.order, trial.result);
+  }
   void remember(const KnownTrial& trial);
   Leaders leaders() const;
   std::optional<std::string> reason_to_skip(const TrialOrder& order) const;
@@ -50,7 +53,7 @@ class TrialSelector {
   std::deque<TrialOrder> open_;
   Strings unused_;
   std::deque<KnownTrial> known_;
-  std::vector<TrialOrder> out_of_memory_;
+  std::vector<KnownTrial> out_of_memory_;
   AdaptiveSearch search_;
   bool is_searching_ = true;
   // Where this selector's own results begin among the known.

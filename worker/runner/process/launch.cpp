@@ -9,6 +9,7 @@
 #include "common/os/system_calls_only.h"
 #include "common/protocol.h"
 #include "common/text/placeholders.h"
+#include "common/trial/command.h"
 #include "worker/runner/process/scheduler_variables.h"
 #include "worker/runner/protection/protect.h"
 #include "worker/runner/trial/parameter_routes.h"
@@ -90,30 +91,22 @@ Launch describe_launch(const TrialSetting& setting, int node) {
                 .params = trial.params,
                 .reporter_folder = work.reporter_folder,
                 .mpitrace = work.launch.mpitrace,
-                .gpus = trial.gpu == protocol::kNoGpu ? 0 : std::max(1, trial.gpus_per_node),
-                .cpus = trial.cpus,
-                .mem = trial.mem,
+                .gpus = !trial.has_gpu() ? 0 : std::max(1, trial.resources.gpus_per_node),
+                .cpus = trial.resources.cpus,
+                .mem = trial.resources.mem,
                 .has_ranks = work.ranks.has_value(),
-                .task_cpus = trial.cpus,
-                .node_cpus = trial.resources().cpus_per_node(),
+                .task_cpus = trial.resources.cpus,
+                .node_cpus = trial.resources.cpus_per_node(),
                 .protection = setting.protection};
   for (const auto& [name, value] : work.default_params.items()) launch.params.emplace(name, value);
-  if (const auto reason = share_global_batch(launch.params, trial.ranks())) throw Failure(*reason);
+  if (const auto reason = share_global_batch(launch.params, trial.resources.ranks())) throw Failure(*reason);
   if (work.command.empty()) {
     for (const char* name : {kStorage, kLauncher, kGlobalBatchSize}) launch.params.erase(name);
   }
   const std::string data_folder = setting.data_folder(node);
-  Json values = {{"trial_dir", setting.trial_folder.string()},
-                 {"trial_id", trial.id},
-                 {"mode", work.mode},
-                 {"gpu", trial.gpu},
-                 {"cpus", trial.cpus},
-                 {"nodes", trial.nodes},
-                 {"gpus_per_node", trial.gpus_per_node},
-                 {"ranks_per_node", trial.ranks_per_node},
-                 {"ranks", trial.ranks()},
-                 {kDataPlaceholder, data_folder}};
-  values.update(trial.params);
+  Json values = {
+      {"trial_dir", setting.trial_folder.string()}, {"trial_id", trial.id}, {kDataPlaceholder, data_folder}};
+  values.update(placeholder_values(trial, work.mode));
   launch.arguments = fill_command(setting.program.command, values);
   if (work.command.empty())
     launch.arguments = {work.worker, "run", dump(builtin_workload(work, data_folder))};
@@ -127,9 +120,9 @@ Launch describe_launch(const TrialSetting& setting, int node) {
                      {"WANDB_MODE", "disabled"}};
   if (!data_folder.empty()) launch.defaults[protocol::kDataDirVariable] = data_folder;
   launch.protocol = {{protocol::kVersionVariable, protocol::kVersion},
-                     {protocol::kModeVariable, work.mode},
+                     {protocol::kModeVariable, name_of(work.mode)},
                      {protocol::kGpuVariable, trial.gpu},
-                     {protocol::kCpusVariable, std::to_string(trial.cpus)},
+                     {protocol::kCpusVariable, std::to_string(trial.resources.cpus)},
                      {protocol::kTrialDirVariable, setting.trial_folder}};
   if (!work.profile.is_null()) launch.protocol[protocol::kProfileVariable] = dump(work.profile);
   return launch;
@@ -139,7 +132,7 @@ Command prepare_launch(const Launch& launch, Environment environment, const Prot
                        const std::vector<int>& cpus) {
   write_file(files.params(), dump(launch.params));
   choose_devices(environment, launch.gpus);
-  lower_slurm_cpus(environment, launch.task_cpus, launch.node_cpus);
+  lower_cpu_variables(environment, launch.task_cpus, launch.node_cpus);
   for (const auto& [name, value] : launch.defaults) environment[name] = value;
   for (const auto& [name, value] : launch.env) environment[name] = value;
   environment.erase(protocol::kProfileVariable);

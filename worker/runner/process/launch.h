@@ -40,7 +40,7 @@ struct Launch {
   std::optional<std::int64_t> mem;
   // It is part of a sweep that has ranks.
   bool has_ranks = false;
-  // What Slurm's variables are to say.
+  // What the scheduler's variables are to say.
   int task_cpus = 1;
   int node_cpus = 1;
   std::optional<protection::Policy> protection;

@@ -25,18 +25,17 @@ std::optional<int> as_rank(std::string_view digits) {
 }
 
 int rank_of_process(pid_t pid) {
-  std::ifstream variables(fmt::format("/proc/{}/environ", pid));
-  for (std::string entry; std::getline(variables, entry, '\0');) {
-    for (const std::string_view name : {"RANK=", "OMPI_COMM_WORLD_RANK=", "PMI_RANK="}) {
-      if (entry.starts_with(name)) return as_rank(entry.substr(name.size())).value_or(0);
-    }
+  std::ifstream file(fmt::format("/proc/{}/environ", pid));
+  Strings entries;
+  for (std::string entry; std::getline(file, entry, '\0');) entries.push_back(entry);
+  const Environment variables = environment_from(entries);
+  for (const char* name : protocol::kRankVariables) {
+    if (variables.contains(name)) return as_rank(variables.at(name)).value_or(0);
   }
   return 0;
 }
 
 }  // namespace
-
-std::string node_name() { return environment_variable("SLURMD_NODENAME").value_or(host_name()); }
 
 std::optional<std::string> printed_too_much(std::int64_t bytes) {
   if (bytes <= kLargestLog) return std::nullopt;
@@ -145,7 +144,7 @@ void LocalProcess::ask_to_stop(std::int64_t step) {
 std::optional<TrialError> LocalProcess::check_memory() {
   const auto used = launch_.mem && exits_.empty() ? memory_above(*launch_.mem) : std::nullopt;
   if (!used) return std::nullopt;
-  return TrialError{trial_state::kOutOfMemory,
+  return TrialError{TrialState::kOutOfMemory,
                     fmt::format("it used {} of memory, more than resources.mem ({})", format_bytes(*used),
                                 format_bytes(*launch_.mem))};
 }

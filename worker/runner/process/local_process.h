@@ -2,15 +2,13 @@
 #pragma once
 
 #include "worker/runner/process/launch.h"
+#include "worker/runner/process/scheduler_variables.h"
 #include "worker/runner/process/trial_processes.h"
 #include "worker/runner/telemetry/tracer_cost.h"
 #include "worker/runner/trial/file_tail.h"
 #include "worker/runner/trial/params_watch.h"
 
 namespace trawl::runner {
-
-// Slurm's name for this node, or else the host's.
-std::string node_name();
 
 // The cause for a trial that has printed that much, if it is too much.
 std::optional<std::string> printed_too_much(std::int64_t bytes);

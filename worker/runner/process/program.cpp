@@ -1,6 +1,7 @@
 #include "worker/runner/process/program.h"
 
 #include "common/error.h"
+#include "common/trial/command.h"
 #include "worker/runner/process/preparation.h"
 
 namespace trawl::runner {
@@ -24,29 +25,12 @@ Environment Programs::environment_after(const std::string& script, const fs::pat
   return environments_[script] = environment_from(split(read_file(listing), '\0'));
 }
 
-Program variant_for(const WorkItem& work, const TrialOrder& trial) {
-  Program program{work.command, work.launch.launcher};
-  for (const Variant& variant : work.launch.variants) {
-    if (!variant.applies_to(trial.params)) continue;
-    if (!variant.command.empty()) program.command = variant.command;
-    if (!variant.launcher.empty()) program.launcher = variant.launcher;
-    for (const auto& [name, value] : variant.env) program.env[name] = value;
-  }
-  for (const auto& [name, value] : trial.env) program.env[name] = value;
-  program.launcher = trial.params.value(kLauncher, program.launcher);
-  if (program.launcher.empty() && work.ranks &&
-      (trial.ranks() > 1 || work.ranks->launcher == launcher::kNone))
-    program.launcher = work.ranks->launcher;
-  return program;
-}
-
 Program Programs::choose(const WorkItem& work, const TrialOrder& trial) {
-  Program program = variant_for(work, trial);
-  std::string script = work.launch.setup;
-  for (const Variant& variant : work.launch.variants) {
-    if (variant.applies_to(trial.params)) script += variant.setup;
-  }
-  program.environment = environment_after(script, work.cwd);
+  Program program{variant_for(work.command, work.launch, trial)};
+  if (program.launcher.empty() && work.ranks &&
+      (trial.resources.ranks() > 1 || work.ranks->launcher == launcher::kNone))
+    program.launcher = work.ranks->launcher;
+  program.environment = environment_after(program.setup, work.cwd);
   return program;
 }
 

@@ -5,19 +5,11 @@
 
 namespace trawl::runner {
 
-struct Program {
-  // With placeholders. Empty for the built-in worker.
-  Strings command;
-  // Empty if the runner starts the processes itself.
-  std::string launcher;
+// With no launcher, the runner starts the processes itself.
+struct Program : Variant {
   // As the set-up lines left it.
   Environment environment;
-  // Of the sweep and the variant, with placeholders.
-  Environment env;
 };
-
-// All but its environment.
-Program variant_for(const WorkItem& work, const TrialOrder& trial);
 
 class Programs {
  public:

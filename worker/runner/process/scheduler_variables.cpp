@@ -1,5 +1,7 @@
 #include "worker/runner/process/scheduler_variables.h"
 
+#include "common/os/processes.h"
+
 namespace trawl::runner {
 namespace {
 
@@ -21,7 +23,7 @@ bool lower_count(Environment& environment, const char* name, int most) {
 
 }  // namespace
 
-void lower_slurm_cpus(Environment& environment, int task_cpus, int node_cpus) {
+void lower_cpu_variables(Environment& environment, int task_cpus, int node_cpus) {
   lower_count(environment, "SLURM_JOB_CPUS_PER_NODE", node_cpus);
   // A job that took a whole node has no count for a task, and srun would give one all of its CPUs.
   if (lower_count(environment, "SLURM_CPUS_ON_NODE", node_cpus))
@@ -38,5 +40,7 @@ void lower_slurm_cpus(Environment& environment, int task_cpus, int node_cpus) {
   }
   resources->second = join(entries, ",");
 }
+
+std::string node_name() { return environment_variable("SLURMD_NODENAME").value_or(host_name()); }
 
 }  // namespace trawl::runner

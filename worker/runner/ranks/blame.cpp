@@ -41,7 +41,7 @@ std::optional<int> first_to_complain(const JobEvents& events) {
   std::optional<int> first;
   const auto order = [&](int rank) {
     const TrialError& error = fault_of(events, rank).value();
-    return std::tuple(error.is_secondary, error.state == trial_state::kFailed,
+    return std::tuple(error.is_secondary, error.state == TrialState::kFailed,
                       events.ranks().at(rank).fault_seen);
   };
   for (const auto& [rank, own] : events.ranks()) {
@@ -81,7 +81,7 @@ void blame_rank(const TrialProcesses& processes, const JobEvents& events, Report
     error.cause = fmt::format("{}: {}", name_of_rank(*rank, processes), error.cause);
     const bool follows = exit != nullptr && exit->rank != *rank && processes.exits().size() > 1 &&
                          (error.is_secondary ? !fault_of(events, exit->rank)
-                                             : was_struck_down(*exit) && error.state == trial_state::kFailed);
+                                             : was_struck_down(*exit) && error.state == TrialState::kFailed);
     if (follows || (error.is_secondary && ending.error)) reported.error.reset();
   }
   if (exit != nullptr || reported.error || ending.error || !events.members().empty()) return;
@@ -90,7 +90,7 @@ void blame_rank(const TrialProcesses& processes, const JobEvents& events, Report
     if (own.steps_read() > 0 ||
         std::ranges::none_of(events.ranks(), [](const auto& other) { return other.second.steps_read() > 0; }))
       continue;
-    ending.error = {trial_state::kFailed,
+    ending.error = {TrialState::kFailed,
                     name_of_rank(rank, processes) + " reported no steps, though others did"};
     return;
   }

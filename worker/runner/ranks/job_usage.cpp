@@ -68,16 +68,16 @@ Usage combine_usage(const std::vector<Usage>& ranks) {
 }
 
 void share_among_own_ranks(Usage& usage, const TrialOrder& trial) {
-  if (trial.ranks() == 1) return;
+  if (trial.resources.ranks() == 1) return;
   for (const char* name : {"cpu_cores", "ram_peak"}) {
-    if (usage.figures.contains(name)) usage.figures[name] /= trial.ranks_per_node;
+    if (usage.figures.contains(name)) usage.figures[name] /= trial.resources.ranks_per_node;
   }
   for (Json& point : usage.series) {
     for (const char* name : {"cpu_cores", "ram"}) {
-      if (point.contains(name)) point[name] = point[name].get<double>() / trial.ranks_per_node;
+      if (point.contains(name)) point[name] = point[name].get<double>() / trial.resources.ranks_per_node;
     }
   }
-  if (trial.nodes > 1)
+  if (trial.resources.nodes > 1)
     std::erase_if(usage.figures, [](const auto& figure) { return is_one_of(figure.first, kAddedFigures); });
 }
 

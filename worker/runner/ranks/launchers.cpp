@@ -11,7 +11,6 @@ namespace trawl::runner {
 namespace {
 
 constexpr double kLauncherVersionTimeLimit = 30;
-const Strings kMpiRankVariables = {"OMPI_COMM_WORLD_RANK", "PALS_RANKID", "PMI_RANK", "PMIX_RANK"};
 
 void append(Strings& words, const Strings& more) { words.insert(words.end(), more.begin(), more.end()); }
 
@@ -81,20 +80,30 @@ Strings torchrun_line(const RankLayout& layout) {
   return line;
 }
 
+// A launcher's own, since an outer launcher's are passed on too.
 Strings rank_variables_of(const std::string& launcher) {
-  return launcher == launcher::kSrun      ? Strings{"SLURM_PROCID"}
-         : launcher == launcher::kMpiexec ? kMpiRankVariables
-                                          : Strings{"RANK"};
+  Strings names(protocol::kRankVariables.begin(), protocol::kRankVariables.end());
+  std::erase_if(names, [&](const std::string& name) {
+    if (launcher == launcher::kSrun) return !name.starts_with("SLURM");
+    return launcher == launcher::kMpiexec
+               ? name.starts_with("SLURM") || name.starts_with("HOROVOD") || name == "RANK"
+               : name != "RANK";
+  });
+  return names;
 }
 
 }  // namespace
 
 RankLayout layout_of(const WorkItem& work, const TrialOrder& trial, const Program& program) {
   const RankRules& site = work.ranks.value();
-  RankLayout layout{program.launcher,     site.node_launcher,
-                    site.options,         trial.nodes,
-                    trial.ranks_per_node, std::max(trial.node_cpus, trial.cpus * trial.ranks_per_node),
-                    program.environment,  work.cwd};
+  RankLayout layout{program.launcher,
+                    site.node_launcher,
+                    site.options,
+                    trial.resources.nodes,
+                    trial.resources.ranks_per_node,
+                    std::max(trial.node_cpus, trial.resources.cpus * trial.resources.ranks_per_node),
+                    program.environment,
+                    work.cwd};
   for (const auto& [launcher, options] : work.launch.options) append(layout.options[launcher], options);
   return layout;
 }

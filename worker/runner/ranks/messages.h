@@ -69,7 +69,7 @@ struct NodeSetup {
   // One of these three says what it is: data to stage into that folder, ...
   Staging staging;
   // ... a state for the page cache, ...
-  std::optional<std::string> cache;
+  std::optional<CacheState> cache;
   // ... or that the folder is to go.
   bool removes_folder = false;
 

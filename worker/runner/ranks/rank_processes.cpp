@@ -20,13 +20,13 @@ constexpr double kGatheringTime = 0.02;
 }  // namespace
 
 RankProcesses::RankProcesses(const TrialSetting& setting, const fs::path& shared_folder)
-    : setting_(setting), ranks_(setting.trial.ranks()) {
-  for (int node = 0; node < setting.trial.nodes; ++node)
+    : setting_(setting), ranks_(setting.trial.resources.ranks()) {
+  for (int node = 0; node < setting.trial.resources.nodes; ++node)
     launches_.emplace_back(describe_launch(setting, node)).protocol[protocol::kSharedDirVariable] =
         shared_folder;
   RankLayout layout = layout_of(setting.work, setting.trial, setting.program);
   // torchrun would make it 1, and the other launchers leave it to each library.
-  layout.environment.emplace("OMP_NUM_THREADS", std::to_string(setting.trial.cpus));
+  layout.environment.emplace("OMP_NUM_THREADS", std::to_string(setting.trial.resources.cpus));
   // The sweep's variables may be meant for the launcher.
   for (const auto& [name, value] : launches_[0].env) layout.environment[name] = value;
   agents_.emplace(layout, setting.log);
@@ -34,32 +34,34 @@ RankProcesses::RankProcesses(const TrialSetting& setting, const fs::path& shared
 
 RankOrder RankProcesses::order_for(int rank, const Launch& launch) const {
   const TrialOrder& trial = setting_.trial;
-  const int node = rank / trial.ranks_per_node;
+  const int node = rank / trial.resources.ranks_per_node;
   RankOrder order{.launch = launch,
-                  .local_rank = rank % trial.ranks_per_node,
-                  .local_ranks = trial.ranks_per_node,
+                  .local_rank = rank % trial.resources.ranks_per_node,
+                  .local_ranks = trial.resources.ranks_per_node,
                   .slots = 0,
                   .node_folder = fmt::format("{}-{}", node_folder_, node)};
   const std::string& host = agents_->hello(rank).value().host;
   if (const int first = rank - order.local_rank; host != agents_->hello(first).value().host) {
     throw Failure(
         fmt::format("{} put ranks {} and {} on different nodes, where each node should have {} in a row",
-                    setting_.program.launcher, first, rank, trial.ranks_per_node));
+                    setting_.program.launcher, first, rank, trial.resources.ranks_per_node));
   }
-  for (int other = 0; other < ranks_; other += trial.ranks_per_node) {
+  for (int other = 0; other < ranks_; other += trial.resources.ranks_per_node) {
     if (agents_->hello(other).value().host != host) continue;
-    if (other / trial.ranks_per_node == node) order.slot = order.slots + order.local_rank;
-    order.slots += trial.ranks_per_node;
+    if (other / trial.resources.ranks_per_node == node) order.slot = order.slots + order.local_rank;
+    order.slots += trial.resources.ranks_per_node;
   }
 
-  order.variables = {
-      {"RANK", std::to_string(rank)},         {"LOCAL_RANK", std::to_string(order.local_rank)},
-      {"WORLD_SIZE", std::to_string(ranks_)}, {"LOCAL_WORLD_SIZE", std::to_string(trial.ranks_per_node)},
-      {"NODE_RANK", std::to_string(node)},    {"GROUP_RANK", std::to_string(node)}};
+  order.variables = {{"RANK", std::to_string(rank)},
+                     {"LOCAL_RANK", std::to_string(order.local_rank)},
+                     {"WORLD_SIZE", std::to_string(ranks_)},
+                     {"LOCAL_WORLD_SIZE", std::to_string(trial.resources.ranks_per_node)},
+                     {"NODE_RANK", std::to_string(node)},
+                     {"GROUP_RANK", std::to_string(node)}};
   // torchrun's ranks meet at a store that it keeps itself.
   if (setting_.program.launcher != launcher::kTorchrun) {
     const Hello& master = agents_->hello(0).value();
-    order.variables["MASTER_ADDR"] = trial.nodes > 1 ? master.host : "127.0.0.1";
+    order.variables["MASTER_ADDR"] = trial.resources.nodes > 1 ? master.host : "127.0.0.1";
     order.variables["MASTER_PORT"] = std::to_string(master.free_port);
   }
   const Environment& environment = setting_.program.environment;
@@ -70,11 +72,12 @@ RankOrder RankProcesses::order_for(int rank, const Launch& launch) const {
   const bool applies = devices != environment.end() && (node == 0 || !contains(devices->second, "GPU-"));
   order.devices = applies ? devices->second : join(numbers, ",");
   const auto& cpu_map = setting_.work.ranks.value().cpu_map;
-  if (launch.gpus >= trial.ranks_per_node && launch.gpus <= std::ssize(cpu_map)) {
-    order.near_cpus.resize(trial.ranks_per_node);
+  if (launch.gpus >= trial.resources.ranks_per_node && launch.gpus <= std::ssize(cpu_map)) {
+    order.near_cpus.resize(trial.resources.ranks_per_node);
     for (int gpu = 0; gpu < launch.gpus; ++gpu)
-      std::ranges::copy(cpu_map[gpu],
-                        std::back_inserter(order.near_cpus[gpu * trial.ranks_per_node / launch.gpus]));
+      std::ranges::copy(
+          cpu_map[gpu],
+          std::back_inserter(order.near_cpus[gpu * trial.resources.ranks_per_node / launch.gpus]));
   }
   if (order.local_rank == 0) order.evicted = with_data_folder(setting_.evicted, setting_.data_folder(node));
   return order;
@@ -84,7 +87,7 @@ void RankProcesses::give_orders() {
   std::vector<RankOrder> orders;
   orders.reserve(ranks_);
   for (int rank = 0; rank < ranks_; ++rank)
-    orders.push_back(order_for(rank, launches_[rank / setting_.trial.ranks_per_node]));
+    orders.push_back(order_for(rank, launches_[rank / setting_.trial.resources.ranks_per_node]));
   for (int rank = 0; rank < ranks_; ++rank) agents_->send(rank, "rank", orders[rank]);
   has_given_orders_ = true;
 }
@@ -102,7 +105,7 @@ void RankProcesses::listen(double seconds) {
     if (kind == "lost" && std::ranges::count(exits_, rank, &Exit::rank) == 0)
       exits_.push_back({.rank = rank, .signal = SIGKILL, .was_lost = true});
     if (kind == "out_of_memory" && !lack_of_memory_)
-      lack_of_memory_ = {trial_state::kOutOfMemory,
+      lack_of_memory_ = {TrialState::kOutOfMemory,
                          fmt::format("{}: {}", name_of_rank(rank, *this), plain_text(body))};
   }
 }

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "common/error.h"
-#include "common/protocol.h"
+#include "common/records/runner_records.h"
 #include "common/trial/flags.h"
 #include "worker/runner/ranks/mpi_profile.h"
 
@@ -135,7 +135,7 @@ void add_collectives(TrialEnded& result, int rank, const Communication& profile)
 void add_mpi_profiles(std::vector<RankRow>& rows, const TrialSetting& setting, TrialEnded& result) {
   try {
     const std::vector<Communication> profiles =
-        read_mpi_profiles(setting.trial_folder, setting.trial.ranks());
+        read_mpi_profiles(setting.trial_folder, setting.trial.resources.ranks());
     for (int rank = 0; rank < std::ssize(profiles); ++rank) {
       add_collectives(result, rank, profiles[rank]);
       const auto row = std::ranges::find(rows, rank, &RankRow::rank);
@@ -174,25 +174,25 @@ void add_rank_report(TrialEnded& result, const TrialSetting& setting, const Tria
     if (const std::string node = processes.node_of(rank); !node.empty()) row.node = node;
     const auto& communication = own.reader.reported.communication;
     add_pace(row, events.members() == std::vector{rank} ? job.steps : own.log, communication);
-    if (row.samples_per_s && events.assumes_ranks()) *row.samples_per_s /= trial.ranks();
+    if (row.samples_per_s && events.assumes_ranks()) *row.samples_per_s /= trial.resources.ranks();
     if (const auto usage = std::ranges::find(usages, rank, &Usage::rank); has_agents && usage != usages.end())
       add_own_usage(row, *usage);
     if (communication) add_collectives(result, rank, *communication);
   }
   const bool is_counted = !has_agents && !events.members().empty();
-  const int ranks = is_counted ? static_cast<int>(events.members().size()) : trial.ranks();
+  const int ranks = is_counted ? static_cast<int>(events.members().size()) : trial.resources.ranks();
   result.measurements["ranks"] = ranks;
-  if (result.state == trial_state::kDone || result.state == trial_state::kPruned) {
+  if (result.state == TrialState::kDone || result.state == TrialState::kPruned) {
     if (events.assumes_ranks()) result.flags.emplace_back(trial_flag::kRanksAssumed);
-    if (ranks < trial.ranks()) result.flags.emplace_back(trial_flag::kFewerRanks);
+    if (ranks < trial.resources.ranks()) result.flags.emplace_back(trial_flag::kFewerRanks);
     // Copies of a program that know nothing of each other would seem to scale perfectly.
     if (ranks > 1 && result.provenance.value("ranks_joined", Json()) == 1 &&
-        is_one_of(setting.work.mode, Strings{protocol::kTrainMode, protocol::kSyntheticMode}))
+        is_one_of(setting.work.mode, Strings{Mode::kTrain, Mode::kSynthetic}))
       result.flags.emplace_back(trial_flag::kRanksNotJoined);
     find_stragglers(rows, result);
-    if (trial.gpu != protocol::kNoGpu && setting.work.mode != protocol::kNoopMode)
-      check_cards(rows, usages, trial.resources().gpus(),
-                  has_agents ? std::ssize(usages) == ranks : trial.nodes == 1, result);
+    if (trial.has_gpu() && setting.work.mode != Mode::kNoop)
+      check_cards(rows, usages, trial.resources.gpus(),
+                  has_agents ? std::ssize(usages) == ranks : trial.resources.nodes == 1, result);
     add_mean(result, "communication_s", rows, &RankRow::communication_s);
     add_mean(result, "exposed_s", rows, &RankRow::exposed_s);
     if (!setting.work.launch.mpitrace.empty()) add_mpi_profiles(rows, setting, result);

@@ -1,6 +1,7 @@
 // What a result says of each rank: its pace, its GPU and its communication, and the flags that follow.
 #pragma once
 
+#include "common/records/runner_records.h"
 #include "worker/runner/process/trial_processes.h"
 #include "worker/runner/trial/trial_setting.h"
 

@@ -6,7 +6,6 @@
 
 #include "common/error.h"
 #include "common/os/processes.h"
-#include "common/records/runner_records.h"
 #include "common/text/units.h"
 
 namespace trawl::runner {
@@ -85,8 +84,8 @@ void PageCache::fill(std::int64_t room) {
   });
 }
 
-void PageCache::bring_to(const std::string& state, std::int64_t room) {
-  return state == cache_state::kWarm ? fill(room) : evict();
+void PageCache::bring_to(CacheState state, std::int64_t room) {
+  return state == CacheState::kWarm ? fill(room) : evict();
 }
 
 std::int64_t spare_memory() {
@@ -95,16 +94,16 @@ std::int64_t spare_memory() {
   return static_cast<std::int64_t>(kShareOfFreeMemory * available);
 }
 
-std::optional<std::string> cache_state_of(const Measurements& figures, bool storage_is_counted,
-                                          const std::optional<std::string>& set_up) {
+std::optional<CacheState> cache_state_of(const Measurements& figures, bool storage_is_counted,
+                                         std::optional<CacheState> set_up) {
   if (!figures.contains("storage_bytes_per_s") || !figures.contains("read_bytes_per_s")) return set_up;
   const double storage = figures.at("storage_bytes_per_s");
   // Reading a mapped file counts only as storage.
   const double all = std::max({storage, figures.at("read_bytes_per_s"), kLeastDataRate});
-  if (storage >= kMostlyFromStorage * all) return cache_state::kCold;
-  if (storage >= kPartlyFromStorage * all) return cache_state::kMixed;
+  if (storage >= kMostlyFromStorage * all) return CacheState::kCold;
+  if (storage >= kPartlyFromStorage * all) return CacheState::kMixed;
   if (!storage_is_counted) return set_up;
-  return all > kLeastDataRate || set_up ? std::optional(cache_state::kWarm) : std::nullopt;
+  return all > kLeastDataRate || set_up ? std::optional(CacheState::kWarm) : std::nullopt;
 }
 
 }  // namespace trawl::runner

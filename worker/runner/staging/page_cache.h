@@ -3,8 +3,7 @@
 
 #include <functional>
 
-#include "common/os/files.h"
-#include "common/trial/objective.h"
+#include "common/trial/trial.h"
 
 namespace trawl::runner {
 
@@ -15,7 +14,7 @@ class PageCache {
 
   void evict();
   // For "warm" it reads it all, unless it did so last, and throws Failure if that is more than `room` bytes.
-  void bring_to(const std::string& state, std::int64_t room);
+  void bring_to(CacheState state, std::int64_t room);
 
  private:
   void fill(std::int64_t room);
@@ -33,7 +32,7 @@ std::int64_t spare_memory();
 
 // By the share of a trial's reading that reached storage. Where the kernel does not count that, as on some
 // network file systems, it is the state that was set up, if any.
-std::optional<std::string> cache_state_of(const Measurements& figures, bool storage_is_counted,
-                                          const std::optional<std::string>& set_up);
+std::optional<CacheState> cache_state_of(const Measurements& figures, bool storage_is_counted,
+                                         std::optional<CacheState> set_up);
 
 }  // namespace trawl::runner

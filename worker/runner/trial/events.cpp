@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <boost/algorithm/string/replace.hpp>
+#include <boost/regex.hpp>
 #include <climits>
 
 #include "common/error.h"
 #include "common/os/clock.h"
-#include "common/records/runner_records.h"
 #include "common/trial/flags.h"
 
 namespace trawl::runner {
@@ -35,8 +34,10 @@ Json parse_object(std::string_view line) {
   Json event = Json::parse(line, refuse_depth, false);
   if (event.is_discarded()) {
     // Python's json module writes a diverged loss as a bare NaN or Infinity.
-    std::string mended(line);
-    for (const char* word : {"NaN", "-Infinity", "Infinity"}) boost::replace_all(mended, word, "null");
+    // Strings are matched too, and put back as they are.
+    static const boost::regex bare_word(R"(("(?:[^"\\]++|\\.)*+")|NaN|-?Infinity)");
+    const std::string mended =
+        boost::regex_replace(std::string(line), bare_word, "(?1$1:null)", boost::format_all);
     event = Json::parse(mended, refuse_depth, false);
   }
   if (!event.is_object()) throw BadInput("it is not a JSON object");
@@ -215,11 +216,11 @@ void EventReader::take_event(const Json& event) {
 
 void EventReader::take_error(const Json& event) {
   const auto kind = text_field(event, "kind");
-  TrialError error{trial_state::kFailed,
+  TrialError error{TrialState::kFailed,
                    text_field(event, "message").value_or("the workload reported an error"),
                    kind == "peer_lost"};
-  if (kind == "oom") error.state = trial_state::kOutOfMemory;
-  if (kind == "unsupported") error.state = trial_state::kSkipped;
+  if (kind == "oom") error.state = TrialState::kOutOfMemory;
+  if (kind == "unsupported") error.state = TrialState::kSkipped;
   if (kind == "no_steps") error.flag = trial_flag::kNoSteps;
   if (kind == "diverged") {
     error.flag = trial_flag::kDiverged;
@@ -232,7 +233,7 @@ void EventReader::take_error(const Json& event) {
 void EventReader::restart() {
   if (!measures_steps_) return;
   if (!reported.is_measuring && !reported.error) {
-    reported.error = {trial_state::kFailed,
+    reported.error = {TrialState::kFailed,
                       "it was stopped during the steps that come before its training; raise measure.min_time "
                       "and measure.max_time"};
   }
@@ -260,7 +261,7 @@ void EventReader::take_start(const Json& event) {
 void EventReader::reject_line(std::string_view reason) {
   ++rejected_lines_;
   reported.fail(
-      {trial_state::kFailed, fmt::format("line {} of $TRAWL_EVENTS is wrong: {}", line_number_, reason)});
+      {TrialState::kFailed, fmt::format("line {} of $TRAWL_EVENTS is wrong: {}", line_number_, reason)});
 }
 
 }  // namespace trawl::runner

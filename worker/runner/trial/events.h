@@ -4,13 +4,13 @@
 #include <deque>
 
 #include "common/measure/step_log.h"
-#include "common/trial/objective.h"
+#include "common/trial/trial.h"
 #include "worker/runner/ranks/communication.h"
 
 namespace trawl::runner {
 
 struct TrialError {
-  std::string state;
+  TrialState state = TrialState::kFailed;
   std::string cause;
   // It follows from the failure of another rank.
   bool is_secondary = false;

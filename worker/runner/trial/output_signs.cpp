@@ -2,10 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <fmt/ranges.h>
 #include <boost/regex.hpp>
 
 #include "common/text/output_pattern.h"
-#include "common/trial/objective.h"
+#include "common/trial/trial.h"
 
 namespace trawl::runner {
 namespace {
@@ -30,9 +31,8 @@ bool is_launchers_exception(const std::string& line) {
 }
 
 bool reports_lack_of_memory(const std::string& line) {
-  // As Python, PyTorch, TensorFlow, JAX and C++ put it.
-  static const boost::regex lack = in_any_case(
-      "out of memory|memoryerror|std::bad_alloc|can(?:not|'t) allocate memory|resource_?exhausted");
+  static const boost::regex lack =
+      in_any_case(fmt::format("{}", fmt::join(protocol::kAllocationFailed, "|")).c_str());
   static const boost::regex hint = in_any_case(R"(\b(?:if|avoid|may|might|warning)\b)");
   boost::smatch match;
   return boost::regex_search(line, match, lack) && !boost::regex_search(match.prefix().str(), hint);

@@ -1,14 +1,15 @@
 #include "worker/runner/trial/parameter_routes.h"
 
+#include "common/records/runner_records.h"
 #include "common/text/placeholders.h"
+#include "common/trial/command.h"
 #include "common/trial/flags.h"
-#include "worker/runner/process/program.h"
 
 namespace trawl::runner {
 namespace {
 
 Strings placeholders_filled(const WorkItem& work, const TrialOrder& trial) {
-  const Program program = variant_for(work, trial);
+  const Variant program = variant_for(work.command, work.launch, trial);
   Strings texts = program.command;
   for (const auto& [name, value] : program.env) texts.push_back(value);
   return placeholders_in(join(texts, "\n"));
@@ -21,9 +22,7 @@ bool is_for_trawl_itself(const WorkItem& work, const std::string& name) {
 
 }  // namespace
 
-TrialSetup setup_of(const WorkItem& work, const TrialOrder& trial) {
-  return {work.mode, trial.gpu, trial.params, trial.env, trial.resources()};
-}
+TrialSetup setup_of(const WorkItem& work, const TrialOrder& trial) { return {trial, work.mode}; }
 
 Strings knobs_of(const WorkItem& work, const TrialOrder& trial) {
   return reporter_knobs(work.reporter, setup_of(work, trial), placeholders_filled(work, trial),
@@ -39,12 +38,12 @@ void record_routes(TrialEnded& result, const WorkItem& work, const TrialOrder& t
       if (!trial.params.contains(name)) result.used.emplace(name, value);
     }
   }
-  if (read_params || result.state != trial_state::kDone) return;
+  if (read_params || result.state != TrialState::kDone) return;
   Strings received = placeholders_filled(work, trial);
   if (ProgramFacts::in(result.provenance).is_measured_by_reporter())
     std::ranges::copy(knobs_of(work, trial), std::back_inserter(received));
   // A batch size that is not swept may only be there to say what a printed step stands for.
-  if (is_one_of(trial_flag::kBatchAssumed, result.flags) && !trial.swept.contains(kBatchSize))
+  if (result.has_flag(trial_flag::kBatchAssumed) && !trial.swept.contains(kBatchSize))
     received.emplace_back(kBatchSize);
   if (is_one_of(kBatchSize, received) || is_one_of(kGlobalBatchSize, received))
     received.insert(received.end(), {kBatchSize, kGlobalBatchSize});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/records/job_folder.h"
+#include "common/records/runner_records.h"
 
 namespace trawl::runner {
 

@@ -39,7 +39,7 @@ void PrintedFigures::size_steps(Reported& reported, const Reported& first_rank, 
         kBatchSize, has_read_params ? work_.default_params.value(kBatchSize, Json()) : Json());
     size = planned.is_number() ? planned.get<double>() : 1;
   }
-  reported.samples_per_printed_step = size.value_or(1) * trial_.ranks();
+  reported.samples_per_printed_step = size.value_or(1) * trial_.resources.ranks();
 }
 
 bool PrintedFigures::gives_steps() const {
@@ -54,7 +54,7 @@ void PrintedFigures::take_line(std::string line, Reported& reported, std::vector
     try {
       figure = pattern.find_in(line);
     } catch (const Failure& failure) {
-      reported.fail({trial_state::kFailed, fmt::format("the pattern for '{}': {}", name, failure.what())});
+      reported.fail({TrialState::kFailed, fmt::format("the pattern for '{}': {}", name, failure.what())});
     }
     if (!figure) continue;
     seen_.insert(name);

@@ -56,7 +56,7 @@ class TrialRun {
         has_agents_(setting.work.ranks && setting.program.launcher != launcher::kNone),
         scratch_(setting.scratch),
         printed_(setting.work, setting.trial, setting.log),
-        events_(setting.trial.ranks(), has_agents_, !printed_.gives_steps(), reported_),
+        events_(setting.trial.resources.ranks(), has_agents_, !printed_.gives_steps(), reported_),
         stop_rule_(setting.measure, setting.race) {}
 
   std::optional<TrialEnded> run() {
@@ -72,7 +72,7 @@ class TrialRun {
       watch();
     } catch (const Failure& failure) {
       if (processes_) processes_->terminate(0);
-      ending_.error = {trial_state::kFailed, failure.what()};
+      ending_.error = {TrialState::kFailed, failure.what()};
       interrupted_ = has_agents_ && job_is_ending();
     }
     TrialEnded ended = result();
@@ -85,7 +85,9 @@ class TrialRun {
   bool was_disturbed() const { return disturbed_; }
 
  private:
-  bool has_several_ranks() const { return setting_.trial.ranks() > 1 || events_.ranks().size() > 1; }
+  bool has_several_ranks() const {
+    return setting_.trial.resources.ranks() > 1 || events_.ranks().size() > 1;
+  }
 
   void start() {
     if (has_agents_) {
@@ -95,14 +97,14 @@ class TrialRun {
     // The one process has what all ranks of its node are to have.
     const TrialOrder& trial = setting_.trial;
     Launch launch = describe_launch(setting_);
-    launch.cpus = trial.resources().cpus_per_node();
-    launch.mem = trial.resources().mem_per_node();
+    launch.cpus = trial.resources.cpus_per_node();
+    launch.mem = trial.resources.mem_per_node();
     ProtocolFiles files{scratch_.path()};
     if (shared_) {
       launch.protocol[protocol::kSharedDirVariable] = shared_->path();
-      launch.defaults["MASTER_ADDR"] = trial.nodes > 1 ? host_name() : "127.0.0.1";
+      launch.defaults["MASTER_ADDR"] = trial.resources.nodes > 1 ? host_name() : "127.0.0.1";
       launch.defaults["MASTER_PORT"] = std::to_string(Listener(true).port());
-      if (trial.nodes > 1) files.folder = shared_->path();
+      if (trial.resources.nodes > 1) files.folder = shared_->path();
     }
     std::vector<int> cpus = trial.confined ? allowed_cpus() : std::vector<int>{};
     cpus.resize(std::min<std::size_t>(cpus.size(), launch.cpus));
@@ -180,7 +182,7 @@ class TrialRun {
       if (const Stop stop = verdict_so_far(); stop != Stop::kNotYet) ask_to_stop(stop);
       if (must_end()) {
         processes_->terminate(
-            ending_.error && ending_.error->state == trial_state::kOutOfMemory ? 0 : kTerminateGrace);
+            ending_.error && ending_.error->state == TrialState::kOutOfMemory ? 0 : kTerminateGrace);
         break;
       }
     }
@@ -188,8 +190,8 @@ class TrialRun {
     events_.merge(true);
     printed_.read_more(reported_, true);
     size_printed_steps();
-    if (ending_.error && ending_.error->state == trial_state::kTimeout && has_several_ranks()) {
-      if (const std::string culprit = who_held_up(*processes_, events_, setting_.trial.ranks());
+    if (ending_.error && ending_.error->state == TrialState::kTimeout && has_several_ranks()) {
+      if (const std::string culprit = who_held_up(*processes_, events_, setting_.trial.resources.ranks());
           !culprit.empty())
         ending_.error->cause += "; " + culprit;
     }
@@ -243,7 +245,7 @@ class TrialRun {
       leave_by_ = std::min(leave_by_.value_or(HUGE_VAL), now + (stopped_at_ ? kStopGrace : kFailureGrace));
     if (leave_by_) return now >= *leave_by_;
     if (now - ending_.started >= setting_.trial.timeout) {
-      ending_.error = {trial_state::kTimeout,
+      ending_.error = {TrialState::kTimeout,
                        fmt::format("it was still running at the trial_timeout of {}, after {}",
                                    format_duration(setting_.trial.timeout),
                                    counted(static_cast<double>(reported_.steps.reported_steps()), "step"))};
@@ -280,18 +282,18 @@ class TrialRun {
     const auto cause =
         silence_.look({seconds, reported_.startup, printed_lines(output), meter_->read().read_bytes});
     if (!cause) return std::nullopt;
-    return TrialError{.state = trial_state::kTimeout, .cause = *cause, .flag = trial_flag::kNoSteps};
+    return TrialError{.state = TrialState::kTimeout, .cause = *cause, .flag = trial_flag::kNoSteps};
   }
 
   std::optional<TrialError> check_limits() const {
     // Each process answers for its own output, and this is that of all ranks.
     if (const auto cause = printed_too_much(setting_.log.size() - log_begin_))
-      return TrialError{trial_state::kFailed, *cause};
+      return TrialError{TrialState::kFailed, *cause};
     if (const auto since = events_.waiting_since(); since && !awaits_printed_figure()) {
       const double limit =
           std::max({kLongestStall, kStepsInAStall * step_time(), 2 * reported_.steps.first().seconds});
       if (steady_time() > *since + limit)
-        return TrialError{trial_state::kTimeout,
+        return TrialError{TrialState::kTimeout,
                           fmt::format("its ranks hung, with no step for {}", format_duration(limit))};
     }
     return processes_->check_memory();
@@ -310,16 +312,16 @@ class TrialRun {
   }
 
   TrialEnded result() {
-    ending_.had_gpu = setting_.trial.gpu != protocol::kNoGpu;
+    ending_.had_gpu = setting_.trial.has_gpu();
     TrialEnded result = judge(setting_.work, reported_, ending_);
     if (!processes_) return result;
     const Window measured{measuring_began(reported_, result), stopped_at_.value_or(reported_.last_step_seen)};
     const std::vector<Usage> usages = processes_->dismiss(measured);
     // A sum over some of the ranks would mislead.
-    if (!has_agents_ || std::ssize(usages) == setting_.trial.ranks()) {
+    if (!has_agents_ || std::ssize(usages) == setting_.trial.resources.ranks()) {
       Usage usage = combine_usage(usages);
       if (!has_agents_) share_among_own_ranks(usage, setting_.trial);
-      add_usage(result, usage.figures, std::max({1, usage.gpus, setting_.trial.resources().gpus()}));
+      add_usage(result, usage.figures, std::max({1, usage.gpus, setting_.trial.resources.gpus()}));
       result.telemetry = usage.series;
       result.provenance.update(usage.gpu_facts);
       if (usage.read_params && !setting_.work.command.empty())
@@ -330,7 +332,7 @@ class TrialRun {
       result.flags.emplace_back(trial_flag::kSlowedByProtection);
     if (setting_.work.ranks || has_several_ranks())
       add_rank_report(result, setting_, *processes_, events_, reported_, usages);
-    if (setting_.trial.gpu != protocol::kNoGpu && setting_.work.mode != protocol::kNoopMode &&
+    if (setting_.trial.has_gpu() && setting_.work.mode != Mode::kNoop &&
         result.provenance.value("device", Json()) == protocol::kNoGpu)
       result.flags.emplace_back(trial_flag::kGpuUnused);
     return result;

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "common/records/runner_records.h"
 #include "worker/runner/trial/trial_setting.h"
 
 namespace trawl::runner {

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <csignal>
 
-#include "common/protocol.h"
 #include "common/text/output_pattern.h"
 #include "common/trial/flags.h"
 #include "worker/runner/trial/output_signs.h"
@@ -28,17 +27,16 @@ TrialError explain_exit(const Ending& ending) {
   const Strings log = printed_lines(ending.end_of_log);
   const std::string subject = ending.rank.empty() ? "it" : ending.rank;
   if (ending.was_lost)
-    return {trial_state::kFailed,
-            subject + " was lost: its launcher ended it, or its node no longer answers"};
+    return {TrialState::kFailed, subject + " was lost: its launcher ended it, or its node no longer answers"};
   // Any other signal came from elsewhere, whatever was printed before it.
   const bool gave_up = ending.status.signal == 0 || ending.status.signal == SIGABRT;
   if (const auto line = gave_up ? final_memory_error(log) : std::nullopt) {
-    return {trial_state::kOutOfMemory,
+    return {TrialState::kOutOfMemory,
             (ending.rank.empty() ? "" : ending.rank + ": ") + line->substr(0, kLongestQuote)};
   }
   if (!ending.had_gpu && ends_for_lack_of_gpu(log)) {
     return {
-        .state = trial_state::kSkipped,
+        .state = TrialState::kSkipped,
         .cause = fmt::format("the program needs a GPU{}; it gets one where its stage's 'gpus' names a type",
                              log.empty() ? "" : " (" + log.back().substr(0, kLongestQuote) + ")"),
         .flag = trial_flag::kNeedsGpu};
@@ -47,10 +45,10 @@ TrialError explain_exit(const Ending& ending) {
   const bool killed = ending.status.signal == SIGKILL || ending.status.code == 128 + SIGKILL ||
                       contains(ending.end_of_log, "Killed");
   if (killed && ending.kernel_ran_out_of_memory) {
-    return {trial_state::kOutOfMemory,
+    return {TrialState::kOutOfMemory,
             "the kernel killed " + subject + " for lack of memory; raise resources.mem"};
   }
-  return {trial_state::kFailed, subject + " " + ending.status.describe() + last_words(log)};
+  return {TrialState::kFailed, subject + " " + ending.status.describe() + last_words(log)};
 }
 
 std::string explain_silence(const WorkItem& work) {
@@ -68,7 +66,7 @@ std::string remedy_for_no_steps(const WorkItem& work, const Ending& ending) {
         ". It prints a rate; to measure that, add --set 'workload.metrics={{{0}}}' to the command line, or "
         "this to the sweep's workload: metrics: {{{0}}}",
         *entry);
-  if (ending.error && ending.error->state == trial_state::kTimeout)
+  if (ending.error && ending.error->state == TrialState::kTimeout)
     return ". If it needs longer to start, set trial_timeout. If it is not a PyTorch program, have it print "
            "its rate and name that in workload.metrics";
   return "";
@@ -78,20 +76,20 @@ std::optional<TrialError> find_error(const WorkItem& work, const Reported& repor
   if (reported.error) return reported.error;
   if (ending.error) return ending.error;
   if (ending.stop == Stop::kNotYet && !ending.status.succeeded()) return explain_exit(ending);
-  if (reported.mode && *reported.mode != work.mode) {
-    return TrialError{trial_state::kFailed, fmt::format("it ran in mode '{}' when $TRAWL_MODE asked for '{}'",
-                                                        *reported.mode, work.mode)};
+  if (reported.mode && *reported.mode != name_of(work.mode)) {
+    return TrialError{TrialState::kFailed, fmt::format("it ran in mode '{}' when $TRAWL_MODE asked for '{}'",
+                                                       *reported.mode, work.mode)};
   }
   if (needs_rate(work) && reported.steps.reported_steps() == 0) {
     // One that announced its start speaks the protocol, and may give steps with other values.
     const bool is_mute = reported.startup != Startup::kReports || !work.patterns.empty();
-    return TrialError{.state = trial_state::kFailed,
+    return TrialError{.state = TrialState::kFailed,
                       .cause = explain_silence(work),
                       .flag = is_mute ? trial_flag::kNoSteps : nullptr};
   }
   // In other modes the model sees one batch again and again, or none.
-  if (reported.has_diverged && work.mode == protocol::kTrainMode)
-    return TrialError{.state = trial_state::kFailed,
+  if (reported.has_diverged && work.mode == Mode::kTrain)
+    return TrialError{.state = TrialState::kFailed,
                       .cause = "its loss was not a finite number",
                       .flag = trial_flag::kDiverged};
   return std::nullopt;
@@ -100,11 +98,9 @@ std::optional<TrialError> find_error(const WorkItem& work, const Reported& repor
 void record_rate(TrialEnded& result, const StepLog& log, const RateEstimate& estimate,
                  const MeasureRule& rule) {
   const double rate = estimate.rate();
-  result.samples_per_s = rate;
-  if (estimate.margin) {
-    result.ci_low = rate * std::max(0.0, 1 - *estimate.margin);
-    result.ci_high = rate * (1 + *estimate.margin);
-  }
+  result.rate = {rate};
+  if (estimate.margin)
+    result.rate->interval = {rate * std::max(0.0, 1 - *estimate.margin), rate * (1 + *estimate.margin)};
   const Span& measured = estimate.measured;
   if (measured.steps < kFewSteps) result.flags.emplace_back(trial_flag::kFewSteps);
   if (!estimate.settled) result.flags.emplace_back(trial_flag::kUnsettled);
@@ -112,7 +108,7 @@ void record_rate(TrialEnded& result, const StepLog& log, const RateEstimate& est
   if (estimate.bursty) result.flags.emplace_back(trial_flag::kBursts);
   if (estimate.turn_inferred && estimate.turn_share > kMaterialTurn)
     result.flags.emplace_back(trial_flag::kTurnInferred);
-  if (rule.within > 0 && estimate.margin > rule.within && result.state == trial_state::kDone)
+  if (rule.within > 0 && estimate.margin > rule.within && result.state == TrialState::kDone)
     result.flags.emplace_back(trial_flag::kWideInterval);
 
   auto& figures = result.measurements;
@@ -147,11 +143,11 @@ bool needs_rate(const WorkItem& work) {
 }
 
 TrialEnded judge(const WorkItem& work, const Reported& reported, const Ending& ending) {
-  TrialEnded result{.state = trial_state::kDone,
-                    .measurements = reported.metrics,
-                    .provenance = reported.provenance,
-                    .used = reported.used_params,
-                    .profile = reported.profile};
+  TrialEnded result{{.state = TrialState::kDone,
+                     .measurements = reported.metrics,
+                     .provenance = reported.provenance,
+                     .used = reported.used_params}};
+  result.profile = reported.profile;
   auto error = find_error(work, reported, ending);
   auto estimate = reported.steps.estimate();
   if (estimate) estimate->measured.samples *= reported.samples_per_printed_step;
@@ -159,35 +155,34 @@ TrialEnded judge(const WorkItem& work, const Reported& reported, const Ending& e
   if (const auto size = figure_in(reported.metrics, kBatchSize); size && work.patterns.contains(kBatchSize))
     result.used[kBatchSize] = std::llround(std::clamp(*size, 0.0, 1e15));
   if (!error && !estimate && reported.steps.reported_steps() > 0 && !reported.last_printed_rate) {
-    error = {trial_state::kFailed,
+    error = {TrialState::kFailed,
              "it never left warm-up: there were no samples and time after its first step"};
   }
   const double rate = estimate ? estimate->rate()
                                : reported.last_printed_rate.value_or(1) * reported.samples_per_printed_step;
   if (!error && !(is_storable(rate) && is_storable(1 / rate) &&
                   (!estimate || is_storable(estimate->margin.value_or(0)))))
-    error = {trial_state::kFailed,
+    error = {TrialState::kFailed,
              "its rate is too large or small to be true; check the steps' samples and seconds"};
   if (error) {
     result.state = error->state;
     result.cause = error->cause;
     if (error->flag != nullptr) result.flags.emplace_back(error->flag);
-    if (is_one_of(trial_flag::kNoSteps, result.flags))
+    if (result.has_flag(trial_flag::kNoSteps))
       result.cause = error->cause + remedy_for_no_steps(work, ending);
     return result;
   }
   if (reported.is_batch_assumed) result.flags.emplace_back(trial_flag::kBatchAssumed);
   if (!work.profile.is_null()) result.flags.emplace_back(trial_flag::kProfiled);
-  if (work.mode != protocol::kTrainMode && !reported.mode)
-    result.flags.emplace_back(trial_flag::kUnconfirmed);
+  if (work.mode != Mode::kTrain && !reported.mode) result.flags.emplace_back(trial_flag::kUnconfirmed);
   if (!estimate) {
     // One printed rate, such as a summary at the end, is all that there is to go by.
-    if (reported.last_printed_rate) result.samples_per_s = rate;
-    if (result.samples_per_s) result.flags.emplace_back(trial_flag::kFewSteps);
+    if (reported.last_printed_rate) result.rate = {rate};
+    if (result.rate) result.flags.emplace_back(trial_flag::kFewSteps);
     return result;
   }
   if (ending.stop == Stop::kLost) {
-    result.state = trial_state::kPruned;
+    result.state = TrialState::kPruned;
     result.cause = "it was stopped early, being no better than the leader";
   }
   record_rate(result, reported.steps, *estimate, work.measure);
@@ -219,8 +214,8 @@ double measuring_began(const Reported& reported, const TrialEnded& result) {
 void add_usage(TrialEnded& result, Measurements usage, int gpus) {
   // What the workload says of its own allocator is exact, where samples of the card can miss a peak.
   if (usage.contains("gpu_memory_used")) usage[kGpuMemoryMetric] = usage["gpu_memory_used"];
-  if (usage.contains("gpu_power_w") && result.samples_per_s)
-    usage["gpu_joules_per_sample"] = usage["gpu_power_w"] * gpus / *result.samples_per_s;
+  if (usage.contains("gpu_power_w") && result.rate)
+    usage["gpu_joules_per_sample"] = usage["gpu_power_w"] * gpus / result.rate->value;
   if (usage.contains("gpu_throttled_share") && usage["gpu_throttled_share"] > kMaterialThrottling)
     result.flags.emplace_back(trial_flag::kThrottled);
   result.measurements.merge(usage);

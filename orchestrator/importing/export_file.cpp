@@ -1,9 +1,8 @@
-#include "orchestrator/analysis/tables/export_file.h"
+#include "orchestrator/importing/export_file.h"
 
 #include <fmt/format.h>
 
 #include <array>
-#include <boost/locale/encoding_utf.hpp>
 #include <cstring>
 #include <fstream>
 
@@ -12,10 +11,8 @@
 #include "common/text/units.h"
 #include "common/trial/settings.h"
 #include "orchestrator/analysis/results/configurations.h"
-#include "orchestrator/store/database.h"
-#include "orchestrator/store/trial_id.h"
 
-namespace trawl::analysis {
+namespace trawl::importing {
 namespace {
 
 constexpr std::int64_t kLargestExport = 256 * kMebibyte;
@@ -35,6 +32,11 @@ struct ExportedKind {
 
 bool is_amount(const Json& value) { return value.is_number() && value >= 0 && value < 1e18; }
 
+template <NamedEnum Enum>
+bool is_name_of(const Json& value) {
+  return enum_named<Enum>(plain_text(value)).has_value();
+}
+
 const std::vector<ExportedKind>& exported_kinds() {
   static const std::vector<ExportedKind> kinds = {
       {"text",
@@ -51,7 +53,14 @@ const std::vector<ExportedKind>& exported_kinds() {
       {"an object",
        [](const Json& value) { return value.is_object(); },
        Json::object(),
-       {"params", "env", "resources"}},
+       {"params", "resources"}},
+      {"an object of text",
+       [](const Json& value) { return value.is_object() && std::ranges::all_of(value, &Json::is_string); },
+       Json::object(),
+       {"env"}},
+      {"a mode", is_name_of<Mode>, nullptr, {"mode"}},
+      {"a trial's state", is_name_of<TrialState>, nullptr, {"state"}},
+      {"cold, warm or mixed", is_name_of<CacheState>, nullptr, {"cache"}},
       {"an object",
        [](const Json& value) { return value.is_object(); },
        nullptr,
@@ -86,24 +95,20 @@ std::string read_export_text(const fs::path& file) {
     }
   }
   if (!stream.eof()) throw BadInput(fmt::format("it cannot be read: {}", std::strerror(errno)));
-  if (!text.starts_with("\xFF\xFE")) return text;
-  // What `>` writes in Windows PowerShell.
-  std::u16string wide(text.size() / 2, u' ');
-  std::memcpy(wide.data(), text.data(), 2 * wide.size());
-  return boost::locale::conv::utf_to_utf<char>(wide);
+  return text;
 }
 
 // Row by row, since the parser is slow to check the depth of a long array that it keeps.
-Json parse_export(const std::string& text) {
-  Json rows = Json::array();
+std::vector<store::Trial> parse_export(const std::string& text) {
+  std::vector<store::Trial> rows;
   std::map<std::string, std::size_t> positions;
   const auto take_row = [&](Json& parsed) {
     try {
-      Json row = checked_result(std::move(parsed));
-      const auto [earlier, is_new] = positions.emplace(row["trial_id"], rows.size());
+      store::Trial row = checked_result(std::move(parsed));
+      const auto [earlier, is_new] = positions.emplace(row.id, rows.size());
       if (is_new) {
         rows.push_back(std::move(row));
-      } else if (rows[earlier->second] != row) {
+      } else if (Json(rows[earlier->second]) != Json(row)) {
         throw BadInput(fmt::format("trial {} has another row, which differs; keep one", earlier->first));
       }
     } catch (const BadInput& error) {
@@ -137,7 +142,8 @@ void check_resources(const Json& resources) {
       throw BadInput(fmt::format("resource '{}' must be a number, not {:.60}", name, dump(value)));
   }
   const auto amount = [&](const char* name, double otherwise = 1) {
-    return store::field<double>(resources, name).value_or(otherwise);
+    read_field(resources, name, otherwise);
+    return otherwise;
   };
   const double cpus = amount("cpus"), nodes = amount("nodes"), gpus = amount("gpus_per_node");
   const double ranks_per_node = amount("ranks_per_node", gpus);
@@ -150,7 +156,7 @@ void check_resources(const Json& resources) {
     throw BadInput("its ranks together have more CPUs or memory than any cluster");
 }
 
-Json checked_result(Json row) {
+store::Trial checked_result(Json row) {
   for (const char* name : {"trial_id", "stage", "mode", "cluster", "gpu", "state", "params"}) {
     if (row[name].is_null()) throw BadInput(fmt::format("it has no '{}'; {}", name, kHowToExport));
   }
@@ -168,19 +174,18 @@ Json checked_result(Json row) {
       }
     }
   }
-  check_resources(row["resources"]);
-  check_resources(section(row["swept"], kResourcePrefix));
-  row["resources"] =
-      resources_in(with_prefix(row["resources"], kResourcePrefix), row["gpu"].get<std::string>());
-  const std::string id = row["trial_id"];
-  if (row["sweep_id"].is_null()) row["sweep_id"] = store::sweep_of(id).value_or(id);
-  if (row["repeat"].is_null()) row["repeat"] = 1;
-  if (row["sweep"].is_null()) row["sweep"] = row["sweep_id"];
-  if (row["swept"].is_null()) row["swept"] = settings_of_row(row);
-  return row;
+  const Json resources = std::exchange(row["resources"], nullptr);
+  check_resources(resources);
+  store::Trial trial = row;
+  check_resources(section(trial.swept, kResourcePrefix));
+  trial.resources = resources_in(with_prefix(resources, kResourcePrefix), trial.gpu);
+  if (trial.sweep_id.empty()) trial.sweep_id = sweep_of(trial.id).value_or(trial.id);
+  if (trial.sweep.empty()) trial.sweep = trial.sweep_id;
+  if (row["swept"].is_null()) trial.swept = analysis::settings_of(trial);
+  return trial;
 }
 
-Json read_export(const fs::path& file) {
+std::vector<store::Trial> read_export(const fs::path& file) {
   try {
     return parse_export(read_export_text(file));
   } catch (const BadInput& error) {
@@ -188,4 +193,4 @@ Json read_export(const fs::path& file) {
   }
 }
 
-}  // namespace trawl::analysis
+}  // namespace trawl::importing

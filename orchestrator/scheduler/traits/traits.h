@@ -1,0 +1,63 @@
+// What the rest of trawl needs to know of a kind of scheduler.
+#pragma once
+#include <memory>
+#include <vector>
+#include "common/trial/launch_rules.h"
+
+namespace trawl::spec {
+struct Site;
+}
+
+namespace trawl::scheduler {
+
+class Scheduler;
+
+struct Traits {
+  // As in a site file, and in the name of its template.
+  const char* name;
+  const char* title;
+  const char* submit_program;
+  // What its directives start with. Null if it has no queue.
+  const char* directive = nullptr;
+  // What a value in a directive cannot hold, and the same in words.
+  const char* forbidden = "";
+  const char* forbidden_in_words = "";
+  // A regular expression for the options of a directive that name the job or its log.
+  const char* naming_options = "";
+  // It rounds a time limit up to a multiple of this.
+  double walltime_unit = 1;
+  // What starts a process on each node.
+  const char* node_launcher = launcher::kMpiexec;
+  // A job is a login shell, without the submitter's variables.
+  bool starts_login_shell = false;
+  // How to mend a refused request, by a word in the refusal.
+  std::vector<std::pair<const char*, const char*>> remedies;
+
+  std::unique_ptr<Scheduler> (*connect)(const spec::Site& site, const Environment& environment) = nullptr;
+  // Whether it can be reached from this machine.
+  bool (*answers)() = nullptr;
+  // The lines of a site file for this machine, from `scheduler:` on.
+  std::string (*describe_site)() = nullptr;
+  // For the path of a job's log in a directive.
+  std::string (*escape_log_path)(const std::string& path) = nullptr;
+};
+
+inline constexpr const char* kLocal = "local";
+
+// Each is defined in its scheduler's folder.
+const Traits& local_traits();
+const Traits& slurm_traits();
+const Traits& pbs_traits();
+const std::vector<const Traits*>& all_schedulers();
+Strings scheduler_names();
+
+// One that is not known, as of an imported export, has no queue.
+const Traits& traits_of(std::string_view name);
+
+// Null unless the line starts as some scheduler's directives do.
+const Traits* scheduler_of_directive(std::string_view line);
+
+// The one that can be reached from here, or else the local one.
+const Traits& scheduler_here();
+
+}  // namespace trawl::scheduler
