@@ -25,8 +25,8 @@ def fork(work, ranks=2):
 
 # As over NFS. It is looked for at every step, so that the steps at which it is seen are exact.
 STOP_IS_HIDDEN = """
-import trawl.meter
-trawl.meter._FLUSH_SECONDS = 0
+import trawl.timing.meter
+trawl.timing.meter._FLUSH_SECONDS = 0
 access, hidden = os.access, True
 os.access = lambda path, *rest: not (hidden and path == os.environ["TRAWL_STOP"]) and access(path, *rest)
 """
@@ -55,8 +55,8 @@ def test_ranks_stop_together_however_late_each_sees_the_stop(sweep, seen_at):
 
 def test_ranks_with_folders_of_their_own_agree_through_the_shared_one(sweep):
     rank = """
-    import itertools, os, sys, trawl, trawl.meter
-    trawl.meter._FLUSH_SECONDS = 0
+    import itertools, os, sys, trawl, trawl.timing.meter
+    trawl.timing.meter._FLUSH_SECONDS = 0
     for number in itertools.count(1):
         if number == int(sys.argv[1]):
             os.system("echo 9 > $TRAWL_STOP")

@@ -15,7 +15,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, SupportsFloat, TypeVar, cast
 
 from trawl import boot
-from trawl.measured_loader import MeasuredLoader
+from trawl.loaders.measured import MeasuredLoader
 
 __all__ = ["measure", "metric", "phase", "step"]
 

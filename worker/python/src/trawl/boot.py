@@ -6,8 +6,8 @@ import os
 from functools import lru_cache
 
 from trawl import attach, trackers
-from trawl.ending import Ending
-from trawl.events import EventWriter
+from trawl.exit_handler import Ending
+from trawl.protocol.events import EventWriter
 from trawl.settings import BadSettings, Settings
 from trawl.trial import Trial
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from trawl import clocks, process
+from trawl import process
+from trawl.timing import clocks
 
 
 def can_be_read(tensor: Any) -> bool:

@@ -8,16 +8,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from trawl import clocks, process
-from trawl.draining import drain
-from trawl.events import EventWriter
-from trawl.feeding import Feed
-from trawl.no_loader import NoLoader
-from trawl.participant import Participant
-from trawl.passes import Pass, PassIterator
+from trawl import process
+from trawl.loaders.loops import Pass, PassIterator
+from trawl.loaders.manager import Feed
+from trawl.protocol.events import EventWriter
+from trawl.reporter import Participant
+from trawl.samples.counts import Tally
 from trawl.settings import Settings
-from trawl.steps import Beat, Steps
-from trawl.tally import Tally
+from trawl.steps.no_loader import NoLoader
+from trawl.steps.noop import drain
+from trawl.steps.recorder import Beat, Steps
+from trawl.timing import clocks
 
 # Of one pass, each followed by a backward pass, before a program with no optimizer is taken to train on it.
 _BATCHES_TO_TRAIN_BY_HAND = 3

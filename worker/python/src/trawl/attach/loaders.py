@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from trawl import repeats
-from trawl.passes import remember_creation
+from trawl.loaders import duplicates as repeats
+from trawl.loaders.loops import remember_creation
 from trawl.patching import wrap_when_imported
 from trawl.trial import Trial
 

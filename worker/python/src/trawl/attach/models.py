@@ -8,7 +8,7 @@ from functools import wraps
 from types import FunctionType
 from typing import Any
 
-from trawl.model_calls import Model
+from trawl.model.calls import Model
 from trawl.patching import wrap_when_imported
 from trawl.trial import Trial
 

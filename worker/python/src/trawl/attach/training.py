@@ -7,8 +7,8 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
-from trawl.meter import BACKWARD, FORWARD, OPTIMIZER
 from trawl.patching import wrap, wrap_when_imported
+from trawl.timing.meter import BACKWARD, FORWARD, OPTIMIZER
 from trawl.trial import Trial
 
 _WATCHED = "_trawl_watched"

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NoReturn
 
-from trawl.feeding import Feed
-from trawl.participant import Participant
-from trawl.passes import Pass, PassIterator
-from trawl.steps import Steps
+from trawl.loaders.loops import Pass, PassIterator
+from trawl.loaders.manager import Feed
+from trawl.reporter import Participant
+from trawl.steps.recorder import Steps
 
 
 def drain(passes: list[Pass], participant: Participant, feed: Feed, steps: Steps) -> NoReturn:

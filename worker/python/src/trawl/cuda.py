@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from trawl import clocks
+from trawl.timing import clocks
 
 _UUID_BYTES = 16
 

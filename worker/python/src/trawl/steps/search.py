@@ -5,8 +5,8 @@ A finder takes a few steps at each size, and drops each loader before its end.
 
 from __future__ import annotations
 
-from trawl.passes import Pass
-from trawl.tally import Tally
+from trawl.loaders.loops import Pass
+from trawl.samples.counts import Tally
 
 # In place of a pass's signature.
 MADE_UP_BATCHES = "steps on made-up batches"

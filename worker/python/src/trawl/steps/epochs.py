@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from trawl.passes import Pass
-from trawl.tally import Tally
+from trawl.loaders.loops import Pass
+from trawl.samples.counts import Tally
 
 
 class Epochs:

@@ -13,9 +13,9 @@ from contextlib import contextmanager
 from time import perf_counter
 from typing import Any, List, Tuple
 
-from trawl import clocks
-from trawl.events import EventWriter
-from trawl.stopping import Stop
+from trawl.protocol.events import EventWriter
+from trawl.protocol.stop import Stop
+from trawl.timing import clocks
 
 # Phase names are kept as JSON text.
 DATA_WAIT, FORWARD, BACKWARD, OPTIMIZER = '"data_wait"', '"forward"', '"backward"', '"optimizer"'

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from trawl import process
-from trawl.counting import RecordingSampler
-from trawl.ledger import Ledger
-from trawl.meter import DATA_WAIT
-from trawl.participant import Participant
-from trawl.passes import Delivery, Pass, PassIterator
-from trawl.replay import CachedBatch
-from trawl.tally import Tally
+from trawl.loaders.batch_size import RecordingSampler
+from trawl.loaders.loops import Delivery, Pass, PassIterator
+from trawl.loaders.synthetic import CachedBatch
+from trawl.reporter import Participant
+from trawl.samples.counter import Ledger
+from trawl.samples.counts import Tally
+from trawl.timing.meter import DATA_WAIT
 
 
 class Fetcher(threading.local):

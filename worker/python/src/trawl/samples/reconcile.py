@@ -6,10 +6,10 @@ The model says which batches were trained on, and shows when an item of the data
 
 from __future__ import annotations
 
-from trawl import matching
-from trawl.model_calls import Call
-from trawl.passes import Delivery
-from trawl.tally import BY_THE_MODEL, Tally, tally_of, total_of
+from trawl.loaders.loops import Delivery
+from trawl.model.calls import Call
+from trawl.samples import matching
+from trawl.samples.counts import BY_THE_MODEL, Tally, tally_of, total_of
 
 # In batches. A wrapper fetches one or two ahead of the model, and a queue a dozen. More than that were skipped.
 _LOOKAHEAD = 2

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
-from trawl.model_calls import Call
-from trawl.passes import Delivery
-from trawl.tally import total_of
+from trawl.loaders.loops import Delivery
+from trawl.model.calls import Call
+from trawl.samples.counts import total_of
 
 # One sample may be stacked with a second view of itself.
 _VIEWS = 2

@@ -18,7 +18,7 @@ import os
 import time
 from contextlib import suppress
 
-from trawl.events import EventWriter
+from trawl.protocol.events import EventWriter
 from trawl.settings import Settings
 
 _POLL_SECONDS = 0.002

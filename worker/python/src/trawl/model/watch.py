@@ -14,9 +14,9 @@ from contextlib import suppress
 from threading import get_ident
 from typing import Any
 
-from trawl.model_calls import Call, Model
+from trawl.model.calls import Call, Model
+from trawl.model.tokens import count_tokens
 from trawl.shapes import Arrays, arrays_in
-from trawl.tokens import count_tokens
 
 # PyTorch numbers its hooks from 0.
 _HOOK = -1

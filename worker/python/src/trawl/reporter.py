@@ -11,12 +11,13 @@ import sys
 import threading
 from typing import Any, NoReturn
 
-from trawl import divergence, process, ranks
-from trawl.events import EventWriter
-from trawl.meter import Meter
-from trawl.profiling import Profiler, start_profiler
+from trawl import process, ranks
+from trawl.model import divergence
+from trawl.protocol.events import EventWriter
+from trawl.protocol.stop import Stop
 from trawl.settings import Settings
-from trawl.stopping import Stop
+from trawl.timing.meter import Meter
+from trawl.timing.profiling import Profiler, start_profiler
 
 
 class Participant:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from trawl.passes import Delivery, Pass
+from trawl.loaders.loops import Delivery, Pass
 
 BY_THE_MODEL = "the model's input"
 

@@ -9,11 +9,12 @@ from time import perf_counter
 from types import FrameType
 from typing import Any
 
-from trawl import call_sites, process, ranks
-from trawl.counting import SampleCounter, batch_size_of, length_of
-from trawl.model_calls import Call
-from trawl.repeats import RepeatCheck
-from trawl.replay import CachedBatch
+from trawl import process, ranks
+from trawl.loaders import call_sites
+from trawl.loaders.batch_size import SampleCounter, batch_size_of, length_of
+from trawl.loaders.duplicates import RepeatCheck
+from trawl.loaders.synthetic import CachedBatch
+from trawl.model.calls import Call
 from trawl.shapes import Shape
 
 _MADE_AT = "_trawl_made_at"

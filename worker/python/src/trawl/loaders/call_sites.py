@@ -6,7 +6,7 @@ import os
 import sys
 from types import FrameType
 
-_REPORTER = os.path.dirname(__file__) + os.sep
+_REPORTER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from trawl.passes import Pass
+from trawl.loaders.loops import Pass
 
 _MOST_DESCRIBED = 4
 

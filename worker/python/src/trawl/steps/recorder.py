@@ -5,14 +5,15 @@ from __future__ import annotations
 import enum
 from time import perf_counter
 
-from trawl import clocks, ranks
-from trawl.announcing import Announcer
-from trawl.epochs import Epochs
-from trawl.feeding import Feed
-from trawl.participant import Participant
-from trawl.passes import Pass
-from trawl.probes import Probes
-from trawl.tally import Tally
+from trawl import ranks
+from trawl.loaders.loops import Pass
+from trawl.loaders.manager import Feed
+from trawl.protocol.start_events import Announcer
+from trawl.reporter import Participant
+from trawl.samples.counts import Tally
+from trawl.steps.epochs import Epochs
+from trawl.steps.search import Probes
+from trawl.timing import clocks
 
 # A first step may be short, or may hold batches that were fetched ahead.
 _FIRST_STEPS = 3

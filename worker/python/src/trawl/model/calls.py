@@ -6,8 +6,8 @@ import weakref
 from typing import Any
 
 from trawl import process
+from trawl.model.tokens import Tokens
 from trawl.shapes import Arrays, Shape
-from trawl.tokens import Tokens
 
 
 class Model:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from trawl import gpu_identity, knobs, provenance
-from trawl.events import EventWriter
-from trawl.passes import Pass
+from trawl import cuda as gpu_identity
+from trawl.loaders import overrides as knobs
+from trawl.loaders.loops import Pass
+from trawl.protocol import provenance
+from trawl.protocol.events import EventWriter
+from trawl.samples.counts import Tally
 from trawl.settings import Settings
-from trawl.tally import Tally
 
 
 class Announcer:

@@ -6,14 +6,15 @@ from collections import deque
 from time import perf_counter
 from typing import Any
 
-from trawl import model_calls, tokens
-from trawl.model_calls import Call
-from trawl.model_watch import ModelWatch
-from trawl.passes import Delivery, Pass
-from trawl.reconciling import Reconciler
-from trawl.routine import Routine
+from trawl.loaders.loops import Delivery, Pass
+from trawl.model import calls as model_calls
+from trawl.model import tokens
+from trawl.model.calls import Call
+from trawl.model.watch import ModelWatch
+from trawl.samples.counts import BY_THE_MODEL, Tally, tally_of
+from trawl.samples.reconcile import Reconciler
+from trawl.samples.routine import Routine
 from trawl.shapes import arrays_in, shapes_of
-from trawl.tally import BY_THE_MODEL, Tally, tally_of
 
 # Bounds the memory of a program that loads for hours without a step.
 _MOST_DELIVERIES = 100_000

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from trawl.feeding import Feed
-from trawl.participant import Participant
-from trawl.probes import MADE_UP_BATCHES
-from trawl.steps import Beat, Steps
-from trawl.tally import Tally
+from trawl.loaders.manager import Feed
+from trawl.reporter import Participant
+from trawl.samples.counts import Tally
+from trawl.steps.recorder import Beat, Steps
+from trawl.steps.search import MADE_UP_BATCHES
 
 # Programs take a few steps on made-up data before they train, and a batch-size finder takes three at each size.
 _STEPS_OF_ONE_SIZE = 4

@@ -6,9 +6,10 @@ import abc
 import os
 from typing import Any
 
-from trawl import clocks, process, ranks
-from trawl.events import EventWriter
+from trawl import process, ranks
+from trawl.protocol.events import EventWriter
 from trawl.settings import ProfileRequest
+from trawl.timing import clocks
 
 _LISTED_OPERATORS = 30
 _MICROSECOND = 1e-6

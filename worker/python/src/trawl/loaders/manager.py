@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from trawl import knobs, process, ranks
-from trawl.counting import SampleCounter, batch_size_of
-from trawl.fetching import Fetcher
-from trawl.finder import Finder
-from trawl.ledger import Ledger
-from trawl.notes import Notes
-from trawl.participant import Participant
-from trawl.passes import Pass, PassIterator
-from trawl.repeats import RepeatCheck
-from trawl.replay import CachedBatch
+from trawl import process, ranks
+from trawl.loaders import overrides as knobs
+from trawl.loaders.batch_size import SampleCounter, batch_size_of
+from trawl.loaders.duplicates import RepeatCheck
+from trawl.loaders.loops import Pass, PassIterator
+from trawl.loaders.notes import Notes
+from trawl.loaders.reader import Fetcher
+from trawl.loaders.selection import Finder
+from trawl.loaders.synthetic import CachedBatch
+from trawl.reporter import Participant
+from trawl.samples.counter import Ledger
 
 _NO_LOADER = "the program has no DataLoader"
 

@@ -8,7 +8,8 @@ import sys
 import warnings
 from typing import Any
 
-from trawl import clocks, process, ranks
+from trawl import process, ranks
+from trawl.timing import clocks
 
 _MOST_PACKAGES = 300
 _LONGEST_VERSION = 64

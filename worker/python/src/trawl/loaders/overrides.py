@@ -6,7 +6,7 @@ import json
 from typing import Any
 
 from trawl import process
-from trawl.counting import length_of, sized_samplers, whole_batch_sampler
+from trawl.loaders.batch_size import length_of, sized_samplers, whole_batch_sampler
 from trawl.settings import is_positive, is_whole
 
 LOADER_KNOBS = ("num_workers", "prefetch_factor", "pin_memory", "persistent_workers")

@@ -1,0 +1,1 @@
+"""Finds the training loaders, overrides their settings and reads their batches."""

@@ -1,0 +1,1 @@
+"""Watches the model: its calls, its tokens and its loss."""

@@ -1,0 +1,1 @@
+"""What passes between the reporter and the runner: the events and the stop."""

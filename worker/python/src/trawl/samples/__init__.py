@@ -1,0 +1,1 @@
+"""Counts a step's samples, from the loaders' batches and the model's inputs."""

@@ -1,0 +1,1 @@
+"""Finds where each step ends, and reports it."""

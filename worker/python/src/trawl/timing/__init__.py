@@ -1,0 +1,1 @@
+"""Times the steps and their phases, and profiles them."""
