@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from trawl import process
+from trawl.cuda import allocator_metrics, is_capturing_a_graph
 from trawl.loaders.loops import Pass, PassIterator
 from trawl.loaders.manager import Feed
 from trawl.protocol.events import EventWriter
@@ -18,7 +19,6 @@ from trawl.settings import Settings
 from trawl.steps.no_loader import NoLoader
 from trawl.steps.noop import drain
 from trawl.steps.recorder import Beat, Steps
-from trawl.timing import clocks
 
 # Of one pass, each followed by a backward pass, before a program with no optimizer is taken to train on it.
 _BATCHES_TO_TRAIN_BY_HAND = 3
@@ -55,7 +55,7 @@ class Trial(Participant):
 
     def _own_metrics(self, wait_for_device: bool) -> dict[str, float]:
         return {
-            **clocks.allocator_metrics(self.meter.clock.device),
+            **allocator_metrics(self.meter.clock.device),
             **self.ledger.tokens.metrics(wait_for_device),
         }
 
@@ -160,7 +160,7 @@ class Trial(Participant):
             return
         if self.settings.mode == "infer":
             self.refuse("unsupported", _TRAINS_IN_INFER)
-        elif clocks.is_capturing_a_graph():
+        elif is_capturing_a_graph():
             # Its replays will step the optimizer unseen.
             self._optimizer_is_in_graph, steps.optimizer_stepped, steps.beat = True, None, Beat.BATCH
             self.ledger.stop_watching()

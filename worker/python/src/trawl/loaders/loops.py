@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import weakref
 from collections.abc import Callable, Iterator
@@ -10,20 +11,40 @@ from types import FrameType
 from typing import Any
 
 from trawl import process, ranks
-from trawl.loaders import call_sites
 from trawl.loaders.batch_size import SampleCounter, batch_size_of, length_of
 from trawl.loaders.duplicates import RepeatCheck
 from trawl.loaders.synthetic import CachedBatch
-from trawl.model.calls import Call
-from trawl.shapes import Shape
 
 _MADE_AT = "_trawl_made_at"
 _DEEPEST_WRAPPING = 8
 _ACCELERATE = "/accelerate/data_loader.py"
+_REPORTER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+
+
+def _is_library(file: str) -> bool:
+    return file.startswith((_STANDARD_LIBRARY, "<frozen")) or "-packages" + os.sep in file
+
+
+def _call_sites() -> list[str]:
+    """The callers as `file:line`: the user's own from the innermost outwards, then those in libraries."""
+    own: list[str] = []
+    libraries: list[str] = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        file = frame.f_code.co_filename
+        if not file.startswith(_REPORTER):
+            (libraries if _is_library(file) else own).append(f"{file}:{frame.f_lineno}")
+        frame = frame.f_back
+    return own + libraries or ["unknown:0"]
+
+
+def _names_one_of(name: str, sites: list[str]) -> bool:
+    return any(site == name or site.endswith(os.sep + name) for site in sites)
 
 
 def remember_creation(loader: Any) -> None:
-    vars(loader).setdefault(_MADE_AT, call_sites.call_sites())
+    vars(loader).setdefault(_MADE_AT, _call_sites())
 
 
 def _data_set_classes(loader: Any) -> list[str]:
@@ -53,7 +74,7 @@ class Pass:
         self.explicit = explicit
         self.began = perf_counter()
         self.with_gradients = process.gradients_enabled()
-        self._iterated_at = call_sites.call_sites()
+        self._iterated_at = _call_sites()
         self._made_at: list[str] = getattr(loader, "__dict__", {}).get(_MADE_AT, self._iterated_at)
         self._classes = _data_set_classes(loader)
         self.data = getattr(loader, "dataset", loader)
@@ -96,7 +117,7 @@ class Pass:
         return None if self.exhausted else self._iterator()
 
     def is_named(self, name: str) -> bool:
-        return name in self._classes or call_sites.names_one_of(name, self._made_at + self._iterated_at)
+        return name in self._classes or _names_one_of(name, self._made_at + self._iterated_at)
 
     def is_live(self) -> bool:
         return not self.exhausted and self._iterator() is not None
@@ -110,7 +131,7 @@ class Pass:
         return bool(getattr(getattr(self.loader, "batch_sampler", None), "skip_batches", 0))
 
     def describe(self) -> str:
-        return f"{self._classes[0]} at {call_sites.shorten(self._made_at[0])}"
+        return f"{self._classes[0]} at {os.path.basename(self._made_at[0])}"
 
     def length(self) -> int | None:
         """In batches. Asking a DataLoader over a stream for its length would arm a warning of PyTorch's."""
@@ -133,33 +154,6 @@ class Pass:
                 if exact and (batches - 1) * size < exact <= batches * size:
                     return exact
         return batches * per_batch
-
-
-class Delivery:
-    """One batch, and what the program did between it and the next."""
-
-    __slots__ = (
-        "calls",
-        "is_trusted",
-        "met_model",
-        "precedes_backward",
-        "record",
-        "samples",
-        "shapes",
-        "size",
-        "with_gradients",
-    )
-
-    def __init__(self, record: Pass, size: int | None, batch: Any) -> None:
-        self.record = record
-        self.size, self.samples = record.counter.size_and_samples(size, batch)
-        record.batch_size_seen = record.batch_size_seen or self.size
-        self.with_gradients = process.gradients_enabled()
-        self.shapes: list[Shape] = []
-        self.calls: list[Call] = []
-        # It was trained on while the model was not being watched.
-        self.is_trusted = False
-        self.met_model = self.precedes_backward = False
 
 
 class PassIterator:

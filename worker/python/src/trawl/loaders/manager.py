@@ -10,9 +10,8 @@ from trawl.loaders import overrides as knobs
 from trawl.loaders.batch_size import SampleCounter, batch_size_of
 from trawl.loaders.duplicates import RepeatCheck
 from trawl.loaders.loops import Pass, PassIterator
-from trawl.loaders.notes import Notes
 from trawl.loaders.reader import Fetcher
-from trawl.loaders.selection import Finder
+from trawl.loaders.selection import Finder, Notes
 from trawl.loaders.synthetic import CachedBatch
 from trawl.reporter import Participant
 from trawl.samples.counter import Ledger

@@ -8,11 +8,11 @@ from typing import Any
 
 from trawl import process
 from trawl.loaders.batch_size import RecordingSampler
-from trawl.loaders.loops import Delivery, Pass, PassIterator
+from trawl.loaders.loops import Pass, PassIterator
 from trawl.loaders.synthetic import CachedBatch
 from trawl.reporter import Participant
 from trawl.samples.counter import Ledger
-from trawl.samples.counts import Tally
+from trawl.samples.counts import Delivery, Tally
 from trawl.timing.meter import DATA_WAIT
 
 

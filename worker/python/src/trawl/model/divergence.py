@@ -7,7 +7,7 @@ from collections import deque
 from time import perf_counter
 from typing import Any
 
-from trawl.readings import Reading, can_be_read
+from trawl.cuda import Reading, can_be_read
 
 MESSAGE = "the loss is not finite (NaN or infinite), so the training has diverged"
 

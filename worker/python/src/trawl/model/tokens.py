@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from trawl import process
-from trawl.readings import Reading, can_be_read
+from trawl.cuda import Reading, can_be_read
 from trawl.shapes import Arrays
 
 _SECONDS_BETWEEN_READINGS = 0.5

@@ -9,6 +9,7 @@ import warnings
 from typing import Any
 
 from trawl import process, ranks
+from trawl.cuda import busiest_device, cuda_in_use
 from trawl.timing import clocks
 
 _MOST_PACKAGES = 300
@@ -58,10 +59,10 @@ def _describe_torch(torch: Any) -> dict[str, Any]:
         "torch_threads": torch.get_num_threads(),
         "ranks_joined": ranks.count_joined(),
     }
-    cuda = clocks.cuda_in_use()
+    cuda = cuda_in_use()
     if cuda is None:
         return facts
-    facts["device"] = cuda.get_device_name(clocks.busiest_device(cuda))
+    facts["device"] = cuda.get_device_name(busiest_device(cuda))
     # Builds without these libraries raise, and newer ones do if the two ways to set TF32 were mixed.
     readers = {
         "cudnn": lambda: torch.backends.cudnn.version(),

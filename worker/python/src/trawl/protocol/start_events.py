@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from trawl import cuda as gpu_identity
+from trawl.cuda import uuid_in_use
 from trawl.loaders import overrides as knobs
 from trawl.loaders.loops import Pass
 from trawl.protocol import provenance
@@ -33,7 +33,7 @@ class Announcer:
             fields["prefetch"] = 0 if self._settings.mode == "synthetic" else queued
         if batch_size:
             self._params["batch_size"] = int(batch_size)
-        if uuid := gpu_identity.uuid_in_use():
+        if uuid := uuid_in_use():
             fields["gpu_uuid"] = uuid
         self._announce(params=self._params, **fields)
 

@@ -2,9 +2,41 @@
 
 from __future__ import annotations
 
-from trawl.loaders.loops import Delivery, Pass
+from typing import Any
+
+from trawl import process
+from trawl.loaders.loops import Pass
+from trawl.model.calls import Call
+from trawl.shapes import Shape
 
 BY_THE_MODEL = "the model's input"
+
+
+class Delivery:
+    """One batch, and what the program did between it and the next."""
+
+    __slots__ = (
+        "calls",
+        "is_trusted",
+        "met_model",
+        "precedes_backward",
+        "record",
+        "samples",
+        "shapes",
+        "size",
+        "with_gradients",
+    )
+
+    def __init__(self, record: Pass, size: int | None, batch: Any) -> None:
+        self.record = record
+        self.size, self.samples = record.counter.size_and_samples(size, batch)
+        record.batch_size_seen = record.batch_size_seen or self.size
+        self.with_gradients = process.gradients_enabled()
+        self.shapes: list[Shape] = []
+        self.calls: list[Call] = []
+        # It was trained on while the model was not being watched.
+        self.is_trusted = False
+        self.met_model = self.precedes_backward = False
 
 
 class Tally:

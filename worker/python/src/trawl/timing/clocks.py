@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from trawl import process
+from trawl.cuda import busiest_device, cuda_in_use
 
 
 class HostClock:
@@ -106,37 +106,8 @@ class CudaClock(HostClock):
         self._cuda.synchronize(self.device)
 
 
-def cuda_in_use() -> Any:
-    """torch.cuda if the program has started CUDA, else None."""
-    cuda = getattr(process.loaded_torch(), "cuda", None)
-    return cuda if cuda is not None and cuda.is_initialized() else None
-
-
-def is_capturing_a_graph() -> bool:
-    cuda = cuda_in_use()
-    return cuda is not None and bool(cuda.is_current_stream_capturing())
-
-
-def busiest_device(cuda: Any) -> int:
-    """`model.to("cuda:1")` leaves the current device at 0, where a stray tensor may land. So go by the memory."""
-    current = cuda.current_device()
-    return max(range(cuda.device_count()), key=lambda index: (cuda.memory_reserved(index), index == current))
-
-
 def training_clock() -> HostClock:
     if cuda := cuda_in_use():
         return CudaClock(cuda, busiest_device(cuda))
     jax = jax_in_use()
     return JaxClock(jax) if hasattr(jax, "live_arrays") else HostClock()
-
-
-def allocator_metrics(device: int | None) -> dict[str, float]:
-    cuda = cuda_in_use()
-    statistics = cuda.memory_stats(busiest_device(cuda) if device is None else device) if cuda else {}
-    names = {
-        "gpu_memory": "reserved_bytes.all.peak",
-        "cuda.allocated_peak": "allocated_bytes.all.peak",
-        "cuda.alloc_retries": "num_alloc_retries",
-        "cuda.ooms": "num_ooms",
-    }
-    return {name: statistics[key] for name, key in names.items() if key in statistics}

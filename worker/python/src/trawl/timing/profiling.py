@@ -7,9 +7,9 @@ import os
 from typing import Any
 
 from trawl import process, ranks
+from trawl.cuda import cuda_in_use
 from trawl.protocol.events import EventWriter
 from trawl.settings import ProfileRequest
-from trawl.timing import clocks
 
 _LISTED_OPERATORS = 30
 _MICROSECOND = 1e-6
@@ -76,7 +76,7 @@ class _TorchProfiler(Profiler):
     def __init__(self, request: ProfileRequest, folder: str, events: EventWriter) -> None:
         super().__init__(request, folder, events)
         profiler = process.loaded_torch().profiler
-        self._on_device = clocks.cuda_in_use() is not None
+        self._on_device = cuda_in_use() is not None
         kinds = profiler.ProfilerActivity
         self._profile = profiler.profile(
             activities=[kinds.CPU, kinds.CUDA] if self._on_device else [kinds.CPU],
