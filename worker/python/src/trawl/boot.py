@@ -6,7 +6,7 @@ import os
 from functools import lru_cache
 
 from trawl import attach, trackers
-from trawl.exit_handler import Ending
+from trawl.exit_handler import ExitHandler
 from trawl.protocol.events import EventWriter
 from trawl.settings import BadSettings, Settings
 from trawl.trial import Trial
@@ -26,7 +26,7 @@ def join_trial() -> Trial | None:
         os.write(2, f"trawl: {error}\n".encode())
         os._exit(2)
     trial = Trial(settings, events)
-    Ending(trial).install()
+    ExitHandler(trial).install()
     attach.watch_optimizers(trial)
     return trial
 

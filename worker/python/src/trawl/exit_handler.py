@@ -45,7 +45,7 @@ def _is_exiting() -> bool:
     return bool(sys.modules["multiprocessing.util"].is_exiting())
 
 
-class Ending:
+class ExitHandler:
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
         self._pid = os.getpid()
@@ -85,18 +85,18 @@ class Ending:
         """A script that has spawned its ranks would go on to use what they never finished, or wait for it."""
         join(child, *arguments, **keywords)
         trial = self._trial
-        if trial.meter.steps or trial.finder.chosen or trial.exit_status is not None:
+        if trial.meter.steps or trial.selector.training_loop or trial.exit_status is not None:
             return
         if threading.current_thread() is threading.main_thread() and trial.stop.ended_a_child():
             if child.exitcode == 0 and not _is_exiting():
-                trial.leave(0)
+                trial.exit(0)
 
     def _end(self) -> None:
         if self._ended_pid == os.getpid() or self._trial.silent or process.is_loader_worker():
             return
         self._ended_pid = os.getpid()
         self._report()
-        self._trial.part_from_peers()
+        self._trial.close_process_groups()
 
     def _note_failure(self, error: BaseException | None) -> None:
         self._failed = True
@@ -117,12 +117,12 @@ class Ending:
         # A crash explains itself in the log, and an error event would take that explanation's place.
         elif not self._failed and getattr(sys, "last_value", None) is None and not trial.meter.steps:
             measures = (
-                trial.settings.attach or trial.feed.has_explicit_loader
+                trial.settings.attach or trial.loaders.has_explicit_loader
             ) and not trial.settings.observe
             if measures and not trial.events.holds_a_result():
                 kind, message = self._explain_no_steps()
                 # Any other process may be a helper that only made an optimizer, with the training still to come.
-                if self._is_the_command() or trial.feed.has_explicit_loader:
+                if self._is_the_command() or trial.loaders.has_explicit_loader:
                     trial.events.error(kind, message)
                 else:
                     print(f"trawl: {message}", file=sys.stderr)
@@ -130,7 +130,12 @@ class Ending:
     def _is_the_program(self) -> bool:
         """A script may prepare its data in one Python process and train in the next."""
         trial = self._trial
-        if trial.meter.steps or trial.has_optimizer or trial.finder.chosen or trial.feed.has_explicit_loader:
+        if (
+            trial.meter.steps
+            or trial.has_optimizer
+            or trial.selector.training_loop
+            or trial.loaders.has_explicit_loader
+        ):
             return True
         return self._is_the_command() and process.loaded_torch() is not None
 
@@ -139,15 +144,15 @@ class Ending:
         return self._is_first and os.getpid() == self._pid == os.getpgrp()
 
     def _explain_no_steps(self) -> tuple[str, str]:
-        trial, finder = self._trial, self._trial.finder
-        seen = ", ".join(finder.described)
+        trial, selector = self._trial, self._trial.selector
+        seen = ", ".join(selector.described)
         if trial.settings.mode == "infer":
             return (
                 "unsupported",
                 "infer needs a program that runs a model on a loader's batches under no_grad",
             )
-        if finder.name and seen:
-            return "loader", finder.describe_missing_loader()
+        if selector.name and seen:
+            return "loader", selector.describe_missing_loader()
         if trial.checkpoint_read:
             cause = (
                 f"it read {trial.checkpoint_read}, so it may have resumed a run that had finished. "
@@ -158,7 +163,7 @@ class Ending:
                 f"it iterated {seen}, but no optimizer step followed a batch. "
                 "Use mode: infer for a program that evaluates, or wrap the loader in trawl.measure()"
             )
-        elif trial.feed.has_explicit_loader:
+        elif trial.loaders.has_explicit_loader:
             cause = "the loader given to trawl.measure() was never iterated"
         else:
             cause = (

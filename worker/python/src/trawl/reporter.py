@@ -1,7 +1,7 @@
 """This process's part in the trial: what it reports with, whether it reports at all, and how it leaves.
 
 A program that speaks the protocol by itself may show that only after its first step. So the first step's events, and
-any reason to end the trial, wait until the program has had its turn; that is what `settle` marks.
+any reason to end the trial, wait until the program has had its turn; that is what `commit` marks.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from trawl.timing.meter import Meter
 from trawl.timing.profiling import Profiler, start_profiler
 
 
-class Participant:
+class Reporter:
     def __init__(self, settings: Settings, events: EventWriter) -> None:
         self.settings = settings
         self.events = events
@@ -28,8 +28,8 @@ class Participant:
         self.meter = Meter(events, self.stop)
         # This process reports nothing: it is a helper, or the program speaks the protocol by itself.
         self.silent = False
-        # Something waits for `settle`.
-        self.is_waiting = False
+        # Something waits for `commit`.
+        self.needs_commit = False
         self.has_refused = False
         self.exit_status: int | None = None
         self.profiler: Profiler | None = None
@@ -55,8 +55,8 @@ class Participant:
             self._awaited.add(awaited)
             self.events.write_aside("waiting", **{"for": awaited})
 
-    def settle(self) -> None:
-        self.is_waiting = False
+    def commit(self) -> None:
+        self.needs_commit = False
         if not self.events.is_held or self.yields_to_program():
             return
         if self._refusal is not None:
@@ -74,7 +74,7 @@ class Participant:
             if not self.yields_to_program():
                 self.fail(kind, message)
         elif self._refusal is None:
-            self._refusal, self.is_waiting = (kind, message), True
+            self._refusal, self.needs_commit = (kind, message), True
 
     def withdraw_refusal(self, kind: str) -> None:
         if self._refusal is not None and self._refusal[0] == kind:
@@ -83,7 +83,7 @@ class Participant:
     def look_at_loss(self, loss: Any) -> None:
         if self._loss is not None and self._loss.has_diverged(loss):
             self._loss = None
-            self.settle()
+            self.commit()
             if self.settings.observe:
                 self.events.error("diverged", divergence.MESSAGE)
             elif not self.yields_to_program():
@@ -119,19 +119,19 @@ class Participant:
         self.meter.close_window()
         self.events.error(kind, message)
         print(f"trawl: {message}", file=sys.stderr)
-        self.leave(1)
+        self.exit(1)
 
-    def leave(self, status: int) -> NoReturn:
+    def exit(self, status: int) -> NoReturn:
         """By an exception, so that workers end in order and the code after the training loop never runs."""
         self.finish()
         self.exit_status = status
         if status == 0 and process.is_multiprocessing_child():
             self.stop.tell_parent()
         if threading.current_thread() is not threading.main_thread():
-            self.leave_if_over()
+            self.exit_if_over()
         raise SystemExit(status)
 
-    def leave_if_over(self) -> None:
+    def exit_if_over(self) -> None:
         """For a program that has caught the SystemExit and trains on, and for threads, which it cannot end."""
         if self.exit_status is None:
             return
@@ -139,11 +139,11 @@ class Participant:
             for stream in (sys.stdout, sys.stderr):
                 if stream is not None and not stream.closed:
                     stream.flush()
-            self.part_from_peers()
+            self.close_process_groups()
         finally:
             os._exit(self.exit_status)
 
-    def part_from_peers(self) -> None:
+    def close_process_groups(self) -> None:
         """Only after a stop: a rank that has failed would wait for peers that train on."""
         if self.exit_status == 0:
             ranks.close_libraries()

@@ -86,7 +86,7 @@ class Settings:
         self.protect = fields.flag("protect", True)
         # The program's printed rate is the measurement, and the reporter only says what a step holds.
         self.observe = fields.flag("observe", False)
-        # The trial's workers are trawl's choice although no knob sets them, as with a placeholder.
+        # The trial's workers are trawl's choice although no override sets them, as with a placeholder.
         self.varies_workers = fields.flag("varies_workers", False)
         self.phases = fields.flag("phases", False)
         self.kept_env = fields.texts("kept_env")
@@ -95,11 +95,11 @@ class Settings:
         self.notes = fields.text("notes")
         self.scratch = fields.text("scratch") or self.trial_dir
         self.samples_per_step: float | None = fields.get("samples_per_step", None, "above 0", is_positive)
-        self.knobs: dict[str, Any] = fields.get("knobs", {}, "an object", lambda v: isinstance(v, dict))
+        self.overrides: dict[str, Any] = fields.get("knobs", {}, "an object", lambda v: isinstance(v, dict))
         if self.protect and not self.scratch and "TRAWL_REPORTER" in environment:
             raise BadSettings("turning trackers off needs 'scratch' in TRAWL_REPORTER, or TRAWL_TRIAL_DIR")
 
         asked = environment.get("TRAWL_PROFILE")
         self.profile = ProfileRequest(_Fields(environment, "TRAWL_PROFILE")) if asked else None
         if self.observe:
-            self.mode, self.knobs, self.profile, self.phases = "train", {}, None, False
+            self.mode, self.overrides, self.profile, self.phases = "train", {}, None, False

@@ -10,37 +10,41 @@ from typing import Any
 
 from trawl import process
 from trawl.cuda import allocator_metrics, is_capturing_a_graph
-from trawl.loaders.loops import Pass, PassIterator
-from trawl.loaders.manager import Feed
+from trawl.loaders.loops import LoaderLoop, LoopIterator
+from trawl.loaders.manager import LoaderManager
 from trawl.protocol.events import EventWriter
-from trawl.reporter import Participant
-from trawl.samples.counts import Tally
+from trawl.reporter import Reporter
+from trawl.samples.counts import StepCount
 from trawl.settings import Settings
 from trawl.steps.no_loader import NoLoader
 from trawl.steps.noop import drain
-from trawl.steps.recorder import Beat, Steps
+from trawl.steps.recorder import Beat, StepRecorder
 
 # Of one pass, each followed by a backward pass, before a program with no optimizer is taken to train on it.
 _BATCHES_TO_TRAIN_BY_HAND = 3
 _TRAINS_IN_INFER = "infer needs a program that only evaluates, and this one trains"
 
 
-class Trial(Participant):
+class Trial(Reporter):
     def __init__(self, settings: Settings, events: EventWriter) -> None:
         super().__init__(settings, events)
-        self.feed = Feed(self, self._fetch)
-        self.finder, self.ledger, self._fetcher = self.feed.finder, self.feed.ledger, self.feed.fetcher
-        self.steps = Steps(self, self.feed)
+        self.loaders = LoaderManager(self, self._next_batch)
+        self.selector, self.step_counter, self._reader = (
+            self.loaders.selector,
+            self.loaders.step_counter,
+            self.loaders.reader,
+        )
+        self.steps = StepRecorder(self, self.loaders)
         self.has_optimizer = False
         self.checkpoint_read = ""
 
-        self._no_loader = NoLoader(self, self.feed, self.steps)
+        self._no_loader = NoLoader(self, self.loaders, self.steps)
         # Also where the process that forked this one made it.
         self._expects_optimizer = False
         self._optimizer_is_in_graph = False
         self._jax_has_differentiated = False
-        self._is_probing = False
-        self._to_drain: list[Pass] = []
+        self._is_searching = False
+        self._to_drain: list[LoaderLoop] = []
         if not settings.observe:
             self.meter.more_metrics = self._own_metrics
         os.register_at_fork(after_in_child=self._forked)
@@ -49,85 +53,83 @@ class Trial(Participant):
     def _measures(self) -> bool:
         return (
             not self.silent
-            and not self._is_probing
-            and (self.settings.attach or self.feed.has_explicit_loader)
+            and not self._is_searching
+            and (self.settings.attach or self.loaders.has_explicit_loader)
         )
 
     def _own_metrics(self, wait_for_device: bool) -> dict[str, float]:
         return {
             **allocator_metrics(self.meter.clock.device),
-            **self.ledger.tokens.metrics(wait_for_device),
+            **self.step_counter.tokens.metrics(wait_for_device),
         }
 
     def fall_silent(self) -> None:
         super().fall_silent()
-        self.ledger.stop_watching()
-        self.feed.undo_knobs()
+        self.step_counter.stop_watching()
+        self.loaders.undo_overrides()
 
-    def _settle(self) -> None:
+    def _commit(self) -> None:
         """The program has had its turn to report a step by itself."""
-        self.settle()
+        self.commit()
         if not self.silent:
-            self.feed.start_replays()
+            self.loaders.start_replays()
         if self._to_drain and not self.silent:
             self._drain(self._to_drain)
 
-    def _drain(self, passes: list[Pass]) -> None:
+    def _drain(self, loops: list[LoaderLoop]) -> None:
         self.steps.beat = Beat.BATCH
-        self.settle()
-        self.feed.join_training(
-            [record for record in passes if not record.trains], passes[-1].batch_size_seen
-        )
+        self.commit()
+        self.loaders.join_training([loop for loop in loops if not loop.trains], loops[-1].batch_size_seen)
         if not self.silent:
-            drain(passes, self, self.feed, self.steps)
+            drain(loops, self, self.loaders, self.steps)
 
     # Loaders
 
     def take_explicit_loader(self, loader: Any) -> None:
-        self.feed.has_explicit_loader = True
-        self.settle()
+        self.loaders.has_explicit_loader = True
+        self.commit()
         if self.steps.beat is Beat.OPTIMIZER and self.steps.optimizer_stepped is None:
             self.steps.beat = Beat.BATCH
-        self.feed.tune(loader)
+        self.loaders.apply_overrides(loader)
 
-    def _fetch(self, iterator: PassIterator) -> Any:
-        record = iterator.trawl_pass
-        if self.silent or self._fetcher.inside_loader:
+    def _next_batch(self, iterator: LoopIterator) -> Any:
+        loop = iterator.trawl_loop
+        if self.silent or self._reader.inside_loader:
             return next(iterator.trawl_batches)
-        if self.is_waiting and self._fetcher.is_main_thread:
-            self._settle()
-        if not record.trains or self.steps.beat is Beat.BATCH or self.exit_status is not None:
-            self._before_unusual_batch(record)
-        return self._fetcher.next_batch(iterator)
+        if self.needs_commit and self._reader.is_main_thread:
+            self._commit()
+        if not loop.trains or self.steps.beat is Beat.BATCH or self.exit_status is not None:
+            self._before_unusual_batch(loop)
+        return self._reader.next_batch(iterator)
 
-    def _before_unusual_batch(self, record: Pass) -> None:
-        self.leave_if_over()
-        if self.finder.chosen is None and not self._is_probing:
-            if self.feed.is_known_to_train(record):
-                self._drain([record])
-            elif self._jax_has_differentiated and record.batches >= _BATCHES_TO_TRAIN_BY_HAND:
-                self._step_by_batches(record)
+    def _before_unusual_batch(self, loop: LoaderLoop) -> None:
+        self.exit_if_over()
+        if self.selector.training_loop is None and not self._is_searching:
+            if self.loaders.is_known_to_train(loop):
+                self._drain([loop])
+            elif self._jax_has_differentiated and loop.batches >= _BATCHES_TO_TRAIN_BY_HAND:
+                self._step_by_batches(loop)
         if self.steps.beat is Beat.BATCH and not self.silent:
-            if self.feed.repeats_the_chosen(record) and self.ledger.holds_batch_of(record):
-                self._end_step_of(record)
+            if self.loaders.is_like_training(loop) and self.step_counter.holds_batch_of(loop):
+                self._end_step_of(loop)
 
-    def _end_step_of(self, record: Pass) -> None:
-        tally = self.ledger.take_pass(record)
-        if tally is not None:
+    def _end_step_of(self, loop: LoaderLoop) -> None:
+        count = self.step_counter.take_loop(loop)
+        if count is not None:
             self.meter.clock.keep_pace()
-            self.steps.end(tally)
+            self.steps.end(count)
 
-    def _step_by_batches(self, record: Pass) -> None:
+    def _step_by_batches(self, loop: LoaderLoop) -> None:
         """This pass trains, and no optimizer will say when."""
-        if not record.may_train or self.yields_to_program():
+        if not loop.may_train or self.yields_to_program():
             return
         self.steps.beat = Beat.BATCH
-        self.ledger.stop_watching()
+        self.step_counter.stop_watching()
         if self.settings.mode == "noop":
-            self._to_drain, self.is_waiting = [record], True
+            self._to_drain, self.needs_commit = [loop], True
         else:
-            self.steps.begin_first_step(record.began)
-            self.feed.join_training([record], record.batch_size_seen)
+            self.steps.begin_first_step(loop.began)
+            self.loaders.join_training([loop], loop.batch_size_seen)
 
     # Optimizers
 
@@ -137,13 +139,13 @@ class Trial(Participant):
         self.has_optimizer = self._expects_optimizer = True
         if self._measures and not process.is_loader_worker():
             self.say_waiting_for("step")
-            self.ledger.resume_watching()
+            self.step_counter.resume_watching()
 
     def optimizer_may_step(self) -> bool:
         """Asked in noop, where none is applied."""
         if not self._measures:
             return True
-        self.leave_if_over()
+        self.exit_if_over()
         return self.yields_to_program()
 
     def optimizer_stepped(self, optimizer: object) -> None:
@@ -151,10 +153,10 @@ class Trial(Participant):
             return
         steps, no_loader = self.steps, self._no_loader
         is_leading = no_loader.is_leading(optimizer)
-        if self.is_waiting and is_leading:
-            self._settle()
+        if self.needs_commit and is_leading:
+            self._commit()
         if self.exit_status is not None:
-            self.leave_if_over()
+            self.exit_if_over()
         steps.optimizer_stepped = True
         if steps.beat is Beat.PROGRAM or self.silent or self._to_drain:
             return
@@ -163,110 +165,121 @@ class Trial(Participant):
         elif is_capturing_a_graph():
             # Its replays will step the optimizer unseen.
             self._optimizer_is_in_graph, steps.optimizer_stepped, steps.beat = True, None, Beat.BATCH
-            self.ledger.stop_watching()
+            self.step_counter.stop_watching()
         elif not self._optimizer_is_in_graph:
-            self._end_optimizer_step(optimizer, self.ledger.take_step(may_use_spare=is_leading), is_leading)
+            self._end_optimizer_step(
+                optimizer, self.step_counter.take_step(may_use_prefetched=is_leading), is_leading
+            )
 
-    def _end_optimizer_step(self, optimizer: object, tally: Tally | None, is_leading: bool) -> None:
-        if tally is None or not tally.passes:
+    def _end_optimizer_step(self, optimizer: object, count: StepCount | None, is_leading: bool) -> None:
+        if count is None or not count.loops:
             if is_leading:
-                self._no_loader.step(tally)
+                self._no_loader.step(count)
             return
         self._no_loader.follow(optimizer)
         self.steps.beat = Beat.OPTIMIZER
         if self.settings.mode != "noop":
-            self.steps.end(tally)
-        elif not self.feed.is_known_as_probe(tally.passes[-1].signature):
-            self._to_drain, self.is_waiting = tally.passes, True
+            self.steps.end(count)
+        elif not self.loaders.is_known_as_search(count.loops[-1].signature):
+            self._to_drain, self.needs_commit = count.loops, True
 
     @contextmanager
-    def probing(self) -> Iterator[None]:
+    def searching(self) -> Iterator[None]:
         """A framework is known to be trying batch sizes or learning rates."""
-        self._is_probing = True
+        self._is_searching = True
         try:
             yield
         finally:
-            self._is_probing = False
-            self.ledger.take_pass(None)
+            self._is_searching = False
+            self.step_counter.take_loop(None)
 
     # Other signs of training
 
     def backward_began(self) -> None:
         if self._measures:
-            self.ledger.backward_began()
+            self.step_counter.backward_began()
 
     def backward_ended(self, loss: Any) -> None:
         if not self._measures:
             return
-        self.ledger.resume_watching()
+        self.step_counter.resume_watching()
         self.look_at_loss(loss)
         # A program that updates its weights by hand has only its backward passes to show that it trains.
-        if self._expects_optimizer or self.finder.chosen or self.steps.beat in (Beat.BATCH, Beat.PROGRAM):
+        if (
+            self._expects_optimizer
+            or self.selector.training_loop
+            or self.steps.beat in (Beat.BATCH, Beat.PROGRAM)
+        ):
             return
-        if self.finder.described:
-            record = self.ledger.latest_pass(live_only=True)
-            if record is not None and record.batches >= _BATCHES_TO_TRAIN_BY_HAND:
-                self._trains_without_optimizer(record)
-        elif self.settings.mode != "infer" and (seen := self.ledger.take_step(may_use_spare=True)):
-            if self.is_waiting:
-                self._settle()
+        if self.selector.described:
+            loop = self.step_counter.latest_loop(live_only=True)
+            if loop is not None and loop.batches >= _BATCHES_TO_TRAIN_BY_HAND:
+                self._trains_without_optimizer(loop)
+        elif self.settings.mode != "infer" and (seen := self.step_counter.take_step(may_use_prefetched=True)):
+            if self.needs_commit:
+                self._commit()
             self._no_loader.step(seen)
 
     def jax_differentiated(self) -> None:
         """Under jit this happens once, at the first step or ahead of the loop."""
-        if not self._measures or self.finder.chosen or self._fetcher.inside_loader or self._expects_optimizer:
+        if (
+            not self._measures
+            or self.selector.training_loop
+            or self._reader.inside_loader
+            or self._expects_optimizer
+        ):
             return
         self._jax_has_differentiated = True
-        record = self.ledger.latest_pass(live_only=True)
-        if record is not None and self.steps.beat is Beat.OPTIMIZER:
-            self._trains_without_optimizer(record)
+        loop = self.step_counter.latest_loop(live_only=True)
+        if loop is not None and self.steps.beat is Beat.OPTIMIZER:
+            self._trains_without_optimizer(loop)
 
-    def _trains_without_optimizer(self, record: Pass) -> None:
+    def _trains_without_optimizer(self, loop: LoaderLoop) -> None:
         if self.settings.mode == "infer":
             self.refuse("unsupported", _TRAINS_IN_INFER)
         else:
-            self._step_by_batches(record)
+            self._step_by_batches(loop)
 
     def model_ran_without_gradients(self) -> None:
         """What confirms a loader in the infer mode."""
-        if self.silent or self._fetcher.inside_loader or self.finder.chosen:
+        if self.silent or self._reader.inside_loader or self.selector.training_loop:
             return
-        record = self.ledger.latest_pass(live_only=True)
-        if record is not None and self.steps.beat is not Beat.PROGRAM:
-            self._step_by_batches(record)
+        loop = self.step_counter.latest_loop(live_only=True)
+        if loop is not None and self.steps.beat is not Beat.PROGRAM:
+            self._step_by_batches(loop)
 
     def explicit_step(self, samples: float) -> None:
         if not 0 <= samples < math.inf:
             raise ValueError(f"trawl.step needs the number of samples in the step, not {samples}")
         if self.silent or process.is_loader_worker():
             return
-        self.leave_if_over()
+        self.exit_if_over()
         steps = self.steps
-        record = self.ledger.latest_pass(live_only=self.finder.chosen is None)
+        loop = self.step_counter.latest_loop(live_only=self.selector.training_loop is None)
         taking_over, steps.beat = steps.beat is not Beat.PROGRAM, Beat.PROGRAM
         if taking_over:
-            self.ledger.stop_watching()
+            self.step_counter.stop_watching()
             self.withdraw_refusal("samples")
-            self._settle()
+            self._commit()
             if self.meter.steps:
                 # The optimizer has just ended this step, and counted it in the loader's unit.
-                steps.announce_provenance(Beat.PROGRAM.value)
-                if record is None:
+                steps.report_provenance(Beat.PROGRAM.value)
+                if loop is None:
                     steps.recount(samples)
                     return
-            elif record is None and self.finder.chosen is None:
-                self.feed.go_without_loader(None)
-        if record is not None and self.settings.mode == "noop":
-            self._drain([record])
-        tally = self.ledger.take_pass(record) or Tally(samples, None, "")
-        tally.samples, tally.method, tally.problem = samples, Beat.PROGRAM.value, ""
+            elif loop is None and self.selector.training_loop is None:
+                self.loaders.go_without_loader(None)
+        if loop is not None and self.settings.mode == "noop":
+            self._drain([loop])
+        count = self.step_counter.take_loop(loop) or StepCount(samples, None, "")
+        count.samples, count.method, count.problem = samples, Beat.PROGRAM.value, ""
         if not self.silent:
-            steps.end(tally)
+            steps.end(count)
 
     def _forked(self) -> None:
         # A child forked before any training may be a rank. Later ones are workers and helpers.
-        if self.meter.steps > 0 or self.finder.chosen is not None:
+        if self.meter.steps > 0 or self.selector.training_loop is not None:
             self.silent = True
-            self.ledger.stop_watching()
+            self.step_counter.stop_watching()
         self.has_optimizer = False
         self.events.forget_parent()

@@ -14,21 +14,21 @@ _TORCHRUN_VARIABLES = ("RANK", "LOCAL_RANK", "GROUP_RANK", "WORLD_SIZE", "LOCAL_
 
 def watch(trial: Trial) -> None:
     # Both plan the epoch from the loader's length before they iterate it, so its batch size is set first.
-    def tune_result(make_loader: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+    def override_result(make_loader: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         loader = make_loader(*arguments, **keywords)
         if not trial.settings.loader:
-            trial.feed.tune(loader)
+            trial.loaders.apply_overrides(loader)
         return loader
 
-    def probe(run: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-        with trial.probing():
+    def search(run: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+        with trial.searching():
             return run(*arguments, **keywords)
 
     for package in ("lightning.pytorch", "pytorch_lightning"):
         for finder in ("batch_size_scaling", "lr_finder"):
-            wrap_when_imported(f"{package}.tuner.{finder}", "_try_loop_run", probe)
-        wrap_when_imported(f"{package}.loops.fit_loop", "_process_dataloader", tune_result)
-    wrap_when_imported("transformers.trainer", "Trainer.get_train_dataloader", tune_result)
+            wrap_when_imported(f"{package}.tuner.{finder}", "_try_loop_run", search)
+        wrap_when_imported(f"{package}.loops.fit_loop", "_process_dataloader", override_result)
+    wrap_when_imported("transformers.trainer", "Trainer.get_train_dataloader", override_result)
     for package in ("lightning.fabric", "lightning_fabric"):
         when_imported(f"{package}.plugins.environments.slurm", _mend_slurm_detection)
     if all(os.environ.get(name, "").isdecimal() for name in _TORCHRUN_VARIABLES):

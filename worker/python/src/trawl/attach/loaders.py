@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from trawl.loaders import duplicates as repeats
+from trawl.loaders import duplicates
 from trawl.loaders.loops import remember_creation
 from trawl.patching import wrap_when_imported
 from trawl.trial import Trial
@@ -26,10 +26,10 @@ def watch(trial: Trial) -> None:
         remember_creation(loader)
 
     def on_iteration(start: Callable[[Any], Any], loader: Any) -> Any:
-        return trial.feed.open_pass(loader, start)
+        return trial.loaders.open_loop(loader, start)
 
-    if "num_workers" in trial.settings.knobs or trial.settings.varies_workers:
-        wrap_when_imported("torch.utils.data", "get_worker_info", repeats.on_worker_info)
+    if "num_workers" in trial.settings.overrides or trial.settings.varies_workers:
+        wrap_when_imported("torch.utils.data", "get_worker_info", duplicates.on_worker_info)
     for module, name in _LOADERS:
         wrap_when_imported(module, f"{name}.__init__", on_creation)
         wrap_when_imported(module, f"{name}.__iter__", on_iteration)

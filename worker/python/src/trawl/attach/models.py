@@ -14,7 +14,7 @@ from trawl.trial import Trial
 
 
 def watch(torch: Any, trial: Trial) -> None:
-    models = trial.ledger.watch
+    models = trial.step_counter.watch
     models.attach(torch)
     is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
 

@@ -138,7 +138,7 @@ def _watch_for_inference(torch: Any, trial: Trial) -> None:
     def on_forward(module: object, inputs: object) -> None:
         if not is_compiling() and not torch.is_grad_enabled():
             trial.model_ran_without_gradients()
-            if trial.finder.chosen is not None:
+            if trial.selector.training_loop is not None:
                 hook.remove()
 
     hook = torch.nn.modules.module.register_module_forward_pre_hook(on_forward)

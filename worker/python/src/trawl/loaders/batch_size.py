@@ -93,8 +93,8 @@ class RecordingSampler:
             yield indices
 
 
-class SampleCounter:
-    """Counts the batches of one pass. `method` says how, for the provenance."""
+class BatchSizer:
+    """Finds the size of each batch of one loop. `method` says how, for the provenance."""
 
     def __init__(self, loader: Any, given: float | Callable[[Any], float] | None) -> None:
         self.method = ""
@@ -108,10 +108,10 @@ class SampleCounter:
         self._batch_size = batch_size_of(loader)
         self._shape_agrees: bool | None = None
 
-    def anew(self, loader: Any, batch_ratio: float) -> SampleCounter:
+    def resized(self, loader: Any, batch_ratio: float) -> BatchSizer:
         """For the same loader with another batch size."""
         given = self._given
-        return SampleCounter(loader, given * batch_ratio if isinstance(given, (int, float)) else given)
+        return BatchSizer(loader, given * batch_ratio if isinstance(given, (int, float)) else given)
 
     def unfold(self, shape: Shape) -> int:
         self.method = "the model's input, since the data set's items are batches"

@@ -52,7 +52,7 @@ def _fingerprints(batch: Any) -> list[list[int]]:
     return columns
 
 
-class RepeatCheck:
+class DuplicateCheck:
     def __init__(self, loader: Any) -> None:
         """Must be made before the workers start."""
         global _asked
@@ -71,7 +71,7 @@ class RepeatCheck:
         self._seen_by: dict[int, int] = {}
         self._between = self._within = 0
 
-    def finds_repeats(self, batch: Any) -> bool:
+    def finds_duplicates(self, batch: Any) -> bool:
         if self._batches >= _MOST_BATCHES:
             return False
         rounds, worker = divmod(self._batches, self.workers)

@@ -1,4 +1,4 @@
-"""One pass over a loader: what is known of it, and the iterator that the program gets."""
+"""One loop over a loader: what is known of it, and the iterator that the program gets."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from types import FrameType
 from typing import Any
 
 from trawl import process, ranks
-from trawl.loaders.batch_size import SampleCounter, batch_size_of, length_of
-from trawl.loaders.duplicates import RepeatCheck
+from trawl.loaders.batch_size import BatchSizer, batch_size_of, length_of
+from trawl.loaders.duplicates import DuplicateCheck
 from trawl.loaders.synthetic import CachedBatch
 
 _MADE_AT = "_trawl_made_at"
@@ -67,7 +67,9 @@ def _is_being_dispatched() -> bool:
     return False
 
 
-class Pass:
+class LoaderLoop:
+    """All that follows from one `iter(loader)`: an epoch, a validation run or a peek at one batch."""
+
     def __init__(self, loader: Any, start: Callable[[Any], Iterator[Any]], explicit: bool) -> None:
         self.loader = loader
         self.start = start
@@ -81,39 +83,41 @@ class Pass:
         self.data_length = length_of(self.data)
         # Shared by the loaders of a program that makes a new one for each epoch.
         self.origin = (self._made_at[0], self._classes[0])
-        # Names this pass in another run of the program, whatever the knobs.
+        # Names this loop in another run of the program, whatever the overrides.
         self.signature = f"{self.origin} of {self.data_length}, iterated at {self._iterated_at[0]}"
 
-        self.counter = SampleCounter(loader, None)
+        self.sizer = BatchSizer(loader, None)
         self.is_dispatched = _is_being_dispatched()
         # Its count stands, whatever the model's input shows.
         self.is_trusted = self.is_dispatched and ranks.count_joined() > 1
         self.may_train = True
         self.trains = False
         self.has_stepped = False
-        # After another pass had trained.
+        # After another loop had trained.
         self.opened_late = False
         # The program skipped its first batches.
         self.was_resumed = False
         self.exhausted = False
         self.batches = 0
         self.batch_size_seen: int | None = None
-        self.repeats: RepeatCheck | None = None
-        self.has_repeats = False
+        self.duplicates: DuplicateCheck | None = None
+        self.has_duplicates = False
         self.keeps_first_batch = False
         # For the synthetic mode: the first batch, or why it could not be kept.
         self.first_batch: CachedBatch | Exception | None = None
         self.replayed: CachedBatch | None = None
         self.replay_length: int | None = None
-        self._iterator: Callable[[], PassIterator | None] = lambda: None
+        self._iterator: Callable[[], LoopIterator | None] = lambda: None
 
-    def make_iterator(self, batches: Iterator[Any], fetch: Callable[[PassIterator], Any]) -> PassIterator:
-        iterator = PassIterator(self, batches, fetch)
+    def make_iterator(
+        self, batches: Iterator[Any], next_batch: Callable[[LoopIterator], Any]
+    ) -> LoopIterator:
+        iterator = LoopIterator(self, batches, next_batch)
         self._iterator = weakref.ref(iterator)
         return iterator
 
-    def live_iterator(self) -> PassIterator | None:
-        """None once the pass has ended or the program has let go of it."""
+    def live_iterator(self) -> LoopIterator | None:
+        """None once the loop has ended or the program has let go of it."""
         return None if self.exhausted else self._iterator()
 
     def is_named(self, name: str) -> bool:
@@ -149,27 +153,29 @@ class Pass:
             return None
         if self.skips_batches():
             batches += self.loader.batch_sampler.skip_batches
-        if not self.counter.is_given and not self.counter.inner_axes and size:
+        if not self.sizer.is_given and not self.sizer.inner_axes and size:
             for exact in (length_of(getattr(self.loader, "sampler", None)), self.data_length):
                 if exact and (batches - 1) * size < exact <= batches * size:
                     return exact
         return batches * per_batch
 
 
-class PassIterator:
-    def __init__(self, record: Pass, batches: Iterator[Any], fetch: Callable[[PassIterator], Any]) -> None:
-        self.trawl_pass = record
+class LoopIterator:
+    def __init__(
+        self, loop: LoaderLoop, batches: Iterator[Any], next_batch: Callable[[LoopIterator], Any]
+    ) -> None:
+        self.trawl_loop = loop
         self.trawl_batches = batches
-        self._fetch = fetch
+        self._next_batch = next_batch
 
-    def __iter__(self) -> PassIterator:
+    def __iter__(self) -> LoopIterator:
         return self
 
     def __next__(self) -> Any:
-        return self._fetch(self)
+        return self._next_batch(self)
 
     def __len__(self) -> int:
-        length = self.trawl_pass.length()
+        length = self.trawl_loop.length()
         if length is None:
             raise TypeError("the loader has no length")
         return length

@@ -18,7 +18,7 @@ class MeasuredLoader:
 
     def __iter__(self) -> Iterator[Any]:
         trial: Trial = self._trawl_trial
-        return trial.feed.open_pass(self._trawl_loader, iter, explicit=True, samples=self._trawl_samples)
+        return trial.loaders.open_loop(self._trawl_loader, iter, explicit=True, samples=self._trawl_samples)
 
     def __len__(self) -> int:
         return len(self._trawl_loader)

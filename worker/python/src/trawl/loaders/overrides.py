@@ -9,7 +9,7 @@ from trawl import process
 from trawl.loaders.batch_size import length_of, sized_samplers, whole_batch_sampler
 from trawl.settings import is_positive, is_whole
 
-LOADER_KNOBS = ("num_workers", "prefetch_factor", "pin_memory", "persistent_workers")
+LOADER_SETTINGS = ("num_workers", "prefetch_factor", "pin_memory", "persistent_workers")
 MAKES_BATCHES = "its data set makes the batches"
 _OWN_BATCH_SIZE = "_trawl_own_batch_size"
 _PYTORCH_PREFETCH_FACTOR = 2
@@ -23,12 +23,12 @@ _RULES: dict[str, tuple[str, Any]] = {
 }
 
 
-class KnobError(Exception):
+class OverrideError(Exception):
     pass
 
 
-def bad_value(knobs: dict[str, Any]) -> str:
-    for name, value in knobs.items():
+def bad_value(overrides: dict[str, Any]) -> str:
+    for name, value in overrides.items():
         if name not in _RULES:
             return f"'{name}' is not a knob of the loader; those are {', '.join(_RULES)}"
         expected, is_valid = _RULES[name]
@@ -37,22 +37,22 @@ def bad_value(knobs: dict[str, Any]) -> str:
     return ""
 
 
-def effective(knobs: dict[str, Any], batch_size_seen: float | None = None) -> dict[str, Any]:
+def effective(overrides: dict[str, Any], batch_size_seen: float | None = None) -> dict[str, Any]:
     """Those that ask for something: any program can run at its own batch size."""
     met = [("batch_scale", 1), ("batch_size", batch_size_seen)]
-    return {name: value for name, value in knobs.items() if (name, value) not in met}
+    return {name: value for name, value in overrides.items() if (name, value) not in met}
 
 
-def sizing(knobs: dict[str, Any]) -> dict[str, Any]:
-    return {name: knobs[name] for name in ("batch_size", "batch_scale") if name in knobs}
+def sizing(overrides: dict[str, Any]) -> dict[str, Any]:
+    return {name: overrides[name] for name in ("batch_size", "batch_scale") if name in overrides}
 
 
 def obstacles(given: Any) -> dict[str, str]:
-    """Why each knob that cannot be set on this loader cannot."""
+    """The settings that cannot be overridden on this loader, each with the reason."""
     loader = _data_loader_within(given)
     if loader is None:
         reason = f"the loader is a {type(given).__name__}, not a DataLoader"
-        return dict.fromkeys((*LOADER_KNOBS, "batch_size"), reason)
+        return dict.fromkeys((*LOADER_SETTINGS, "batch_size"), reason)
     if sized_samplers(loader):
         return {}
     if loader.batch_sampler is None:
@@ -60,18 +60,18 @@ def obstacles(given: Any) -> dict[str, str]:
     return {"batch_size": f"the batch sampler, a {type(loader.batch_sampler).__name__}, has no batch_size"}
 
 
-def refusal(knobs: dict[str, Any], reason: str) -> str:
-    names = " and ".join(effective(knobs))
+def refusal(overrides: dict[str, Any], reason: str) -> str:
+    names = " and ".join(effective(overrides))
     return f"cannot set {names}: {reason}. Pass the value to the program with a placeholder in its command"
 
 
 def settings_in_use(loader: Any) -> dict[str, Any]:
-    loader = holder_of_knobs(loader)
-    values = {name: getattr(loader, name, None) for name in LOADER_KNOBS}
+    loader = holder_of_settings(loader)
+    values = {name: getattr(loader, name, None) for name in LOADER_SETTINGS}
     return {name: value for name, value in values.items() if isinstance(value, int)}
 
 
-def holder_of_knobs(loader: Any) -> Any:
+def holder_of_settings(loader: Any) -> Any:
     inner = _data_loader_within(loader)
     return loader if inner is None else inner
 
@@ -88,16 +88,16 @@ def _data_loader_within(loader: Any) -> Any:
     return None
 
 
-class Tuning:
-    """The knobs on one loader. A failure is kept, since it matters only if this turns out to train."""
+class Override:
+    """The sweep's values on one loader. A failure is kept, since it matters only if this turns out to train."""
 
-    def __init__(self, loader: Any, knobs: dict[str, Any]) -> None:
+    def __init__(self, loader: Any, overrides: dict[str, Any]) -> None:
         self.failure = self.size_obstacle = ""
         self.batch_ratio = 1.0
         self._changes: list[tuple[dict[str, Any], str, Any, Any]] = []
         try:
-            self._apply(loader, knobs)
-        except KnobError as error:
+            self._apply(loader, overrides)
+        except OverrideError as error:
             self.failure = str(error)
             self.undo()
 
@@ -119,35 +119,35 @@ class Tuning:
         self._changes.append((vars(holder), name, vars(holder).get(name), value))
         vars(holder)[name] = value
 
-    def _apply(self, given: Any, knobs: dict[str, Any]) -> None:
-        knobs = effective(knobs)
-        if not knobs or bad_value(knobs):
+    def _apply(self, given: Any, overrides: dict[str, Any]) -> None:
+        overrides = effective(overrides)
+        if not overrides or bad_value(overrides):
             return
         loader = _data_loader_within(given)
         if loader is None:
-            raise KnobError(refusal(knobs, obstacles(given)["batch_size"]))
-        self._set_workers(loader, knobs)
-        if "pin_memory" in knobs:
-            self._set(loader, "pin_memory", knobs["pin_memory"])
-        if sizing(knobs):
-            self._set_batch_size(loader, sizing(knobs))
+            raise OverrideError(refusal(overrides, obstacles(given)["batch_size"]))
+        self._set_workers(loader, overrides)
+        if "pin_memory" in overrides:
+            self._set(loader, "pin_memory", overrides["pin_memory"])
+        if sizing(overrides):
+            self._set_batch_size(loader, sizing(overrides))
         # Persistent workers that are already running have the old settings.
         self._set(loader, "_iterator", None)
         if vars(loader).get("_initial_iter_for_state_dict"):
             vars(loader)["_initial_iter_for_state_dict"] = False
 
-    def _set_workers(self, loader: Any, knobs: dict[str, Any]) -> None:
-        workers = int(knobs.get("num_workers", loader.num_workers))
+    def _set_workers(self, loader: Any, overrides: dict[str, Any]) -> None:
+        workers = int(overrides.get("num_workers", loader.num_workers))
         self._set(loader, "num_workers", workers)
         if workers:
-            factor = knobs.get("prefetch_factor", loader.prefetch_factor or _PYTORCH_PREFETCH_FACTOR)
+            factor = overrides.get("prefetch_factor", loader.prefetch_factor or _PYTORCH_PREFETCH_FACTOR)
             self._set(loader, "prefetch_factor", int(factor))
-            persistent = knobs.get("persistent_workers", loader.persistent_workers)
+            persistent = overrides.get("persistent_workers", loader.persistent_workers)
             self._set(loader, "persistent_workers", persistent)
             return
         for name in ("prefetch_factor", "persistent_workers"):
-            if knobs.get(name):
-                raise KnobError(
+            if overrides.get(name):
+                raise OverrideError(
                     f"cannot set {name}: it needs num_workers above 0. "
                     "Set num_workers too, or exclude this combination"
                 )
@@ -155,15 +155,15 @@ class Tuning:
         self._set(loader, "persistent_workers", False)
         self._set(loader, "timeout", 0)
 
-    def _set_batch_size(self, loader: Any, knobs: dict[str, Any]) -> None:
+    def _set_batch_size(self, loader: Any, overrides: dict[str, Any]) -> None:
         samplers = sized_samplers(loader)
         if not samplers:
-            # The other knobs stay, since the first batch may show that the program has this size already.
+            # The other values stay, since the first batch may show that the program has this size already.
             self.size_obstacle = obstacles(loader)["batch_size"]
             return
         # Loaders may share a sampler, which must not be scaled twice.
         own = vars(samplers[-1]).setdefault(_OWN_BATCH_SIZE, samplers[-1].batch_size)
-        size = max(1, round(knobs.get("batch_size", own) * knobs.get("batch_scale", 1)))
+        size = max(1, round(overrides.get("batch_size", own) * overrides.get("batch_scale", 1)))
         self.batch_ratio = size / own
         outermost = whole_batch_sampler(loader)
         # Accelerate's shards wrap the sampler or the stream, and keep the size again.
@@ -176,35 +176,35 @@ class Tuning:
             made = length_of(next(iter(sampler), None))
             if made != size:
                 reason = f"the batch sampler, a {type(sampler).__name__}, gave {made} samples for {size}"
-                raise KnobError(refusal(knobs, reason))
+                raise OverrideError(refusal(overrides, reason))
 
 
-class Tuner:
-    """Which loaders have had the knobs set."""
+class Overrider:
+    """Which loaders have the sweep's values."""
 
-    def __init__(self, knobs: dict[str, Any]) -> None:
-        self._knobs = knobs
+    def __init__(self, overrides: dict[str, Any]) -> None:
+        self._overrides = overrides
         # By id, since a loader need not be hashable. It is held, so that its id is not used again.
-        self._tuned: dict[int, tuple[Any, Tuning]] = {}
+        self._applied: dict[int, tuple[Any, Override]] = {}
 
-    def tune(self, loader: Any) -> None:
-        loader = holder_of_knobs(loader)
-        if self._knobs and id(loader) not in self._tuned:
-            self._tuned[id(loader)] = (loader, Tuning(loader, self._knobs))
+    def apply(self, loader: Any) -> None:
+        loader = holder_of_settings(loader)
+        if self._overrides and id(loader) not in self._applied:
+            self._applied[id(loader)] = (loader, Override(loader, self._overrides))
 
-    def tuning_of(self, loader: Any) -> Tuning | None:
-        entry = self._tuned.get(id(holder_of_knobs(loader)))
+    def applied_to(self, loader: Any) -> Override | None:
+        entry = self._applied.get(id(holder_of_settings(loader)))
         return entry[1] if entry else None
 
     def retire(self, loader: Any) -> None:
         """Lets go of it. It keeps its settings."""
-        self._tuned.pop(id(holder_of_knobs(loader)), None)
+        self._applied.pop(id(holder_of_settings(loader)), None)
 
     def keep_only(self, loaders: list[Any]) -> None:
-        """The others were tuned in case they trained, and get their own settings back."""
-        kept = {id(holder_of_knobs(loader)) for loader in loaders}
-        for key in set(self._tuned) - kept:
-            self._tuned.pop(key)[1].undo()
+        """The others were changed in case they trained, and get their own settings back."""
+        kept = {id(holder_of_settings(loader)) for loader in loaders}
+        for key in set(self._applied) - kept:
+            self._applied.pop(key)[1].undo()
         # One of them may have shared its batch sampler with a loader that is kept.
-        for _, tuning in self._tuned.values():
-            tuning.restate()
+        for _, override in self._applied.values():
+            override.restate()

@@ -8,108 +8,108 @@ from typing import Any
 
 from trawl import process
 from trawl.loaders.batch_size import RecordingSampler
-from trawl.loaders.loops import Pass, PassIterator
+from trawl.loaders.loops import LoaderLoop, LoopIterator
 from trawl.loaders.synthetic import CachedBatch
-from trawl.reporter import Participant
-from trawl.samples.counter import Ledger
-from trawl.samples.counts import Delivery, Tally
+from trawl.reporter import Reporter
+from trawl.samples.counter import StepCounter
+from trawl.samples.counts import LoadedBatch, StepCount
 from trawl.timing.meter import DATA_WAIT
 
 
-class Fetcher(threading.local):
+class BatchReader(threading.local):
     """Each thread has its own."""
 
-    def __init__(self, participant: Participant, ledger: Ledger) -> None:
+    def __init__(self, reporter: Reporter, step_counter: StepCounter) -> None:
         # Loaders and models inside a loader are its own business.
         self.inside_loader = False
         # A prefetching thread's wait is not the training's.
         self.is_main_thread = threading.current_thread() is threading.main_thread()
-        self._participant = participant
-        self._meter = participant.meter
-        self._ledger = ledger
+        self._reporter = reporter
+        self._meter = reporter.meter
+        self._step_counter = step_counter
 
-    def start(self, record: Pass) -> Iterator[Any]:
-        attributes = getattr(record.loader, "__dict__", {})
-        sampler = attributes.get("batch_sampler") if _orders_batches_plainly(record.loader) else None
-        begin = self._enter_loader(record)
+    def start(self, loop: LoaderLoop) -> Iterator[Any]:
+        attributes = getattr(loop.loader, "__dict__", {})
+        sampler = attributes.get("batch_sampler") if _orders_batches_plainly(loop.loader) else None
+        begin = self._enter_loader(loop)
         try:
             if sampler is not None:
                 attributes["batch_sampler"] = RecordingSampler(sampler)
-            batches = record.start(record.loader)
+            batches = loop.start(loop.loader)
         finally:
-            self._leave_loader(record, begin)
+            self._leave_loader(loop, begin)
             if sampler is not None:
                 attributes["batch_sampler"] = sampler
-        # Persistent workers keep the recorder of their first pass.
+        # Persistent workers keep the recorder of their first loop.
         recorder = getattr(batches, "_index_sampler", None)
-        record.counter.recorder = recorder if isinstance(recorder, RecordingSampler) else None
+        loop.sizer.recorder = recorder if isinstance(recorder, RecordingSampler) else None
         return batches
 
-    def next_batch(self, iterator: PassIterator) -> Any:
-        record, ledger = iterator.trawl_pass, self._ledger
-        begin = self._enter_loader(record)
+    def next_batch(self, iterator: LoopIterator) -> Any:
+        loop, step_counter = iterator.trawl_loop, self._step_counter
+        begin = self._enter_loader(loop)
         try:
-            if record.replayed is None:
+            if loop.replayed is None:
                 batch = next(iterator.trawl_batches)
-                size = record.counter.count(batch)
-            elif record.replay_length is None or record.batches < record.replay_length:
-                batch, size = record.replayed.copy(), record.replayed.size
+                size = loop.sizer.count(batch)
+            elif loop.replay_length is None or loop.batches < loop.replay_length:
+                batch, size = loop.replayed.copy(), loop.replayed.size
             else:
                 raise StopIteration
-            ledger.deliver(Delivery(record, size, batch), batch, self.is_main_thread)
+            step_counter.add_batch(LoadedBatch(loop, size, batch), batch, self.is_main_thread)
         except StopIteration:
-            record.exhausted = True
+            loop.exhausted = True
             if self.is_main_thread:
-                ledger.pass_ended()
+                step_counter.loop_ended()
             raise
         finally:
-            self._leave_loader(record, begin)
-        if record.keeps_first_batch and not record.batches:
+            self._leave_loader(loop, begin)
+        if loop.keeps_first_batch and not loop.batches:
             try:
-                record.first_batch = CachedBatch(batch, size)
-            except Exception as error:  # Matters only if this pass turns out to train.
-                record.first_batch = error
-        record.batches += 1
-        if record.repeats is not None and record.replayed is None:
-            self._look_for_repeats(record, batch)
+                loop.first_batch = CachedBatch(batch, size)
+            except Exception as error:  # Matters only if this loop turns out to train.
+                loop.first_batch = error
+        loop.batches += 1
+        if loop.duplicates is not None and loop.replayed is None:
+            self._look_for_duplicates(loop, batch)
         return batch
 
-    def drop_other_waits(self, tally: Tally) -> None:
+    def drop_other_waits(self, count: StepCount) -> None:
         """The wait for a second loader that runs beside the first is training's; that for validation is not."""
         spans = [
             span
             for span in self._meter.spans
             if (owner := span[3]) is None or owner.trains or (owner.with_gradients and owner.is_live())
         ]
-        if not self._meter.steps and any(record.was_resumed for record in tally.passes):
+        if not self._meter.steps and any(loop.was_resumed for loop in count.loops):
             # The first wait stands in for an epoch's turn, in which no batches are skipped.
             waits = [span for span in spans if span[3] is not None]
-            spans = [span for span in spans if span[3] is None] + waits[: 1 + tally.batches]
+            spans = [span for span in spans if span[3] is None] + waits[: 1 + count.batches]
         self._meter.spans = spans
 
-    def _enter_loader(self, record: Pass) -> Any:
+    def _enter_loader(self, loop: LoaderLoop) -> Any:
         self.inside_loader = True
         if not self.is_main_thread:
             return None
-        if self._ledger.is_watching:
-            self._ledger.watch.stop()
-        return self._meter.clock.mark() if record.with_gradients or record.may_train else None
+        if self._step_counter.is_watching:
+            self._step_counter.watch.stop()
+        return self._meter.clock.mark() if loop.with_gradients or loop.may_train else None
 
-    def _leave_loader(self, record: Pass, begin: Any) -> None:
+    def _leave_loader(self, loop: LoaderLoop, begin: Any) -> None:
         self.inside_loader = False
         if begin is not None:
-            self._meter.add_span(DATA_WAIT, begin, record)
-        if self._ledger.is_watching and self.is_main_thread:
-            self._ledger.watch.start()
+            self._meter.add_span(DATA_WAIT, begin, loop)
+        if self._step_counter.is_watching and self.is_main_thread:
+            self._step_counter.watch.start()
 
-    def _look_for_repeats(self, record: Pass, batch: Any) -> None:
-        assert record.repeats is not None
-        record.has_repeats = record.has_repeats or record.repeats.finds_repeats(batch)
-        if record.has_repeats and record.trains:
-            self._participant.refuse(
+    def _look_for_duplicates(self, loop: LoaderLoop, batch: Any) -> None:
+        assert loop.duplicates is not None
+        loop.has_duplicates = loop.has_duplicates or loop.duplicates.finds_duplicates(batch)
+        if loop.has_duplicates and loop.trains:
+            self._reporter.refuse(
                 "unsupported",
-                f"each of the {record.repeats.workers} workers gives the same samples, because the "
-                f"IterableDataset ({record.describe()}) does not share its data among them. "
+                f"each of the {loop.duplicates.workers} workers gives the same samples, because the "
+                f"IterableDataset ({loop.describe()}) does not share its data among them. "
                 "Split it with torch.utils.data.get_worker_info(), or use at most one worker",
             )
 

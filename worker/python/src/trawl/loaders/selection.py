@@ -1,7 +1,7 @@
-"""Which passes may feed the training, and which does.
+"""Which loops over a loader may be the training loop, and which is.
 
-Validation, a pass that computes the data's mean and a peek at one batch all look like training at first.
-So a pass counts only once a step has trained on one of its batches.
+Validation, a loop that computes the data's mean and a peek at one batch all look like training at first.
+So a loop counts only once a step has trained on one of its batches.
 """
 
 from __future__ import annotations
@@ -10,72 +10,72 @@ import contextlib
 import os
 from collections import Counter
 
-from trawl.loaders.loops import Pass
+from trawl.loaders.loops import LoaderLoop
 
 _MOST_DESCRIBED = 4
 
 
-class Finder:
+class LoopSelector:
     def __init__(self, name: str) -> None:
         self.name = name
-        # The pass that began to train last.
-        self.chosen: Pass | None = None
+        # The loop that began to train last.
+        self.training_loop: LoaderLoop | None = None
         self.described: list[str] = []
         self.name_was_seen = False
         self._signatures: Counter[str] = Counter()
         # By origin and length of data, the loaders that have trained: whether they were opened with gradients on.
         self._trained: dict[object, dict[int | None, bool]] = {}
 
-    def opened(self, record: Pass) -> None:
-        is_named = bool(self.name) and (record.is_named(self.name) or record.origin in self._trained)
-        record.may_train = record.explicit or is_named or not self.name
-        record.is_trusted |= record.explicit or is_named
-        record.opened_late = self.chosen is not None
+    def opened(self, loop: LoaderLoop) -> None:
+        is_named = bool(self.name) and (loop.is_named(self.name) or loop.origin in self._trained)
+        loop.may_train = loop.explicit or is_named or not self.name
+        loop.is_trusted |= loop.explicit or is_named
+        loop.opened_late = self.training_loop is not None
         # One line may iterate over validation data and then over training data of the same length.
-        self._signatures[record.signature] += 1
-        record.signature += f", pass {self._signatures[record.signature]}"
-        if self.chosen is not None:
+        self._signatures[loop.signature] += 1
+        loop.signature += f", pass {self._signatures[loop.signature]}"
+        if self.training_loop is not None:
             return
         self.name_was_seen |= is_named
-        if record.describe() not in self.described and len(self.described) < _MOST_DESCRIBED:
-            self.described.append(record.describe())
+        if loop.describe() not in self.described and len(self.described) < _MOST_DESCRIBED:
+            self.described.append(loop.describe())
 
-    def choose(self, record: Pass) -> None:
-        self.chosen, record.trains = record, True
-        self._trained.setdefault(record.origin, {})[record.data_length] = record.with_gradients
+    def choose(self, loop: LoaderLoop) -> None:
+        self.training_loop, loop.trains = loop, True
+        self._trained.setdefault(loop.origin, {})[loop.data_length] = loop.with_gradients
 
     def describe_missing_loader(self) -> str:
         seen = ", ".join(self.described) or "none"
         problem = "no optimizer step followed a batch of" if self.name_was_seen else "no loader matches"
         return f"{problem} '{self.name}' (workload.reporter.loader). The loaders iterated were: {seen}"
 
-    def continues(self, record: Pass) -> bool:
+    def continues(self, loop: LoaderLoop) -> bool:
         """Whether this is a loader that has trained, or its like."""
-        if record.explicit:
-            return self.chosen is not None
-        with_gradients = self._trained.get(record.origin, {}).get(record.data_length)
-        return with_gradients is not None and with_gradients <= record.with_gradients
+        if loop.explicit:
+            return self.training_loop is not None
+        with_gradients = self._trained.get(loop.origin, {}).get(loop.data_length)
+        return with_gradients is not None and with_gradients <= loop.with_gradients
 
 
 class Notes:
-    """Lets a sweep's trials tell each other which pass trains, and which only tries a batch size.
+    """Lets a sweep's trials tell each other which loop trains, and which only tries a batch size.
 
-    A note is a file named after the pass, so writers never disagree. One that is lost costs only a step.
+    A note is a file named after the loop, so writers never disagree. One that is lost costs only a step.
     """
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
 
     def confirms(self, signature: str) -> bool:
-        return self._exists("loader", signature) and not self.calls_a_probe(signature)
+        return self._exists("loader", signature) and not self.calls_a_search(signature)
 
     def confirm(self, signature: str) -> None:
         self._write("loader", signature)
 
-    def calls_a_probe(self, signature: str) -> bool:
+    def calls_a_search(self, signature: str) -> bool:
         return self._exists("probe", signature)
 
-    def mark_as_probe(self, signature: str) -> None:
+    def mark_as_search(self, signature: str) -> None:
         self._write("probe", signature)
 
     def _exists(self, kind: str, signature: str) -> bool:

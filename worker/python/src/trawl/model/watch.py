@@ -32,7 +32,7 @@ class ModelWatch:
         self.backward_passes = 0
         # With gradients or without.
         self.calls_seen = 0
-        # The masks in the latest batch. None while no loader feeds the model.
+        # The masks in the latest batch. None while the model's input comes from no loader.
         self.loader_masks: Arrays | None = None
         self.has_compiled_code = False
         self._on_call = on_call

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from trawl import process
-from trawl.loaders.loops import Pass
+from trawl.loaders.loops import LoaderLoop
 from trawl.model.calls import Call
 from trawl.shapes import Shape
 
 BY_THE_MODEL = "the model's input"
 
 
-class Delivery:
+class LoadedBatch:
     """One batch, and what the program did between it and the next."""
 
     __slots__ = (
@@ -20,17 +20,17 @@ class Delivery:
         "is_trusted",
         "met_model",
         "precedes_backward",
-        "record",
+        "loop",
         "samples",
         "shapes",
         "size",
         "with_gradients",
     )
 
-    def __init__(self, record: Pass, size: int | None, batch: Any) -> None:
-        self.record = record
-        self.size, self.samples = record.counter.size_and_samples(size, batch)
-        record.batch_size_seen = record.batch_size_seen or self.size
+    def __init__(self, loop: LoaderLoop, size: int | None, batch: Any) -> None:
+        self.loop = loop
+        self.size, self.samples = loop.sizer.size_and_samples(size, batch)
+        loop.batch_size_seen = loop.batch_size_seen or self.size
         self.with_gradients = process.gradients_enabled()
         self.shapes: list[Shape] = []
         self.calls: list[Call] = []
@@ -39,8 +39,8 @@ class Delivery:
         self.met_model = self.precedes_backward = False
 
 
-class Tally:
-    __slots__ = ("batch_size", "batches", "method", "passes", "problem", "samples")
+class StepCount:
+    __slots__ = ("batch_size", "batches", "method", "loops", "problem", "samples")
 
     def __init__(self, samples: float, batch_size: float | None, method: str) -> None:
         self.samples = samples
@@ -49,25 +49,25 @@ class Tally:
         self.method = method
         self.batches = 1
         # The one that was fetched last comes last.
-        self.passes: list[Pass] = []
+        self.loops: list[LoaderLoop] = []
         # Why the count cannot be relied on.
         self.problem = ""
 
 
-def total_of(deliveries: list[Delivery]) -> float:
-    return sum(delivery.samples or 0 for delivery in deliveries)
+def total_of(batches: list[LoadedBatch]) -> float:
+    return sum(loaded.samples or 0 for loaded in batches)
 
 
-def tally_of(deliveries: list[Delivery]) -> Tally:
+def count_of(batches: list[LoadedBatch]) -> StepCount:
     """By the loaders' word alone."""
-    last = deliveries[-1]
-    tally = Tally(last.samples or 0, last.size, last.record.counter.method)
-    tally.passes = [last.record]
-    if len(deliveries) > 1:
-        tally.samples, tally.batches = total_of(deliveries), len(deliveries)
-        tally.passes = list(dict.fromkeys(delivery.record for delivery in reversed(deliveries)))[::-1]
-        tally.batch_size = next(delivery.size for delivery in deliveries if delivery.record is last.record)
-    for delivery in deliveries:
-        if delivery.samples is None:
-            tally.problem = f"a batch of {delivery.record.describe()} does not show how many it holds"
-    return tally
+    last = batches[-1]
+    count = StepCount(last.samples or 0, last.size, last.loop.sizer.method)
+    count.loops = [last.loop]
+    if len(batches) > 1:
+        count.samples, count.batches = total_of(batches), len(batches)
+        count.loops = list(dict.fromkeys(loaded.loop for loaded in reversed(batches)))[::-1]
+        count.batch_size = next(loaded.size for loaded in batches if loaded.loop is last.loop)
+    for loaded in batches:
+        if loaded.samples is None:
+            count.problem = f"a batch of {loaded.loop.describe()} does not show how many it holds"
+    return count

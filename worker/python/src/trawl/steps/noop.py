@@ -4,41 +4,43 @@ from __future__ import annotations
 
 from typing import NoReturn
 
-from trawl.loaders.loops import Pass, PassIterator
-from trawl.loaders.manager import Feed
-from trawl.reporter import Participant
-from trawl.steps.recorder import Steps
+from trawl.loaders.loops import LoaderLoop, LoopIterator
+from trawl.loaders.manager import LoaderManager
+from trawl.reporter import Reporter
+from trawl.steps.recorder import StepRecorder
 
 
-def drain(passes: list[Pass], participant: Participant, feed: Feed, steps: Steps) -> NoReturn:
+def drain(
+    loops: list[LoaderLoop], reporter: Reporter, loaders: LoaderManager, steps: StepRecorder
+) -> NoReturn:
     """Never lets the program's loop end, or it would go on to validate and save an untrained model."""
-    ledger = feed.ledger
-    ledger.stop_watching()
-    ledger.take_pass(None)
-    participant.meter.spans = []
-    steps.begin_first_step(None if passes[-1].batches else passes[-1].began)
+    step_counter = loaders.step_counter
+    step_counter.stop_watching()
+    step_counter.take_loop(None)
+    reporter.meter.spans = []
+    steps.begin_first_step(None if loops[-1].batches else loops[-1].began)
 
-    def read(iterator: PassIterator) -> PassIterator:
+    def read(iterator: LoopIterator) -> LoopIterator:
         while True:
             try:
-                feed.fetcher.next_batch(iterator)
+                loaders.reader.next_batch(iterator)
                 return iterator
             except StopIteration:
-                record = iterator.trawl_pass
-            if not record.batches:
-                if participant.meter.steps > 1:
-                    participant.leave(0)
-                cause = "gave no batch when it was iterated again" if participant.meter.steps else "is empty"
-                participant.fail("no_steps", f"the training loader ({record.describe()}) {cause}")
+                loop = iterator.trawl_loop
+            if not loop.batches:
+                if reporter.meter.steps > 1:
+                    reporter.exit(0)
+                cause = "gave no batch when it was iterated again" if reporter.meter.steps else "is empty"
+                reporter.fail("no_steps", f"the training loader ({loop.describe()}) {cause}")
             # The old workers must be gone before new ones start, as in the program's own loop.
             iterator.trawl_batches = iter(())
-            iterator = feed.reopen(record)
+            iterator = loaders.reopen(loop)
 
-    iterators = [record.live_iterator() or feed.reopen(record) for record in passes]
+    iterators = [loop.live_iterator() or loaders.reopen(loop) for loop in loops]
     while True:
         iterators = [read(iterator) for iterator in iterators]
         for iterator in iterators:
-            iterator.trawl_pass.trains = True
-        tally = ledger.take_pass(None)
-        assert tally is not None
-        steps.end(tally)
+            iterator.trawl_loop.trains = True
+        count = step_counter.take_loop(None)
+        assert count is not None
+        steps.end(count)

@@ -6,13 +6,13 @@ import enum
 from time import perf_counter
 
 from trawl import ranks
-from trawl.loaders.loops import Pass
-from trawl.loaders.manager import Feed
-from trawl.protocol.start_events import Announcer
-from trawl.reporter import Participant
-from trawl.samples.counts import Tally
+from trawl.loaders.loops import LoaderLoop
+from trawl.loaders.manager import LoaderManager
+from trawl.protocol.start_events import StartEvents
+from trawl.reporter import Reporter
+from trawl.samples.counts import StepCount
 from trawl.steps.epochs import Epochs
-from trawl.steps.search import Probes
+from trawl.steps.search import SearchFilter
 from trawl.timing import clocks
 
 # A first step may be short, or may hold batches that were fetched ahead.
@@ -30,131 +30,131 @@ class Beat(enum.Enum):
     PROGRAM = "trawl.step"
 
 
-class Steps:
-    def __init__(self, participant: Participant, feed: Feed) -> None:
+class StepRecorder:
+    def __init__(self, reporter: Reporter, loaders: LoaderManager) -> None:
         self.beat = Beat.OPTIMIZER
         # Since the last step. None if no optimizer has been seen to.
         self.optimizer_stepped: bool | None = None
-        self.last: Tally | None = None
-        self._participant = participant
-        self._meter = participant.meter
-        self._feed = feed
-        self._announcer = Announcer(participant.settings, participant.events)
-        self._epochs = Epochs(self._announcer.epoch)
-        self._probes = Probes()
+        self.last: StepCount | None = None
+        self._reporter = reporter
+        self._meter = reporter.meter
+        self._loaders = loaders
+        self._start_events = StartEvents(reporter.settings, reporter.events)
+        self._epochs = Epochs(self._start_events.epoch)
+        self._search = SearchFilter()
         self._began = perf_counter()
-        # Since the last probe.
-        self._count = 0
+        # Since a batch-size search last ended.
+        self._steps = 0
 
     def begin_first_step(self, moment: float | None = None) -> None:
         self._began = perf_counter() if moment is None else moment
 
-    def end(self, tally: Tally) -> None:
-        participant = self._participant
-        if participant.has_refused or (self._count < _FIRST_STEPS and participant.yields_to_program()):
+    def end(self, count: StepCount) -> None:
+        reporter = self._reporter
+        if reporter.has_refused or (self._steps < _FIRST_STEPS and reporter.yields_to_program()):
             return
-        if tally.problem:
-            participant.refuse("samples", f"cannot count the samples: {tally.problem}. {_REMEDY}")
+        if count.problem:
+            reporter.refuse("samples", f"cannot count the samples: {count.problem}. {_REMEDY}")
             return
-        if not self._probes.are_over and self._follows_probes(tally):
+        if not self._search.is_over and self._follows_a_search(count):
             self._restart()
-        for record in tally.passes:
-            if not record.has_stepped:
-                self._begin_passes(tally)
-        if participant.has_refused:
+        for loop in count.loops:
+            if not loop.has_stepped:
+                self._begin_loops(count)
+        if reporter.has_refused:
             return
-        self.last = tally
-        self._count += 1
-        self._epochs.samples += tally.samples
-        if participant.settings.observe:
-            participant.is_waiting = participant.events.is_held
+        self.last = count
+        self._steps += 1
+        self._epochs.samples += count.samples
+        if reporter.settings.observe:
+            reporter.needs_commit = reporter.events.is_held
             self._meter.spans = []
-            self._feed.ledger.tokens.forget()
-            if self._count <= _FIRST_STEPS:
-                self._announcer.observed(tally)
+            self._loaders.step_counter.tokens.forget()
+            if self._steps <= _FIRST_STEPS:
+                self._start_events.observed(count)
             return
-        self._write(tally)
-        if participant.stop.step is not None and participant.stop.ends_with(self._meter.steps):
-            participant.leave(0)
+        self._write(count)
+        if reporter.stop.step is not None and reporter.stop.ends_with(self._meter.steps):
+            reporter.exit(0)
 
     def recount(self, samples: float) -> None:
         """The program has given the last step's samples in a unit of its own."""
         assert self.last is not None
         self._epochs.samples += samples - self.last.samples
 
-    def announce_provenance(self, method: str) -> None:
-        if self._participant.settings.samples_per_step and self.beat not in (
+    def report_provenance(self, method: str) -> None:
+        if self._reporter.settings.samples_per_step and self.beat not in (
             Beat.PROGRAM,
             Beat.FED_OPTIMIZER,
         ):
             method = "samples_per_step"
-        self._announcer.provenance(
-            self._epochs.leader,
-            unsupported=self._feed.unsupported(),
+        self._start_events.provenance(
+            self._epochs.main_loop,
+            unsupported=self._loaders.unsupported(),
             samples_counted=method,
             step_ends_at=self.beat.value,
             clock=self._meter.clock.name,
         )
 
-    def _follows_probes(self, tally: Tally) -> bool:
+    def _follows_a_search(self, count: StepCount) -> bool:
         # Ranks must agree, and with no loader their sizes may differ.
         can_tell = self.beat is Beat.OPTIMIZER or (
             self.beat is Beat.LONE_OPTIMIZER and ranks.count_joined() == 1
         )
-        return can_tell and self._probes.precede(tally)
+        return can_tell and self._search.starts_anew(count)
 
     def _restart(self) -> None:
         if self._meter.steps:
             self._meter.close_window()
-            self._participant.events.add("restart")
-        self._feed.note_probes(self._probes.signatures)
-        self._announcer.forget()
-        self._feed.ledger.tokens.forget()
-        self._epochs, self._count = Epochs(self._announcer.epoch), 0
+            self._reporter.events.add("restart")
+        self._loaders.note_search(self._search.signatures)
+        self._start_events.forget()
+        self._loaders.step_counter.tokens.forget()
+        self._epochs, self._steps = Epochs(self._start_events.epoch), 0
 
-    def _begin_passes(self, tally: Tally) -> None:
-        new = [record for record in tally.passes if not record.has_stepped]
-        if not any(record.trains for record in new):
-            self._began = min(record.began for record in new)
-        self._feed.join_training(new, tally.batch_size)
-        for record in new:
-            record.has_stepped = True
-        if not self._participant.has_refused:
+    def _begin_loops(self, count: StepCount) -> None:
+        new = [loop for loop in count.loops if not loop.has_stepped]
+        if not any(loop.trains for loop in new):
+            self._began = min(loop.began for loop in new)
+        self._loaders.join_training(new, count.batch_size)
+        for loop in new:
+            loop.has_stepped = True
+        if not self._reporter.has_refused:
             # trawl.step counts in a unit of its own, so its epoch is known only once one has passed.
-            self._epochs.begin_passes(new, tally, can_promise=self.beat is not Beat.PROGRAM)
+            self._epochs.begin_loops(new, count, can_predict=self.beat is not Beat.PROGRAM)
 
-    def _write(self, tally: Tally) -> None:
-        participant, meter = self._participant, self._meter
-        if self._epochs.leader is None and tally.passes:
-            self._epochs.begin_passes(tally.passes, tally, can_promise=True)
-        labels = f',"epoch":{self._epochs.number}' if self._epochs.leader else ""
+    def _write(self, count: StepCount) -> None:
+        reporter, meter = self._reporter, self._meter
+        if self._epochs.main_loop is None and count.loops:
+            self._epochs.begin_loops(count.loops, count, can_predict=True)
+        labels = f',"epoch":{self._epochs.number}' if self._epochs.main_loop else ""
         if self.optimizer_stepped is not None and self.beat is not Beat.BATCH:
             labels += ',"optimizer_step":true' if self.optimizer_stepped else ',"optimizer_step":false'
             self.optimizer_stepped = False
         if len(meter.spans) > 1:
-            self._feed.fetcher.drop_other_waits(tally)
-        if self._count <= _FIRST_STEPS:
-            self._announce(tally)
+            self._loaders.reader.drop_other_waits(count)
+        if self._steps <= _FIRST_STEPS:
+            self._report_start(count)
         if not meter.steps:
-            clock = clocks.HostClock() if participant.settings.mode == "noop" else clocks.training_clock()
-            meter.end_first_step(clock, self._began, tally.samples, labels)
-            self.announce_provenance(tally.method)
-            participant.start_profile_if_asked()
+            clock = clocks.HostClock() if reporter.settings.mode == "noop" else clocks.training_clock()
+            meter.end_first_step(clock, self._began, count.samples, labels)
+            self.report_provenance(count.method)
+            reporter.start_profile_if_asked()
             meter.open_window()
-            participant.is_waiting = True
+            reporter.needs_commit = True
             return
-        meter.end_step(tally.samples, labels)
-        if participant.profiler is not None and participant.profiler.step():
-            participant.leave(0)
+        meter.end_step(count.samples, labels)
+        if reporter.profiler is not None and reporter.profiler.step():
+            reporter.exit(0)
 
-    def _announce(self, tally: Tally) -> None:
-        leader: Pass | None = self._epochs.leader
-        size = leader.batch_size_seen if leader and len(tally.passes) > 1 else tally.batch_size
-        if self._count == 1:
-            self._announcer.start(leader, size)
+    def _report_start(self, count: StepCount) -> None:
+        main_loop: LoaderLoop | None = self._epochs.main_loop
+        size = main_loop.batch_size_seen if main_loop and len(count.loops) > 1 else count.batch_size
+        if self._steps == 1:
+            self._start_events.start(main_loop, size)
             if self._meter.steps:
-                self.announce_provenance(tally.method)
-        elif leader is None or leader in tally.passes:
-            self._announcer.batch_size(size)
-        if self._count == _FIRST_STEPS and len(tally.passes) == 1:
-            self._feed.leave_note()
+                self.report_provenance(count.method)
+        elif main_loop is None or main_loop in count.loops:
+            self._start_events.batch_size(size)
+        if self._steps == _FIRST_STEPS and len(count.loops) == 1:
+            self._loaders.write_note()

@@ -28,7 +28,7 @@ _MOST_SPANS = 100_000
 
 
 # Plain tuples, since several are made at every step.
-# Phase, begin, end, and for a wait the pass that was waited for: whether that trains is known only later.
+# Phase, begin, end, and for a wait the loop that was waited for: whether that trains is known only later.
 Span = Tuple[str, Any, Any, Any]
 # Samples, begin, end, spans, labels.
 _Step = Tuple[float, Any, Any, List[Span], str]
