@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from functools import lru_cache
 
-from trawl import attach, trackers
+from trawl import frameworks, trackers
 from trawl.exit_handler import ExitHandler
 from trawl.protocol.events import EventWriter
 from trawl.settings import BadSettings, Settings
@@ -27,7 +27,8 @@ def join_trial() -> Trial | None:
         os._exit(2)
     trial = Trial(settings, events)
     ExitHandler(trial).install()
-    attach.watch_optimizers(trial)
+    for framework in frameworks.known():
+        framework.install(trial)
     return trial
 
 
@@ -40,4 +41,6 @@ def start() -> None:
     if trial.settings.protect and trial.settings.scratch:
         trackers.turn_off(trial.settings.scratch, trial.settings.kept_env)
     if trial.settings.attach:
-        attach.watch_loaders(trial)
+        for framework in frameworks.known():
+            framework.fit_to_job()
+            framework.attach(trial)

@@ -1,10 +1,10 @@
-"""This process among the ranks of a distributed program. Nothing here imports a framework."""
+"""This process among the ranks of a distributed program."""
 
 from __future__ import annotations
 
 import os
-import sys
-from typing import Any
+
+from trawl import frameworks
 
 # The innermost launcher first: horovodrun and mpiexec pass on the SLURM_PROCID of the script that ran them.
 _RANK_VARIABLES = (
@@ -17,39 +17,15 @@ _RANK_VARIABLES = (
     "PALS_RANKID",
     "SLURM_PROCID",
 )
-_HOROVOD_MODULES = ("horovod.torch", "horovod.tensorflow")
-
-
-def _process_group() -> Any:
-    """torch.distributed while it has a process group, else None."""
-    distributed = sys.modules.get("torch.distributed")
-    is_active = distributed is not None and distributed.is_available() and distributed.is_initialized()
-    return distributed if is_active else None
-
-
-def _horovod() -> Any:
-    for module in map(sys.modules.get, _HOROVOD_MODULES):
-        # One that was built without this framework imports, and is empty.
-        if module is not None and hasattr(module, "is_initialized") and module.is_initialized():
-            return module
-    return None
-
-
-def _mpi() -> Any:
-    mpi = sys.modules.get("mpi4py.MPI")
-    return mpi if mpi is not None and mpi.Is_initialized() and not mpi.Is_finalized() else None
 
 
 def _place_in_library() -> tuple[int, int] | None:
     """The rank and the number of ranks. A library that has only one may be used beside another that has all."""
-    places = []
-    if group := _process_group():
-        places.append((group.get_rank(), group.get_world_size()))
-    if horovod := _horovod():
-        places.append((horovod.rank(), horovod.size()))
-    if mpi := _mpi():
-        places.append((mpi.COMM_WORLD.Get_rank(), mpi.COMM_WORLD.Get_size()))
-    return next((place for place in places if place[1] > 1), None)
+    for framework in frameworks.known():
+        place = framework.rank_and_count()
+        if place is not None and place[1] > 1:
+            return place
+    return None
 
 
 def own_rank() -> int:
@@ -66,11 +42,6 @@ def count_joined() -> int:
     return place[1] if place else 1
 
 
-def close_libraries() -> None:
-    """Does what the lines after the training loop would have. MPI profilers write only at MPI_Finalize."""
-    if group := _process_group():
-        group.destroy_process_group()
-    if horovod := _horovod():
-        horovod.shutdown()
-    if mpi := _mpi():
-        mpi.Finalize()
+def close_process_groups() -> None:
+    for framework in frameworks.known():
+        framework.close_process_group()

@@ -146,4 +146,4 @@ class Reporter:
     def close_process_groups(self) -> None:
         """Only after a stop: a rank that has failed would wait for peers that train on."""
         if self.exit_status == 0:
-            ranks.close_libraries()
+            ranks.close_process_groups()

@@ -10,9 +10,10 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from trawl.patching import when_imported, wrap, wrap_when_imported
+from trawl import frameworks
+from trawl.patching import wrap_when_imported
 
-# By the names that Hugging Face's `report_to` uses.
+# By the tracker's package.
 _VARIABLES = {
     "wandb": "WANDB_MODE",
     "mlflow": "MLFLOW_TRACKING_URI",
@@ -20,13 +21,6 @@ _VARIABLES = {
     "neptune": "NEPTUNE_MODE",
     "clearml": "CLEARML_OFFLINE_MODE",
 }
-_LIGHTNING_LOGGERS = {
-    "WandbLogger": "wandb",
-    "MLFlowLogger": "mlflow",
-    "CometLogger": "comet_ml",
-    "NeptuneLogger": "neptune",
-}
-_FILE_LOGGERS = ("CSVLogger", "TensorBoardLogger", "DummyLogger")
 
 
 def _force(module: str, function: str, position: int | None, keyword: str, value: Any) -> None:
@@ -75,39 +69,5 @@ def turn_off(scratch: str, kept_variables: list[str]) -> None:
         set_variables(CLEARML_OFFLINE_MODE="1")
     _force("aim", "Run.__init__", None, "repo", os.path.join(scratch, "aim"))
 
-    for package in ("lightning.pytorch", "pytorch_lightning"):
-        when_imported(package, lambda lightning: _replace_lightning_loggers(lightning, kept))
-    when_imported("transformers.trainer", lambda module: _quieten_trainer(module, kept))
-
-
-def _replace_lightning_loggers(lightning: Any, kept: set[str]) -> None:
-    def is_harmless(logger: object) -> bool:
-        name = type(logger).__name__
-        # A disabled W&B run accepts everything, and programs often look for its logger by type.
-        return name in _FILE_LOGGERS or name == "WandbLogger" or _LIGHTNING_LOGGERS.get(name) in kept
-
-    def after_creation(
-        create: Callable[..., None], trainer: Any, /, *arguments: Any, **keywords: Any
-    ) -> None:
-        create(trainer, *arguments, **keywords)
-        # Not removed, since callbacks such as LearningRateMonitor refuse to run without a logger.
-        dummy = lightning.loggers.logger.DummyLogger
-        trainer.loggers = [logger if is_harmless(logger) else dummy() for logger in trainer.loggers]
-
-    wrap(lightning, "Trainer.__init__", after_creation)
-
-
-def _quieten_trainer(module: Any, kept: set[str]) -> None:
-    def only_harmless(find_callbacks: Callable[..., Any], report_to: Any) -> Any:
-        names = [report_to] if isinstance(report_to, str) else report_to or []
-        return find_callbacks([name for name in names if name in kept or name == "tensorboard"])
-
-    def without_hub(create: Callable[..., None], trainer: Any, /, *arguments: Any, **keywords: Any) -> None:
-        options = arguments[1] if len(arguments) > 1 else keywords.get("args")
-        if getattr(options, "push_to_hub", False):
-            vars(options)["push_to_hub"] = False
-        create(trainer, *arguments, **keywords)
-
-    wrap(module, "get_reporting_integration_callbacks", only_harmless)
-    wrap(module, "Trainer.__init__", without_hub)
-    wrap(module, "Trainer.push_to_hub", lambda *_, **__: None)
+    for framework in frameworks.known():
+        framework.turn_off_trackers(kept)

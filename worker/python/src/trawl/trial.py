@@ -220,7 +220,7 @@ class Trial(Reporter):
                 self._commit()
             self._no_loader.step(seen)
 
-    def jax_differentiated(self) -> None:
+    def gradient_computed(self) -> None:
         """Under jit this happens once, at the first step or ahead of the loop."""
         if (
             not self._measures

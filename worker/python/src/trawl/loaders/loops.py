@@ -10,14 +10,13 @@ from time import perf_counter
 from types import FrameType
 from typing import Any
 
-from trawl import process, ranks
+from trawl import frameworks, process, ranks
 from trawl.loaders.batch_size import BatchSizer, batch_size_of, length_of
 from trawl.loaders.duplicates import DuplicateCheck
 from trawl.loaders.synthetic import CachedBatch
 
 _MADE_AT = "_trawl_made_at"
 _DEEPEST_WRAPPING = 8
-_ACCELERATE = "/accelerate/data_loader.py"
 _REPORTER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
@@ -57,16 +56,6 @@ def _data_set_classes(loader: Any) -> list[str]:
     return names or [type(loader).__name__]
 
 
-def _is_being_dispatched() -> bool:
-    """Accelerate opens a stream on every rank, reads it on rank 0 alone, and sends the batches on."""
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
-        if frame.f_code.co_filename.endswith(_ACCELERATE):
-            return type(frame.f_locals.get("self")).__name__ == "DataLoaderDispatcher"
-        frame = frame.f_back
-    return False
-
-
 class LoaderLoop:
     """All that follows from one `iter(loader)`: an epoch, a validation run or a peek at one batch."""
 
@@ -87,7 +76,7 @@ class LoaderLoop:
         self.signature = f"{self.origin} of {self.data_length}, iterated at {self._iterated_at[0]}"
 
         self.sizer = BatchSizer(loader, None)
-        self.is_dispatched = _is_being_dispatched()
+        self.is_dispatched = any(framework.is_dispatching() for framework in frameworks.known())
         # Its count stands, whatever the model's input shows.
         self.is_trusted = self.is_dispatched and ranks.count_joined() > 1
         self.may_train = True
@@ -130,9 +119,9 @@ class LoaderLoop:
         torch = process.loaded_torch()
         return torch is not None and isinstance(self.data, torch.utils.data.IterableDataset)
 
-    def skips_batches(self) -> bool:
-        """Accelerate resumes with a loader that is only the rest of the epoch."""
-        return bool(getattr(getattr(self.loader, "batch_sampler", None), "skip_batches", 0))
+    def skipped_batches(self) -> int:
+        """A program may resume with a loader that is only the rest of the epoch."""
+        return sum(framework.skipped_batches(self.loader) for framework in frameworks.known())
 
     def describe(self) -> str:
         return f"{self._classes[0]} at {os.path.basename(self._made_at[0])}"
@@ -151,8 +140,7 @@ class LoaderLoop:
         batches, size = self.length(), batch_size_of(self.loader)
         if not batches:
             return None
-        if self.skips_batches():
-            batches += self.loader.batch_sampler.skip_batches
+        batches += self.skipped_batches()
         if not self.sizer.is_given and not self.sizer.inner_axes and size:
             for exact in (length_of(getattr(self.loader, "sampler", None)), self.data_length):
                 if exact and (batches - 1) * size < exact <= batches * size:

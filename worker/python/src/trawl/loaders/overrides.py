@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from trawl import process
+from trawl import frameworks, process
 from trawl.loaders.batch_size import length_of, sized_samplers, whole_batch_sampler
 from trawl.settings import is_positive, is_whole
 
@@ -77,12 +77,10 @@ def holder_of_settings(loader: Any) -> Any:
 
 
 def _data_loader_within(loader: Any) -> Any:
-    """The DataLoader itself, or the one inside Accelerate's wrapper or a WebLoader. None if there is none."""
+    """The DataLoader itself, or the one inside a framework's wrapper. None if there is none."""
     torch = process.loaded_torch()
-    parts = getattr(loader, "__dict__", {})
-    pipeline = parts.get("pipeline")
-    first_stage = pipeline[0] if isinstance(pipeline, list) and pipeline else None
-    for candidate in (parts.get("base_dataloader"), loader, first_stage):
+    for framework in frameworks.known():
+        candidate = framework.data_loader_in(loader)
         if torch is not None and isinstance(candidate, torch.utils.data.DataLoader):
             return candidate
     return None
@@ -166,13 +164,13 @@ class Override:
         size = max(1, round(overrides.get("batch_size", own) * overrides.get("batch_scale", 1)))
         self.batch_ratio = size / own
         outermost = whole_batch_sampler(loader)
-        # Accelerate's shards wrap the sampler or the stream, and keep the size again.
-        stream = loader.dataset if type(loader.dataset).__name__ == "IterableDatasetShard" else None
-        for holder in (*samplers, stream, loader if outermost is None else None):
+        others = [holder for each in frameworks.known() for holder in each.batch_size_holders(loader)]
+        for holder in (*samplers, *others, loader if outermost is None else None):
             if isinstance(getattr(holder, "__dict__", {}).get("batch_size"), int):
                 self._set(holder, "batch_size", size)
         sampler = loader.batch_sampler if outermost is None else outermost
-        if type(sampler).__module__.partition(".")[0] not in ("torch", "torchdata", "accelerate"):
+        package = type(sampler).__module__.partition(".")[0]
+        if not any(package == each.sampler_package for each in frameworks.known()):
             made = length_of(next(iter(sampler), None))
             if made != size:
                 reason = f"the batch sampler, a {type(sampler).__name__}, gave {made} samples for {size}"

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
+import sys
+import warnings
 from typing import Any
 
+from trawl import frameworks
 from trawl.cuda import uuid_in_use
 from trawl.loaders import overrides
 from trawl.loaders.loops import LoaderLoop
-from trawl.protocol import provenance
 from trawl.protocol.events import EventWriter
 from trawl.samples.counts import StepCount
 from trawl.settings import Settings
+
+_MOST_PACKAGES = 300
+_LONGEST_VERSION = 64
 
 
 class StartEvents:
@@ -50,7 +57,7 @@ class StartEvents:
 
     def provenance(self, loop: LoaderLoop | None, **measurement: Any) -> None:
         facts = {"loader": loop.describe() if loop else None, "unit": self._settings.unit, **measurement}
-        self._add(provenance={**provenance.describe_environment(), **facts})
+        self._add(provenance={**_describe_environment(), **facts})
 
     def observed(self, count: StepCount) -> None:
         """All that is said of a program whose printed rate is the measurement."""
@@ -64,3 +71,33 @@ class StartEvents:
     def _add(self, **fields: Any) -> None:
         if not self._settings.observe:
             self._events.add("start", mode=self._settings.mode, **fields)
+
+
+def _describe_environment() -> dict[str, Any]:
+    """Only names and versions are read, so no secret can get in."""
+    facts: dict[str, Any] = {
+        "python": sys.version.split()[0],
+        "executable": sys.executable,
+        "environment": os.path.basename(sys.prefix),
+        "packages": _imported_packages(),
+    }
+    for framework in frameworks.known():
+        framework.add_provenance(facts)
+    return facts
+
+
+def _imported_packages() -> dict[str, str]:
+    standard_library = os.path.dirname(os.__file__)
+    versions = {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Some packages deprecate __version__.
+        for name, module in sorted(sys.modules.copy().items()):
+            if "." in name or name.startswith("_"):
+                continue
+            # A lazy module may raise anything when it is asked.
+            with contextlib.suppress(Exception):
+                file, version = module.__file__ or "", module.__version__
+                is_standard = file.startswith(standard_library) and "-packages" not in file
+                if isinstance(version, str) and not is_standard:
+                    versions[name] = str(version)[:_LONGEST_VERSION]
+    return dict(list(versions.items())[:_MOST_PACKAGES])

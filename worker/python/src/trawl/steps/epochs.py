@@ -48,7 +48,7 @@ class Epochs:
 
     def _turn(self, previous: LoaderLoop, loop: LoaderLoop, count: StepCount) -> None:
         # What was seen replaces the loader's length, since a program may limit the batches in an epoch.
-        is_partial = previous.was_resumed or previous.skips_batches()
+        is_partial = previous.was_resumed or previous.skipped_batches() > 0
         expected = loop.expected_samples(count.samples / count.batches) if is_partial else None
         self._report_length(expected or self.samples)
         self.number += 1

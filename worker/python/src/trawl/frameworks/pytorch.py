@@ -1,21 +1,71 @@
-"""Tells the trial of optimizer steps, backward passes and the like."""
+"""PyTorch: the hooks on its loaders, models, backward passes and optimizers."""
 
 from __future__ import annotations
 
 import os
+import sys
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial, wraps
+from types import FunctionType
 from typing import Any
 
-from trawl.patching import wrap, wrap_when_imported
+from trawl import process, ranks
+from trawl.cuda import busiest_device, cuda_in_use
+from trawl.frameworks.base import Framework, watch_loader_class
+from trawl.loaders import duplicates
+from trawl.model.calls import Model
+from trawl.patching import when_imported, wrap, wrap_when_imported
+from trawl.timing.clocks import CudaClock, HostClock
 from trawl.timing.meter import BACKWARD, FORWARD, OPTIMIZER
 from trawl.trial import Trial
 
 _WATCHED = "_trawl_watched"
 
 
+class PyTorch(Framework):
+    sampler_package = "torch"
+
+    def install(self, trial: Trial) -> None:
+        when_imported("torch", lambda torch: _watch_optimizers(torch, trial))
+
+    def attach(self, trial: Trial) -> None:
+        def on_import(torch: Any) -> None:
+            trial.say_waiting_for("optimizer")
+            _watch_models(torch, trial)
+            _watch_backward_and_load(torch, trial)
+            if trial.settings.mode == "infer":
+                _watch_for_inference(torch, trial)
+
+        if "num_workers" in trial.settings.overrides or trial.settings.varies_workers:
+            wrap_when_imported("torch.utils.data", "get_worker_info", duplicates.on_worker_info)
+        watch_loader_class(trial, "torch.utils.data.dataloader", "DataLoader")
+        when_imported("torch", on_import)
+
+    def data_loader_in(self, loader: Any) -> Any:
+        return loader
+
+    def rank_and_count(self) -> tuple[int, int] | None:
+        group = _process_group()
+        return (group.get_rank(), group.get_world_size()) if group else None
+
+    def close_process_group(self) -> None:
+        if group := _process_group():
+            group.destroy_process_group()
+
+    def device_clock(self) -> HostClock | None:
+        cuda = cuda_in_use()
+        return CudaClock(cuda, busiest_device(cuda)) if cuda else None
+
+    def add_provenance(self, facts: dict[str, Any]) -> None:
+        torch = process.loaded_torch()
+        if torch is not None:
+            facts.update(_describe(torch))
+
+
 def _run_closure(optimizer: object, closure: Any = None, **keywords: Any) -> Any:
-    """A step that is not applied. Lightning's closure holds the forward pass, which shows what is trained."""
+    """A step that is not applied. Its closure may hold the forward pass, which shows what is trained."""
     return closure() if callable(closure) else None
 
 
@@ -73,7 +123,7 @@ class _StepWatcher:
         trial.optimizer_stepped(optimizer)
 
 
-def watch_optimizers(torch: Any, trial: Trial) -> None:
+def _watch_optimizers(torch: Any, trial: Trial) -> None:
     watcher = _StepWatcher(torch, trial)
 
     def on_creation(
@@ -99,8 +149,7 @@ def watch_optimizers(torch: Any, trial: Trial) -> None:
         wrap(torch.autograd, "backward", time_backward)
 
 
-def watch_for_other_evidence(torch: Any, trial: Trial) -> None:
-    trial.say_waiting_for("optimizer")
+def _watch_backward_and_load(torch: Any, trial: Trial) -> None:
     began, ended = trial.backward_began, trial.backward_ended
     current_task = getattr(getattr(torch, "_C", None), "_current_graph_task_id", lambda: -1)
 
@@ -128,8 +177,6 @@ def watch_for_other_evidence(torch: Any, trial: Trial) -> None:
     wrap_when_imported("torch._dynamo", "optimize", stay_untraced)
     wrap(torch.autograd, "backward", on_backward)
     wrap(torch, "load", on_load)
-    if trial.settings.mode == "infer":
-        _watch_for_inference(torch, trial)
 
 
 def _watch_for_inference(torch: Any, trial: Trial) -> None:
@@ -142,3 +189,67 @@ def _watch_for_inference(torch: Any, trial: Trial) -> None:
                 hook.remove()
 
     hook = torch.nn.modules.module.register_module_forward_pre_hook(on_forward)
+
+
+def _watch_models(torch: Any, trial: Trial) -> None:
+    """Lets the trial see the calls of models, and keeps its hooks out of compiled code."""
+    models = trial.step_counter.watch
+    models.attach(torch)
+    is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
+
+    def on_compile(compile_function: Callable[..., Any], context: Any, function: Any) -> Any:
+        compiled = compile_function(context, function)
+        # A compiled module comes here again with its forward function.
+        if not isinstance(compiled, FunctionType) or compiled is function:
+            return compiled
+        # The reporter's hook is gone by the time that the compiled part runs.
+        warnings.filterwarnings("ignore", r"Using `torch.compile\(module\)` when there are global hooks")
+        model, models.has_compiled_code = Model(), True
+
+        @wraps(compiled)
+        def boundary(*arguments: Any, **keywords: Any) -> Any:
+            if is_compiling():
+                return compiled(*arguments, **keywords)
+            return models.call_compiled(compiled, model, arguments, keywords)
+
+        # By this, PyTorch knows that it may unwrap a function that is compiled twice.
+        if hasattr(compiled, "_torchdynamo_wrapper_id"):
+            vars(boundary)["_torchdynamo_wrapper_id"] = id(boundary)
+        return boundary
+
+    wrap_when_imported("torch._dynamo.eval_frame", "OptimizeContext.__call__", on_compile)
+
+
+def _process_group() -> Any:
+    """torch.distributed while it has a process group, else None."""
+    distributed = sys.modules.get("torch.distributed")
+    is_active = distributed is not None and distributed.is_available() and distributed.is_initialized()
+    return distributed if is_active else None
+
+
+def _describe(torch: Any) -> dict[str, Any]:
+    facts: dict[str, Any] = {
+        "torch": str(torch.__version__),
+        "cuda": torch.version.cuda,
+        "cudnn": None,
+        "nccl": None,
+        "device": "cpu",
+        "torch_threads": torch.get_num_threads(),
+        "ranks_joined": ranks.count_joined(),
+    }
+    cuda = cuda_in_use()
+    if cuda is None:
+        return facts
+    facts["device"] = cuda.get_device_name(busiest_device(cuda))
+    # Builds without these libraries raise, and newer ones do if the two ways to set TF32 were mixed.
+    readers = {
+        "cudnn": lambda: torch.backends.cudnn.version(),
+        "nccl": lambda: ".".join(map(str, cuda.nccl.version())),
+        "cudnn_benchmark": lambda: torch.backends.cudnn.benchmark,
+        "cudnn_tf32": lambda: torch.backends.cudnn.allow_tf32,
+        "matmul_tf32": lambda: torch.backends.cuda.matmul.allow_tf32,
+    }
+    for name, read in readers.items():
+        with suppress(AttributeError, RuntimeError, TypeError):
+            facts[name] = read()  # type: ignore[no-untyped-call]
+    return facts
