@@ -26,7 +26,7 @@ def _source_of(loop: LoaderLoop) -> object:
 
 class LoaderManager:
     def __init__(self, reporter: Reporter, next_batch: Callable[[LoopIterator], Any]) -> None:
-        """The iterators that the program is given call `fetch` for each batch."""
+        """The iterators that the program is given call `next_batch` for each batch."""
         self._reporter = reporter
         self._settings = settings = reporter.settings
         self._next_batch = next_batch
@@ -108,14 +108,10 @@ class LoaderManager:
     def is_like_training(self, loop: LoaderLoop) -> bool:
         if loop.trains or loop.explicit:
             return True
-        if (
-            self.selector.training_loop is None
-        ):  # The optimizer went into a CUDA graph before it had confirmed a loader.
+        training = self.selector.training_loop
+        if training is None:  # The optimizer went into a CUDA graph before it had confirmed a loader.
             return loop.with_gradients and loop.may_train
-        return (
-            self.selector.continues(loop)
-            and loop.with_gradients == self.selector.training_loop.with_gradients
-        )
+        return self.selector.continues(loop) and loop.with_gradients == training.with_gradients
 
     def is_known_to_train(self, loop: LoaderLoop) -> bool:
         """Only noop needs to know before a step."""

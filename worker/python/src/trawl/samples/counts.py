@@ -18,9 +18,9 @@ class LoadedBatch:
     __slots__ = (
         "calls",
         "is_trusted",
+        "loop",
         "met_model",
         "precedes_backward",
-        "loop",
         "samples",
         "shapes",
         "size",
@@ -40,7 +40,7 @@ class LoadedBatch:
 
 
 class StepCount:
-    __slots__ = ("batch_size", "batches", "method", "loops", "problem", "samples")
+    __slots__ = ("batch_size", "batches", "loops", "method", "problem", "samples")
 
     def __init__(self, samples: float, batch_size: float | None, method: str) -> None:
         self.samples = samples

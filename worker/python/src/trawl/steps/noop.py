@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from typing import NoReturn
+from collections.abc import Iterator
 
 from trawl.loaders.loops import LoaderLoop, LoopIterator
 from trawl.loaders.manager import LoaderManager
 from trawl.reporter import Reporter
-from trawl.steps.recorder import StepRecorder
+from trawl.samples.counts import StepCount
 
 
-def drain(
-    loops: list[LoaderLoop], reporter: Reporter, loaders: LoaderManager, steps: StepRecorder
-) -> NoReturn:
-    """Never lets the program's loop end, or it would go on to validate and save an untrained model."""
+def read_forever(loops: list[LoaderLoop], reporter: Reporter, loaders: LoaderManager) -> Iterator[StepCount]:
+    """Yields a step for each batch of the loops.
+
+    It never lets the program's loop end, or that would go on to validate and save an untrained model.
+    """
     step_counter = loaders.step_counter
     step_counter.stop_watching()
     step_counter.take_loop(None)
     reporter.meter.spans = []
-    steps.begin_first_step(None if loops[-1].batches else loops[-1].began)
 
     def read(iterator: LoopIterator) -> LoopIterator:
         while True:
@@ -43,4 +43,4 @@ def drain(
             iterator.trawl_loop.trains = True
         count = step_counter.take_loop(None)
         assert count is not None
-        steps.end(count)
+        yield count

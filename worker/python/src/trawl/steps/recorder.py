@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import enum
 from time import perf_counter
+from typing import TYPE_CHECKING
 
-from trawl import ranks
 from trawl.loaders.loops import LoaderLoop
 from trawl.loaders.manager import LoaderManager
 from trawl.protocol.start_events import StartEvents
@@ -15,24 +14,16 @@ from trawl.steps.epochs import Epochs
 from trawl.steps.search import SearchFilter
 from trawl.timing import clocks
 
+if TYPE_CHECKING:
+    from trawl.steps.detectors import StepDetector
+
 # A first step may be short, or may hold batches that were fetched ahead.
 _FIRST_STEPS = 3
 _REMEDY = "Set workload.reporter.samples_per_step to the samples in one batch, or call trawl.step(n)"
 
 
-class Beat(enum.Enum):
-    """What ends a step."""
-
-    OPTIMIZER = "an optimizer step"
-    BATCH = "a request for the next batch"
-    LONE_OPTIMIZER = "an update of the weights, with no loader"
-    FED_OPTIMIZER = "an optimizer step, on batches that another rank read"
-    PROGRAM = "trawl.step"
-
-
 class StepRecorder:
     def __init__(self, reporter: Reporter, loaders: LoaderManager) -> None:
-        self.beat = Beat.OPTIMIZER
         # Since the last step. None if no optimizer has been seen to.
         self.optimizer_stepped: bool | None = None
         self.last: StepCount | None = None
@@ -49,18 +40,18 @@ class StepRecorder:
     def begin_first_step(self, moment: float | None = None) -> None:
         self._began = perf_counter() if moment is None else moment
 
-    def end(self, count: StepCount) -> None:
+    def end(self, count: StepCount, detector: StepDetector) -> None:
         reporter = self._reporter
         if reporter.has_refused or (self._steps < _FIRST_STEPS and reporter.yields_to_program()):
             return
         if count.problem:
             reporter.refuse("samples", f"cannot count the samples: {count.problem}. {_REMEDY}")
             return
-        if not self._search.is_over and self._follows_a_search(count):
+        if not self._search.is_over and detector.can_tell_a_search and self._search.starts_anew(count):
             self._restart()
         for loop in count.loops:
             if not loop.has_stepped:
-                self._begin_loops(count)
+                self._begin_loops(count, detector)
         if reporter.has_refused:
             return
         self.last = count
@@ -73,7 +64,7 @@ class StepRecorder:
             if self._steps <= _FIRST_STEPS:
                 self._start_events.observed(count)
             return
-        self._write(count)
+        self._write(count, detector)
         if reporter.stop.step is not None and reporter.stop.ends_with(self._meter.steps):
             reporter.exit(0)
 
@@ -82,26 +73,16 @@ class StepRecorder:
         assert self.last is not None
         self._epochs.samples += samples - self.last.samples
 
-    def report_provenance(self, method: str) -> None:
-        if self._reporter.settings.samples_per_step and self.beat not in (
-            Beat.PROGRAM,
-            Beat.FED_OPTIMIZER,
-        ):
+    def report_provenance(self, method: str, detector: StepDetector) -> None:
+        if self._reporter.settings.samples_per_step and detector.takes_samples_per_step:
             method = "samples_per_step"
         self._start_events.provenance(
             self._epochs.main_loop,
             unsupported=self._loaders.unsupported(),
             samples_counted=method,
-            step_ends_at=self.beat.value,
+            step_ends_at=detector.ends_at,
             clock=self._meter.clock.name,
         )
-
-    def _follows_a_search(self, count: StepCount) -> bool:
-        # Ranks must agree, and with no loader their sizes may differ.
-        can_tell = self.beat is Beat.OPTIMIZER or (
-            self.beat is Beat.LONE_OPTIMIZER and ranks.count_joined() == 1
-        )
-        return can_tell and self._search.starts_anew(count)
 
     def _restart(self) -> None:
         if self._meter.steps:
@@ -112,7 +93,7 @@ class StepRecorder:
         self._loaders.step_counter.tokens.forget()
         self._epochs, self._steps = Epochs(self._start_events.epoch), 0
 
-    def _begin_loops(self, count: StepCount) -> None:
+    def _begin_loops(self, count: StepCount, detector: StepDetector) -> None:
         new = [loop for loop in count.loops if not loop.has_stepped]
         if not any(loop.trains for loop in new):
             self._began = min(loop.began for loop in new)
@@ -120,25 +101,24 @@ class StepRecorder:
         for loop in new:
             loop.has_stepped = True
         if not self._reporter.has_refused:
-            # trawl.step counts in a unit of its own, so its epoch is known only once one has passed.
-            self._epochs.begin_loops(new, count, can_predict=self.beat is not Beat.PROGRAM)
+            self._epochs.begin_loops(new, count, can_predict=detector.predicts_epochs)
 
-    def _write(self, count: StepCount) -> None:
+    def _write(self, count: StepCount, detector: StepDetector) -> None:
         reporter, meter = self._reporter, self._meter
         if self._epochs.main_loop is None and count.loops:
             self._epochs.begin_loops(count.loops, count, can_predict=True)
         labels = f',"epoch":{self._epochs.number}' if self._epochs.main_loop else ""
-        if self.optimizer_stepped is not None and self.beat is not Beat.BATCH:
+        if self.optimizer_stepped is not None and not detector.ends_at_batches:
             labels += ',"optimizer_step":true' if self.optimizer_stepped else ',"optimizer_step":false'
             self.optimizer_stepped = False
         if len(meter.spans) > 1:
             self._loaders.reader.drop_other_waits(count)
         if self._steps <= _FIRST_STEPS:
-            self._report_start(count)
+            self._report_start(count, detector)
         if not meter.steps:
             clock = clocks.HostClock() if reporter.settings.mode == "noop" else clocks.training_clock()
             meter.end_first_step(clock, self._began, count.samples, labels)
-            self.report_provenance(count.method)
+            self.report_provenance(count.method, detector)
             reporter.start_profile_if_asked()
             meter.open_window()
             reporter.needs_commit = True
@@ -147,13 +127,13 @@ class StepRecorder:
         if reporter.profiler is not None and reporter.profiler.step():
             reporter.exit(0)
 
-    def _report_start(self, count: StepCount) -> None:
+    def _report_start(self, count: StepCount, detector: StepDetector) -> None:
         main_loop: LoaderLoop | None = self._epochs.main_loop
         size = main_loop.batch_size_seen if main_loop and len(count.loops) > 1 else count.batch_size
         if self._steps == 1:
             self._start_events.start(main_loop, size)
             if self._meter.steps:
-                self.report_provenance(count.method)
+                self.report_provenance(count.method, detector)
         elif main_loop is None or main_loop in count.loops:
             self._start_events.batch_size(size)
         if self._steps == _FIRST_STEPS and len(count.loops) == 1:
