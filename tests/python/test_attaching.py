@@ -301,3 +301,25 @@ def test_a_compiled_model_and_optimizer_are_measured_without_recompiling(sweep):
     trial = sweep.torch(program, phases=True)
     assert trial.each("samples") == [4] * 10
     assert len(set(trial.said("graphs")[1:])) == 1 and int(trial.said("graphs")[0]) >= 2
+
+
+def test_a_callback_hears_of_the_optimizer_the_model_and_each_step(sweep):
+    program = """
+    import trawl.boot, trawl.callbacks
+    class Listener(trawl.callbacks.Callback):
+        def optimizer_found(self, optimizer):
+            print("heard", type(optimizer).__name__)
+        def model_found(self, model):
+            print("heard", type(model).__name__)
+            model.double()
+        def step_ended(self, number):
+            print("heard", number)
+    trawl.boot.join_trial().callbacks.append(Listener())
+    model = torch.nn.Sequential(torch.nn.Linear(3, 1))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for (inputs,) in DataLoader(rows(12), batch_size=4):
+        torch.nn.MSELoss()(model(inputs.double()), torch.ones(4, 1).double()).backward()
+        optimizer.step()
+    """
+    trial = sweep.torch(program)
+    assert (trial.each("samples"), trial.said("heard")) == ([4] * 3, ["SGD", "Sequential", "1", "2", "3"])

@@ -9,6 +9,7 @@ from trawl import frameworks, trackers
 from trawl.exit_handler import ExitHandler
 from trawl.protocol.events import EventWriter
 from trawl.settings import BadSettings, Settings
+from trawl.timing.profiling import Profiling
 from trawl.trial import Trial
 
 
@@ -26,6 +27,8 @@ def join_trial() -> Trial | None:
         os.write(2, f"trawl: {error}\n".encode())
         os._exit(2)
     trial = Trial(settings, events)
+    if settings.profile is not None:
+        trial.callbacks.append(Profiling(settings.profile, trial))
     ExitHandler(trial).install()
     for framework in frameworks.known():
         framework.install(trial)

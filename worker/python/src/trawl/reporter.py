@@ -12,12 +12,12 @@ import threading
 from typing import Any, NoReturn
 
 from trawl import process, ranks
+from trawl.callbacks import Callback
 from trawl.model import divergence
 from trawl.protocol.events import EventWriter
 from trawl.protocol.stop import Stop
 from trawl.settings import Settings
 from trawl.timing.meter import Meter
-from trawl.timing.profiling import Profiler, start_profiler
 
 
 class Reporter:
@@ -32,7 +32,7 @@ class Reporter:
         self.needs_commit = False
         self.has_refused = False
         self.exit_status: int | None = None
-        self.profiler: Profiler | None = None
+        self.callbacks: list[Callback] = []
         self._refusal: tuple[str, str] | None = None
         self._awaited: set[str] = set()
         self._loss: divergence.LossWatch | None = divergence.LossWatch()
@@ -89,26 +89,17 @@ class Reporter:
             elif not self.yields_to_program():
                 self.fail("diverged", divergence.MESSAGE)
 
-    def start_profile_if_asked(self) -> None:
-        request = self.settings.profile
-        if request is None:
-            return
-        if request.tool == "torch" and process.loaded_torch() is None:
-            self.fail("unsupported", "the torch profiler needs a PyTorch program; ask for cprofile")
-        self.profiler = start_profiler(request, self.settings.trial_dir, self.events)
-
     def finish(self) -> None:
         if self.events.is_held and not self.yields_to_program():
             self.events.release(keeps_lines=self._refusal is None)
             if self._refusal is not None:
                 self.events.error(*self._refusal)
-        profiler, self.profiler = self.profiler, None
         self.meter.close_window()
         loss, self._loss = self._loss, None
         if loss is not None and not self.silent and loss.ended_diverged():
             self.events.error("diverged", divergence.MESSAGE)
-        if profiler is not None:
-            profiler.finish()
+        for callback in self.callbacks:
+            callback.trial_ended()
         if self.meter.steps:
             self.stop.withdraw()
 

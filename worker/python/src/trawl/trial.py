@@ -38,6 +38,7 @@ class Trial(Reporter):
         self._expects_optimizer = False
         self._is_searching = False
 
+        self.step_counter.watch.on_new_model = self._model_found
         if not settings.observe:
             self.meter.more_metrics = self._own_metrics
         os.register_at_fork(after_in_child=self._forked)
@@ -90,11 +91,15 @@ class Trial(Reporter):
 
     # Optimizers
 
-    def optimizer_made(self) -> None:
+    def optimizer_made(self, optimizer: object) -> None:
         if not self.has_optimizer and not self.meter.steps:
             self._recorder.begin_first_step()
         self.has_optimizer = self._expects_optimizer = True
-        if self._measures and not process.is_loader_worker():
+        if process.is_loader_worker():
+            return
+        for callback in self.callbacks:
+            callback.optimizer_found(optimizer)
+        if self._measures:
             self.say_waiting_for("step")
             self.step_counter.resume_watching()
 
@@ -129,6 +134,10 @@ class Trial(Reporter):
             self.step_counter.take_loop(None)
 
     # Models
+
+    def _model_found(self, model: object) -> None:
+        for callback in self.callbacks:
+            callback.model_found(model)
 
     def backward_began(self) -> None:
         if self._measures:

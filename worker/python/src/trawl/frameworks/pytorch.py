@@ -131,7 +131,7 @@ def _watch_optimizers(torch: Any, trial: Trial) -> None:
     ) -> None:
         original(optimizer, *arguments, **keywords)
         watcher.watch(type(optimizer))
-        trial.optimizer_made()
+        trial.optimizer_made(optimizer)
 
     def time_backward(backward: Callable[..., None], /, *arguments: Any, **keywords: Any) -> None:
         meter = trial.meter

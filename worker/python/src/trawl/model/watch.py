@@ -35,6 +35,7 @@ class ModelWatch:
         # The masks in the latest batch. None while the model's input comes from no loader.
         self.loader_masks: Arrays | None = None
         self.has_compiled_code = False
+        self.on_new_model: Callable[[Any], None] = lambda module: None
         self._on_call = on_call
         self._torch: Any = None
         self._hooks: dict[int, Any] = {}
@@ -107,6 +108,8 @@ class ModelWatch:
         known = self._models.get(id(module))
         if known is None or known[0]() is not module:
             known = self._meet(module)
+            if known[1].has_weights:
+                self.on_new_model(module)
         if not known[1].has_weights:
             return
         self._hooks.pop(_HOOK, None)

@@ -115,17 +115,18 @@ class StepRecorder:
             self._loaders.reader.drop_other_waits(count)
         if self._steps <= _FIRST_STEPS:
             self._report_start(count, detector)
-        if not meter.steps:
+        is_first = not meter.steps
+        if is_first:
             clock = clocks.HostClock() if reporter.settings.mode == "noop" else clocks.training_clock()
             meter.end_first_step(clock, self._began, count.samples, labels)
             self.report_provenance(count.method, detector)
-            reporter.start_profile_if_asked()
+        else:
+            meter.end_step(count.samples, labels)
+        for callback in reporter.callbacks:
+            callback.step_ended(meter.steps)
+        if is_first:
             meter.open_window()
             reporter.needs_commit = True
-            return
-        meter.end_step(count.samples, labels)
-        if reporter.profiler is not None and reporter.profiler.step():
-            reporter.exit(0)
 
     def _report_start(self, count: StepCount, detector: StepDetector) -> None:
         main_loop: LoaderLoop | None = self._epochs.main_loop

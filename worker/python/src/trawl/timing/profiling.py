@@ -7,15 +7,44 @@ import os
 from typing import Any
 
 from trawl import process, ranks
+from trawl.callbacks import Callback
 from trawl.cuda import cuda_in_use
 from trawl.protocol.events import EventWriter
+from trawl.reporter import Reporter
 from trawl.settings import ProfileRequest
 
 _LISTED_OPERATORS = 30
 _MICROSECOND = 1e-6
 
 
-class Profiler(abc.ABC):
+class Profiling(Callback):
+    """Starts a profiler after the first step, and ends the trial after its last cycle."""
+
+    def __init__(self, request: ProfileRequest, reporter: Reporter) -> None:
+        self._request = request
+        self._reporter = reporter
+        self._profiler: _Profiler | None = None
+
+    def step_ended(self, number: int) -> None:
+        if number == 1:
+            self._start()
+        elif self._profiler is not None and self._profiler.step():
+            self._reporter.exit(0)
+
+    def trial_ended(self) -> None:
+        profiler, self._profiler = self._profiler, None
+        if profiler is not None:
+            profiler.finish()
+
+    def _start(self) -> None:
+        request, reporter = self._request, self._reporter
+        if request.tool == "torch" and process.loaded_torch() is None:
+            reporter.fail("unsupported", "the torch profiler needs a PyTorch program; ask for cprofile")
+        kind = _TorchProfiler if request.tool == "torch" else _PythonProfiler
+        self._profiler = kind(request, reporter.settings.trial_dir, reporter.events)
+
+
+class _Profiler(abc.ABC):
     """Each of `repeat` cycles skips `wait` steps, warms up for `warmup` and records `active`."""
 
     def __init__(self, request: ProfileRequest, folder: str, events: EventWriter) -> None:
@@ -72,7 +101,7 @@ class Profiler(abc.ABC):
     def _stop(self) -> None: ...
 
 
-class _TorchProfiler(Profiler):
+class _TorchProfiler(_Profiler):
     def __init__(self, request: ProfileRequest, folder: str, events: EventWriter) -> None:
         super().__init__(request, folder, events)
         profiler = process.loaded_torch().profiler
@@ -109,7 +138,7 @@ class _TorchProfiler(Profiler):
             self._add(row.key, row.count, own, whole, on_device)
 
 
-class _PythonProfiler(Profiler):
+class _PythonProfiler(_Profiler):
     def __init__(self, request: ProfileRequest, folder: str, events: EventWriter) -> None:
         import cProfile
 
@@ -133,7 +162,3 @@ class _PythonProfiler(Profiler):
         for (file, line, function), (_, calls, own, whole, _) in self._profile.stats.items():
             name = f"{function} ({os.path.basename(file)}:{line})" if line else function
             self._add(name, calls, own, whole, None)
-
-
-def start_profiler(request: ProfileRequest, folder: str, events: EventWriter) -> Profiler:
-    return (_TorchProfiler if request.tool == "torch" else _PythonProfiler)(request, folder, events)

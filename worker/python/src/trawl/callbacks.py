@@ -1,0 +1,21 @@
+"""For whatever acts on the training without being part of the measurement, as a profiler does."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+class Callback:
+    """Override what is needed, and add the callback to the trial in `boot.join_trial`."""
+
+    def optimizer_found(self, optimizer: Any) -> None:
+        """It has just been made or unpickled, and has not stepped since."""
+
+    def model_found(self, model: Any) -> None:
+        """A module with weights is about to run, outside any other, for the first time that the reporter sees."""
+
+    def step_ended(self, number: int) -> None:
+        """A step has been reported. They count from 1, and the time spent here after the first is in no step."""
+
+    def trial_ended(self) -> None:
+        """Every step has been written. This may be called more than once."""
