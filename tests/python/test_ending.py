@@ -80,6 +80,26 @@ def test_a_failed_allocation_on_the_cpu_is_out_of_memory_even_under_hydra(sweep)
 
 
 @pytest.mark.parametrize(
+    "message, is_oom",
+    [
+        ("CUDA error: out of memory", True),
+        ("MPS backend out of memory (MPS allocated: 9 GB)", True),
+        ("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`", True),
+        ("cuDNN error: CUDNN_STATUS_ALLOC_FAILED", True),
+        ("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED", True),
+        ("RESOURCE_EXHAUSTED: Out of memory while trying to allocate 8 bytes", True),
+        ("Caught RuntimeError in a worker.\nRuntimeError: DefaultCPUAllocator: not enough memory", True),
+        ("out of memory is what a larger batch would give", False),
+        ("ValueError: not enough memory slots in the replay buffer", False),
+        ("the shapes differ; on CUDA out of memory, lower the batch size", False),
+    ],
+)
+def test_only_an_allocators_own_message_is_out_of_memory(sweep, message, is_oom):
+    trial = sweep.torch(f"raise RuntimeError({message!r})")
+    assert [event["kind"] for event in trial.events("error")] == ["oom"] * is_oom
+
+
+@pytest.mark.parametrize(
     "ending",
     [
         "1 / 0",

@@ -13,18 +13,22 @@ from typing import Any
 
 from trawl import process
 from trawl.patching import wrap_when_imported
+from trawl.tables import ALLOCATION_FAILED
 from trawl.trial import Trial
 
 # Set by the trial's first Python process, so that those which it starts know that they are not the program.
 _FIRST_PROCESS = "TRAWL_REPORTER_PID"
-# The allocators' own words. A loader's worker passes them on as the last line of a traceback.
+# What each allocator says before its words for a failure. A program's own message may have the words too.
+_ALLOCATORS = (
+    r"(?:CUDA|HIP|XPU|MPS backend)(?: error:)? ",
+    r"(?:\[enforce fail .*)?DefaultCPUAllocator: ",
+    r"CUDA error: CUBLAS_STATUS_",
+    r"cuDNN error: CUDNN_STATUS_\w*",
+    r"RESOURCE_EXHAUSTED: ",
+)
+# A loader's worker passes the message on as the last line of a traceback.
 _ALLOCATION_FAILED = re.compile(
-    r"^(?:(?:[\w.]+Error: )?(?:"
-    r"(?:CUDA|HIP|XPU|MPS backend)(?: error:)? out of memory"
-    r"|(?:\[enforce fail .*)?DefaultCPUAllocator: (?:can't allocate|not enough) memory"
-    r"|CUDA error: CUBLAS_STATUS_ALLOC_FAILED|cuDNN error: CUDNN_STATUS_ALLOC_FAILED"
-    r"|RESOURCE_EXHAUSTED: Out of memory"
-    r"))",
+    rf"^(?:[\w.]+Error: )?(?:{'|'.join(_ALLOCATORS)})(?:{'|'.join(map(re.escape, ALLOCATION_FAILED))})",
     re.MULTILINE,
 )
 _DEEPEST_CAUSE = 16

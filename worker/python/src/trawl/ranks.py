@@ -5,18 +5,7 @@ from __future__ import annotations
 import os
 
 from trawl import frameworks
-
-# The innermost launcher first: horovodrun and mpiexec pass on the SLURM_PROCID of the script that ran them.
-_RANK_VARIABLES = (
-    "HOROVOD_RANK",
-    "RANK",
-    "OMPI_COMM_WORLD_RANK",
-    "MV2_COMM_WORLD_RANK",
-    "PMI_RANK",
-    "PMIX_RANK",
-    "PALS_RANKID",
-    "SLURM_PROCID",
-)
+from trawl.tables import RANK_VARIABLES
 
 
 def _place_in_library() -> tuple[int, int] | None:
@@ -32,7 +21,8 @@ def own_rank() -> int:
     """A script that starts its own ranks may never set a variable, so its library is asked first."""
     if place := _place_in_library():
         return place[0]
-    values = (os.environ.get(name, "") for name in _RANK_VARIABLES)
+    # The innermost launcher's is first: horovodrun and mpiexec pass on the SLURM_PROCID of their script.
+    values = (os.environ.get(name, "") for name in RANK_VARIABLES)
     return next((int(value) for value in values if value.isdecimal()), 0)
 
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-MODES = ("train", "noop", "synthetic", "infer")
+from trawl.tables import MODES
 
 
 class BadSettings(Exception):
