@@ -1,4 +1,4 @@
-"""noop, synthetic and infer."""
+"""noop, synthetic, infer and allreduce."""
 
 import pytest
 
@@ -136,3 +136,46 @@ def test_infer_is_unsupported_for_a_program_that_trains_or_runs_no_model(sweep):
 
 def test_train_points_an_evaluating_program_to_infer(sweep):
     assert "mode: infer" in sweep.torch(EVALUATION).error("no_steps")
+
+
+OWN_ALLREDUCE = """
+import os, trawl
+loader = trawl.measure([[1, 2]] * 3)  # For the other modes.
+for _ in range(2):
+    with open(os.environ["TRAWL_EVENTS"], "a") as events:
+        print('{"event": "step", "samples": 1024, "seconds": 1}', file=events)
+print("wandb", os.environ["WANDB_MODE"])
+"""
+
+
+def test_allreduce_is_left_to_a_program_that_writes_its_own_events(sweep):
+    trial = sweep.python(OWN_ALLREDUCE, mode="allreduce")
+    assert (trial.each("samples"), trial.output) == ([1024] * 2, "wandb disabled\n")
+
+
+def test_allreduce_leaves_the_loaders_as_they_are(sweep):
+    program = """
+    batches = iter(DataLoader(rows(8), batch_size=2))
+    print("loader", type(batches).__module__, len(next(batches)[0]))
+    """
+    trial = sweep.torch(program, mode="allreduce", knobs={"batch_size": 4})
+    assert trial.said("loader") == ["torch.utils.data.dataloader 2"]
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for (inputs,) in DataLoader(rows(400), batch_size=4): train(inputs)",
+        "for _ in range(100): train(torch.ones(4, 3))",
+        "for batch in trawl.measure([[1, 2]] * 100): pass",
+        "trawl.step(1024)",
+    ],
+)
+def test_allreduce_ends_a_program_that_relies_on_the_reporter(sweep, loop):
+    trial = sweep.torch(f"import trawl\n{loop}\nprint('ran on')", mode="allreduce")
+    assert "writes its own events" in trial.error("unsupported")
+    assert (trial.status, trial.events("step"), trial.said("ran")) == (1, [], [])
+
+
+def test_allreduce_is_unsupported_for_a_program_that_ends_without_reporting(sweep):
+    assert "writes its own events" in sweep.torch(EVALUATION, mode="allreduce").error("unsupported")

@@ -37,7 +37,7 @@ for _ in range(6):
 
 
 @pytest.mark.parametrize("loop", LOOPS)
-@pytest.mark.parametrize("mode", ["train", "noop", "synthetic", "infer"])
+@pytest.mark.parametrize("mode", ["train", "noop", "synthetic", "infer", "allreduce"])
 def test_a_program_that_speaks_the_protocol_is_left_alone(sweep, loop, mode):
     for knobs in ({}, {"batch_size": 8}):
         trial = sweep.torch(REPORT + LOOPS[loop] + "print('finished')", mode=mode, knobs=knobs, stop=3)

@@ -46,4 +46,5 @@ def start() -> None:
     if trial.settings.attach:
         for framework in frameworks.known():
             framework.fit_to_job()
-            framework.attach(trial)
+            if trial.settings.can_run_mode:
+                framework.attach(trial)

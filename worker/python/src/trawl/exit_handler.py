@@ -13,6 +13,7 @@ from typing import Any
 
 from trawl import process
 from trawl.patching import wrap_when_imported
+from trawl.settings import CANNOT_RUN_ALLREDUCE
 from trawl.tables import ALLOCATION_FAILED
 from trawl.trial import Trial
 
@@ -150,6 +151,8 @@ class ExitHandler:
     def _explain_no_steps(self) -> tuple[str, str]:
         trial, selector = self._trial, self._trial.selector
         seen = ", ".join(selector.described)
+        if not trial.settings.can_run_mode:
+            return "unsupported", CANNOT_RUN_ALLREDUCE
         if trial.settings.mode == "infer":
             return (
                 "unsupported",

@@ -9,6 +9,11 @@ from typing import Any
 
 from trawl.tables import MODES
 
+CANNOT_RUN_ALLREDUCE = (
+    "allreduce measures the network alone, and the reporter cannot make a Python program do that. "
+    "Use the built-in worker for this stage, or a program that reads TRAWL_MODE and writes its own events"
+)
+
 
 class BadSettings(Exception):
     pass
@@ -103,3 +108,5 @@ class Settings:
         self.profile = ProfileRequest(_Fields(environment, "TRAWL_PROFILE")) if asked else None
         if self.observe:
             self.mode, self.overrides, self.profile, self.phases = "train", {}, None, False
+        # Otherwise the program must run the mode, and report it, by itself.
+        self.can_run_mode = self.mode != "allreduce"

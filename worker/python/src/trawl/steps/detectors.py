@@ -3,11 +3,12 @@
 One detector is in use at a time. The trial tells it what the program does, and it ends a step, does nothing, or
 lets another detector take over.
 
-    OptimizerSteps    optimizer.step(), after a loader's batch. Each trial starts with this one.
+    OptimizerSteps    optimizer.step(), after a loader's batch. A trial starts with this one.
     BatchSteps        The request for the next batch, where no optimizer can be seen to step.
     NoLoaderSteps     An update of the weights, once several have come with no batch.
     DispatchedSteps   optimizer.step(), on a rank whose batches another rank reads.
     ExplicitSteps     trawl.step(), from its first call on.
+    RefusedSteps      Nowhere: the mode is not one that the reporter can run.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ from trawl.loaders.loops import LoaderLoop
 from trawl.loaders.manager import LoaderManager
 from trawl.reporter import Reporter
 from trawl.samples.counts import StepCount
+from trawl.settings import CANNOT_RUN_ALLREDUCE
 from trawl.steps import noop
 from trawl.steps.recorder import StepRecorder
 from trawl.steps.search import MADE_UP_BATCHES
@@ -45,7 +47,9 @@ class Detectors:
         self.no_loader = NoLoaderSteps(self)
         self.dispatched = DispatchedSteps(self)
         self.explicit = ExplicitSteps(self)
-        self.current: StepDetector = self.by_optimizer
+        self.current: StepDetector = (
+            self.by_optimizer if reporter.settings.can_run_mode else RefusedSteps(self)
+        )
 
     def start_mode(self) -> None:
         """The program has had its turn to report a step by itself, so the mode may change what it does."""
@@ -378,3 +382,23 @@ class ExplicitSteps(StepDetector):
         count.samples, count.method, count.problem = samples, self.ends_at, ""
         if not self._reporter.silent:
             self._recorder.end(count, self)
+
+
+class RefusedSteps(StepDetector):
+    """Leaves alone a program that reports by itself, and ends one that takes steps without reporting them."""
+
+    def loader_named(self) -> None:
+        """The program may name its loader for the sake of other modes."""
+
+    def batch_requested(self, loop: LoaderLoop) -> None:
+        self._refuse()
+
+    def optimizer_stepped(self, optimizer: object, is_leading: bool) -> None:
+        self._refuse()
+
+    def step_called(self, samples: float) -> None:
+        self._refuse()
+        self._reporter.commit()
+
+    def _refuse(self) -> None:
+        self._reporter.refuse("unsupported", CANNOT_RUN_ALLREDUCE)
