@@ -182,7 +182,7 @@ def test_each_rank_writes_its_own_profile_and_the_script_ends_with_them(sweep):
     print("evaluating the result")
     """
     trial = ddp(sweep, program, profile={"tool": "cprofile"})
-    assert (trial.samples_by_rank(), trial.said("evaluating")) == ([[4] * 6] * 2, [])
+    assert (trial.samples_by_rank(), trial.said("evaluating")) == ([[4] * (1 + 5 + 2 + 5)] * 2, [])
     profiles = sorted(path.name for path in (trial.folder / "own").glob("*.prof"))
     assert profiles == ["profile-rank1.prof", "profile.prof"]
 

@@ -69,9 +69,9 @@ class ProfileRequest:
     def __init__(self, fields: _Fields) -> None:
         tools = ("torch", "cprofile")
         self.tool: str = fields.get("tool", "torch", "torch or cprofile", lambda tool: tool in tools)
-        self.wait = fields.count("wait", 1, least=0)
-        self.warmup = fields.count("warmup", 1, least=0)
-        self.active = fields.count("active", 3, least=1)
+        self.wait = fields.count("wait", 5, least=0)
+        self.warmup = fields.count("warmup", 2, least=0)
+        self.active = fields.count("active", 5, least=1)
         self.repeat = max(1, fields.count("repeat", 1, least=0))
 
 
