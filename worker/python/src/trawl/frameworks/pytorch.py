@@ -80,11 +80,14 @@ class _StepWatcher:
         self._looks_before = trial.settings.phases or trial.settings.mode == "noop"
         # torch.compile must run these, not trace them. It sets an attribute, which a bound method refuses.
         untraced = getattr(torch, "_disable_dynamo", lambda function: function)
-        self._may_step, self._stepped = self._before, self._after
+        after: Callable[[object], None] = (
+            self._after_timed if trial.settings.phases else trial.optimizer_stepped
+        )
+        self._may_step, self._stepped = self._before, after
 
         # That costs as much as the rest of a step's bookkeeping, so it waits until something is compiled.
         def stay_untraced(optimize: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-            self._may_step, self._stepped = untraced(partial(self._before)), untraced(partial(self._after))
+            self._may_step, self._stepped = untraced(partial(self._before)), untraced(partial(after))
             return optimize(*arguments, **keywords)
 
         wrap_when_imported("torch._dynamo", "optimize", stay_untraced)
@@ -115,11 +118,10 @@ class _StepWatcher:
             self._trial.meter.mark()
         return self._trial.settings.mode != "noop" or self._trial.optimizer_may_step()
 
-    def _after(self, optimizer: object) -> None:
+    def _after_timed(self, optimizer: object) -> None:
         trial = self._trial
-        if trial.settings.phases:
-            # From the step's start, or from the end of the backward pass that its closure ran.
-            trial.meter.add_span(OPTIMIZER, trial.meter.latest_mark)
+        # From the step's start, or from the end of the backward pass that its closure ran.
+        trial.meter.add_span(OPTIMIZER, trial.meter.latest_mark)
         trial.optimizer_stepped(optimizer)
 
 
