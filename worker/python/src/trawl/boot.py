@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from functools import lru_cache
 
-from trawl import attach, trackers
-from trawl.ending import Ending
-from trawl.events import EventWriter
+from trawl import frameworks, trackers
+from trawl.exit_handler import ExitHandler
+from trawl.protocol.events import EventWriter
 from trawl.settings import BadSettings, Settings
+from trawl.timing.profiling import Profiling
 from trawl.trial import Trial
 
 
@@ -26,8 +27,11 @@ def join_trial() -> Trial | None:
         os.write(2, f"trawl: {error}\n".encode())
         os._exit(2)
     trial = Trial(settings, events)
-    Ending(trial).install()
-    attach.watch_optimizers(trial)
+    if settings.profile is not None:
+        trial.callbacks.append(Profiling(settings.profile, trial))
+    ExitHandler(trial).install()
+    for framework in frameworks.known():
+        framework.install(trial)
     return trial
 
 
@@ -40,4 +44,7 @@ def start() -> None:
     if trial.settings.protect and trial.settings.scratch:
         trackers.turn_off(trial.settings.scratch, trial.settings.kept_env)
     if trial.settings.attach:
-        attach.watch_loaders(trial)
+        for framework in frameworks.known():
+            framework.fit_to_job()
+            if trial.settings.can_run_mode:
+                framework.attach(trial)

@@ -7,7 +7,12 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-MODES = ("train", "noop", "synthetic", "infer")
+from trawl.tables import MODES
+
+CANNOT_RUN_ALLREDUCE = (
+    "allreduce measures the network alone, and the reporter cannot make a Python program do that. "
+    "Use the built-in worker for this stage, or a program that reads TRAWL_MODE and writes its own events"
+)
 
 
 class BadSettings(Exception):
@@ -64,9 +69,9 @@ class ProfileRequest:
     def __init__(self, fields: _Fields) -> None:
         tools = ("torch", "cprofile")
         self.tool: str = fields.get("tool", "torch", "torch or cprofile", lambda tool: tool in tools)
-        self.wait = fields.count("wait", 1, least=0)
-        self.warmup = fields.count("warmup", 1, least=0)
-        self.active = fields.count("active", 3, least=1)
+        self.wait = fields.count("wait", 5, least=0)
+        self.warmup = fields.count("warmup", 2, least=0)
+        self.active = fields.count("active", 5, least=1)
         self.repeat = max(1, fields.count("repeat", 1, least=0))
 
 
@@ -86,7 +91,7 @@ class Settings:
         self.protect = fields.flag("protect", True)
         # The program's printed rate is the measurement, and the reporter only says what a step holds.
         self.observe = fields.flag("observe", False)
-        # The trial's workers are trawl's choice although no knob sets them, as with a placeholder.
+        # The trial's workers are trawl's choice although no override sets them, as with a placeholder.
         self.varies_workers = fields.flag("varies_workers", False)
         self.phases = fields.flag("phases", False)
         self.kept_env = fields.texts("kept_env")
@@ -95,11 +100,13 @@ class Settings:
         self.notes = fields.text("notes")
         self.scratch = fields.text("scratch") or self.trial_dir
         self.samples_per_step: float | None = fields.get("samples_per_step", None, "above 0", is_positive)
-        self.knobs: dict[str, Any] = fields.get("knobs", {}, "an object", lambda v: isinstance(v, dict))
+        self.overrides: dict[str, Any] = fields.get("knobs", {}, "an object", lambda v: isinstance(v, dict))
         if self.protect and not self.scratch and "TRAWL_REPORTER" in environment:
             raise BadSettings("turning trackers off needs 'scratch' in TRAWL_REPORTER, or TRAWL_TRIAL_DIR")
 
         asked = environment.get("TRAWL_PROFILE")
         self.profile = ProfileRequest(_Fields(environment, "TRAWL_PROFILE")) if asked else None
         if self.observe:
-            self.mode, self.knobs, self.profile, self.phases = "train", {}, None, False
+            self.mode, self.overrides, self.profile, self.phases = "train", {}, None, False
+        # Otherwise the program must run the mode, and report it, by itself.
+        self.can_run_mode = self.mode != "allreduce"

@@ -1,4 +1,7 @@
-"""Decides where a step ends: batches and optimizer steps come in, and counted steps go out."""
+"""What the frameworks' hooks and the explicit forms call.
+
+Each method checks that this process is being measured, and passes the news on to the step detector in use.
+"""
 
 from __future__ import annotations
 
@@ -8,38 +11,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from trawl import clocks, process
-from trawl.draining import drain
-from trawl.events import EventWriter
-from trawl.feeding import Feed
-from trawl.no_loader import NoLoader
-from trawl.participant import Participant
-from trawl.passes import Pass, PassIterator
+from trawl import process
+from trawl.cuda import allocator_metrics
+from trawl.loaders.loops import LoaderLoop, LoopIterator
+from trawl.loaders.manager import LoaderManager
+from trawl.protocol.events import EventWriter
+from trawl.reporter import Reporter
 from trawl.settings import Settings
-from trawl.steps import Beat, Steps
-from trawl.tally import Tally
-
-# Of one pass, each followed by a backward pass, before a program with no optimizer is taken to train on it.
-_BATCHES_TO_TRAIN_BY_HAND = 3
-_TRAINS_IN_INFER = "infer needs a program that only evaluates, and this one trains"
+from trawl.steps.detectors import Detectors
+from trawl.steps.recorder import StepRecorder
 
 
-class Trial(Participant):
+class Trial(Reporter):
     def __init__(self, settings: Settings, events: EventWriter) -> None:
         super().__init__(settings, events)
-        self.feed = Feed(self, self._fetch)
-        self.finder, self.ledger, self._fetcher = self.feed.finder, self.feed.ledger, self.feed.fetcher
-        self.steps = Steps(self, self.feed)
+        self.loaders = LoaderManager(self, self._next_batch)
+        self.selector = self.loaders.selector
+        self.step_counter = self.loaders.step_counter
+        self._reader = self.loaders.reader
+        self._recorder = StepRecorder(self, self.loaders)
+        self._detectors = Detectors(self, self.loaders, self._recorder)
+
         self.has_optimizer = False
         self.checkpoint_read = ""
-
-        self._no_loader = NoLoader(self, self.feed, self.steps)
         # Also where the process that forked this one made it.
         self._expects_optimizer = False
-        self._optimizer_is_in_graph = False
-        self._jax_has_differentiated = False
-        self._is_probing = False
-        self._to_drain: list[Pass] = []
+        self._is_searching = False
+
+        self.step_counter.watch.on_new_model = self._model_found
         if not settings.observe:
             self.meter.more_metrics = self._own_metrics
         os.register_at_fork(after_in_child=self._forked)
@@ -48,224 +47,133 @@ class Trial(Participant):
     def _measures(self) -> bool:
         return (
             not self.silent
-            and not self._is_probing
-            and (self.settings.attach or self.feed.has_explicit_loader)
+            and not self._is_searching
+            and (self.settings.attach or self.loaders.has_explicit_loader)
         )
 
     def _own_metrics(self, wait_for_device: bool) -> dict[str, float]:
         return {
-            **clocks.allocator_metrics(self.meter.clock.device),
-            **self.ledger.tokens.metrics(wait_for_device),
+            **allocator_metrics(self.meter.clock.device),
+            **self.step_counter.tokens.metrics(wait_for_device),
         }
 
     def fall_silent(self) -> None:
         super().fall_silent()
-        self.ledger.stop_watching()
-        self.feed.undo_knobs()
+        self.step_counter.stop_watching()
+        self.loaders.undo_overrides()
 
-    def _settle(self) -> None:
-        """The program has had its turn to report a step by itself."""
-        self.settle()
-        if not self.silent:
-            self.feed.start_replays()
-        if self._to_drain and not self.silent:
-            self._drain(self._to_drain)
-
-    def _drain(self, passes: list[Pass]) -> None:
-        self.steps.beat = Beat.BATCH
-        self.settle()
-        self.feed.join_training(
-            [record for record in passes if not record.trains], passes[-1].batch_size_seen
-        )
-        if not self.silent:
-            drain(passes, self, self.feed, self.steps)
+    def _forked(self) -> None:
+        # A child forked before any training may be a rank. Later ones are workers and helpers.
+        if self.meter.steps > 0 or self.selector.training_loop is not None:
+            self.silent = True
+            self.step_counter.stop_watching()
+        self.has_optimizer = False
+        self.events.forget_parent()
 
     # Loaders
 
-    def take_explicit_loader(self, loader: Any) -> None:
-        self.feed.has_explicit_loader = True
-        self.settle()
-        if self.steps.beat is Beat.OPTIMIZER and self.steps.optimizer_stepped is None:
-            self.steps.beat = Beat.BATCH
-        self.feed.tune(loader)
-
-    def _fetch(self, iterator: PassIterator) -> Any:
-        record = iterator.trawl_pass
-        if self.silent or self._fetcher.inside_loader:
+    def _next_batch(self, iterator: LoopIterator) -> Any:
+        loop = iterator.trawl_loop
+        if self.silent or self._reader.inside_loader:
             return next(iterator.trawl_batches)
-        if self.is_waiting and self._fetcher.is_main_thread:
-            self._settle()
-        if not record.trains or self.steps.beat is Beat.BATCH or self.exit_status is not None:
-            self._before_unusual_batch(record)
-        return self._fetcher.next_batch(iterator)
+        if self.needs_commit and self._reader.is_main_thread:
+            self._detectors.start_mode()
+        if not loop.trains or self._detectors.current.ends_at_batches or self.exit_status is not None:
+            self._batch_requested(loop)
+        return self._reader.next_batch(iterator)
 
-    def _before_unusual_batch(self, record: Pass) -> None:
-        self.leave_if_over()
-        if self.finder.chosen is None and not self._is_probing:
-            if self.feed.is_known_to_train(record):
-                self._drain([record])
-            elif self._jax_has_differentiated and record.batches >= _BATCHES_TO_TRAIN_BY_HAND:
-                self._step_by_batches(record)
-        if self.steps.beat is Beat.BATCH and not self.silent:
-            if self.feed.repeats_the_chosen(record) and self.ledger.holds_batch_of(record):
-                self._end_step_of(record)
-
-    def _end_step_of(self, record: Pass) -> None:
-        tally = self.ledger.take_pass(record)
-        if tally is not None:
-            self.meter.clock.keep_pace()
-            self.steps.end(tally)
-
-    def _step_by_batches(self, record: Pass) -> None:
-        """This pass trains, and no optimizer will say when."""
-        if not record.may_train or self.yields_to_program():
-            return
-        self.steps.beat = Beat.BATCH
-        self.ledger.stop_watching()
-        if self.settings.mode == "noop":
-            self._to_drain, self.is_waiting = [record], True
-        else:
-            self.steps.begin_first_step(record.began)
-            self.feed.join_training([record], record.batch_size_seen)
+    def _batch_requested(self, loop: LoaderLoop) -> None:
+        self.exit_if_over()
+        if self.selector.training_loop is None and not self._is_searching:
+            self._detectors.by_batch.consider(loop)
+        if not self.silent:
+            self._detectors.current.batch_requested(loop)
 
     # Optimizers
 
-    def optimizer_made(self) -> None:
+    def optimizer_made(self, optimizer: object) -> None:
         if not self.has_optimizer and not self.meter.steps:
-            self.steps.begin_first_step()
+            self._recorder.begin_first_step()
         self.has_optimizer = self._expects_optimizer = True
-        if self._measures and not process.is_loader_worker():
+        if process.is_loader_worker():
+            return
+        for callback in self.callbacks:
+            callback.optimizer_found(optimizer)
+        if self._measures:
             self.say_waiting_for("step")
-            self.ledger.resume_watching()
+            self.step_counter.resume_watching()
 
     def optimizer_may_step(self) -> bool:
         """Asked in noop, where none is applied."""
         if not self._measures:
             return True
-        self.leave_if_over()
+        self.exit_if_over()
         return self.yields_to_program()
 
     def optimizer_stepped(self, optimizer: object) -> None:
         if not self._measures:
             return
-        steps, no_loader = self.steps, self._no_loader
-        is_leading = no_loader.is_leading(optimizer)
-        if self.is_waiting and is_leading:
-            self._settle()
+        detectors = self._detectors
+        is_leading = detectors.by_optimizer.is_leading(optimizer)
+        if self.needs_commit and is_leading:
+            detectors.start_mode()
         if self.exit_status is not None:
-            self.leave_if_over()
-        steps.optimizer_stepped = True
-        if steps.beat is Beat.PROGRAM or self.silent or self._to_drain:
-            return
-        if self.settings.mode == "infer":
-            self.refuse("unsupported", _TRAINS_IN_INFER)
-        elif clocks.is_capturing_a_graph():
-            # Its replays will step the optimizer unseen.
-            self._optimizer_is_in_graph, steps.optimizer_stepped, steps.beat = True, None, Beat.BATCH
-            self.ledger.stop_watching()
-        elif not self._optimizer_is_in_graph:
-            self._end_optimizer_step(optimizer, self.ledger.take_step(may_use_spare=is_leading), is_leading)
-
-    def _end_optimizer_step(self, optimizer: object, tally: Tally | None, is_leading: bool) -> None:
-        if tally is None or not tally.passes:
-            if is_leading:
-                self._no_loader.step(tally)
-            return
-        self._no_loader.follow(optimizer)
-        self.steps.beat = Beat.OPTIMIZER
-        if self.settings.mode != "noop":
-            self.steps.end(tally)
-        elif not self.feed.is_known_as_probe(tally.passes[-1].signature):
-            self._to_drain, self.is_waiting = tally.passes, True
+            self.exit_if_over()
+        self._recorder.optimizer_stepped = True
+        if not self.silent and not detectors.by_batch.to_drain:
+            detectors.current.optimizer_stepped(optimizer, is_leading)
 
     @contextmanager
-    def probing(self) -> Iterator[None]:
+    def searching(self) -> Iterator[None]:
         """A framework is known to be trying batch sizes or learning rates."""
-        self._is_probing = True
+        self._is_searching = True
         try:
             yield
         finally:
-            self._is_probing = False
-            self.ledger.take_pass(None)
+            self._is_searching = False
+            self.step_counter.take_loop(None)
 
-    # Other signs of training
+    # Models
+
+    def _model_found(self, model: object) -> None:
+        for callback in self.callbacks:
+            callback.model_found(model)
 
     def backward_began(self) -> None:
         if self._measures:
-            self.ledger.backward_began()
+            self.step_counter.backward_began()
 
     def backward_ended(self, loss: Any) -> None:
         if not self._measures:
             return
-        self.ledger.resume_watching()
+        self.step_counter.resume_watching()
         self.look_at_loss(loss)
-        # A program that updates its weights by hand has only its backward passes to show that it trains.
-        if self._expects_optimizer or self.finder.chosen or self.steps.beat in (Beat.BATCH, Beat.PROGRAM):
-            return
-        if self.finder.described:
-            record = self.ledger.latest_pass(live_only=True)
-            if record is not None and record.batches >= _BATCHES_TO_TRAIN_BY_HAND:
-                self._trains_without_optimizer(record)
-        elif self.settings.mode != "infer" and (seen := self.ledger.take_step(may_use_spare=True)):
-            if self.is_waiting:
-                self._settle()
-            self._no_loader.step(seen)
+        if not self._expects_optimizer and self.selector.training_loop is None:
+            self._detectors.current.backward_ended()
 
-    def jax_differentiated(self) -> None:
-        """Under jit this happens once, at the first step or ahead of the loop."""
-        if not self._measures or self.finder.chosen or self._fetcher.inside_loader or self._expects_optimizer:
+    def gradient_computed(self) -> None:
+        """For a framework with no optimizer to watch. In compiled code this happens only once."""
+        if not self._measures or self._reader.inside_loader:
             return
-        self._jax_has_differentiated = True
-        record = self.ledger.latest_pass(live_only=True)
-        if record is not None and self.steps.beat is Beat.OPTIMIZER:
-            self._trains_without_optimizer(record)
-
-    def _trains_without_optimizer(self, record: Pass) -> None:
-        if self.settings.mode == "infer":
-            self.refuse("unsupported", _TRAINS_IN_INFER)
-        else:
-            self._step_by_batches(record)
+        if not self._expects_optimizer and self.selector.training_loop is None:
+            self._detectors.by_batch.has_seen_gradient = True
+            self._detectors.current.gradient_computed()
 
     def model_ran_without_gradients(self) -> None:
         """What confirms a loader in the infer mode."""
-        if self.silent or self._fetcher.inside_loader or self.finder.chosen:
-            return
-        record = self.ledger.latest_pass(live_only=True)
-        if record is not None and self.steps.beat is not Beat.PROGRAM:
-            self._step_by_batches(record)
+        if not self.silent and not self._reader.inside_loader and self.selector.training_loop is None:
+            self._detectors.current.model_evaluated()
+
+    # The explicit forms
+
+    def take_explicit_loader(self, loader: Any) -> None:
+        self.loaders.has_explicit_loader = True
+        self._detectors.current.loader_named()
+        self.loaders.apply_overrides(loader)
 
     def explicit_step(self, samples: float) -> None:
         if not 0 <= samples < math.inf:
             raise ValueError(f"trawl.step needs the number of samples in the step, not {samples}")
-        if self.silent or process.is_loader_worker():
-            return
-        self.leave_if_over()
-        steps = self.steps
-        record = self.ledger.latest_pass(live_only=self.finder.chosen is None)
-        taking_over, steps.beat = steps.beat is not Beat.PROGRAM, Beat.PROGRAM
-        if taking_over:
-            self.ledger.stop_watching()
-            self.withdraw_refusal("samples")
-            self._settle()
-            if self.meter.steps:
-                # The optimizer has just ended this step, and counted it in the loader's unit.
-                steps.announce_provenance(Beat.PROGRAM.value)
-                if record is None:
-                    steps.recount(samples)
-                    return
-            elif record is None and self.finder.chosen is None:
-                self.feed.go_without_loader(None)
-        if record is not None and self.settings.mode == "noop":
-            self._drain([record])
-        tally = self.ledger.take_pass(record) or Tally(samples, None, "")
-        tally.samples, tally.method, tally.problem = samples, Beat.PROGRAM.value, ""
-        if not self.silent:
-            steps.end(tally)
-
-    def _forked(self) -> None:
-        # A child forked before any training may be a rank. Later ones are workers and helpers.
-        if self.meter.steps > 0 or self.finder.chosen is not None:
-            self.silent = True
-            self.ledger.stop_watching()
-        self.has_optimizer = False
-        self.events.forget_parent()
+        if not self.silent and not process.is_loader_worker():
+            self.exit_if_over()
+            self._detectors.current.step_called(samples)
