@@ -8,16 +8,29 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <csignal>
 #include <cstring>
-#include <tuple>
+
+// Since Boost 1.88, the plain names are those of a second version, which Debian 12 does not have.
+#define BOOST_PROCESS_USE_STD_FS
+#if __has_include(<boost/process/v1/child.hpp>)
+#include <boost/process/v1/child.hpp>
+#include <boost/process/v1/error.hpp>
+#include <boost/process/v1/extend.hpp>
+#include <boost/process/v1/posix.hpp>
+namespace boost_process = boost::process::v1;
+#else
+#include <boost/process/child.hpp>
+#include <boost/process/error.hpp>
+#include <boost/process/extend.hpp>
+#include <boost/process/posix.hpp>
+namespace boost_process = boost::process;
+#endif
 
 #include "common/error.h"
 #include "common/os/clock.h"
-#include "common/os/system_calls_only.h"
 
 namespace trawl {
 namespace {
@@ -34,53 +47,6 @@ std::vector<char*> pointers_to(Strings& strings) {
 bool is_executable(const fs::path& path) {
   std::error_code ignored;
   return ::access(path.c_str(), X_OK) == 0 && fs::is_regular_file(path, ignored);
-}
-
-// In the new process. Its parent's handlers must not run there, least of all in the parent's own memory.
-void drop_signal_handlers() {
-  for (int signal = 1; signal < NSIG; ++signal) {
-    struct sigaction action {};
-    if (::sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_DFL &&
-        action.sa_handler != SIG_IGN)
-      std::signal(signal, SIG_DFL);
-  }
-}
-
-pid_t run_in_child(bool shares_memory, const std::function<void()>& work) {
-  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
-  const pid_t pid = shares_memory ? ::vfork() : ::fork();
-  if (pid != 0) return pid;
-  work();
-  ::_exit(kCannotStart);
-  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
-}
-
-// Not posix_spawn, which cannot set the CPUs, or a signal for the parent's death. `execute` returns
-// only if a system call failed.
-pid_t spawn(const fs::path& program, bool shares_memory, const std::function<void()>& execute) {
-  // It closes with nothing in it when the program starts.
-  std::array<int, 2> failures{};
-  if (::pipe2(failures.data(), O_CLOEXEC) != 0) throw_system_error("run", program);
-  sigset_t all, blocked_before;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_SETMASK, &all, &blocked_before);
-  const pid_t pid = run_in_child(shares_memory, [&] {
-    drop_signal_handlers();
-    ::pthread_sigmask(SIG_SETMASK, &blocked_before, nullptr);
-    execute();
-    const int reason = errno;
-    std::ignore = ::write(failures[1], &reason, sizeof reason);
-  });
-  int failure = pid < 0 ? errno : 0;
-  ::close(failures[1]);
-  ::pthread_sigmask(SIG_SETMASK, &blocked_before, nullptr);
-  while (::read(failures[0], &failure, sizeof failure) < 0 && errno == EINTR) {
-  }
-  ::close(failures[0]);
-  if (failure == 0) return pid;
-  if (pid > 0) ::waitpid(pid, nullptr, 0);
-  errno = failure;
-  throw_system_error("run", program);
 }
 
 }  // namespace
@@ -158,23 +124,38 @@ void become_program(Strings arguments) {
 
 Child::Child(const Command& command, const File& output, const File& errors) {
   const File folder(command.folder, O_PATH | O_DIRECTORY);
+  if (::access(command.folder.c_str(), X_OK) != 0) throw_system_error("enter", command.folder);
   const fs::path program = program_of(command);
   Strings arguments = command.arguments;
   Strings variables = as_variables(command.environment);
   auto argument_pointers = pointers_to(arguments);
   auto variable_pointers = pointers_to(variables);
   const File input(command.input, O_RDONLY);
-  const auto execute = [&] {
-    if ((!command.keeps_terminal && ::setsid() < 0) || ::fchdir(folder.descriptor()) < 0 ||
-        ::dup2(input.descriptor(), STDIN_FILENO) < 0 || ::dup2(output.descriptor(), STDOUT_FILENO) < 0 ||
-        ::dup2(errors.descriptor(), STDERR_FILENO) < 0) {
-      return;
-    }
-    if (command.before_exec) command.before_exec();
-    ::execve(program.c_str(), argument_pointers.data(), variable_pointers.data());
+  // Boost's own handlers for arguments and variables alter quotes and colons, so it is given finished arrays.
+  const auto describe = [&](auto& executor) {
+    executor.exe = program.c_str();
+    executor.cmd_line = argument_pointers.data();
+    executor.env = variable_pointers.data();
   };
-  const bool shares_memory = !command.before_exec || command.before_exec.target<SystemCallsOnly>() != nullptr;
-  pid_ = spawn(program, shares_memory, execute);
+  const auto prepare = [&](auto& /*executor*/) {
+    if ((!command.keeps_terminal && ::setsid() < 0) || ::fchdir(folder.descriptor()) < 0)
+      ::_exit(kCannotStart);
+    if (command.before_exec) command.before_exec();
+  };
+  // Boost leaves a zombie behind when exec fails.
+  const auto reap = [](auto& executor, const std::error_code& /*error*/) {
+    if (executor.pid > 0) ::waitpid(executor.pid, nullptr, 0);
+  };
+  namespace extend = boost_process::extend;
+  using boost_process::posix::fd;
+  std::error_code error;
+  boost_process::child child(extend::on_setup = describe, fd.bind(STDIN_FILENO, input.descriptor()),
+                             fd.bind(STDOUT_FILENO, output.descriptor()),
+                             fd.bind(STDERR_FILENO, errors.descriptor()), extend::on_exec_setup = prepare,
+                             extend::on_error = reap, error);
+  if (error) throw Failure(fmt::format("cannot run {}: {}", program.string(), error.message()));
+  pid_ = child.id();
+  child.detach();
 }
 
 void Child::collect() {

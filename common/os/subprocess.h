@@ -31,7 +31,7 @@ struct Command {
   Strings arguments;
   Environment environment = current_environment();
   fs::path folder = "/";
-  // Runs in the new process, just before the program. That takes a fork, unless it is SystemCallsOnly.
+  // Runs in the new process, just before the program.
   std::function<void()> before_exec;
   fs::path input = "/dev/null";
   // Stays in the user's session, so that it can ask for a password on the terminal.

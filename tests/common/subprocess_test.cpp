@@ -1,11 +1,11 @@
 #include "common/os/subprocess.h"
 
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include <csignal>
 
 #include "common/os/processes.h"
-#include "common/os/system_calls_only.h"
 #include "tests/support.h"
 
 namespace trawl {
@@ -32,15 +32,11 @@ TEST(Subprocess, SaysWhyAProgramThatIsThereDidNotStart) {
   const CommandResult result = run_command({{folder.path() / "script"}}, 30);
   EXPECT_EQ(result.status.code, kCannotStart);
   EXPECT_THAT(result.error_message(), AllOf(HasSubstr("cannot run"), HasSubstr("No such file")));
+  EXPECT_LE(::waitpid(-1, nullptr, WNOHANG), 0) << "it left a zombie";
 }
 
-TEST(Subprocess, WhatRunsBeforeTheProgramHasItsOwnMemoryUnlessItOnlyMakesSystemCalls) {
-  bool was_changed = false;
-  EXPECT_TRUE(
-      run_command({.arguments = {"true"}, .before_exec = [&] { was_changed = true; }}, 30).succeeded());
-  EXPECT_FALSE(was_changed);
-  const Command command{.arguments = {"sh", "-c", "umask"},
-                        .before_exec = SystemCallsOnly{[] { ::umask(0123); }}};
+TEST(Subprocess, WhatRunsBeforeTheProgramActsOnItsProcess) {
+  const Command command{.arguments = {"sh", "-c", "umask"}, .before_exec = [] { ::umask(0123); }};
   EXPECT_EQ(run_command(command, 30).output, "0123\n");
 }
 

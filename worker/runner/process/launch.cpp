@@ -6,7 +6,6 @@
 #include <csignal>
 
 #include "common/error.h"
-#include "common/os/system_calls_only.h"
 #include "common/protocol.h"
 #include "common/text/placeholders.h"
 #include "worker/runner/process/scheduler_variables.h"
@@ -155,8 +154,7 @@ Command prepare_launch(const Launch& launch, Environment environment, const Prot
     put_first(environment, "PYTHONPATH", launch.reporter_folder);
   }
   if (!launch.mpitrace.empty()) preload_mpitrace(launch, files, environment);
-  Command command{launch.arguments, environment, launch.folder,
-                  SystemCallsOnly{[cpus] { restrain_child(cpus); }}};
+  Command command{launch.arguments, environment, launch.folder, [cpus] { restrain_child(cpus); }};
   if (!launch.protection) return command;
   Strings own_folders = {files.scratch, files.folder};
   if (launch.protocol.contains(protocol::kSharedDirVariable))
