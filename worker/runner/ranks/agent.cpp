@@ -45,7 +45,7 @@ class Agent {
       if (process_ && !has_reported_exit_) {
         watch_process();
       } else if (orders_.empty()) {
-        wait_for_input({link_.descriptor()}, link_.unsent_bytes() > 0 ? kAgentPoll / 10 : kAgentTick);
+        wait_for_input({&link_}, nullptr, link_.unsent_bytes() > 0 ? kAgentPoll / 10 : kAgentTick);
       }
     }
     if (process_ && !has_reported_exit_) {

@@ -126,13 +126,13 @@ void AgentPool::print(int agent, std::string_view text) {
 }
 
 std::vector<AgentPool::Message> AgentPool::receive(double seconds) {
-  std::vector<int> descriptors;
-  if (listener_) descriptors.push_back(listener_->descriptor());
-  for (const Link& link : strangers_) descriptors.push_back(link.descriptor());
-  for (const Agent& agent : agents_) {
-    if (agent.link) descriptors.push_back(agent.link->descriptor());
+  std::vector<Link*> links;
+  links.reserve(strangers_.size() + agents_.size());
+  for (Link& link : strangers_) links.push_back(&link);
+  for (Agent& agent : agents_) {
+    if (agent.link) links.push_back(&*agent.link);
   }
-  wait_for_input(descriptors, seconds);
+  wait_for_input(links, listener_ ? &*listener_ : nullptr, seconds);
   if (listener_) admit();
   if (listener_) check_launcher();
 

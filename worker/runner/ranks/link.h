@@ -2,48 +2,36 @@
 // or the end of one, for half a minute, and a connection that closes tells each side that the other has died.
 #pragma once
 
+// Boost 1.74's Asio needs <utility> first.
 #include <utility>
+
+#include <boost/asio/ip/tcp.hpp>
+#include <optional>
+#include <vector>
 
 #include "common/json.h"
 #include "common/text/text.h"
 
 namespace trawl::runner {
 
-// Closes it.
-class Socket {
- public:
-  // Non-blocking, and not inherited. Throws Failure.
-  Socket();
-  explicit Socket(int descriptor) : descriptor_(descriptor) {}
-  Socket(Socket&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
-  Socket& operator=(Socket&& other) noexcept {
-    std::swap(descriptor_, other.descriptor_);
-    return *this;
-  }
-  ~Socket();
-
-  int descriptor() const { return descriptor_; }
-
- private:
-  int descriptor_;
-};
+class Listener;
 
 // Lines of JSON. Nothing here waits.
 class Link {
  public:
-  explicit Link(Socket socket);
+  explicit Link(boost::asio::ip::tcp::socket socket);
 
   void send(const Json& message);
   // Also sends what could not be sent before. A peer with a line longer than `most` is cut off.
   std::vector<Json> receive(std::size_t most = std::size_t{64} << 20);
   bool is_closed() const { return is_closed_; }
   std::size_t unsent_bytes() const { return unsent_.size(); }
-  int descriptor() const { return socket_.descriptor(); }
 
  private:
+  friend void wait_for_input(const std::vector<Link*>& links, Listener* listener, double seconds);
   void flush();
 
-  Socket socket_;
+  boost::asio::ip::tcp::socket socket_;
   std::string unsent_;
   std::string unread_;
   bool is_closed_ = false;
@@ -51,23 +39,23 @@ class Link {
 
 class Listener {
  public:
-  // On a free port. Throws Failure.
+  // On a free port. Other nodes can come by IPv4, and by IPv6 if this node has it. Throws Failure.
   explicit Listener(bool for_other_nodes);
 
-  int port() const { return port_; }
-  int descriptor() const { return socket_.descriptor(); }
-  std::optional<Link> accept() const;
+  int port() const { return acceptor_.local_endpoint().port(); }
+  std::optional<Link> accept();
 
  private:
-  Socket socket_;
-  int port_ = 0;
+  friend void wait_for_input(const std::vector<Link*>& links, Listener* listener, double seconds);
+
+  boost::asio::ip::tcp::acceptor acceptor_;
 };
 
-// This node's IPv4 addresses, other than the loopback.
+// This node's IPv4 and IPv6 addresses, other than the loopback and IPv6's link-local ones.
 Strings own_addresses();
 // To the node that has those addresses, by the one that answers first. Throws Failure.
 Link connect_to(const Strings& addresses, int port);
-// Returns early when one of them has something to read.
-void wait_for_input(const std::vector<int>& descriptors, double seconds);
+// Returns early when a link has something to read, or the listener, which may be null, has a caller.
+void wait_for_input(const std::vector<Link*>& links, Listener* listener, double seconds);
 
 }  // namespace trawl::runner
