@@ -5,12 +5,11 @@ if(NOT TARGET trawl-portable)
 endif()
 
 # What NOTICES.md refers to. These are Debian's texts, and no package is made where they are missing.
-set(linked libc6-dev libfmt-dev libsqlite3-dev libsqlitecpp-dev libyaml-cpp-dev nlohmann-json3-dev)
+set(linked libfmt-dev libsqlite3-dev libsqlitecpp-dev libyaml-cpp-dev nlohmann-json3-dev)
 set(as_licence DESTINATION share/doc/trawl/licences COMPONENT portable EXCLUDE_FROM_ALL)
 foreach(package IN LISTS linked)
   install(FILES /usr/share/doc/${package}/copyright RENAME ${package} ${as_licence})
 endforeach()
-install(FILES /usr/share/common-licenses/LGPL-2.1 ${as_licence})
 execute_process(COMMAND dpkg-query --show "--showformat=\${source:Package} \${source:Version}\n" ${linked}
                 OUTPUT_FILE "${CMAKE_BINARY_DIR}/linked-sources" ERROR_QUIET)
 install(FILES "${CMAKE_BINARY_DIR}/linked-sources" RENAME SOURCES ${as_licence})
@@ -30,6 +29,7 @@ set(CPACK_PACKAGE_DESCRIPTION "trawl runs staged benchmarks of a training progra
 and tells which GPU, loader settings and batch size finish soonest.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3, curl, openssh-client, unzip")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= ${TRAWL_PORTABLE_GLIBC})")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3, libcurl4 | libcurl3-gnutls, openssh-client, unzip")
 set(CPACK_VERBATIM_VARIABLES ON)
 include(CPack)

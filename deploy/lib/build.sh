@@ -10,10 +10,24 @@ ensure_mpi() {
   fi
 }
 
+# Prints the folder of a linker and a sysroot that make the portable programs need no glibc newer than 2.28.
+ensure_portable_linker() {
+  local platform
+  # conda-forge's toolchain has no static archives, and so makes no portable programs.
+  [[ ${toolchain:?} == /usr ]] || return 1
+  case $(uname -m) in
+    x86_64) platform=linux-64 ;;
+    aarch64) platform=linux-aarch64 ;;
+    *) return 1 ;;
+  esac
+  ensure_conda_packages portable "gxx_impl_$platform=12" "sysroot_$platform=2.28" && echo "${environments:?}/portable"
+}
+
 # build [worker] [tests]: trawl and trawl-runner, and what the arguments add.
 build() {
   local options=() targets=(trawl trawl-runner portable) part
   ensure_toolchain "$@"
+  options+=("-DTRAWL_PORTABLE_PREFIX=$(ensure_portable_linker || true)")
   for part in "$@"; do
     case $part in
       worker)
@@ -28,6 +42,7 @@ build() {
   done
 
   build_preset release "${root:?}/build" "${targets[*]}" "${options[@]}"
+  sed -n 's/^-- The portable programs/trawl: the portable programs/p' "$root/build/configure.log" >&2
 }
 
 # build_sanitized address|thread TARGET...: into build-address or build-thread.

@@ -15,7 +15,7 @@ constexpr double kRemoteCallTimeLimit = kHour;
 constexpr int kCannotRun = 126;
 const Strings kNeverCopied = {".git", ".trawl", "__pycache__", ".venv"};
 
-// The static build where there is one, since the other side has other libraries.
+// The portable build where there is one, since the other side has other libraries.
 fs::path programs_to_send() {
   const fs::path here = this_program().parent_path();
   return fs::exists(here / "portable" / "trawl") ? here / "portable" : here;

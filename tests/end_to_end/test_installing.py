@@ -48,7 +48,7 @@ def from_archive(packages):
 @pytest.fixture(scope="module")
 def from_deb(packages):
     (deb,) = packages.glob("*.deb")
-    assert output_of("dpkg-deb", "--field", deb, "Depends").strip() == ""
+    assert re.fullmatch(r"libc6 \(>= 2\.\d+\)\n", output_of("dpkg-deb", "--field", deb, "Depends"))
     output_of("dpkg-deb", "--extract", deb, packages / "root")
     return packages / "root/usr"
 
@@ -105,13 +105,12 @@ def test_a_package_has_no_worker_and_init_then_run_works_all_the_same(project, f
 
 
 @needs_portable
-def test_the_packages_hold_the_static_programs_and_their_licences(from_archive, from_deb):
+def test_the_packages_hold_the_portable_programs_and_their_licences(from_archive, from_deb):
     for prefix in [from_archive, from_deb]:
         for program in ["trawl", "trawl-runner"]:
             assert (prefix / "bin" / program).read_bytes() == (PROGRAMS / "portable" / program).read_bytes()
         licences = prefix / "share/doc/trawl/licences"
-        assert "LESSER GENERAL PUBLIC LICENSE" in (licences / "LGPL-2.1").read_text()
-        assert re.search(r"^glibc 2\.\d+", (licences / "SOURCES").read_text(), re.MULTILINE)
+        assert re.search(r"^yaml-cpp \d", (licences / "SOURCES").read_text(), re.MULTILINE)
         assert "Jesse Beder" in (licences / "libyaml-cpp-dev").read_text()
 
 
@@ -128,7 +127,7 @@ def test_an_installed_worker_is_what_init_starts_from(project, installed):
 
 
 @needs_portable
-def test_an_installed_trawl_sends_the_static_programs_over_ssh(project, sshd, installed):
+def test_an_installed_trawl_sends_the_portable_programs_over_ssh(project, sshd, installed):
     project.program = installed / "bin/trawl"
     project.write("far.yaml", sshd.site(scheduler="local"))
     project.sweep(acts("fine"), clusters=[{"site": "far.yaml", "copy": ["workload.py"]}])
