@@ -1,11 +1,15 @@
 #include "orchestrator/store/sharing.h"
 
 #include <fmt/format.h>
+#include <grp.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <charconv>
+
 #include "common/error.h"
-#include "common/os/subprocess.h"
+#include "common/os/files.h"
+#include "common/text/text.h"
 
 namespace trawl::store {
 namespace {
@@ -14,7 +18,6 @@ namespace {
 const Strings kStoreFolders = {"sweeps", "programs", "waits"};
 constexpr const char* kDatabaseFile = "trawl.db";
 const Strings kOtherStoreFiles = {kDatabaseFile, "trawl.db-journal", ".gitignore", "worker"};
-constexpr double kGroupLookupPatience = 30;
 
 constexpr fs::perms kNotOwners = fs::perms::group_all | fs::perms::others_all;
 constexpr fs::perms kWriteByOthers = fs::perms::group_write | fs::perms::others_write;
@@ -32,13 +35,14 @@ fs::perms permissions_for(Readers readers) {
   return readers == Readers::kGroup ? kGroup : kGroup | fs::perms::others_read | fs::perms::others_exec;
 }
 
-// Through getent, because a static program cannot ask a site's directory service.
+// By its name or its number.
 gid_t group_id(const std::string& name) {
-  const CommandResult found = run_command({{"getent", "group", "--", name}}, kGroupLookupPatience);
-  const Strings fields = split(found.output, ':');
-  if (!found.succeeded() || fields.size() < 3)
+  gid_t number = 0;
+  const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), number);
+  const group* found = error == std::errc() && *end == '\0' ? ::getgrgid(number) : ::getgrnam(name.c_str());
+  if (found == nullptr)
     throw BadInput(fmt::format("trawl: there is no group '{}'; 'id -Gn' lists yours", name));
-  return static_cast<gid_t>(std::stoul(fields[2]));
+  return found->gr_gid;
 }
 
 struct Grant {

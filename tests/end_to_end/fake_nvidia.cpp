@@ -2,7 +2,8 @@
 // the A100, as its device 0. The A100 is throttled, and cannot tell its power.
 //
 // If $FAKE_NVIDIA_PROCESSES is set, CUDA shows both, and that file has a line "CARD PID BYTES" for each
-// process on one.
+// process on one. If $FAKE_NVIDIA_BUSY is set, a card is that many percent busy, draws 360 W, and is not
+// throttled.
 #include <array>
 #include <cstdint>
 #include <cstdio>
@@ -32,6 +33,7 @@ constexpr std::array<Card, 2> kCards = {
      {"GPU-aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa", "NVIDIA A100", 90, 80ULL << 30}}};
 
 const char* process_list() { return std::getenv("FAKE_NVIDIA_PROCESSES"); }
+const char* busy_percent() { return std::getenv("FAKE_NVIDIA_BUSY"); }
 
 int copy_text(char* to, unsigned size, const char* text) {
   return std::snprintf(to, size, "%s", text) < 0 ? 1 : 0;
@@ -65,18 +67,22 @@ int nvmlDeviceGetName(const Card* card, char* text, unsigned size) {
   return copy_text(text, size, card->name);
 }
 int nvmlDeviceGetUtilizationRates(const Card* card, std::array<unsigned, 2>* use) {
-  return give(use, {card->utilization, 1});
+  return give(
+      use,
+      {busy_percent() == nullptr ? card->utilization : static_cast<unsigned>(std::atoi(busy_percent())), 1});
 }
 int nvmlDeviceGetMemoryInfo(const Card* card, std::array<std::uint64_t, 3>* memory) {
   return give(memory, {card->memory, card->memory / 4 * 3, card->memory / 4});
 }
-int nvmlDeviceGetPowerUsage(const Card* /*card*/, unsigned* /*milliwatts*/) { return kNotSupported; }
+int nvmlDeviceGetPowerUsage(const Card* /*card*/, unsigned* milliwatts) {
+  return busy_percent() == nullptr ? kNotSupported : give(milliwatts, 360000U);
+}
 int nvmlDeviceGetTotalEnergyConsumption(const Card* /*card*/, std::uint64_t* millijoules) {
   static std::uint64_t counter = 0;
   return give(millijoules, counter += 1000);
 }
 int nvmlDeviceGetCurrentClocksThrottleReasons(const Card* /*card*/, std::uint64_t* bits) {
-  return give(bits, std::uint64_t{0x20});
+  return give(bits, std::uint64_t{busy_percent() == nullptr ? 0x20U : 0U});
 }
 int nvmlDeviceGetComputeRunningProcesses_v2(const Card* card, unsigned* count, Process* processes) {
   if (process_list() == nullptr) return kNotSupported;

@@ -81,6 +81,12 @@ class Project:
         shadow.chmod(0o755)
         self.environment["PATH"] = f"{shadow.parent}:{path}"
 
+    def fake_nvidia(self, libraries=("libnvidia-ml.so.1", "libcuda.so.1")):
+        """Gives trawl the driver of fake_nvidia.cpp."""
+        for name in libraries:
+            (self.scratch / name).symlink_to(PROGRAMS / "libfake_nvidia.so")
+        self.environment["LD_LIBRARY_PATH"] = str(self.scratch)
+
     def start(self, *arguments):
         return subprocess.Popen(
             [self.program, *map(str, arguments)],

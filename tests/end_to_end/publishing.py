@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from project import PROGRAMS, Project, wait_until
+from project import Project, wait_until
 from wandb_stand_in import KEY, Wandb
 
 PASSWORD = "p@ss/w0rd:4e7"
@@ -58,9 +58,8 @@ def stores(tmp_path_factory):
     folder = tmp_path_factory.mktemp("publishing")
     project = Project(folder / "project")
     isolate(project)
-    for name in ["libnvidia-ml.so.1", "libcuda.so.1"]:
-        (project.scratch / name).symlink_to(PROGRAMS / "libfake_nvidia.so")
-    project.environment |= {"LD_LIBRARY_PATH": str(project.scratch), "WANDB_API_KEY": KEY}
+    project.fake_nvidia()
+    project.environment["WANDB_API_KEY"] = KEY
     project.environment |= {
         "MLFLOW_TRACKING_TOKEN": KEY,
         "MLFLOW_TRACKING_URI": f"http://me:{KEY}@127.0.0.1:1",

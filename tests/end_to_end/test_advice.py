@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from project import PROGRAMS, acts, wait_until
+from project import acts, wait_until
 
 PIPELINE = {
     "command": [
@@ -119,16 +119,8 @@ def test_a_cpu_is_compared_with_the_slowest_gpu_before_either_was_tuned(project)
 
 
 def keep_the_card_busy(project, busy):
-    if not (PROGRAMS / "portable").exists():
-        pytest.skip("this toolchain has no static archives")
-    project.shadow(
-        "nvidia-smi",
-        f"""case $* in
-          *--id=GPU-a*) echo "{busy}, 1024, 360, 0x0000000000000000" ;;
-          *uuid*) echo "GPU-a, A100, 81920, 550.54" ;;
-        esac""",
-    )
-    project.program = PROGRAMS / "portable/trawl"
+    project.fake_nvidia()
+    project.environment["FAKE_NVIDIA_BUSY"] = str(busy)
 
 
 def test_an_underused_card_whose_larger_batch_did_not_fit_is_not_told_to_grow_it(project):

@@ -84,12 +84,10 @@ def test_data_that_cannot_be_kept_warm_is_refused(project):
     assert "data (300M) to fit in memory (200M)" in project.trawl("run", "sweep.yaml", status=1).stderr
 
 
-def test_gpu_figures_come_from_the_card_that_cuda_shows_and_not_the_first_on_the_bus(project):
-    libraries = project.scratch / "driver"
-    libraries.mkdir()
-    for name in ["libnvidia-ml.so.1", "libcuda.so.1"]:
-        (libraries / name).symlink_to(PROGRAMS / "libfake_nvidia.so")
-    project.environment["LD_LIBRARY_PATH"] = str(libraries)
+@pytest.mark.parametrize("trawl", ["trawl", pytest.param("portable/trawl", marks=needs_portable)])
+def test_gpu_figures_come_from_the_card_that_cuda_shows_and_not_the_first_on_the_bus(project, trawl):
+    project.program = PROGRAMS / trawl
+    project.fake_nvidia()
     project.sweep([{"gpus": "a100"}], ONE_GPU, params={"sleep": 1})
     (best,) = project.json("run", "sweep.yaml")
     assert (best["provenance"]["gpu_model"], best["provenance"]["gpu_driver"]) == ("NVIDIA A100", "550.54")
@@ -100,28 +98,14 @@ def test_gpu_figures_come_from_the_card_that_cuda_shows_and_not_the_first_on_the
     assert set(project.query("SELECT gpu, utilization, power_w FROM gpu_telemetry")) == {(0, 0.9, None)}
 
 
-@needs_portable
-@pytest.mark.parametrize(("other_card", "is_known"), [("A100", True), ("P100", False)])
-def test_the_portable_runner_asks_nvidia_smi_and_does_not_guess_among_unlike_cards(
-    project, other_card, is_known
+@pytest.mark.parametrize(("order", "utilization"), [("PCI_BUS_ID", 0.05), ("FASTEST_FIRST", None)])
+def test_without_cuda_a_number_names_one_of_unlike_cards_only_in_the_order_of_the_bus(
+    project, order, utilization
 ):
-    project.shadow(
-        "nvidia-smi",
-        f"""case $* in
-          *--id=GPU-a*) echo "75, 1024, [N/A], 0x0000000000000001" ;;
-          *uuid*) printf '%s\\n' "GPU-a, A100, 81920, 550.54" "GPU-b, {other_card}, 81920, 550.54" ;;
-        esac""",
-    )
-    project.program = PROGRAMS / "portable/trawl"
-    project.sweep([{"gpus": "a100"}], ONE_GPU, params={"sleep": 2.5})
+    project.fake_nvidia(["libnvidia-ml.so.1"])
+    project.sweep([{"gpus": "a100"}], ONE_GPU, params={"sleep": 1}, env={"CUDA_DEVICE_ORDER": order})
     figures = project.json("run", "sweep.yaml")[0]["measurements"]
-    known = {
-        "gpu_utilization": 0.75,
-        "gpu_memory": 1 << 30,
-        "gpu_memory_used": 1 << 30,
-        "gpu_throttled_share": 0,
-    }
-    assert {name: value for name, value in figures.items() if "gpu" in name} == (known if is_known else {})
+    assert figures.get("gpu_utilization") == pytest.approx(utilization)
 
 
 def test_provenance_names_the_code_and_the_software_and_holds_no_secret(project):

@@ -64,14 +64,12 @@ LocalProcess::LocalProcess(const Launch& launch, const Environment& environment,
 void LocalProcess::look_at_cards() {
   if (!launch_.has_ranks || gpus_.empty()) return;
   const auto own = trial_processes();
-  telemetry_->leave_out([&] {
-    for (const GpuProcess& process : processes_on(gpus_)) {
-      if (std::ranges::count(own, process.pid, &ProcessEntry::pid) == 0) continue;
-      double& most = cards_[{rank_of_process(process.pid), process.uuid}];
-      most = std::max(most, process.memory);
-    }
-  });
-  next_look_at_cards_ = steady_time() + kCardLookInterval + 2 * gpus_[0].least_interval;
+  for (const GpuProcess& process : processes_on(gpus_)) {
+    if (std::ranges::count(own, process.pid, &ProcessEntry::pid) == 0) continue;
+    double& most = cards_[{rank_of_process(process.pid), process.uuid}];
+    most = std::max(most, process.memory);
+  }
+  next_look_at_cards_ = steady_time() + kCardLookInterval;
 }
 
 void LocalProcess::conclude(Exit exit, const ExitStatus& status) {

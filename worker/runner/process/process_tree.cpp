@@ -105,12 +105,6 @@ TreeUsage TreeMeter::totals_of_the_ended() const {
   return usage;
 }
 
-void TreeMeter::leave_out(const std::function<void()>& action) {
-  add_counters(before_, counters_of_reaped(), -1);
-  action();
-  add_counters(before_, counters_of_reaped());
-}
-
 std::optional<double> TreeMeter::ram_of(const std::vector<ProcessEntry>& processes) {
   std::int64_t resident = 0;
   for (const auto& process : processes) {

@@ -38,8 +38,6 @@ class TreeMeter {
   TreeUsage read();
   // The same, far more cheaply, when no process is left.
   TreeUsage totals_of_the_ended() const;
-  // For the runner's own helpers.
-  void leave_out(const std::function<void()>& action);
 
  private:
   std::optional<double> ram_of(const std::vector<ProcessEntry>& processes);

@@ -41,7 +41,7 @@ std::vector<Gpu> gpus_named_in(const Environment& environment, const std::vector
 
 std::vector<Gpu> find_gpus(const Environment& environment) {
   const std::vector<Gpu> all = gpus_by_nvml();
-  if (all.empty()) return gpus_named_in(environment, gpus_by_nvidia_smi());
+  if (all.empty()) return {};
   const std::vector<Gpu> shown = gpus_that_cuda_shows(environment);
   return shown.empty() ? gpus_named_in(environment, all) : shown;
 }
@@ -57,8 +57,7 @@ std::vector<GpuProcess> processes_on(const std::vector<Gpu>& gpus) {
   std::vector<GpuProcess> processes;
   for (const Gpu& gpu : gpus) {
     const auto listed = processes_by_nvml(gpu.uuid);
-    if (!listed) return processes_by_nvidia_smi();
-    processes.insert(processes.end(), listed->begin(), listed->end());
+    processes.insert(processes.end(), listed.begin(), listed.end());
   }
   return processes;
 }

@@ -28,13 +28,10 @@ struct Gpu {
   std::optional<double> memory;
   std::string driver;
   std::function<GpuReading()> read;
-  // A slower way of asking is used less often.
-  double least_interval = 0;
 };
 
 // In the order of the PCI bus. Empty if there is no driver.
 std::vector<Gpu> gpus_by_nvml();
-std::vector<Gpu> gpus_by_nvidia_smi();
 // Also finds a MIG slice.
 std::optional<Gpu> gpu_by_nvml(const std::string& uuid);
 
@@ -46,8 +43,7 @@ struct GpuProcess {
 
 // Those that compute on these cards, whoever they belong to.
 std::vector<GpuProcess> processes_on(const std::vector<Gpu>& gpus);
-std::optional<std::vector<GpuProcess>> processes_by_nvml(const std::string& uuid);
-std::vector<GpuProcess> processes_by_nvidia_smi();
+std::vector<GpuProcess> processes_by_nvml(const std::string& uuid);
 
 // For the runner's own option kCudaDevicesOption: prints the UUID of each device that CUDA shows.
 inline constexpr const char* kCudaDevicesOption = "--cuda-devices";

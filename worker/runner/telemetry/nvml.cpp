@@ -2,7 +2,6 @@
 // and cuda.h.
 #include <dlfcn.h>
 #include <fmt/format.h>
-#include <sys/auxv.h>
 
 #include <array>
 #include <span>
@@ -34,9 +33,7 @@ struct NvmlProcess {
 
 class DriverLibrary {
  public:
-  // A static program has no loader, and cannot safely take in a library that was linked for another glibc.
-  explicit DriverLibrary(const char* file)
-      : handle_(::getauxval(AT_BASE) == 0 ? nullptr : ::dlopen(file, RTLD_NOW)) {}
+  explicit DriverLibrary(const char* file) : handle_(::dlopen(file, RTLD_NOW)) {}
 
   // False if this driver lacks the function, or it fails.
   template <typename... Arguments>
@@ -111,13 +108,13 @@ std::optional<Gpu> gpu_by_nvml(const std::string& uuid) {
   return device ? std::optional(describe_device(*device)) : std::nullopt;
 }
 
-std::optional<std::vector<GpuProcess>> processes_by_nvml(const std::string& uuid) {
+std::vector<GpuProcess> processes_by_nvml(const std::string& uuid) {
   const auto device = nvml().get<Device>("nvmlDeviceGetHandleByUUID", uuid.c_str());
   std::array<NvmlProcess, 256> listed{};
   unsigned count = listed.size();
   // Not version 3, whose entries some drivers made larger.
   if (!device || !nvml().call("nvmlDeviceGetComputeRunningProcesses_v2", *device, &count, listed.data()))
-    return std::nullopt;
+    return {};
   std::vector<GpuProcess> processes;
   for (const NvmlProcess& process : std::span(listed).first(count)) {
     const bool is_known = process.memory != std::numeric_limits<std::uint64_t>::max();

@@ -35,11 +35,7 @@ void Telemetry::add(TreeUsage tree) {
   Sample& sample = samples_.emplace_back(Sample{steady_time(), tree});
   ram_peak_ = std::max(ram_peak_, tree.ram);
   next_sample_ = sample.time + interval_;
-  if (gpus_.empty() || sample.time < next_gpu_reading_) return;
-  next_gpu_reading_ = sample.time + gpus_[0].least_interval;
-  meter_.leave_out([&] {
-    for (const Gpu& gpu : gpus_) sample.gpus.push_back(gpu.read());
-  });
+  for (const Gpu& gpu : gpus_) sample.gpus.push_back(gpu.read());
   for (const GpuReading& reading : sample.gpus) gpu_memory_peak_ = std::max(gpu_memory_peak_, reading.memory);
 }
 
@@ -88,10 +84,7 @@ void Telemetry::summarise_gpus(Samples measured, Measurements& figures) const {
   const Sample &first = samples_.front(), &last = samples_.back();
   double joules = 0;
   for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
-    const auto counter = [&](const Sample& sample) {
-      return sample.gpus.empty() ? std::nullopt : sample.gpus[gpu].energy_j;
-    };
-    const auto before = counter(first), after = counter(last);
+    const auto before = first.gpus[gpu].energy_j, after = last.gpus[gpu].energy_j;
     // Cards before Volta have no counter.
     const auto watts = mean_of(samples_, &GpuReading::power_w, gpu);
     if (!(before && after) && !watts) return;

@@ -22,8 +22,6 @@ class Telemetry {
 
   void sample();
   void sample_if_due();
-  // For the runner's own helpers.
-  void leave_out(const std::function<void()>& action) { meter_.leave_out(action); }
   // Once every process of the trial has been waited for.
   void finish();
 
@@ -52,7 +50,6 @@ class Telemetry {
   std::vector<Sample> samples_;
   double interval_;
   double next_sample_ = 0;
-  double next_gpu_reading_ = 0;
   std::optional<double> ram_peak_;
   std::optional<double> gpu_memory_peak_;
 };
