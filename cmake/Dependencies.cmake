@@ -5,6 +5,8 @@ find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
 if(Boost_VERSION VERSION_LESS 1.76)
   find_library(TRAWL_BOOST_REGEX NAMES libboost_regex.a boost_regex REQUIRED)
 endif()
+# Only its headers: the library is loaded at run time.
+find_path(TRAWL_CURL_HEADERS curl/curl.h REQUIRED)
 find_package(fmt 9 CONFIG REQUIRED)
 find_package(nlohmann_json 3.11 CONFIG REQUIRED)
 find_package(SQLiteCpp CONFIG REQUIRED)

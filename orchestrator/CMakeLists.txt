@@ -19,7 +19,8 @@ list(FILTER sources EXCLUDE REGEX "cli/main\\.cpp$")
 add_library(trawl_orchestrator STATIC ${sources} "${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp")
 target_link_libraries(trawl_orchestrator
   PUBLIC trawl_common
-  PRIVATE Boost::program_options SQLiteCpp yaml-cpp::yaml-cpp)
+  PRIVATE Boost::program_options SQLiteCpp yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
+target_include_directories(trawl_orchestrator SYSTEM PRIVATE "${TRAWL_CURL_HEADERS}")
 trawl_compile_by_folder(trawl_orchestrator)
 
 add_executable(trawl cli/main.cpp)

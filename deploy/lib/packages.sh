@@ -76,8 +76,8 @@ ensure_conda_packages() {
 ensure_toolchain() {
   local part prefix=$environments/toolchain
   local debian=(g++ cmake ninja-build ccache libboost-dev libboost-program-options-dev libboost-regex-dev
-    libfmt-dev libsqlite3-dev libsqlitecpp-dev libyaml-cpp-dev nlohmann-json3-dev)
-  local conda=(cxx-compiler binutils cmake ninja ccache libboost-devel fmt sqlite sqlitecpp yaml-cpp nlohmann_json)
+    libcurl4-openssl-dev libfmt-dev libsqlite3-dev libsqlitecpp-dev libyaml-cpp-dev nlohmann-json3-dev)
+  local conda=(cxx-compiler binutils cmake ninja ccache libboost-devel libcurl fmt sqlite sqlitecpp yaml-cpp nlohmann_json)
   local optional=(libjs-chart.js)
   for part in "$@"; do
     case $part in

@@ -1,6 +1,9 @@
 // Tells the sweep's webhook that a cluster has finished, or that the user is needed.
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "orchestrator/store/sweep_folder.h"
 
 namespace trawl::control {
@@ -13,7 +16,9 @@ struct Announcement {
   std::string occasion;
 };
 
-// Once for each occasion, whichever controller gets to it. A webhook that fails is noted on standard error.
-void announce(const store::SweepFolder& folder, const spec::Sweep& sweep, const Announcement& announcement);
+// Once for each occasion, whichever controller gets to it. A call makes one try at most, and notes a failure
+// on standard error. If another try is to come, it returns the seconds until that is due.
+std::optional<double> announce(const store::SweepFolder& folder, const spec::Sweep& sweep,
+                               const Announcement& announcement);
 
 }  // namespace trawl::control

@@ -2,6 +2,7 @@
 
 #include "common/os/clock.h"
 #include "orchestrator/control/announce.h"
+#include "orchestrator/control/interruption.h"
 #include "orchestrator/store/catch_up.h"
 #include "orchestrator/store/queries.h"
 #include "orchestrator/store/store.h"
@@ -15,6 +16,8 @@ constexpr double kPauseOnSharedStore = 2;
 // Readers catch up by themselves; this is for programs that open trawl.db directly.
 constexpr double kPassesBetweenStoreUpdates = 15;
 constexpr double kStoreLockPatience = 1;
+// Someone may be waiting for the command to end.
+constexpr double kLongestWaitForWebhook = 5;
 
 }  // namespace
 
@@ -80,18 +83,23 @@ bool Controller::finished() const {
 }
 
 // A cluster behind SSH announces its own end, since this side may never hear of it.
-void Controller::announce_news() const {
+void Controller::announce_news() {
   if (sweep_.notify.empty()) return;
+  next_announcement_.reset();
+  const auto tell = [&](const Announcement& news) {
+    const auto wait = announce(folder_, sweep_, news);
+    if (!wait) return;
+    const double due = steady_time() + *wait;
+    next_announcement_ = std::min(due, next_announcement_.value_or(due));
+  };
   for (const store::Row& row : store::list_clusters(database_, sweep_.id)) {
     const std::string name = row["cluster"];
     if (!sweep_.clusters[row["position"]].site.is_remote()) {
-      if (is_finished(name))
-        announce(folder_, sweep_, {name, row["state"], row["message"], plain_text(row["retries"])});
+      if (is_finished(name)) tell({name, row["state"], row["message"], plain_text(row["retries"])});
     } else if (const auto connection_error = remote::read_connection_error(folder_, name);
                connection_error && connection_error->needs_login && !connection_error->next_try) {
-      announce(folder_, sweep_,
-               {name, "needs login", "to fetch its results, type: trawl login " + sweep_.id,
-                fmt::format("{:.0f}", connection_error->since)});
+      tell({name, "needs login", "to fetch its results, type: trawl login " + sweep_.id,
+            fmt::format("{:.0f}", connection_error->since)});
     }
   }
 }
@@ -120,6 +128,11 @@ void Controller::hand_back() {
     lease_.release();
   } else {
     lease_.abandon();
+  }
+  while (next_announcement_ && *next_announcement_ - steady_time() <= kLongestWaitForWebhook && finished() &&
+         !was_interrupted()) {
+    sleep_for(*next_announcement_ - steady_time());
+    announce_news();
   }
 }
 

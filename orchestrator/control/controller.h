@@ -22,12 +22,15 @@ class Controller {
   // report, and the next pass tries again. Throws LeaseLost.
   std::optional<std::string> pass();
   bool finished() const;
-  // Brings trawl.db up to date, and lets another controller take over at once.
+  // Whether a webhook that failed is still to be tried again.
+  bool has_unsent_news() const { return next_announcement_.has_value(); }
+  // Brings trawl.db up to date, and lets another controller take over at once. If the sweep has finished, it
+  // then stays for the webhook's next few tries, since no later pass may come.
   void hand_back();
 
  private:
   bool is_finished(const std::string& cluster) const;
-  void announce_news() const;
+  void announce_news();
   void update_store();
 
   store::SweepFolder folder_;
@@ -40,6 +43,8 @@ class Controller {
   bool last_pass_was_clean_ = true;
   std::int64_t changes_in_store_ = 0;
   double next_store_update_ = 0;
+  // On the steady clock.
+  std::optional<double> next_announcement_;
 };
 
 double pause_between_passes(const store::SweepFolder& folder);

@@ -9,6 +9,7 @@
 #include "common/protocol.h"
 #include "common/text/placeholders.h"
 #include "orchestrator/control/builtin_worker.h"
+#include "orchestrator/http/libcurl.h"
 #include "orchestrator/scheduler/job_script.h"
 #include "orchestrator/scheduler/job_setup.h"
 #include "orchestrator/scheduler/scheduler.h"
@@ -205,7 +206,12 @@ class Doctor {
     if (workload.launch.variants.empty()) check_own_setup({});
     for (const Variant& variant : workload.launch.variants) check_own_setup(variant);
     check_program(workload.staging.prepare);
-    if (!sweep_.notify.empty()) check_program({"curl"});
+    if (!sweep_.notify.empty()) {
+      check("libcurl", "or leave 'notify' out of the sweep", [] {
+        http::libcurl();
+        return Problem();
+      });
+    }
     if (workload.builtin.is_null()) return;
     check("trawl-worker", "build it for this cluster with 'trawl build-worker --cluster SITE'",
           [&] { return after_setup(spec::shell_quote(find_worker(site_, store_).string()) + " --version"); });

@@ -53,7 +53,7 @@ void control_to_the_end(const store::SweepFolder& folder) {
     // Not with fmt, which throws when the log's disk is full.
     if (error && error != reported) std::fprintf(stderr, "trawl: %s\n", error->c_str());
     reported = error;
-    if (!controller || !controller->finished()) continue;
+    if (!controller || !controller->finished() || controller->has_unsent_news()) continue;
     controller->hand_back();
     // A retry asked for just now saw a live controller, and started none.
     if (controller->finished()) return;

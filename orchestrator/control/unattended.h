@@ -5,7 +5,8 @@
 
 namespace trawl::control {
 
-// Passes until the sweep has finished or another controller has it. What the detached controller runs.
+// Passes until the sweep has finished and its webhook has had every try, or another controller has it. What
+// the detached controller runs.
 void control_to_the_end(const store::SweepFolder& folder);
 
 // One pass, unless a live controller is making them. Throws Failure if the pass met a fault.

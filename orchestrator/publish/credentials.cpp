@@ -9,12 +9,11 @@
 #include "common/error.h"
 #include "common/os/paths.h"
 #include "common/os/subprocess.h"
-#include "orchestrator/publish/names.h"
 
 namespace trawl::publish {
 namespace {
 
-Login split_login(const std::string& text) {
+http::Login split_login(const std::string& text) {
   const std::size_t colon = text.find(':');
   return {text.substr(0, colon), colon == std::string::npos ? "" : text.substr(colon + 1)};
 }
@@ -24,8 +23,8 @@ std::string without_scheme(const std::string& url) {
   return mark == std::string::npos ? url : url.substr(mark + 3);
 }
 
-std::map<std::string, Login> read_netrc(const fs::path& path) {
-  std::map<std::string, Login> logins;
+std::map<std::string, http::Login> read_netrc(const fs::path& path) {
+  std::map<std::string, http::Login> logins;
   std::ifstream file(path);
   std::string machine;
   for (std::string word, value; file >> word;) {
@@ -61,8 +60,8 @@ Address parse_address(const std::string& text, const std::string& source) {
   if (at != std::string::npos) {
     if (rest.find_first_of("/?#") < at)
       throw refuse("is ambiguous: in a password write / ? # as %2F %3F %23, and in a path write @ as %40");
-    const Login written = split_login(rest.substr(0, at));
-    address.login = {percent_decoded(written.user), percent_decoded(written.password)};
+    const http::Login written = split_login(rest.substr(0, at));
+    address.login = {http::percent_decoded(written.user), http::percent_decoded(written.password)};
     rest.erase(0, at + 1);
   }
   while (rest.ends_with('/')) rest.pop_back();
@@ -74,7 +73,7 @@ Address parse_address(const std::string& text, const std::string& source) {
   return address;
 }
 
-std::optional<Login> find_in_netrc(const std::string& host) {
+std::optional<http::Login> find_in_netrc(const std::string& host) {
   const auto logins = read_netrc(environment_variable("NETRC").value_or(home_folder() / ".netrc"));
   // `wandb login` writes the port, and other programs do not.
   for (const std::string& machine : {host, host.substr(0, host.rfind(':'))}) {
@@ -105,7 +104,7 @@ Strings proxy_passwords() {
     const std::string rest = without_scheme(value);
     if (!lower_case(name).ends_with("_proxy") || !contains(rest, "@")) continue;
     const std::string password = split_login(rest.substr(0, rest.rfind('@'))).password;
-    passwords.insert(passwords.end(), {password, percent_decoded(password)});
+    passwords.insert(passwords.end(), {password, http::percent_decoded(password)});
   }
   return passwords;
 }

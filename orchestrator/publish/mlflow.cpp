@@ -24,9 +24,9 @@ constexpr const char* kSweepTag = "trawl.sweep";
 constexpr const char* kTrialTag = "trawl.trial";
 constexpr const char* kResultTag = "trawl.result";
 
-std::optional<Login> mlflow_login() {
+std::optional<http::Login> mlflow_login() {
   auto saved = read_ini_section(home_folder() / ".mlflow/credentials", "mlflow");
-  const Login login{
+  const http::Login login{
       environment_variable("MLFLOW_TRACKING_USERNAME").value_or(saved["mlflow_tracking_username"]),
       environment_variable("MLFLOW_TRACKING_PASSWORD").value_or(saved["mlflow_tracking_password"])};
   return login.user.empty() || login.password.empty() ? std::nullopt : std::optional(login);
@@ -112,12 +112,12 @@ class Mlflow : public Tracker {
         if (copy.handle != kept && copy.digest.empty()) remove(copy);
       }
     }
-    return {fmt::format("{}/#/experiments/{}", service_.url(), percent_encoded(experiment_id_))};
+    return {fmt::format("{}/#/experiments/{}", service_.url(), http::percent_encoded(experiment_id_))};
   }
 
  private:
   Json get(const std::string& path, const std::string& value) {
-    return service_.send({kMlflowApi + path + percent_encoded(value)});
+    return service_.send({kMlflowApi + path + http::percent_encoded(value)});
   }
 
   Json post(const std::string& path, const Json& body) { return service_.send({kMlflowApi + path, body}); }

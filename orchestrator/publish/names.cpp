@@ -1,8 +1,7 @@
 #include "orchestrator/publish/names.h"
 
-#include <fmt/format.h>
-
-#include <charconv>
+#include <algorithm>
+#include <cctype>
 
 namespace trawl::publish {
 namespace {
@@ -21,25 +20,6 @@ std::string plain_name(std::string_view text, std::size_t most_bytes) {
   if (name == text && !name.empty() && name.size() <= most_bytes) return name;
   const std::string suffix = "-" + digest_of(text);
   return (name.empty() ? "_" : name.substr(0, most_bytes - suffix.size())) + suffix;
-}
-
-std::string percent_encoded(std::string_view text) {
-  std::string encoded;
-  for (const char letter : text)
-    encoded += is_unreserved(letter) ? std::string{letter} : fmt::format("%{:02X}", letter & 0xFF);
-  return encoded;
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  while (!text.empty()) {
-    unsigned byte = 0;
-    const bool is_escape = text.size() >= 3 && text[0] == '%' &&
-                           std::from_chars(text.data() + 1, text.data() + 3, byte, 16).ptr == text.data() + 3;
-    decoded += is_escape ? static_cast<char>(byte) : text[0];
-    text.remove_prefix(is_escape ? 3 : 1);
-  }
-  return decoded;
 }
 
 }  // namespace trawl::publish

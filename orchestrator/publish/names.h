@@ -9,8 +9,4 @@ namespace trawl::publish {
 // gains a digest, so that names which differ still do.
 std::string plain_name(std::string_view text, std::size_t most_bytes = 100);
 
-// For one part of a URL's path or query.
-std::string percent_encoded(std::string_view text);
-std::string percent_decoded(std::string_view text);
-
 }  // namespace trawl::publish

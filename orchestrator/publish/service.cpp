@@ -3,16 +3,12 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/string/replace.hpp>
-#include <boost/archive/iterators/base64_from_binary.hpp>
-#include <boost/archive/iterators/transform_width.hpp>
 #include <cmath>
-#include <ctime>
 #include <random>
 
 #include "common/os/clock.h"
 #include "common/text/units.h"
 #include "orchestrator/output/table.h"
-#include "orchestrator/publish/names.h"
 
 namespace trawl::publish {
 namespace {
@@ -25,56 +21,43 @@ constexpr double kBackoffJitter = 0.25;
 
 constexpr std::size_t kLongestQuote = 300;
 
-std::string base64(std::string text) {
-  namespace iterators = boost::archive::iterators;
-  using Encoder = iterators::base64_from_binary<iterators::transform_width<std::string::iterator, 6, 8>>;
-  return std::string(Encoder(text.begin()), Encoder(text.end())) +
-         std::string((3 - text.size() % 3) % 3, '=');
-}
-
-std::string header_of(const Reply& reply, const std::string& name) {
+std::string header_of(const http::Reply& reply, const std::string& name) {
   const auto found = reply.headers.find(name);
   return found == reply.headers.end() ? "" : found->second;
 }
 
-std::optional<double> parse_http_date(const std::string& text) {
-  std::tm parts{};
-  if (::strptime(text.c_str(), "%a, %d %b %Y %H:%M:%S GMT", &parts) == nullptr) return std::nullopt;
-  return static_cast<double>(::timegm(&parts));
-}
-
 // Seconds until there is more, if the reply says that the quota is used up.
-std::optional<double> wait_for_quota(const Reply& reply) {
+std::optional<double> wait_for_quota(const http::Reply& reply) {
   const double left =
       to_number(header_of(reply, "ratelimit-remaining")).value_or(reply.status == 429 ? 0 : 1);
   return left < 1 ? to_number(header_of(reply, "ratelimit-reset")) : std::nullopt;
 }
 
-std::optional<double> wait_asked_for(const Reply& reply) {
+std::optional<double> wait_asked_for(const http::Reply& reply) {
   const std::string after = header_of(reply, "retry-after");
   if (const auto seconds = to_number(after)) return seconds;
   // By the server's clock, which may differ from ours.
-  if (const auto date = parse_http_date(after))
-    return *date - parse_http_date(header_of(reply, "date")).value_or(wall_time());
+  if (const auto date = http::parse_date(after))
+    return *date - http::parse_date(header_of(reply, "date")).value_or(wall_time());
   return wait_for_quota(reply);
 }
 
-double backoff(const Reply& reply, int retries) {
+double backoff(const http::Reply& reply, int retries) {
   // One dropped connection says nothing of the server's load.
-  if (reply.transport_error == TransportError::kCutShort && retries == 0) return 0;
+  if (reply.transport_error == http::TransportError::kCutShort && retries == 0) return 0;
   std::random_device chance;
   return std::min(kLongestBackoff, kFirstBackoff * std::pow(2, retries)) *
          std::uniform_real_distribution(1.0, 1 + kBackoffJitter)(chance);
 }
 
-bool may_pass(const Reply& reply, const Request& request) {
-  if (reply.transport_error != TransportError::kNone)
-    return reply.transport_error != TransportError::kLasting;
+bool may_pass(const http::Reply& reply, const Request& request) {
+  if (reply.transport_error != http::TransportError::kNone)
+    return reply.transport_error != http::TransportError::kLasting;
   return reply.status == 408 || reply.status == 429 || (reply.status == 409 && request.retries_conflict) ||
          (reply.status >= 500 && reply.status != 501);
 }
 
-Json body_of(const Reply& reply) { return Json::parse(reply.body, nullptr, false); }
+Json body_of(const http::Reply& reply) { return Json::parse(reply.body, nullptr, false); }
 
 }  // namespace
 
@@ -88,23 +71,22 @@ std::string text_of(const Json& reply, const char* path) {
   return part.is_null() ? "" : plain_text(part);
 }
 
-Service::Service(Address address, Tls tls, RetryPolicy retries, std::string login_advice)
+Service::Service(Address address, http::Tls tls, RetryPolicy retries, std::string login_advice)
     : address_(std::move(address)),
-      tls_(std::move(tls)),
+      options_{.tls = std::move(tls)},
       retries_(std::move(retries)),
       login_advice_(std::move(login_advice)),
       secrets_(proxy_passwords()) {}
 
-void Service::use_login(const Login& login) {
-  const std::string encoded = base64(login.user + ":" + login.password);
+void Service::use_login(const http::Login& login) {
   // A token is sometimes given as a user with no password.
   const std::string& secret = login.password.empty() ? login.user : login.password;
-  secrets_.insert(secrets_.end(), {encoded, secret, percent_encoded(secret)});
-  add_header("Authorization: Basic " + encoded);
+  secrets_.insert(secrets_.end(), {secret, http::percent_encoded(secret)});
+  options_.login = login;
 }
 
 void Service::use_token(const std::string& token) {
-  secrets_.insert(secrets_.end(), {token, percent_encoded(token)});
+  secrets_.insert(secrets_.end(), {token, http::percent_encoded(token)});
   add_header("Authorization: Bearer " + token);
 }
 
@@ -116,8 +98,8 @@ std::string Service::quote(std::string text) const {
   return cut_to(trim(output::one_line(text)), kLongestQuote);
 }
 
-std::string Service::describe(const Reply& reply) const {
-  if (reply.transport_error != TransportError::kNone)
+std::string Service::describe(const http::Reply& reply) const {
+  if (reply.transport_error != http::TransportError::kNone)
     return fmt::format("no answer from {} ({})", url(), quote(reply.error_message));
   const Json body = body_of(reply);
   // A web page is not worth quoting.
@@ -128,9 +110,9 @@ std::string Service::describe(const Reply& reply) const {
   return fmt::format("{} answered {}{}", url(), reply.status, said.empty() ? "" : " (" + quote(said) + ")");
 }
 
-void Service::refuse(const Reply& reply) const {
+void Service::refuse(const http::Reply& reply) const {
   std::string advice;
-  if (reply.transport_error == TransportError::kUnreachable) {
+  if (reply.transport_error == http::TransportError::kUnreachable) {
     advice = "; check the address, and publish from a login node or set https_proxy";
   } else if (reply.status == 401 || reply.status == 403) {
     advice = "; " + login_advice_;
@@ -160,16 +142,18 @@ Json Service::send(Request request) {
   if (const double wait = quota_renewal_ - steady_time(); wait > 0)
     pause(wait, deadline, fmt::format("the quota at {} is used up", url()));
   for (int retries = 0;; ++retries) {
-    const Reply reply = exchange(url() + request.path, headers_, request.body, tls_);
-    if (reply.transport_error == TransportError::kNone) has_answered_ = true;
-    if (Json body = body_of(reply);
-        reply.transport_error == TransportError::kNone && reply.status / 100 == 2 && body.is_object()) {
+    const http::Reply reply = http::exchange(url() + request.path, request.body, options_);
+    for (const std::string& login : reply.encoded_logins) {
+      if (!is_one_of(login, secrets_)) secrets_.push_back(login);
+    }
+    if (reply.transport_error == http::TransportError::kNone) has_answered_ = true;
+    if (Json body = body_of(reply); reply.succeeded() && body.is_object()) {
       quota_renewal_ = steady_time() + wait_for_quota(reply).value_or(0);
       return body;
     }
     // A server that was never reached is more likely mistyped, or behind a firewall, than restarting.
     if (!may_pass(reply, request) ||
-        (reply.transport_error == TransportError::kUnreachable && !has_answered_))
+        (reply.transport_error == http::TransportError::kUnreachable && !has_answered_))
       refuse(reply);
     if (retries == kMostRetries)
       throw Failure(fmt::format("{}, {} times in a row; publish again later", describe(reply), retries + 1));

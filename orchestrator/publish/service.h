@@ -4,8 +4,8 @@
 #include <functional>
 
 #include "common/error.h"
+#include "orchestrator/http/client.h"
 #include "orchestrator/publish/credentials.h"
-#include "orchestrator/publish/curl.h"
 
 namespace trawl::publish {
 
@@ -41,27 +41,26 @@ struct HttpError : Failure {
 class Service {
  public:
   // `login_advice` is what to say when the credentials are refused.
-  Service(Address address, Tls tls, RetryPolicy retries, std::string login_advice);
+  Service(Address address, http::Tls tls, RetryPolicy retries, std::string login_advice);
 
-  void use_login(const Login& login);
+  void use_login(const http::Login& login);
   void use_token(const std::string& token);
-  void add_header(const std::string& header) { headers_.push_back(header); }
+  void add_header(const std::string& header) { options_.headers.push_back(header); }
 
   const std::string& url() const { return address_.url; }
   Json send(Request request);
-  // What the service or curl said, as one short line without any secret.
+  // What the service or libcurl said, as one short line without any secret.
   std::string quote(std::string text) const;
 
  private:
-  std::string describe(const Reply& reply) const;
-  [[noreturn]] void refuse(const Reply& reply) const;
+  std::string describe(const http::Reply& reply) const;
+  [[noreturn]] void refuse(const http::Reply& reply) const;
   void pause(double seconds, double deadline, const std::string& reason) const;
 
   Address address_;
-  Tls tls_;
+  http::Options options_;
   RetryPolicy retries_;
   std::string login_advice_;
-  Strings headers_;
   Strings secrets_;
   bool has_answered_ = false;
   // On the steady clock: when a quota that has been used up is renewed.

@@ -114,7 +114,7 @@ class Wandb : public Tracker {
          {"spec", dump(wandb_report(sweep_))}});
     // Only the id counts in a report's address, and it goes without its padding.
     return {api_.project_page(), fmt::format("{}/reports/Throughput--{}", api_.project_page(),
-                                             percent_encoded(split(id, '=')[0]))};
+                                             http::percent_encoded(split(id, '=')[0]))};
   }
 
  private:

@@ -58,7 +58,7 @@ std::map<std::string, std::string> saved_wandb_settings() {
 std::string wandb_key(const Address& address) {
   std::string key = trim(environment_variable("WANDB_API_KEY").value_or(""));
   if (key.empty())
-    key = (address.login ? address.login : find_in_netrc(address.host)).value_or(Login{}).password;
+    key = (address.login ? address.login : find_in_netrc(address.host)).value_or(http::Login{}).password;
   if (key.empty())
     throw BadInput(
         fmt::format("trawl: there is no key for {}; run 'wandb login', or set WANDB_API_KEY", address.url));
@@ -139,7 +139,7 @@ void WandbApi::settle_entity() {
 std::string WandbApi::project_page() const {
   std::string site = boost::replace_first_copy(service_.url(), "://api.wandb.", "://wandb.");
   boost::replace_first(site, "://api.", "://app.");
-  return fmt::format("{}/{}/{}", site, percent_encoded(entity_), percent_encoded(project_));
+  return fmt::format("{}/{}/{}", site, http::percent_encoded(entity_), http::percent_encoded(project_));
 }
 
 void WandbApi::each_run(const Json& filters, const std::function<void(const Json&)>& visit) {
@@ -164,8 +164,8 @@ std::optional<std::int64_t> WandbApi::upsert_run(const Json& variables) {
 
 // A line is known by its offset, so this is safe to send twice.
 void WandbApi::stream(const std::string& run, const Json& body) {
-  service_.send({fmt::format("/files/{}/{}/{}/file_stream", percent_encoded(entity_),
-                             percent_encoded(project_), percent_encoded(run)),
+  service_.send({fmt::format("/files/{}/{}/{}/file_stream", http::percent_encoded(entity_),
+                             http::percent_encoded(project_), http::percent_encoded(run)),
                  body});
 }
 

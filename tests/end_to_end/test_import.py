@@ -134,7 +134,7 @@ def test_nothing_of_an_imported_sweep_is_run_or_contacted(project, colleague):
     spec = json.loads(spec_file.read_text())
     spec["clusters"][0]["site"] |= {"ssh": "their-login", "scheduler": "slurm", "setup": ["touch ran"]}
     spec_file.write_text(json.dumps(spec))
-    for program in ("ssh", "sbatch", "squeue", "sacct", "scancel", "curl"):
+    for program in ("ssh", "sbatch", "squeue", "sacct", "scancel"):
         project.shadow(program, 'touch "$TMPDIR/ran"')
     project.trawl("import", "theirs")
     stored = contents(project.store)

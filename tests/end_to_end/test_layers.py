@@ -7,7 +7,7 @@ from project import ROOT
 
 # A folder may include those of earlier layers, and no other of its own layer.
 ORCHESTRATOR = [
-    ["spec"],
+    ["spec", "http"],
     ["store"],
     ["plan", "scheduler", "remote"],
     ["analysis"],

@@ -8,8 +8,9 @@ import threading
 import time
 
 import pytest
+from builds import needs_portable
 from loopback import Proxy
-from project import wait_until
+from project import PROGRAMS, wait_until
 from publishing import KEY, PASSWORD, publish
 from wandb_stand_in import ENTITY, Wandb
 
@@ -32,6 +33,7 @@ def test_it_waits_as_long_as_the_service_asks_and_says_so(user, wandb):
     assert len(wandb.runs) == 7
 
 
+ENCODED_LOGIN = base64.b64encode(f"api:{KEY}".encode()).decode()
 DATES = {"Date": "Sat, 01 Jan 2000 00:00:00 GMT", "Retry-After": "Sat, 01 Jan 2000 02:00:00 GMT"}
 
 
@@ -47,6 +49,7 @@ DATES = {"Date": "Sat, 01 Jan 2000 00:00:00 GMT", "Retry-After": "Sat, 01 Jan 20
         ((503, DATES, b""), 1, "a wait of 2h would go past"),
         ((400, {}, {"errors": [{"message": "no\x1b[2J"}]}), 1, "answered 400 (no [2J)"),
         ((200, {}, {"errors": [{"message": f"not with {KEY}"}]}), 1, "answered: not with ***"),
+        ((401, {}, {"error": f"bad Basic {ENCODED_LOGIN}"}), 1, "answered 401 (bad Basic ***)"),
         ((200, {}, {"data": {"viewer": None}}), 1, "does not know the key"),
         ((200, {}, b"<html>Sign in"), 1, "answered 200, but not in JSON"),
         ((200, {}, {}), 1, "an answer was not as expected"),
@@ -68,7 +71,10 @@ def test_a_server_that_cannot_be_reached_is_not_waited_for(user):
     assert PASSWORD not in user.trawl("publish", "--mlflow", status=1).stderr
 
 
-def test_https_goes_through_a_proxy_and_the_certificate_is_checked(user, trackers):
+@pytest.mark.parametrize("variable", ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"])
+def test_https_goes_through_a_proxy_and_the_certificate_is_checked(user, trackers, variable):
+    for name in ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"]:
+        user.environment.pop(name, None)
     pem = user.folder / "server.pem"
     options = (
         "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=x -addext subjectAltName=IP:127.0.0.1"
@@ -84,10 +90,21 @@ def test_https_goes_through_a_proxy_and_the_certificate_is_checked(user, tracker
         user.environment["HTTPS_PROXY"] = f"http://me:secret@{proxy.host}"
         assert "certificate" in user.trawl("publish", "--wandb", status=1).stderr
         assert not server.requests
-        user.environment["REQUESTS_CA_BUNDLE"] = pem.name
+        user.environment[variable] = pem.name
         assert publish(user, "--wandb") == (7, 0, 0)
     assert len(proxy.requests) == 2 + len(server.requests)
     assert not any("Authorization" in request.headers for request in proxy.requests)
+
+
+@needs_portable
+def test_without_libcurl_it_says_so_and_tensorboard_is_still_written(user, wandb):
+    for name in ["libcurl.so.4", "libcurl-gnutls.so.4"]:
+        (user.scratch / name).write_text("not a library")
+    user.environment["LD_LIBRARY_PATH"] = str(user.scratch)
+    # A build from conda-forge looks in its own environment first.
+    user.program = PROGRAMS / "portable/trawl"
+    assert "cannot load libcurl" in user.trawl("publish", "--wandb", status=1).stderr
+    assert publish(user, "--tensorboard", "board") == (7, 0, 0)
 
 
 def files_with_the_key(*folders):
@@ -105,21 +122,18 @@ def test_a_sweep_that_was_submitted_with_keys_in_the_environment_does_not_store_
 
 
 @pytest.mark.parametrize("is_in_url", [False, True])
-def test_the_key_is_in_no_argument_list_file_or_message(user, wandb, is_in_url):
+def test_the_key_is_in_no_file_or_message(user, wandb, is_in_url):
     if is_in_url:
         user.environment["WANDB_BASE_URL"] = (
             f"http://api:{user.environment.pop('WANDB_API_KEY')}@{wandb.host}"
         )
-    user.write(".curlrc", "verbose\ntrace-ascii = trace.txt\n")
-    user.shadow("curl", 'echo "$@" >>arguments.txt; exec $real "$@"')
-    # While the first request is in flight, its temporary files are there too.
+    # While the first request is in flight, any temporary files are there too.
     in_flight = []
     wandb.fault = lambda request: None if in_flight else in_flight.append(files_with_the_key(user.scratch))
     done = user.trawl("publish", "--wandb")
     user.write("said.txt", done.stdout + done.stderr)
-    assert len(wandb.runs) == 7 and (user.folder / "arguments.txt").exists()
+    assert len(wandb.runs) == 7
     assert in_flight == [[]] and not files_with_the_key(user.folder.parent)
-    assert not (user.folder / "trace.txt").exists()
 
 
 def test_one_publishes_at_a_time_and_a_killed_one_holds_nothing_up(user, wandb):

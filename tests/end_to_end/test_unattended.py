@@ -5,28 +5,33 @@ import json
 import re
 import subprocess
 import threading
+import types
 from pathlib import Path
 
 import pytest
-from builds import needs_portable
-from project import PROGRAMS, acts, wait_until
+from project import acts, wait_until
 
 TWO_STAGES = [{"name": "one"}, {"name": "two"}]
 
 
 @pytest.fixture
-def webhook():
-    received = []
+def webhook(project):
+    """At $HOOK. It gives its `errors` in turn, and then accepts."""
+    hook = types.SimpleNamespace(received=[], errors=[])
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
-            received.append((self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
-            self.send_response(503 if len(received) == 1 else 200)
+            hook.received.append(
+                (self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            )
+            self.send_response(hook.errors.pop(0) if hook.errors else 200)
             self.end_headers()
 
     server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever).start()
-    yield f"http://127.0.0.1:{server.server_port}/secret", received
+    hook.url = f"http://127.0.0.1:{server.server_port}/secret"
+    project.environment |= {"HOOK": hook.url, "no_proxy": "127.0.0.1"}
+    yield hook
     server.shutdown()
 
 
@@ -88,17 +93,39 @@ def test_retry_runs_the_failures_and_nothing_else(project):
 
 
 def test_the_end_is_announced_once_and_the_url_stays_out_of_the_store(project, webhook):
-    url, received = webhook
-    project.environment |= {"HOOK": url, "no_proxy": "127.0.0.1"}
+    webhook.errors = [503]
     project.sweep(TWO_STAGES, notify="$HOOK", name='a "sweep"')
     project.trawl("submit", "sweep.yaml")
     wait_until(lambda: list(project.store.rglob("announced*")))
     project.trawl("advance", 'a "sweep"')
     # The first was answered with an error.
-    assert [(path, body["sweep"], body["state"]) for path, body in received] == [
+    assert [(path, body["sweep"], body["state"]) for path, body in webhook.received] == [
         ("/secret", 'a "sweep"', "done")
     ] * 2
-    assert subprocess.run(["grep", "-rq", url, project.store]).returncode == 1
+    assert subprocess.run(["grep", "-rq", webhook.url, project.store]).returncode == 1
+
+
+def test_a_webhook_that_fails_is_tried_again_by_later_passes_but_not_for_ever(project, webhook):
+    def advance_after_the_delay():
+        (tries,) = project.store.rglob("announcing *")
+        tries.write_text(tries.read_text().split()[0] + " 0")
+        return project.trawl("advance", "hooked").stderr
+
+    webhook.errors = [503, 404, 302, *[500] * 10]
+    project.sweep([{}], {"scheduler": "local", "controller": "none"}, notify="$HOOK", name="hooked")
+    errors = project.trawl("run", "sweep.yaml").stderr
+    assert "(try 2 of 7): it answered 404" in errors and "secret" not in errors
+    assert len(webhook.received) == 4
+    # The fifth is not due yet.
+    assert project.trawl("advance", "hooked").stderr == ""
+    assert [advance_after_the_delay() != "" for _ in range(4)] == [True, True, True, False]
+    assert len(webhook.received) == 7 and not list(project.store.rglob("announced*"))
+
+
+def test_doctor_checks_that_a_webhook_can_be_sent(project, webhook):
+    project.sweep([{}], notify="$HOOK")
+    assert "libcurl" in project.trawl("doctor", "sweep.yaml").stdout
+    assert not webhook.received
 
 
 def test_rebuild_replaces_a_damaged_database(project):
@@ -109,19 +136,6 @@ def test_rebuild_replaces_a_damaged_database(project):
     assert "trawl rebuild" in project.trawl("best", status=1).stderr
     project.trawl("rebuild")
     assert project.rows() == before
-
-
-@needs_portable
-def test_the_portable_programs_need_no_library_and_run_a_sweep(project):
-    for program in (PROGRAMS / "portable").iterdir():
-        assert (
-            "not a dynamic executable"
-            in subprocess.run(["ldd", program], text=True, capture_output=True).stderr
-        )
-    project.program = PROGRAMS / "portable/trawl"
-    project.sweep(TWO_STAGES)
-    project.trawl("run", "sweep.yaml")
-    assert project.states() == ["done", "done"]
 
 
 def test_a_paused_sweep_can_be_cancelled(project):
