@@ -6,6 +6,7 @@
 #include <string>
 
 #include "common/error.h"
+#include "common/text/text.h"
 
 namespace trawl::http {
 namespace {
