@@ -187,7 +187,7 @@ void add_rank_report(TrialEnded& result, const TrialSetting& setting, const Tria
     if (ranks < trial.resources.ranks()) result.flags.emplace_back(trial_flag::kFewerRanks);
     // Copies of a program that know nothing of each other would seem to scale perfectly.
     if (ranks > 1 && result.provenance.value("ranks_joined", Json()) == 1 &&
-        is_one_of(name_of(setting.work.mode), Strings{Mode::kTrain, Mode::kSynthetic}))
+        (setting.work.mode == Mode::kTrain || setting.work.mode == Mode::kSynthetic))
       result.flags.emplace_back(trial_flag::kRanksNotJoined);
     find_stragglers(rows, result);
     if (trial.has_gpu() && setting.work.mode != Mode::kNoop)
