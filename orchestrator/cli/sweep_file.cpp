@@ -9,13 +9,19 @@
 #include "orchestrator/control/submit.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/scheduler/job_setup.h"
+#include "orchestrator/scheduler/traits/traits.h"
 #include "orchestrator/spec/sweep/command_checks.h"
 #include "orchestrator/spec/yaml/text_file.h"
 
 namespace trawl::cli {
 namespace {
 
-const Strings kJobScriptEndings = {".sh", ".sbatch", ".slurm", ".pbs"};
+bool is_named_as_job_script(const fs::path& file) {
+  const std::string ending = file.extension();
+  return ending == ".sh" || std::ranges::any_of(scheduler::all_schedulers(), [&](const auto* traits) {
+           return is_one_of(ending, traits->script_endings);
+         });
+}
 
 }  // namespace
 
@@ -23,8 +29,7 @@ CheckedSweep check_sweep_file(const Arguments& arguments, bool submitting) {
   if (const auto file = arguments.first(); file && file->ends_with(".py"))
     throw BadInput(
         fmt::format("trawl: {0} is no sweep file; to measure it, end the line with: -- python {0}", *file));
-  if (const auto file = arguments.first();
-      file && is_one_of(fs::path(*file).extension().string(), kJobScriptEndings))
+  if (const auto file = arguments.first(); file && is_named_as_job_script(*file))
     throw BadInput(fmt::format("trawl: {} is no sweep file. {}", *file, spec::job_script_advice()));
   CheckedSweep checked{spec::load_sweep({arguments.first().value_or("-"), arguments.all("set"),
                                          cluster_names(arguments), submitting, arguments.program()})};

@@ -10,13 +10,11 @@
 #include "orchestrator/remote/remote_call.h"
 #include "orchestrator/scheduler/job_script.h"
 #include "orchestrator/scheduler/job_setup.h"
+#include "orchestrator/scheduler/traits/traits.h"
 #include "orchestrator/spec/sweep/workload_reader.h"
 
 namespace trawl::control {
 namespace {
-
-// These choose the cluster, so a sweep that is resumed from another shell needs the same.
-const Strings kClusterVariables = {"SLURM_CONF", "PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT"};
 
 fs::path runner_program() { return this_program().parent_path() / "trawl-runner"; }
 
@@ -56,7 +54,8 @@ store::SweepFolder freeze(const store::Store& store, spec::Sweep sweep) {
     spec::Site& site = cluster.site;
     if (site.is_remote()) continue;
     site.host = host_name();
-    copy_variables(kClusterVariables, site.scheduler_env);
+    for (const scheduler::Traits* traits : scheduler::all_schedulers())
+      copy_variables(traits->cluster_variables, site.scheduler_env);
     if (cluster.workload.is_builtin()) site.worker = store.keep_program(find_worker(site, store));
     if (cluster.code.is_null() && !cluster.workload.is_builtin())
       cluster.code = describe_code(cluster.workload.cwd);

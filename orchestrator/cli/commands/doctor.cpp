@@ -62,7 +62,7 @@ CommandSpec doctor_command() {
   return {"doctor",
           "[SWEEP.yaml]",
           "check account, partitions, GPU names, paths and programs",
-          "Tries each GPU type and partition with the scheduler's dry run (on PBS, a held job that is\n"
+          "Tries each GPU type and partition with the scheduler's dry run (or else a held job that is\n"
           "deleted at once), runs the site's setup lines on the login node, and says how to mend what\n"
           "fails. With a sweep, it checks that sweep's clusters, programs and data too.",
           {kClusterOption, kSetOption, kJsonOption},

@@ -91,7 +91,7 @@ CommandSpec init_command() {
           "With none, it measures the built-in worker if that is installed, and otherwise a small Python "
           "program\n"
           "that is written beside it. It never overwrites a file.",
-          {{"site", nullptr, "write a site file for a Slurm cluster instead (site.yaml by default)"}},
+          {{"site", nullptr, "write a site file for a cluster instead (site.yaml by default)"}},
           run_init,
           true};
 }

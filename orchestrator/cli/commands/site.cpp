@@ -59,17 +59,16 @@ int run_site(const Arguments& arguments) {
 }  // namespace
 
 CommandSpec site_command() {
-  return {
-      "site",
-      "discover|list",
-      "write a site file for this cluster, or list the known sites",
-      "'discover' asks sinfo or pbsnodes for the GPU types and partitions, and prints a site file. With no\n"
-      "scheduler it describes the machine itself. 'list' shows your own sites and the shipped profiles.",
-      {{"output,o", "FILE", "write it there; an existing file is never overwritten"},
-       {"ssh", "HOST", "describe that host of your SSH configuration instead"},
-       {"ssh-option", "WORD", "an argument for ssh (repeatable)"},
-       kJsonOption},
-      run_site};
+  return {"site",
+          "discover|list",
+          "write a site file for this cluster, or list the known sites",
+          "'discover' asks the scheduler for the GPU types and partitions, and prints a site file. With no\n"
+          "scheduler it describes the machine itself. 'list' shows your own sites and the shipped profiles.",
+          {{"output,o", "FILE", "write it there; an existing file is never overwritten"},
+           {"ssh", "HOST", "describe that host of your SSH configuration instead"},
+           {"ssh-option", "WORD", "an argument for ssh (repeatable)"},
+           kJsonOption},
+          run_site};
 }
 
 }  // namespace trawl::cli

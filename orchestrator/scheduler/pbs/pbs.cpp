@@ -157,6 +157,8 @@ const Traits& pbs_traits() {
       .forbidden_in_words = "a space, a quote, a backslash, '#' or ','",
       .naming_options = R"(-N\s|-o\s|-j\s)",
       .starts_login_shell = true,
+      .cluster_variables = {"PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT"},
+      .script_endings = {".pbs"},
       .remedies = {{"account", "set 'account' to your project"}, {"queue", "name one that 'qstat -Q' lists"}},
       .connect = connect<Pbs>,
       .answers = pbs_answers,

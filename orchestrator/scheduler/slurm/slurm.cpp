@@ -213,6 +213,8 @@ const Traits& slurm_traits() {
       .naming_options = R"(--job-name|--output|--open-mode|-J\s|-o\s)",
       .walltime_unit = kMinute,
       .node_launcher = launcher::kSrun,
+      .cluster_variables = {"SLURM_CONF"},
+      .script_endings = {".sbatch", ".slurm"},
       .remedies = {{"account",
                     "set 'account' to one that 'sacctmgr show assoc user=$USER format=account' lists"},
                    {"partition", "name one that 'sinfo' lists"},

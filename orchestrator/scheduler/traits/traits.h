@@ -30,6 +30,10 @@ struct Traits {
   const char* node_launcher = launcher::kMpiexec;
   // A job is a login shell, without the submitter's variables.
   bool starts_login_shell = false;
+  // Those that choose the cluster, so a sweep that is resumed from another shell needs the same.
+  Strings cluster_variables;
+  // How users' own job scripts are named, beside ".sh".
+  Strings script_endings;
   // How to mend a refused request, by a word in the refusal.
   std::vector<std::pair<const char*, const char*>> remedies;
 
