@@ -95,7 +95,8 @@ void Controller::announce_news() {
   for (const store::ClusterProgress& cluster : store::list_clusters(database_, sweep_.id)) {
     const std::string& name = cluster.cluster;
     if (!sweep_.clusters[cluster.position].site.is_remote()) {
-      if (is_finished(name)) tell({name, name_of(cluster.state), cluster.message.value_or(""), std::to_string(cluster.retries)});
+      if (is_finished(name))
+        tell({name, name_of(cluster.state), cluster.message.value_or(""), std::to_string(cluster.retries)});
     } else if (const auto connection_error = remote::read_connection_error(folder_, name);
                connection_error && connection_error->needs_login && !connection_error->next_try) {
       tell({name, "needs login", "to fetch its results, type: trawl login " + sweep_.id,

@@ -113,7 +113,8 @@ function configurations(report, trials, figureName = "samples_per_s") {
         ...["samples_per_s", "ci_low", "ci_high"].map(own),
       ];
       const isObjective = figureName === report.stage(trial.stage).objective.metric;
-      const value = figureName === "samples_per_s" ? rate : ((isObjective ? objective : null) ?? own(figureName));
+      const value =
+        figureName === "samples_per_s" ? rate : ((isObjective ? objective : null) ?? own(figureName));
       const hasResult = trial.state === "done" || trial.state === "pruned";
       return {trial, runs, value: hasResult ? value : null, low, high, isRuledOut};
     });
@@ -123,7 +124,10 @@ function configurations(report, trials, figureName = "samples_per_s") {
 function bestOf(rivals, score = (one) => one.value) {
   const known = rivals.filter((one) => isKnown(one.value));
   const eligible = known.filter((one) => !one.isRuledOut);
-  return (eligible.length > 0 ? eligible : known).reduce((a, b) => (a && score(a) >= score(b) ? a : b), undefined);
+  return (eligible.length > 0 ? eligible : known).reduce(
+    (a, b) => (a && score(a) >= score(b) ? a : b),
+    undefined,
+  );
 }
 
 function describeRate({value, low, high, runs = 1, isRuledOut}) {

@@ -54,7 +54,8 @@ const FORMATS = {
 const MEASURES = new Map();
 
 function learnMeasures(catalogue) {
-  for (const {name, title, unit} of catalogue) MEASURES.set(name, {title: title || name, format: FORMATS[unit]});
+  for (const {name, title, unit} of catalogue)
+    MEASURES.set(name, {title: title || name, format: FORMATS[unit]});
 }
 
 const measure = (name) => MEASURES.get(name) ?? {title: name, format: figure};
