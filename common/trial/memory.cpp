@@ -3,8 +3,12 @@
 namespace trawl {
 
 Memory memory_that_ran_out(const TrialConfig& config, std::string_view cause) {
-  return config.has_gpu() && !contains(cause, kMem) && !contains(cause, "host memory") ? Memory::kGpu
-                                                                                       : Memory::kHost;
+  // The space keeps Python's own error apart from PyTorch's OutOfMemoryError.
+  static const Strings host_signs = {
+      kMem, "host memory", "DefaultCPUAllocator", "Cannot allocate memory", "bad_alloc", " MemoryError"};
+  const std::string text = " " + std::string(cause);
+  const auto is_in_cause = [&](const std::string& sign) { return contains(text, sign); };
+  return config.has_gpu() && std::ranges::none_of(host_signs, is_in_cause) ? Memory::kGpu : Memory::kHost;
 }
 
 bool needs_as_much_memory(const TrialConfig& config, const TrialConfig& known, Memory memory) {
