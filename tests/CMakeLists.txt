@@ -6,7 +6,7 @@ include(GoogleTest)
 file(GLOB sources CONFIGURE_DEPENDS common/*.cpp orchestrator/*.cpp runner/*.cpp)
 add_executable(trawl_tests ${sources})
 target_link_libraries(trawl_tests PRIVATE trawl_orchestrator trawl_runner GTest::gmock GTest::gtest_main rapidcheck)
-target_compile_definitions(trawl_tests PRIVATE TRAWL_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
+target_compile_definitions(trawl_tests PRIVATE TRAWL_SOURCE="${TRAWL_ROOT}" TRAWL_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_compile_options(trawl_tests PRIVATE -O0)
 trawl_compile_by_folder(trawl_tests AS_ONE_UNIT)
 

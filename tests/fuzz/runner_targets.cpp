@@ -18,9 +18,10 @@ void check_verdict(const WorkItem& work, const runner::Reported& reported) {
   TrialEnded result = runner::judge(work, reported, {});
   runner::add_usage(result, {});
   for (const auto& [name, figure] : result.measurements) require(std::isfinite(figure), name + " is finite");
-  for (const auto figure : {result.samples_per_s, result.ci_low, result.ci_high})
-    require(!figure || (std::isfinite(*figure) && *figure >= 0), "a rate is an amount");
-  if (result.state != TrialState::kDone) throw Failure(result.state);
+  const Estimate rate = result.rate.value_or(Estimate{});
+  for (const double figure : {rate.value, rate.low(), rate.high()})
+    require(std::isfinite(figure) && figure >= 0, "a rate is an amount");
+  if (result.state != TrialState::kDone) throw Failure(name_of(result.state));
 }
 
 void check_communication(const runner::Communication& profile) {
@@ -38,13 +39,13 @@ void parse_events(const std::string& input) {
   if (reported.epoch_samples) reported.steps.set_epoch_samples(*reported.epoch_samples);
   for (const Step& step : reader.steps) reported.add_step(step);
   if (reported.communication) check_communication(*reported.communication);
-  check_verdict({.mode = "train"}, reported);
+  check_verdict({}, reported);
 }
 
 // A pattern, and then what the program prints.
 void parse_printed_figures(const std::string& input) {
   const auto [pattern, output] = halves_of(input);
-  const WorkItem work{.mode = "train", .patterns = {{kStepTimeMetric, pattern}, {"loss", "loss: {}"}}};
+  const WorkItem work{.patterns = {{kStepTimeMetric, pattern}, {"loss", "loss: {}"}}};
   File log("log", O_RDWR | O_CREAT);
   runner::PrintedFigures figures(work, {}, log);
   write_file("log", output);

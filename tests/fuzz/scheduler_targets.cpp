@@ -33,7 +33,7 @@ void check_submissions(scheduler::Submission (*read)(const CommandResult&), cons
   read(result);
 }
 
-void check_sightings(const std::vector<scheduler::JobStatus>& statuses) {
+void check_statuses(const std::vector<scheduler::JobStatus>& statuses) {
   for (const scheduler::JobStatus& status : statuses) {
     require(!status.attempts.empty(), "a job has an attempt");
     for (const store::AttemptObserved& one : status.attempts) {
@@ -57,16 +57,16 @@ void parse_slurm(const std::string& input) {
   scheduler::read_start_estimate(input);
   auto queue = scheduler::read_squeue(input);
   const auto accounting = scheduler::read_sacct(input);
-  check_sightings(accounting);
+  check_statuses(accounting);
   scheduler::merge_accounting(queue, accounting);
-  check_sightings(queue);
+  check_statuses(queue);
   check_waits(scheduler::read_slurm_history(input, kSiteWithGpus, kAllTime));
   spec::parse_document(scheduler::describe_slurm_site(input), {"site.yaml"});
 }
 
 void parse_pbs(const std::string& input) {
   check_submissions(scheduler::read_qsub, input);
-  check_sightings(scheduler::read_qstat(input));
+  check_statuses(scheduler::read_qstat(input));
   check_waits(scheduler::read_pbs_history(input, kSiteWithGpus, kAllTime));
   spec::parse_document(scheduler::describe_pbs_site(input, input, "workq"), {"site.yaml"});
 }

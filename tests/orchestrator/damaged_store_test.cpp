@@ -24,9 +24,9 @@ TEST(DamagedStore, AFieldThatADecisionLacksHasItsDefault) {
   Simulation sweep(kOneStage);
   store::apply_record(sweep.database, {sweep.sweep.id, "lab"},
                       {{"type", "stage_decided"}, {"stage", 0}, {"time", 1}});
-  Json decision = store::list_stages(sweep.database, {sweep.sweep.id, "lab"}).at(0)["decision"];
-  EXPECT_EQ(decision["skipped"], false);
-  EXPECT_EQ(decision["winners"], Json::array());
+  const auto decision = store::load_stages(sweep.database, {sweep.sweep.id, "lab"}).at(0).decision.value();
+  EXPECT_FALSE(decision.skipped);
+  EXPECT_THAT(decision.winners, IsEmpty());
 }
 
 TEST(DamagedStore, AFieldOfTheWrongKindIsBlamedOnSweepJson) {

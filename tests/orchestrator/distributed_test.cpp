@@ -72,7 +72,7 @@ TEST(Distributed, MistakesAreNamed) {
       {"resources: {nodes: 2001}", "lab allows 2000 nodes"},
       {"resources: {nodes: 2000, ranks_per_node: 2}", "above the limit of 2048"},
       {"resources: {nodes: 0}", "a whole number from 1"},
-      {"params: {launcher: srun}", "lab has no Slurm"},
+      {"params: {launcher: srun}", "lab has no srun"},
       {"params: {launcher: torchrn}", "the closest is 'torchrun'"},
       {"stages: [{search: adaptive, sweep: {nodes: [1, 2]}}]", "cannot sweep 'resources.nodes'"},
       {"env: {WANDB_API_KEY: abc}", "is a secret"}};

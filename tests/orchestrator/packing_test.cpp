@@ -21,9 +21,9 @@ TEST(Packing, SmallerShapesShareTheLargestOnesAllocation) {
 
 TEST(Packing, IfTheSharedAllocationIsRefusedEachShapeAsksAlone) {
   Simulation run("stages: [{resources: {cpus: [1, 999]}}]");
-  run.leave(run.job(), "rejected");
+  run.leave(run.job(), store::JobState::kRejected);
   ASSERT_EQ(run.snapshot().jobs.size(), 2);
-  run.leave(run.job(1), "rejected");
+  run.leave(run.job(1), store::JobState::kRejected);
   run.run_to_the_end([](const auto&) { return 1; });
   EXPECT_THAT(run.column("state"), ElementsAre("done", "failed"));
 }
@@ -70,7 +70,7 @@ TEST(Packing, AJobThatRunsDryTakesTheShareOfOneThatStillWaits) {
   run.record(store::SubmissionChanged{run.job(1).plan.job, store::SubmissionState::kAccepted, "2"});
   finish_trials(run, run.job(0));
   EXPECT_TRUE(plan::should_cancel(run.snapshot(), run.job(1)));
-  run.leave(run.job(1), "cancelled");
+  run.leave(run.job(1), store::JobState::kCancelled);
   finish_trials(run, run.job(0));
   EXPECT_EQ(run.column("state"), Strings(10, "done"));
   EXPECT_EQ(run.snapshot().last_job, 2);
@@ -96,14 +96,16 @@ TEST(Budget, WalltimesNeverAddUpToMoreThanIsLeft) {
     const store::OpenJob job = run.job();
     run.start(job);
     run.measure(job.plan.job, run.trials_of(job)[0].trial, 1);
-    run.record(store::AttemptObserved{
-        .job = job.plan.job, .state = "completed", .started = 0, .ended = *job.plan.walltime * 2 / 3});
+    run.record(store::AttemptObserved{.job = job.plan.job,
+                                      .state = store::JobState::kCompleted,
+                                      .started = 0,
+                                      .ended = *job.plan.walltime * 2 / 3});
     spent += job.plan.gpu_count * *job.plan.walltime * 2 / 3;
-    run.leave(job, "completed");
+    run.leave(job, store::JobState::kCompleted);
   }
   EXPECT_GT(spent, 3500);
   EXPECT_THAT(run.column("cause"), testing::Contains(kBudgetSpent));
-  EXPECT_EQ(run.cluster()["state"], "done");
+  EXPECT_EQ(run.cluster().state, store::SweepState::kDone);
 }
 
 TEST(Budget, OneThatBuysNoJobIsRefused) {
@@ -114,7 +116,8 @@ TEST(Budget, OneThatBuysNoJobIsRefused) {
 TEST(Patience, ARerunWaitsFromWhenItWasQueuedAgainAndAFullQueueCountsToo) {
   Simulation rerun("max_wait: 100s\nstages: [{}]");
   rerun.start(rerun.job());
-  rerun.record(store::AttemptObserved{.job = rerun.job().plan.job, .attempt = 2, .state = "queued"});
+  rerun.record(
+      store::AttemptObserved{.job = rerun.job().plan.job, .attempt = 2, .state = store::JobState::kQueued});
   Simulation turned_away("max_wait: 100s\nstages: [{}]");
   turned_away.record(store::SubmissionChanged{
       .job = turned_away.job().plan.job, .submission = store::SubmissionState::kUnsent, .detail = "full"});
@@ -131,28 +134,27 @@ TEST(Patience, ARerunWaitsFromWhenItWasQueuedAgainAndAFullQueueCountsToo) {
 
 TEST(Retries, EachCauseHasItsOwnAllowance) {
   Simulation run("retries: {node_failure: 1, walltime: 1}\nstages: [{}]");
-  run.leave(run.job(), "node_failure");
-  run.leave(run.job(), "timeout");
+  run.leave(run.job(), store::JobState::kNodeFailure);
+  run.leave(run.job(), store::JobState::kTimeout);
   EXPECT_THAT(run.column("state"), ElementsAre("pending"));
-  run.leave(run.job(), "timeout");
-  EXPECT_EQ(run.cluster()["state"], "paused");
+  run.leave(run.job(), store::JobState::kTimeout);
+  EXPECT_EQ(run.cluster().state, store::SweepState::kPaused);
 }
 
 TEST(Retries, ARetriedResultReplacesTheFailureAlsoInARebuiltDatabase) {
   Simulation run("stages: [{name: start, baseline: true, params: {x: 0}}, {sweep: {x: [1, 2]}}]");
   run.run_to_the_end(
       [](const auto& trial) { return trial.params.value("x", 0) == 1 ? std::optional(1.0) : std::nullopt; });
-  EXPECT_EQ(run.cluster()["state"], "failed");
+  EXPECT_EQ(run.cluster().state, store::SweepState::kFailed);
   run.context.requests.retries = {store::kEveryFailure};
   run.context.now += 100;
   run.ledger.commit({plan::accept_retry(run.context, run.snapshot(),
                                         store::load_failures(run.database, {run.sweep.id, "lab"}))});
   run.decide();
   run.run_to_the_end([](const auto&) { return 9; });
-  EXPECT_EQ(run.cluster()["state"], "done");
+  EXPECT_EQ(run.cluster().state, store::SweepState::kDone);
   EXPECT_THAT(run.column("samples_per_s"), ElementsAre("9.0", "1.0", "9.0"));
-  EXPECT_EQ(store::private_database(run.folder).one("SELECT total(samples_per_s) AS sum FROM results")["sum"],
-            19);
+  EXPECT_EQ(store::private_database(run.folder).one<double>("SELECT total(samples_per_s) FROM results"), 19);
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ std::vector<JobStatus> listed_in(const std::string& name,
 
 Strings states_of(const std::vector<JobStatus>& statuses) {
   Strings states;
-  for (const auto& status : statuses) states.push_back(status.attempts.back().state);
+  for (const auto& status : statuses) states.emplace_back(name_of(status.attempts.back().state));
   return states;
 }
 
@@ -86,10 +86,10 @@ TEST(Qstat, CommentsTellPreemptionFromDeletionAndAnOutageFromTheImpossible) {
         .at(0);
   };
   EXPECT_EQ(job("F", "Job run at noon on (a:ngpus=4) and terminated by Scheduler@head").attempts[0].state,
-            "preempted");
+            store::JobState::kPreempted);
   EXPECT_EQ(
       job("F", "User has reached queue preemptable running job limit. and terminated").attempts[0].state,
-      "cancelled");
+      store::JobState::kCancelled);
   EXPECT_FALSE(
       job("Q", "Can Never Run: Insufficient amount of server resource: eagle_fs (True != False)").hopeless);
 }
@@ -161,7 +161,7 @@ TEST(Discover, AnAmountThatCannotBeTrueIsLeftOut) {
 TEST(Qstat, ANumberThatCannotBeTrueIsUnknown) {
   const auto jobs = read_qstat(
       R"({"Jobs": {"7.head": {"job_state": "F", "Exit_status": 1e308, "qtime": -1e308, "stime": 130}}})");
-  EXPECT_EQ(jobs.at(0).attempts.at(0).state, "failed");
+  EXPECT_EQ(jobs.at(0).attempts.at(0).state, store::JobState::kFailed);
   EXPECT_EQ(jobs[0].attempts[0].submitted, std::nullopt);
   EXPECT_EQ(jobs[0].attempts[0].started, 130);
 }

@@ -6,7 +6,6 @@
 #include "orchestrator/control/cluster_journal.h"
 #include "orchestrator/plan/decide.h"
 #include "orchestrator/store/queries.h"
-#include "orchestrator/store/report_queries.h"
 #include "orchestrator/store/store.h"
 #include "tests/orchestrator/sweep_files.h"
 
@@ -20,7 +19,7 @@ inline spec::Sweep stamped(spec::Sweep sweep) {
 class Simulation {
  public:
   // Nothing is a failed trial.
-  using Rate = std::function<std::optional<double>(const store::TrialPlanned&)>;
+  using RateOf = std::function<std::optional<double>(const store::TrialPlanned&)>;
 
   explicit Simulation(const std::string& yaml, const std::string& site = kLabSite)
       : sweep(stamped(load(kAnyProgram + yaml, {}, site).sweep)),
@@ -59,53 +58,53 @@ class Simulation {
   void start(const store::OpenJob& state, double wait = 0) {
     const std::string id = std::to_string(5000 + state.plan.number);
     record(store::SubmissionChanged{state.plan.job, store::SubmissionState::kAccepted, id});
-    record(store::AttemptObserved{
-        .job = state.plan.job, .state = "running", .submitted = 1, .eligible = 1, .started = 1 + wait});
+    record(store::AttemptObserved{.job = state.plan.job,
+                                  .state = store::JobState::kRunning,
+                                  .submitted = 1,
+                                  .eligible = 1,
+                                  .started = 1 + wait});
     runner_writes(AttemptStarted{state.plan.job, 1, id, 1 + wait, Json::object()});
   }
 
   void measure(const std::string& job_name, const std::string& trial, std::optional<double> rate,
                const Measurements& measurements = {}) {
     runner_writes(TrialStarted{job_name, 1, trial});
-    runner_writes(TrialEnded{.job = job_name,
-                             .attempt = 1,
-                             .trial = trial,
-                             .state = rate ? "done" : "failed",
-                             .cause = rate ? std::nullopt : std::optional("it broke"),
-                             .samples_per_s = rate,
-                             .measurements = measurements});
+    TrialResult result{.state = TrialState::kFailed, .cause = "it broke", .measurements = measurements};
+    if (rate) result = {.state = TrialState::kDone, .rate = Estimate{*rate}, .measurements = measurements};
+    runner_writes(TrialEnded{result, job_name, 1, trial});
   }
 
-  void leave(const store::OpenJob& state, const std::string& outcome) {
+  void leave(const store::OpenJob& state, store::JobState outcome) {
     record(store::JobLeft{state.plan.job, outcome});
     decide();
   }
 
-  void run_to_the_end(const Rate& rate, std::map<std::string, double> waits = {}) {
+  void run_to_the_end(const RateOf& rate, std::map<std::string, double> waits = {}) {
     while (!snapshot().finished) {
       const store::OpenJob state = job();
       if (!state.runner_started) start(state, waits[state.plan.gpu]);
-      if (state.closed) record(store::JobLeft{state.plan.job, "completed"});
+      if (state.closed) record(store::JobLeft{state.plan.job, store::JobState::kCompleted});
       for (const auto& trial : trials_of(state)) measure(state.plan.job, trial.trial, rate(trial));
       decide();
     }
   }
 
-  store::Rows results(const std::optional<std::string>& stage = {}) const {
-    store::Rows rows;
-    store::each_result(database, sweep.id, [&](const store::Row& row) {
-      if (!stage || row["stage"] == *stage) rows.push_back(row);
+  std::vector<store::Trial> results(const std::optional<std::string>& stage = {}) const {
+    std::vector<store::Trial> trials;
+    store::each_trial(database, sweep.id, [&](const store::Trial& trial) {
+      if (!stage || trial.stage == *stage) trials.push_back(trial);
     });
-    return rows;
+    return trials;
   }
 
+  // As `export` has it.
   Strings column(const char* name, const std::optional<std::string>& stage = {}) const {
     Strings values;
-    for (const auto& row : results(stage)) values.push_back(plain_text(row[name]));
+    for (const store::Trial& trial : results(stage)) values.push_back(plain_text(Json(trial).at(name)));
     return values;
   }
 
-  store::Row cluster() const { return store::list_clusters(database, sweep.id).at(0); }
+  store::ClusterProgress cluster() const { return store::list_clusters(database, sweep.id).at(0); }
 
   TemporaryFolder scratch;
   store::Store store{scratch.path() / "store"};

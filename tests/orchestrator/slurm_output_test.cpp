@@ -91,7 +91,7 @@ TEST(Sacct, ARequeuedJobIsOneJobWithTwoAttempts) {
   ASSERT_EQ(queue.size(), 1);
   ASSERT_EQ(queue[0].attempts.size(), 2);
   EXPECT_TRUE(queue[0].live);
-  EXPECT_EQ(queue[0].attempts[0].state, "preempted");
+  EXPECT_EQ(queue[0].attempts[0].state, store::JobState::kPreempted);
   EXPECT_EQ(queue[0].attempts[1].started, 140);
 }
 
@@ -110,7 +110,7 @@ TEST(Sacct, AStaleRowDoesNotBringAJobBack) {
       read_sacct(
           "51|RUNNING|1|1|1|Unknown|node1|main|0:0|a\n52|CANCELLED by 1500|1|1|1|9|node1|main|0:0|b\n"));
   ASSERT_EQ(queue.size(), 1);
-  EXPECT_EQ(queue[0].attempts[0].state, "cancelled");
+  EXPECT_EQ(queue[0].attempts[0].state, store::JobState::kCancelled);
 }
 
 TEST(Squeue, ANumberThatCannotBeTrueIsUnknown) {

@@ -22,9 +22,9 @@ stages:
   });
   EXPECT_THAT(run.column("params", "three"), ElementsAre(R"({"a":2,"b":2})"));
   EXPECT_THAT(run.column("gpu", "three"), ElementsAre("cpu"));
-  EXPECT_EQ(run.results("three")[0]["resources"]["cpus"], 2);
+  EXPECT_EQ(run.results("three")[0].resources.cpus, 2);
   EXPECT_EQ(run.results("start").size(), 1);
-  EXPECT_EQ(run.cluster()["state"], "done");
+  EXPECT_EQ(run.cluster().state, store::SweepState::kDone);
 }
 
 TEST(Stages, EachGpuTypeStartsFromItsOwnWinner) {
@@ -52,14 +52,14 @@ TEST(Stages, TheRecommendedGpuFinishesTheRealJobSoonestQueueIncluded) {
 TEST(Stages, AStageWithNoWinnerEndsTheSweepWithItsCause) {
   Simulation run("stages: [{name: one, sweep: {x: [1, 2]}}, {name: two}]");
   run.run_to_the_end([](const auto&) { return std::nullopt; });
-  EXPECT_EQ(run.cluster()["message"], "stage 'one' has no winner; 2 of 2 trials: it broke");
+  EXPECT_EQ(run.cluster().message, "stage 'one' has no winner; 2 of 2 trials: it broke");
   EXPECT_THAT(run.results("two"), IsEmpty());
 }
 
 TEST(Stages, OneThatAnEarlierWinnerExcludesEntirelyHasNoWinner) {
   Simulation run("stages: [{sweep: {x: [1]}}, {sweep: {y: [1]}, exclude: [{x: 1}]}]");
   run.run_to_the_end(rate_by_gpu);
-  EXPECT_EQ(run.cluster()["state"], "failed");
+  EXPECT_EQ(run.cluster().state, store::SweepState::kFailed);
 }
 
 TEST(Stages, EqualNeedsShareOneJobAcrossStages) {
@@ -77,14 +77,15 @@ TEST(Stages, AJobAsksForWhatItsTrialsNeedWithinTheLimit) {
 
 TEST(Stages, AJobThatWasTurnedAwayKeepsItsReasonUntilItIsAccepted) {
   Simulation run("stages: [{}]");
-  const auto reason_after = [&](const char* submission, const std::optional<std::string>& detail = {}) {
+  const auto reason_after = [&](store::SubmissionState submission,
+                                const std::optional<std::string>& detail = {}) {
     run.record(
         store::SubmissionChanged{.job = run.job().plan.job, .submission = submission, .detail = detail});
-    return store::list_jobs(run.database, {run.sweep.id, "lab"}).at(0)["reason"];
+    return store::list_jobs(run.database, {run.sweep.id, "lab"}).at(0).reason;
   };
   EXPECT_EQ(reason_after(store::SubmissionState::kUnsent, "the queue is full"), "the queue is full");
   EXPECT_EQ(reason_after(store::SubmissionState::kSending), "the queue is full");
-  EXPECT_EQ(reason_after(store::SubmissionState::kAccepted), nullptr);
+  EXPECT_EQ(reason_after(store::SubmissionState::kAccepted), std::nullopt);
 }
 
 TEST(Stages, AGpuTypeWithTooLittleMemoryForTheMeasuredNeedIsSkipped) {
@@ -108,13 +109,12 @@ TEST(Stages, AStageWaitsForItsLeadersToBeMeasuredAgainUnlessTheirJobEnds) {
     const auto report = [&](int trial, double rate, int number, bool more_to_come) {
       run.runner_writes(
           TrialStarted{.job = job.plan.job, .attempt = 1, .trial = trials[trial].trial, .run = number});
-      run.runner_writes(TrialEnded{.job = job.plan.job,
-                                   .attempt = 1,
-                                   .trial = trials[trial].trial,
-                                   .state = "done",
-                                   .samples_per_s = rate,
-                                   .run = number,
-                                   .more_to_come = more_to_come});
+      TrialEnded ended{{.state = TrialState::kDone, .rate = Estimate{rate}, .run = number},
+                       job.plan.job,
+                       1,
+                       trials[trial].trial};
+      ended.more_to_come = more_to_come;
+      run.runner_writes(ended);
       run.decide();
     };
     run.start(job);
@@ -124,7 +124,7 @@ TEST(Stages, AStageWaitsForItsLeadersToBeMeasuredAgainUnlessTheirJobEnds) {
     if (job_survives) {
       report(1, 50, 2, false);
     } else {
-      run.leave(job, "node_failure");
+      run.leave(job, store::JobState::kNodeFailure);
     }
     EXPECT_EQ(run.snapshot().stages[0].decision.value().winners.at(0).chosen["x"], job_survives ? 1 : 2);
   }
@@ -134,7 +134,7 @@ TEST(Best, AProfiledStageNeitherCompetesNorHandsAnythingOn) {
   Simulation run("stages: [{name: plain}, {profile: true, sweep: {x: [9]}}, {name: after}]");
   run.run_to_the_end([](const auto& trial) { return trial.params.value("x", 1); });
   EXPECT_THAT(run.column("params", "after"), ElementsAre("{}"));
-  EXPECT_EQ(analysis::best_results(run.database, run.sweep).at(0)["samples_per_s"], 1);
+  EXPECT_EQ(analysis::best_results(run.database, run.sweep).at(0).rate.value().value, 1);
 }
 
 TEST(Best, NeverRanksOneModeAgainstAnotherAndNamesTheStage) {
@@ -143,8 +143,8 @@ TEST(Best, NeverRanksOneModeAgainstAnotherAndNamesTheStage) {
       "{name: tune, sweep: {boost: [1, 2]}}]");
   run.run_to_the_end([](const auto& trial) { return *rate_by_gpu(trial) * trial.params.value("boost", 1); });
   Strings rows;
-  for (const Json& row : analysis::best_results(run.database, run.sweep))
-    rows.push_back(dump(Json{row["gpu"], row["stage"], row["samples_per_s"]}));
+  for (const analysis::Best& best : analysis::best_results(run.database, run.sweep))
+    rows.push_back(dump(Json{best.gpu, best.stage, best.rate.value().value}));
   EXPECT_THAT(rows,
               ElementsAre(R"(["fast","tune",200.0])", R"(["slow","gpus",80.0])", R"(["cpu","gpus",1.0])"));
 }
@@ -152,7 +152,7 @@ TEST(Best, NeverRanksOneModeAgainstAnotherAndNamesTheStage) {
 TEST(Best, ALaterStageThatOnlyFoundWorseDoesNotHideTheBest) {
   Simulation run("stages: [{name: first, sweep: {x: [5]}}, {sweep: {x: [1, 2]}}]");
   run.run_to_the_end([](const auto& trial) { return trial.params["x"].template get<double>(); });
-  EXPECT_EQ(analysis::best_results(run.database, run.sweep).at(0)["stage"], "first");
+  EXPECT_EQ(analysis::best_results(run.database, run.sweep).at(0).stage, "first");
 }
 
 }  // namespace

@@ -14,9 +14,15 @@ Json contents_of(const store::Database& database) {
   Json contents;
   for (const char* table : {"results", "waits", "winners", "jobs", "clusters", "notices"}) {
     database.each(fmt::format("SELECT * FROM {} ORDER BY 1, 2, 3, 4", table), {},
-                  [&](const store::Row& row) { contents[table].push_back(row); });
+                  [&](const store::Row& row) { contents[table].push_back(row.as_object()); });
   }
   return contents;
+}
+
+Json only_row(const store::Database& database, const std::string& sql) {
+  Json found;
+  database.each(sql, {}, [&](const store::Row& row) { found = row.as_object(); });
+  return found;
 }
 
 // As if its holder had been stopped for a long time.
@@ -32,7 +38,7 @@ TEST(Store, MigratesStepByStepKeepingTheRowsAndRefusesANewerSchema) {
   store::migrate(database, steps);
   steps.emplace_back("ALTER TABLE t ADD b DEFAULT 2");
   store::migrate(database, steps);
-  EXPECT_EQ(database.one("SELECT * FROM t"), (Json{{"a", 1}, {"b", 2}}));
+  EXPECT_EQ(only_row(database, "SELECT * FROM t"), (Json{{"a", 1}, {"b", 2}}));
   EXPECT_THAT(complaint_of<Failure>([&] { store::migrate(database, {steps[0]}); }), HasSubstr("newer trawl"));
 }
 
@@ -40,7 +46,7 @@ TEST(Store, AMigrationThatFailsChangesNothing) {
   store::Database database = store::Database::scratch();
   EXPECT_ANY_THROW(store::migrate(database, {"CREATE TABLE t (a)", "nonsense"}));
   EXPECT_EQ(database.schema_version(), 0);
-  EXPECT_TRUE(database.one("SELECT * FROM sqlite_master").is_null());
+  EXPECT_TRUE(only_row(database, "SELECT * FROM sqlite_master").is_null());
 }
 
 TEST(Store, BuiltAtOnceFromTheJournalsItEqualsOneBuiltAsTheyGrew) {
@@ -71,12 +77,12 @@ TEST(Store, ReadAtEveryLengthOfEveryJournalItEndsTheSame) {
 TEST(Store, BlockedWaitingAndRunningTimeAreKeptApart) {
   Simulation run(kTwoStages);
   run.record(store::AttemptObserved{.job = run.job().plan.job,
-                                    .state = "completed",
+                                    .state = store::JobState::kCompleted,
                                     .submitted = 9 * 3600,
                                     .eligible = 11 * 3600,
                                     .started = 11 * 3600 + 1200,
                                     .ended = 11 * 3600 + 1500});
-  EXPECT_EQ(run.database.one("SELECT blocked_s, wait_s, run_s FROM waits"),
+  EXPECT_EQ(only_row(run.database, "SELECT blocked_s, wait_s, run_s FROM waits"),
             (Json{{"blocked_s", 7200}, {"wait_s", 1200}, {"run_s", 300}}));
 }
 

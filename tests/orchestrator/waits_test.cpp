@@ -28,7 +28,8 @@ Forecast forecast_on(const std::string& gpu, double rate, double samples, const 
                      const std::string& site = kLabSite) {
   spec::Sweep sweep = load(kAnyProgram + "stages: [{}]", {}, site).sweep;
   sweep.id = "own";
-  const store::Winner measured{.gpu = gpu, .resources = {.gpus_per_node = 1}, .samples_per_s = rate};
+  store::Winner measured{{.gpu = gpu, .resources = {.gpus_per_node = 1}}};
+  measured.rate = {rate};
   return Forecaster(sweep, sweep.clusters[0].site, measured, {}, waits).forecast(samples);
 }
 

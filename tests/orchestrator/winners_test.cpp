@@ -10,14 +10,14 @@ namespace trawl {
 namespace {
 
 store::Trial outcome(int configuration, double rate, int workers = 1, int cpus = 1) {
-  return {.id = fmt::format("{}@{}", configuration, rate),
-          .gpu = "a100",
-          .configuration = configuration,
-          .swept = {{"x", configuration}},
-          .params = {{"num_workers", workers}},
-          .resources = {cpus},
-          .state = "done",
-          .samples_per_s = rate};
+  store::Trial trial{{.gpu = "a100",
+                      .params = {{"num_workers", workers}},
+                      .resources = {cpus},
+                      .swept = {{"x", configuration}}},
+                     {.state = TrialState::kDone, .rate = Estimate{rate}}};
+  trial.id = fmt::format("{}@{}", configuration, rate);
+  trial.configuration = configuration;
+  return trial;
 }
 
 int winner_among(const std::vector<store::Trial>& outcomes, const spec::Stage& stage = {}) {
@@ -35,13 +35,13 @@ TEST(Winners, RepeatsAreAveragedSoOneLuckyRunDoesNotWin) {
   const auto winners = plan::choose_winners({}, {outcome(0, 150), outcome(0, 50), outcome(0, 70),
                                                  outcome(1, 100), outcome(1, 102), outcome(1, 104)});
   EXPECT_EQ(winners[0].chosen["x"], 1);
-  EXPECT_DOUBLE_EQ(*winners[0].samples_per_s, 102);
-  EXPECT_NEAR(*winners[0].ci_high, 102 + 4.303 * 2 / std::sqrt(3), 0.01);
+  EXPECT_DOUBLE_EQ(winners[0].rate.value().value, 102);
+  EXPECT_NEAR(winners[0].rate.value().high(), 102 + 4.303 * 2 / std::sqrt(3), 0.01);
 }
 
 TEST(Winners, AConfigurationThatOnceRanOutOfMemoryDoesNotWin) {
   auto failed = outcome(0, 0);
-  failed.state = "oom";
+  failed.state = TrialState::kOutOfMemory;
   EXPECT_EQ(winner_among({outcome(0, 200), failed, outcome(1, 100)}), 1);
 }
 
@@ -56,8 +56,7 @@ TEST(Winners, AnObjectiveMayMinimiseAMetricUnderConstraints) {
 
 TEST(Winners, ARivalWhoseIntervalMeetsTheWinnersIsATieThoughItCannotWin) {
   std::vector outcomes = {outcome(0, 100, 8), outcome(1, 90, 1), outcome(2, 80, 1)};
-  for (auto& one : outcomes)
-    std::tie(one.ci_low, one.ci_high) = std::pair(*one.samples_per_s - 6, *one.samples_per_s + 6);
+  for (auto& one : outcomes) one.rate->interval = {one.rate->value - 6, one.rate->value + 6};
   const store::Winner winner = plan::choose_winners({}, outcomes).at(0);
   EXPECT_EQ(winner.trial, "0@100");
   EXPECT_THAT(winner.tied_with, ElementsAre("1@90"));

@@ -24,10 +24,10 @@ inline constexpr double kStepNoise = 0.1;
 inline constexpr double kStepCorrelation = 0.5;
 
 // Adds the time of all its steps to `seconds`.
-inline TrialEnded simulate_trial(const std::optional<double>& rate, const std::optional<Race>& race,
-                                 std::mt19937_64& random, double& seconds) {
+inline TrialResult simulate_trial(const std::optional<double>& rate, const std::optional<Race>& race,
+                                  std::mt19937_64& random, double& seconds) {
   if (!rate) return {.state = TrialState::kOutOfMemory};
-  const WorkItem work{.mode = "train", .measure = {.max_time = HUGE_VAL}};
+  const WorkItem work{.measure = {.max_time = HUGE_VAL}};
   std::normal_distribution<double> normal;
   Reported reported;
   StopRule rule(work.measure, race);
@@ -59,22 +59,29 @@ struct SearchOutcome {
   TRAWL_JSON(SearchOutcome, quality, seconds, history)
 };
 
+// For a search to fill in.
+inline TrialOrder blank_order(const std::string& id = "", int most_cpus = 1) {
+  TrialOrder order{{.resources = {.cpus = most_cpus}}, id};
+  order.blank = true;
+  return order;
+}
+
 // With a stage's default settings.
 inline SearchOutcome simulate_search(const Landscape& landscape, int seed) {
   const StageRules rules{.tolerance = 0.03, .remeasure = 3, .space = landscape.space, .seed = seed};
   std::deque<TrialOrder> blanks;
   while (std::ssize(blanks) < default_search_budget(landscape.space))
-    blanks.push_back({.id = std::to_string(blanks.size()), .blank = true});
+    blanks.push_back(blank_order(std::to_string(blanks.size())));
   TrialSelector selector(rules, blanks, {}, false);
   std::mt19937_64 random(seed);
   SearchOutcome outcome;
   std::map<Point, double> done;
   while (const auto run = selector.next()) {
     const Point point = landscape.space.find(run->order.swept).value();
-    TrialEnded result = simulate_trial(landscape.rates.at(point), run->race, random, outcome.seconds);
+    TrialResult result = simulate_trial(landscape.rates.at(point), run->race, random, outcome.seconds);
     result.cache = CacheState::kWarm;
     selector.learn(*run, result);
-    if (result.state == TrialState::kDone) done[point] = result.samples_per_s.value();
+    if (result.state == TrialState::kDone) done[point] = result.rate.value().value;
     const auto leader = std::ranges::max_element(done, {}, [](const auto& entry) { return entry.second; });
     if (leader != done.end()) outcome.quality = landscape.rates.at(leader->first).value() / landscape.best();
     outcome.history.emplace_back(outcome.seconds, outcome.quality);

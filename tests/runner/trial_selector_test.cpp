@@ -1,23 +1,24 @@
 #include "worker/runner/job/trial_selector.h"
 
-#include "common/records/runner_records.h"
+#include "tests/runner/simulated_search.h"
 #include "tests/support.h"
 #include "worker/runner/job/largest_batch.h"
 
 namespace trawl::runner {
 namespace {
 
-using Outcome = std::function<TrialEnded(const Run&)>;
+using Outcome = std::function<TrialResult(const Run&)>;
 
-TrialEnded done_at(double rate, const char* cache = CacheState::kWarm) {
+TrialResult done_at(double rate, CacheState cache = CacheState::kWarm) {
   return {
-      .state = "done", .samples_per_s = rate, .ci_low = rate * 0.98, .ci_high = rate * 1.02, .cache = cache};
+      .state = TrialState::kDone, .rate = Estimate{rate, Interval{rate * 0.98, rate * 1.02}}, .cache = cache};
 }
 
 std::deque<TrialOrder> orders_with(const std::vector<Json>& params) {
   std::deque<TrialOrder> orders;
   for (const Json& one : params)
-    orders.push_back({.id = std::string(1, static_cast<char>('a' + orders.size())), .params = one});
+    orders.push_back(
+        {{.gpu = "a100", .params = one}, std::string(1, static_cast<char>('a' + orders.size()))});
   return orders;
 }
 
@@ -26,7 +27,9 @@ std::string runs_of(TrialSelector selector, const Outcome& outcome) {
   std::string runs;
   while (const auto run = selector.next()) {
     runs += run->order.id + (run->skip_reason ? "!" : "");
-    TrialEnded result = run->skip_reason ? TrialEnded{.state = "oom", .flags = {"not_run"}} : outcome(*run);
+    TrialResult result = run->skip_reason
+                             ? TrialResult{.state = TrialState::kOutOfMemory, .flags = {"not_run"}}
+                             : outcome(*run);
     selector.learn(*run, result);
   }
   return runs;
@@ -68,10 +71,17 @@ TEST(TrialSelector, NoLargerBatchIsTriedAfterASmallerRanOutOfMemory) {
   };
   const auto orders = orders_with({trial(128, 2, "fp32"), trial(256, 2, "fp32"), trial(256, 4, "fp32"),
                                    trial(256, 1, "fp32"), trial(256, 2, "bf16"), trial(64, 2, "fp32")});
-  EXPECT_EQ(
-      runs_of({rules, orders, {}, false},
-              [](const auto& run) { return run.order.id == "a" ? TrialEnded{.state = "oom"} : done_at(1); }),
-      "ab!c!def");
+  const auto runs_after = [&](const std::string& cause) {
+    return runs_of({rules, orders, {}, false}, [&](const auto& run) {
+      return run.order.id == "a" ? TrialResult{.state = TrialState::kOutOfMemory, .cause = cause}
+                                 : done_at(1);
+    });
+  };
+  // Fewer workers may save the host's memory, but not the GPU's.
+  for (const char* cause :
+       {"raise resources.mem", "MemoryError", "DefaultCPUAllocator: can't allocate memory"})
+    EXPECT_EQ(runs_after(cause), "ab!c!def") << cause;
+  EXPECT_EQ(runs_after("torch.OutOfMemoryError: CUDA out of memory"), "ab!c!d!ef");
 }
 
 Axis numbers(const std::string& name, int count) {
@@ -83,14 +93,14 @@ Axis numbers(const std::string& name, int count) {
 TEST(TrialSelector, ASearchKeepsToExclusionsRepeatsNothingAndEndsOnTheLeanestOfTheBest) {
   const StageRules rules{.tolerance = 0.03,
                          .space = {{numbers("resources.cpus", 8), numbers("x", 30)}, {Json{{"x", {30}}}}}};
-  TrialSelector selector(rules, std::deque<TrialOrder>(100, {.cpus = 8, .blank = true}), {}, false);
+  TrialSelector selector(rules, std::deque<TrialOrder>(100, blank_order("", 8)), {}, false);
   std::set<std::pair<int, int>> tried;
   while (const auto run = selector.next()) {
     const int x = run->order.params["x"];
-    EXPECT_TRUE(tried.emplace(run->order.cpus, x).second);
+    EXPECT_TRUE(tried.emplace(run->order.resources.cpus, x).second);
     EXPECT_NE(x, 30);
-    EXPECT_EQ(run->order.confined, run->order.cpus < 8);
-    TrialEnded result = done_at(std::min(run->order.cpus, 3) * x);
+    EXPECT_EQ(run->order.confined, run->order.resources.cpus < 8);
+    TrialResult result = done_at(std::min(run->order.resources.cpus, 3) * x);
     selector.learn(*run, result);
   }
   EXPECT_TRUE(tried.contains({3, 29}));
@@ -101,14 +111,14 @@ TEST(TrialSelector, ASearchOfATrillionPointsNeverExpandsThemAndGoesOnFromWhatIsK
   const StageRules rules{
       .space = {{numbers("a", 1000), numbers("b", 1000), numbers("c", 1000), numbers("d", 1000)}}};
   const auto best_after = [&](std::vector<KnownTrial>& known, std::size_t more) {
-    TrialSelector selector(rules, std::deque<TrialOrder>(more, {.blank = true}), known, false);
+    TrialSelector selector(rules, std::deque<TrialOrder>(more, blank_order()), known, false);
     while (const auto run = selector.next()) {
       KnownTrial& trial = known.emplace_back(
           KnownTrial{run->order, done_at(1000 - std::abs(run->order.params["a"].get<int>() - 700))});
       selector.learn(*run, trial.result);
     }
-    return std::ranges::max(known, {}, [](const KnownTrial& trial) { return trial.result.samples_per_s; })
-        .result.samples_per_s;
+    const auto rate_of = [](const KnownTrial& trial) { return value_of(trial.result.rate); };
+    return rate_of(std::ranges::max(known, {}, rate_of));
   };
   std::vector<KnownTrial> known;
   best_after(known, 15);
@@ -117,10 +127,11 @@ TEST(TrialSelector, ASearchOfATrillionPointsNeverExpandsThemAndGoesOnFromWhatIsK
 
 TEST(TrialSelector, ASearchGivesUpOnAProgramThatOnlyFails) {
   const StageRules rules{.space = {{numbers("x", 500)}}};
-  const std::deque<TrialOrder> blanks(100, {.id = "x", .blank = true});
-  EXPECT_EQ(
-      runs_of({rules, blanks, {}, false}, [](const auto&) { return TrialEnded{.state = "failed"}; }).size(),
-      10);
+  const std::deque<TrialOrder> blanks(100, blank_order("x"));
+  EXPECT_EQ(runs_of({rules, blanks, {}, false},
+                    [](const auto&) { return TrialResult{.state = TrialState::kFailed}; })
+                .size(),
+            10);
 }
 
 TEST(LargestBatch, IsFoundToWithinThreePercentFromAnyGuess) {

@@ -17,8 +17,7 @@ std::string steps(int count) {
   return lines;
 }
 
-TrialEnded verdict_on(const std::string& events, const Ending& ending = {},
-                      const std::string& mode = "train") {
+TrialEnded verdict_on(const std::string& events, const Ending& ending = {}, Mode mode = Mode::kTrain) {
   const TemporaryFolder folder;
   write_file(folder.path() / "events", events);
   Reported reported;
@@ -31,8 +30,8 @@ TrialEnded verdict_on(const std::string& events, const Ending& ending = {},
 
 TEST(Verdict, UnknownEventsBlankLinesAndATornLastLineAreIgnored) {
   const TrialEnded result = verdict_on("{\"event\": \"future\"}\r\n\n" + steps(20) + R"({"event": "st)");
-  EXPECT_EQ(result.state, "done");
-  EXPECT_NEAR(*result.samples_per_s, 100, 1e-9);
+  EXPECT_EQ(result.state, TrialState::kDone);
+  EXPECT_NEAR(result.rate.value().value, 100, 1e-9);
   EXPECT_NEAR(result.measurements.at("phase.data_wait"), 0.02, 1e-9);
   EXPECT_THAT(result.flags, IsEmpty());
 }
@@ -45,7 +44,7 @@ TEST(Verdict, ABrokenLineFailsTheTrialAndIsNamed) {
                std::string(2 << 20, 'x'),
                dump(Json{{"event", "start"}, {"provenance", {{"long", std::string(100'000, 'x')}}}})}) {
     const TrialEnded result = verdict_on(steps(2) + line + "\n" + steps(20));
-    EXPECT_EQ(result.state, "failed");
+    EXPECT_EQ(result.state, TrialState::kFailed);
     EXPECT_THAT(*result.cause, HasSubstr("line 3 of $TRAWL_EVENTS"));
   }
 }
@@ -55,8 +54,20 @@ TEST(Verdict, AMetricThatIsNoNumberIsUnknownAndTheRateStands) {
                                                    "\n"
                                                    R"({"event": "metric", "name": "norm", "value": NaN})"
                                                    "\n");
-  EXPECT_EQ(result.state, "done");
+  EXPECT_EQ(result.state, TrialState::kDone);
   EXPECT_FALSE(result.measurements.contains("norm"));
+}
+
+TEST(Verdict, ABareNanIsMendedOnlyOutsideStrings) {
+  const TrialEnded result = verdict_on(
+      steps(20) + R"({"event": "metric", "name": "NaN_count", "value": 2})"
+                  "\n"
+                  R"({"event": "metric", "name": "NaN_count", "value": NaN})"
+                  "\n"
+                  R"({"event": "start", "provenance": {"note": "\"NaN\" -Infinity", "x": -Infinity}})"
+                  "\n");
+  EXPECT_FALSE(result.measurements.contains("NaN_count"));
+  EXPECT_EQ(result.provenance, (Json{{"note", R"("NaN" -Infinity)"}, {"x", nullptr}}));
 }
 
 TEST(Verdict, ExitZeroWithoutStepsIsNoResult) {
@@ -68,21 +79,22 @@ TEST(Verdict, ACrashFailsTheTrialOnlyBeforeTheStop) {
   const TrialEnded crashed =
       verdict_on(steps(20), {.status = {.code = 1}, .end_of_log = "Traceback\nValueError: no\n"});
   EXPECT_EQ(crashed.cause, "it exited with status 1: ValueError: no");
-  EXPECT_FALSE(crashed.samples_per_s);
-  EXPECT_EQ(verdict_on(steps(20), {.stop = Stop::kEnough, .status = {.code = 1}}).state, "done");
+  EXPECT_FALSE(crashed.rate);
+  EXPECT_EQ(verdict_on(steps(20), {.stop = Stop::kEnough, .status = {.code = 1}}).state, TrialState::kDone);
 }
 
 TEST(Verdict, OutOfMemoryIsToldFromOtherFailures) {
   EXPECT_EQ(verdict_on(R"({"event": "error", "kind": "oom", "message": "full"})"
                        "\n")
                 .state,
-            "oom");
+            TrialState::kOutOfMemory);
   EXPECT_EQ(verdict_on("", {.status = {.code = 1},
                             .end_of_log = "torch.OutOfMemoryError: CUDA out of memory.\ncleaning up\n"})
                 .state,
-            "oom");
-  EXPECT_EQ(verdict_on("", {.status = {.signal = SIGKILL}, .kernel_ran_out_of_memory = true}).state, "oom");
-  EXPECT_EQ(verdict_on("", {.status = {.signal = SIGKILL}}).state, "failed");
+            TrialState::kOutOfMemory);
+  EXPECT_EQ(verdict_on("", {.status = {.signal = SIGKILL}, .kernel_ran_out_of_memory = true}).state,
+            TrialState::kOutOfMemory);
+  EXPECT_EQ(verdict_on("", {.status = {.signal = SIGKILL}}).state, TrialState::kFailed);
 }
 
 TEST(Verdict, StepTimesThatOurOwnClockContradictsAreFlagged) {
@@ -92,7 +104,7 @@ TEST(Verdict, StepTimesThatOurOwnClockContradictsAreFlagged) {
 std::string line_of(const Json& event) { return dump(event) + "\n"; }
 
 TEST(Verdict, AModeThatTheWorkloadLacksIsSkipped) {
-  EXPECT_EQ(verdict_on(line_of({{"event", "error"}, {"kind", "unsupported"}})).state, "skipped");
+  EXPECT_EQ(verdict_on(line_of({{"event", "error"}, {"kind", "unsupported"}})).state, TrialState::kSkipped);
 }
 
 TEST(Verdict, OnlyTheLastLossOfRealTrainingMustBeFinite) {
@@ -100,8 +112,8 @@ TEST(Verdict, OnlyTheLastLossOfRealTrainingMustBeFinite) {
     return line_of({{"event", "metric"}, {"name", "loss"}, {"value", value}});
   };
   EXPECT_THAT(verdict_on(steps(20) + loss(2) + loss(nullptr)).flags, ElementsAre("diverged"));
-  EXPECT_EQ(verdict_on(steps(20) + loss(nullptr) + loss(2)).state, "done");
-  EXPECT_EQ(verdict_on(steps(20) + loss(nullptr), {}, "synthetic").state, "done");
+  EXPECT_EQ(verdict_on(steps(20) + loss(nullptr) + loss(2)).state, TrialState::kDone);
+  EXPECT_EQ(verdict_on(steps(20) + loss(nullptr), {}, Mode::kSynthetic).state, TrialState::kDone);
 }
 
 TEST(Verdict, ARestartForgetsTheStepsOfEveryRankButStillCountsThem) {
@@ -116,7 +128,7 @@ TEST(Verdict, ARestartForgetsTheStepsOfEveryRankButStillCountsThem) {
     }
   }
   job.merge(true);
-  EXPECT_NEAR(*judge({.mode = "train"}, reported, {}).samples_per_s, 200, 1e-9);
+  EXPECT_NEAR(judge({}, reported, {}).rate.value().value, 200, 1e-9);
   EXPECT_EQ(reported.steps.reported_steps(), 20);
   EXPECT_EQ(job.step_events(), 1520);
 }
@@ -131,7 +143,7 @@ TEST(Verdict, AnOptimizerStepMayBeAFlagOrACount) {
                          {"optimizer_step", is_count ? Json((i + 1) / 4) : Json(i % 4 == 3)}});
     }
     const TrialEnded result = verdict_on(events);
-    EXPECT_NEAR(*result.samples_per_s, 100, 1e-6);
+    EXPECT_NEAR(result.rate.value().value, 100, 1e-6);
     EXPECT_NEAR(result.measurements.at("step_s"), 0.01, 1e-9);
   }
 }
@@ -158,7 +170,7 @@ TEST(Verdict, NothingInfiniteIsRecorded) {
   TrialEnded result =
       verdict_on(line_of({{"event", "metric"}, {"name", "flops_per_sample"}, {"value", 1e308}}) + steps(20));
   add_usage(result, {});
-  EXPECT_EQ(result.state, "done");
+  EXPECT_EQ(result.state, TrialState::kDone);
   EXPECT_NO_THROW(Json::parse(dump(Json(result))).get<TrialEnded>());
 }
 
@@ -166,24 +178,24 @@ TEST(Verdict, FieldsOfTheWrongTypeAreLeftOut) {
   const TrialEnded result = verdict_on(
       line_of({{"event", "profile"}, {"file", 1}, {"operators", "none"}}) +
       line_of({{"event", "start"}, {"prefetch", "many"}, {"epoch_samples", -1}, {"params", 1}}) + steps(20));
-  EXPECT_EQ(result.state, "done");
+  EXPECT_EQ(result.state, TrialState::kDone);
   EXPECT_THAT(result.profile["operators"], IsEmpty());
 }
 
 TEST(Verdict, AModeOtherThanTrainMustBeConfirmed) {
-  EXPECT_THAT(verdict_on(steps(20), {}, "noop").flags, ElementsAre("unconfirmed"));
+  EXPECT_THAT(verdict_on(steps(20), {}, Mode::kNoop).flags, ElementsAre("unconfirmed"));
   EXPECT_THAT(verdict_on(R"({"event": "start", "mode": "noop"})"
                          "\n" +
                              steps(20),
-                         {}, "noop")
+                         {}, Mode::kNoop)
                   .flags,
               IsEmpty());
   EXPECT_EQ(verdict_on(R"({"event": "start", "mode": "train"})"
                        "\n" +
                            steps(20),
-                       {}, "noop")
+                       {}, Mode::kNoop)
                 .state,
-            "failed");
+            TrialState::kFailed);
 }
 
 }  // namespace

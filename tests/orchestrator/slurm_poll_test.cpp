@@ -7,7 +7,7 @@ namespace trawl::scheduler {
 namespace {
 
 // A real Slurm takes minutes to queue so many, so a script answers.
-TEST(SlurmSurvey, TenThousandJobsAreFoundWithOneQuestionAmongTheUsersOthers) {
+TEST(SlurmPoll, TenThousandJobsAreFoundWithOneQuestionAmongTheUsersOthers) {
   constexpr int kJobs = 10'000;
   const TemporaryFolder folder;
   std::vector<store::OpenJob> states(kJobs);
@@ -22,7 +22,7 @@ TEST(SlurmSurvey, TenThousandJobsAreFoundWithOneQuestionAmongTheUsersOthers) {
   create_once(folder.path() / "squeue", "#!/bin/sh\necho once >>\"$0.asked\"; /bin/cat \"$0.answer\"\n",
               0700);
 
-  const Poll poll = make_slurm({}, {{"PATH", folder.path()}})->poll(jobs);
+  const Poll poll = slurm_traits().connect({}, {{"PATH", folder.path()}})->poll(jobs);
   EXPECT_EQ(poll.statuses.size(), kJobs);
   EXPECT_EQ(poll.statuses.at(0).name, "trawl-0123456789-a1");
   EXPECT_THAT(poll.notices, IsEmpty());
