@@ -49,8 +49,10 @@ def slurm(project):
 
 
 @pytest.fixture
-def pbs(project):
+def pbs(project, record_testsuite_property):
     cluster = Pbs(project)
+    # For tests/check_skips.py.
+    record_testsuite_property("pbs", "a real PBS" if cluster.is_real else "a stand-in")
     yield cluster
     project.clean_up()
     cluster.clean_up()
