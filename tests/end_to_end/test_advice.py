@@ -91,6 +91,28 @@ def test_the_bottleneck_follows_from_the_evidence_there_is(project, stages, para
     assert answer["next_step"] or verdict == "model"
 
 
+def test_the_command_to_paste_is_that_of_the_winning_variant(project):
+    workload = PIPELINE | {
+        "variants": {"kind": {"usual": {}, "other": {"command": [*PIPELINE["command"], "--other"]}}}
+    }
+    stages = [TRAIN | {"sweep": {"kind": ["other"]}}]
+    project.sweep(stages, TWO_CARDS, workload=workload, params={"kind": "usual", "num_workers": 1})
+    project.trawl("run", "sweep.yaml")
+    assert shlex.split(answers(project)["request"]["command"])[-2:] == ["--workers=1", "--other"]
+
+
+def test_the_command_to_paste_has_the_shape_of_the_job_filled_in(project):
+    shape = "--shape={{ranks}},{{nodes}},{{gpus_per_node}},{{ranks_per_node}}"
+    project.sweep(
+        [{"gpus": "cpu"}],
+        workload={"command": [*PIPELINE["command"], shape]},
+        params={"num_workers": 1},
+        resources={"cpus": 1, "ranks_per_node": 2},
+    )
+    project.trawl("run", "sweep.yaml")
+    assert shlex.split(answers(project)["request"]["command"])[-1] == "--shape=2,1,0,2"
+
+
 def test_a_starved_gpu_is_fed_only_by_a_loader_of_the_same_data(project):
     stages = [
         TRAIN,

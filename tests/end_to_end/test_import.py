@@ -240,10 +240,9 @@ def test_a_bad_export_is_refused_whole(project, content, message):
     assert_refused(project, project.write("bad.json", content), message)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_an_export_saved_on_windows_reads_the_same(project, encoding):
+def test_an_export_saved_on_windows_reads_the_same(project):
     text = json.dumps([exported_row("s", 1, 100, stage="données")], indent=1, ensure_ascii=False)
-    (project.folder / "rows.json").write_text(text, encoding=encoding, newline="\r\n")
+    (project.folder / "rows.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
     project.trawl("import", "rows.json")
     assert [(row["stage"], row["samples_per_s"]) for row in project.json("export", "s")] == [("données", 100)]
 

@@ -7,7 +7,8 @@ from project import ROOT
 
 # A folder may include those of earlier layers, and no other of its own layer.
 ORCHESTRATOR = [
-    ["spec", "http"],
+    ["scheduler/traits", "http"],
+    ["spec"],
     ["store"],
     ["plan", "scheduler", "remote"],
     ["analysis"],
@@ -21,7 +22,6 @@ LAYERS = {"orchestrator": ORCHESTRATOR, "worker": WORKER}
 APART = ["common", "worker/runner"]
 # Each of these chooses among the implementations of the interface that its own header declares.
 FACTORIES = [
-    "orchestrator/scheduler/scheduler.cpp",
     "worker/models/model.cpp",
     "worker/train/ranks/communicator.cpp",
 ]
@@ -39,7 +39,10 @@ def allowed_folders():
 
 
 def folder_of(path):
-    return next((folder for folder in allowed_folders() if path.startswith(folder + "/")), None)
+    """The innermost that has a layer."""
+    return max(
+        (folder for folder in allowed_folders() if path.startswith(folder + "/")), key=len, default=None
+    )
 
 
 def includes():
@@ -68,3 +71,15 @@ def test_no_files_include_each_other_in_a_circle():
     # It raises CycleError, which names the files.
     files = list(order.static_order())
     assert files.index("common/error") < files.index("orchestrator/cli/main")
+
+
+def test_only_the_schedulers_own_folder_names_slurm_or_pbs():
+    names = re.compile(r"slurm|pbs|sbatch|salloc|squeue|sacct|sinfo|scancel|scontrol|qsub|qstat|qdel", re.I)
+    # A released key of site files, and the programs that a workload's command may not start with.
+    excused = re.compile(r"slurm_cluster|kJobSubmitters = .*")
+    naming = {
+        path.relative_to(ROOT / "orchestrator")
+        for path in (ROOT / "orchestrator").rglob("*")
+        if path.is_file() and names.search(excused.sub("", path.read_text()))
+    }
+    assert naming and [str(path) for path in naming if path.parts[0] != "scheduler"] == []

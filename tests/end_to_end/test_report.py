@@ -150,6 +150,20 @@ def test_gpu_types_are_compared_with_their_intervals(page, finished):
     assert f"95% interval: {low:.0f} to {high:.0f}" in wait_until(chart.tooltip)
 
 
+def test_repeats_have_the_interval_that_best_gives(browser, project):
+    # Each run's own interval is wide, but the runs agree, so that of their mean has no width.
+    stages = [{"gpus": "cpu", "repeats": 3, "sweep": {"num_workers": [1, 2]}}]
+    project.sweep(stages, workload=WORKLOAD, params=PARAMS | {"noise": True})
+    project.trawl("run", "sweep.yaml")
+    (best,) = project.json("best")
+    low, high = best["ci95"]
+    assert project.rows()[-1]["ci95"][1] > 1.01 * high
+    chart = browser.open(report(project)).chart("#workers")
+    drawn = chart.run("return chart.data.datasets[0].data[1]")
+    assert [drawn["low"], drawn["y"], drawn["high"]] == approx([low, best["samples_per_s"], high], rel=1e-4)
+    assert "the mean of 3 runs" in " ".join(drawn["tip"])
+
+
 def test_the_heat_map_marks_what_ran_out_of_memory_and_can_be_turned(page):
     assert page.cells("#parameters .heat")[1:] == [
         ["precision", "64", "256"],
