@@ -35,6 +35,8 @@ inline constexpr std::array kAllocationFailed = {
     "std::bad_alloc",    "RESOURCE_EXHAUSTED", "ResourceExhausted"};
 
 // The steps of a profile, unless it is asked for others.
+// The kind of profile that the reporter makes by sampling stacks.
+inline constexpr const char* kLinesTool = "lines";
 inline constexpr int kProfileWait = 5;
 inline constexpr int kProfileWarmup = 2;
 inline constexpr int kProfileActive = 5;

@@ -11,6 +11,8 @@
 #include "common/trial/launch_rules.h"
 #include "common/trial/objective.h"
 #include "common/trial/precedent.h"
+#include "common/trial/ranking.h"
+#include "common/protocol.h"
 
 namespace trawl {
 
@@ -46,7 +48,7 @@ struct TrialOrder : TrialConfig {
   // The job has more CPUs than it is to use.
   bool confined = false;
   double timeout = 0;
-  // An adaptive search is to choose its swept values. Until then it has the most that any of them needs.
+  // The runner is to choose its swept values. Until then it has the most that any of them needs.
   bool blank = false;
   // What the job has on each node.
   int node_cpus = 0;
@@ -67,24 +69,46 @@ struct TrialOrder : TrialConfig {
 struct KnownTrial {
   TrialOrder order;
   TrialResult result;
+  ProgramFacts facts;
+  // Its result is another sweep's, so it is not run again.
+  bool is_reused = false;
 
-  TRAWL_JSON(KnownTrial, order, result)
+  TRAWL_JSON(KnownTrial, order, result, facts, is_reused)
+};
+
+// What a stage's trials on one GPU type start from.
+struct StartingPoint {
+  // The settings that a winner would replace.
+  Settings settings = Settings::object();
+  // For each configuration that may win.
+  int least_runs = 1;
+
+  TRAWL_JSON(StartingPoint, settings, least_runs)
 };
 
 // How the trials of a stage compete, for a runner that must not wait for the controller to say.
-struct StageRules {
-  Objective objective;
-  double tolerance = 0;
-  // How many of the leaders to measure again.
+struct StageRules : Ranking {
+  // How far close rivals are measured again. With 0, every trial is run once.
   int remeasure = 0;
   // For blank trials.
   Space space;
   std::int64_t seed = 0;
+  // They are chosen one change at a time, and not by an adaptive search.
+  bool ladder = false;
+  // The parameters of the space that the workload is known to take.
+  Strings taken;
+  // By GPU type.
+  std::map<std::string, StartingPoint> starts;
   // Results from other jobs that bear on it.
   std::vector<KnownTrial> known;
 
-  TRAWL_JSON(StageRules, objective, tolerance, remeasure, space, seed, known)
+  TRAWL_JSON(StageRules, objective, tolerance, noise, work, confirms, remeasure, space, seed, ladder, taken, starts, known)
 };
+
+// Whether a stage's `profile` is the reporter's search for slow lines.
+inline bool asks_for_lines(const Json& profile) {
+  return profile.is_object() && profile.value("tool", "") == protocol::kLinesTool;
+}
 
 // The trials of one stage that a job is given at once.
 struct WorkItem {
@@ -120,6 +144,10 @@ struct WorkItem {
   Precedents precedents;
   // Some trial of the sweep has been measured, so the program is known to give steps.
   bool has_result = true;
+    // The switches that the standard protocol has brought in, which no program takes itself.
+  Strings added_switches;
+  // The program has been seen to open $TRAWL_PARAMS, so it takes the other switches itself.
+  bool reads_params = false;
   // The user has said how long to wait for a trial.
   bool has_own_timeout = true;
 
@@ -127,7 +155,7 @@ struct WorkItem {
 
   TRAWL_JSON(WorkItem, command, worker, builtin, cwd, staging, local_disk, mode, measure, trials, rules,
              patterns, reporter, reporter_folder, data, cache, profile, code, launch, ranks, default_params,
-             precedents, has_result, has_own_timeout)
+             precedents, has_result, added_switches, reads_params, has_own_timeout)
 };
 
 // <cluster folder>/jobs/<job name>

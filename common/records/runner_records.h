@@ -54,14 +54,14 @@ struct TrialStarted {
   int attempt = 0;
   std::string trial;
   std::int64_t log_begin = 0;
-  // 2 when it is measured again.
+  // Above 1 when it is measured again.
   int run = 1;
   std::optional<Revision> revision;
 
   TRAWL_JSON(TrialStarted, job, attempt, trial, log_begin, run, revision)
 };
 
-// A later run's result replaces an earlier one's.
+// A later run's result replaces an earlier one's. Its rate is the mean of the runs so far.
 struct TrialEnded : TrialResult {
   static constexpr const char* kType = "trial_ended";
   std::string job;
@@ -81,7 +81,7 @@ struct TrialEnded : TrialResult {
              more_to_come, ranks, collectives)
 };
 
-// An adaptive search ended with these trials to spare.
+// A search ended with these trials to spare.
 struct TrialsUnused {
   static constexpr const char* kType = "trials_unused";
   std::string job;

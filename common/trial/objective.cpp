@@ -24,11 +24,6 @@ std::optional<std::string> Objective::disqualification(const TrialConfig& config
   return std::nullopt;
 }
 
-Cost cost_of(const TrialConfig& config) {
-  const Resources& resources = config.resources;
-  const int ranks = resources.ranks();
-  return {resources.cpus * ranks, resources.mem ? std::optional(*resources.mem * ranks) : std::nullopt,
-          config.workers(), resources.gpus()};
-}
+
 
 }  // namespace trawl

@@ -73,7 +73,7 @@ std::optional<NotRun> refuse_unsupported(const Precedent& known, const TrialSetu
   for (const auto& knob : knobs) {
     const Json& value = other.params.at(knob);
     const bool changes_nothing =
-        knob == kBatchScale ? value == 1 : known.used.contains(knob) && known.used.at(knob) == value;
+        knob == kBatchScale || knob == kMicroBatchScale ? value == 1 : known.used.contains(knob) && known.used.at(knob) == value;
     if (const auto reason = known.facts.why_unsupported(knob); reason && !changes_nothing)
       return NotRun{TrialState::kSkipped, fmt::format("{} cannot be set, because {}", knob, *reason)};
   }
@@ -93,12 +93,14 @@ ProgramFacts ProgramFacts::in(const Json& provenance) {
   }
   for (const Json& name : provenance.value("unreceived", Json()))
     facts.unreceived.push_back(plain_text(name));
+    if (const Json check = provenance.value("learning_check", Json()); check.is_string()) facts.learning_check = check;
   return facts;
 }
 
-std::optional<std::string> ProgramFacts::why_unsupported(const std::string& name) const {
+std::optional<std::string> ProgramFacts::why_unsupported(const std::string& name, const Json& value) const {
   if (!unsupported) return std::nullopt;
-  const auto found = unsupported->find(name == kBatchScale ? kBatchSize : name);
+  auto found = unsupported->find(name == kBatchScale ? kBatchSize : name);
+  if (found == unsupported->end()) found = unsupported->find(name + "=" + plain_text(value));
   return found == unsupported->end() ? std::nullopt : std::optional(found->second);
 }
 

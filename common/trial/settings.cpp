@@ -74,4 +74,17 @@ std::string describe_settings(const Settings& settings) {
   return join(parts, " ");
 }
 
+Settings changes_from(const Settings& current, const Settings& settings) {
+  const auto unset_value = [](const std::string& name) -> Json {
+    if (name == kBatchScale || name == kMicroBatchScale) return 1;
+    if (name == kPrecision) return "fp32";
+    return is_one_of(name, kSwitches) ? Json(false) : Json();
+  };
+  Settings changes = Settings::object();
+  for (const auto& [name, value] : settings.items()) {
+    if (value != current.value(name, unset_value(name))) changes[name] = value;
+  }
+  return changes;
+}
+
 }  // namespace trawl

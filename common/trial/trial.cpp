@@ -4,6 +4,13 @@ namespace trawl {
 
 Settings TrialConfig::params_and_env() const { return trawl::params_and_env(params, env); }
 
+Settings TrialConfig::all_settings(const Json& used) const {
+  Settings settings = used.is_object() ? used : Settings::object();
+  settings.update(params_and_env());
+  settings.update(with_prefix(resources, kResourcePrefix));
+  return settings;
+}
+
 double TrialConfig::workers() const {
   const Json count = params.value(kNumWorkers, Json());
   return count.is_number() ? count.get<double>() : 0;

@@ -5,6 +5,7 @@
 #include "common/os/subprocess.h"
 #include "common/protocol.h"
 #include "common/trial/settings.h"
+#include "common/measure/run_noise.h"
 
 namespace trawl {
 
@@ -21,6 +22,8 @@ struct TrialConfig {
 
   bool has_gpu() const { return gpu != protocol::kNoGpu; }
   Settings params_and_env() const;
+    // With its resources too, and with the values that the program was seen to use for the rest.
+  Settings all_settings(const Json& used = {}) const;
   // 0 if it does not say.
   double workers() const;
   // Also sets the batch of a rank, if there is a global one. Returns why that cannot be done.
@@ -66,6 +69,7 @@ constexpr auto names_of(CacheState) { return std::array{"cold", "warm", "mixed"}
 // By name. docs/measurements.md lists trawl's own, and a workload may add any.
 using Measurements = std::map<std::string, double>;
 inline constexpr const char* kRateMetric = "samples_per_s";
+inline constexpr const char* kContentionMetric = "cpu_contention";
 inline constexpr const char* kGpuMemoryMetric = "gpu_memory";
 std::optional<double> figure_in(const Measurements& figures, const std::string& name);
 
@@ -84,7 +88,11 @@ struct TrialResult {
   // Above 1 if it has been measured again, or is reused.
   int run = 1;
 
+    // How many runs its rate is the mean of.
+  int run_count() const { return RunSummary::in(measurements).runs; }
   bool has_flag(std::string_view flag) const { return is_one_of(flag, flags); }
+    // Other programs took a quarter of its CPUs.
+  bool was_contended() const { return figure(kContentionMetric) > 0.25; }
   // A measurement, or the rate.
   std::optional<double> figure(const std::string& name) const;
 

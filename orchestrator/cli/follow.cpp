@@ -7,6 +7,8 @@
 #include "orchestrator/output/progress.h"
 #include "orchestrator/output/summaries.h"
 #include "orchestrator/store/catch_up.h"
+#include "orchestrator/output/advice_text.h"
+#include "orchestrator/analysis/results/past_waits.h"
 
 namespace trawl::cli {
 namespace {
@@ -22,6 +24,11 @@ void control_if_free(const store::SweepFolder& folder, std::unique_ptr<control::
   }
 }
 
+void print_summary(const StoredSweep& sweep) {
+  const analysis::Advice advice = analysis::advise(sweep.database, sweep.spec, analysis::known_waits(sweep.database, sweep.folder.store()));
+  if (advice.request) fmt::print("\n{}", output::describe_summary(advice));
+}
+
 // True if the sweep has finished.
 bool stay_with(StoredSweep& sweep, const Following& following,
                std::unique_ptr<control::Controller>& controller) {
@@ -35,7 +42,7 @@ bool stay_with(StoredSweep& sweep, const Following& following,
     if (store::catch_up(sweep.database, sweep.folder) || first || has_remote_clusters) {
       const auto status = sweep.status();
       if (following.show_progress) progress.update(sweep.database, status);
-      if (!status.is_running()) return true;
+      if (following.awaits_late_gpus ? !status.is_running() : status.has_its_answer()) return true;
     }
     if (control::was_interrupted() || (following.patience && steady_time() - began > *following.patience))
       return false;
@@ -64,8 +71,8 @@ bool follow(StoredSweep& sweep, const Following& following) {
     control::leave_running(sweep.folder);
     return false;
   }
-  // This takes a waiting follow-up job out of the queue.
-  if (!control::wants_detached_controller(sweep.spec)) control::leave_running(sweep.folder);
+  // This takes a waiting follow-up job out of the queue, or leaves a controller for late GPU types.
+  if (!control::wants_detached_controller(sweep.spec) || sweep.status().is_running()) control::leave_running(sweep.folder);
   // A script may open trawl.db the moment that this returns.
   store::Store(sweep.folder.store()).open_database({sweep.spec.id});
   return true;
@@ -79,10 +86,11 @@ int report_interruption(const spec::Sweep& sweep) {
 
 int follow_to_result(const store::SweepFolder& folder, bool as_json) {
   StoredSweep sweep = watch_sweep(folder);
-  if (!follow(sweep, {})) return report_interruption(sweep.spec);
+    if (!follow(sweep, {.awaits_late_gpus = false})) return report_interruption(sweep.spec);
   fmt::print(stderr, "\n");
   print_result(as_json, analysis::best_results(sweep.database, sweep.spec),
                [](const auto& results) { return output::describe_best(results); });
+    if (!as_json) print_summary(sweep);
   std::fflush(stdout);
   return report_failed_clusters(sweep.status()) ? kSuccess : kFailure;
 }

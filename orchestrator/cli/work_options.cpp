@@ -21,8 +21,8 @@ std::optional<double> work_option(const Arguments& arguments, const char* option
 
 }  // namespace
 
-std::optional<spec::Work> given_work(const Arguments& arguments) {
-  const spec::Work work{work_option(arguments, "samples"), work_option(arguments, "epochs")};
+std::optional<Work> given_work(const Arguments& arguments) {
+  const Work work{work_option(arguments, "samples"), work_option(arguments, "epochs")};
   if (work.samples && work.epochs) throw BadInput("trawl: give either --samples or --epochs");
   return work.samples || work.epochs ? std::optional(work) : std::nullopt;
 }

@@ -11,6 +11,6 @@ inline const Option kSamplesOption = {
 inline const Option kEpochsOption = {"epochs", "N", "the same, in epochs"};
 
 // Nothing if neither is given. Throws BadInput.
-std::optional<spec::Work> given_work(const Arguments& arguments);
+std::optional<Work> given_work(const Arguments& arguments);
 
 }  // namespace trawl::cli

@@ -62,7 +62,7 @@ void write_work(const plan::Context& context, const fs::path& store, const store
         trial.blank != 0;
   if (!work.closes_queue()) {
     const store::ClusterKey key{context.sweep.id, site.name};
-    work.rules = rules_for(site, job.state.plan, stage, store::load_outcomes(database, key, assigned.stage));
+    work.rules = rules_for(context, database, job.state.plan, assigned);
     work.default_params = context.cluster().default_params;
     work.has_result = store::has_any_result(database, key);
     const Settings start = spec::starting_settings(context.cluster(), job.state.plan.gpu);
@@ -71,6 +71,10 @@ void write_work(const plan::Context& context, const fs::path& store, const store
     // The failures have been applied to the trials already, and must not stand in the way of a retry.
     work.precedents = plan::precedents_of(store::load_stages(database, key));
     std::erase_if(work.precedents, [](const Precedent& known) { return known.state != TrialState::kDone; });
+    work.reads_params = std::ranges::any_of(work.precedents, [](const Precedent& known) { return known.facts.read_params == true; });
+    std::ranges::copy_if(kSwitches, std::back_inserter(work.added_switches), [&](const std::string& name) {
+      return context.cluster().fits_protocol && !start.contains(name);
+    });
   }
   job.folder.add_work(number, work);
 }

@@ -8,6 +8,7 @@
 #include "orchestrator/control/reuse.h"
 #include "orchestrator/plan/decide.h"
 #include "orchestrator/store/store.h"
+#include "orchestrator/plan/late.h"
 
 namespace trawl::control {
 namespace {
@@ -57,7 +58,7 @@ const store::Waits& Reconciler::waits_of_reused(const std::string& sweep) {
 
 plan::Context Reconciler::context_for_deciding() {
   plan::Context now = context();
-  if (!journal_.snapshot().outcomes) return now;
+  if (!plan::is_ready_to_decide(now, journal_.snapshot())) return now;
   for (const auto& sweep : Strings(journal_.snapshot().reused_sweeps))
     std::ranges::copy(waits_of_reused(sweep), std::back_inserter(now.other_waits));
   try {
@@ -76,7 +77,9 @@ scheduler::Job Reconciler::job_of(const store::OpenJob& state) const {
 void Reconciler::pass() {
   journal_.refresh();
   for (plan::Context now = context(); journal_.snapshot().retries < std::ssize(now.requests.retries);) {
-    const auto failures = store::load_failures(journal_.database(), {sweep_.id, now.site().name});
+    const store::ClusterKey key{sweep_.id, now.site().name};
+    auto failures = store::load_failures(journal_.database(), key);
+    std::ranges::move(store::load_unused_for_failures(journal_.database(), key), std::back_inserter(failures));
     journal_.commit({plan::accept_retry(now, journal_.snapshot(), failures)});
   }
   decide();

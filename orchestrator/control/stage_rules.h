@@ -4,14 +4,16 @@
 #include "orchestrator/spec/sweep/sweep.h"
 #include "orchestrator/store/records.h"
 #include "orchestrator/store/trials.h"
+#include "orchestrator/plan/context.h"
+#include "orchestrator/store/snapshot.h"
 
 namespace trawl::control {
 
 TrialOrder order_for(const spec::Site& site, const store::JobPlanned& job, const TrialConfig& config,
                      const std::string& id, double timeout);
 
-// `finished` are the stage's results so far.
-StageRules rules_for(const spec::Site& site, const store::JobPlanned& job, const spec::Stage& stage,
-                     const std::vector<store::Trial>& finished);
+// For those trials of one stage.
+StageRules rules_for(const plan::Context& context, const store::Database& database, const store::JobPlanned& job,
+ const store::AssignedWork& work);
 
 }  // namespace trawl::control

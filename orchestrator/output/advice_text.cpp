@@ -29,20 +29,27 @@ std::string lines_to_paste(const char* heading, const Strings& lines) {
 
 }  // namespace
 
-std::string describe_advice(const analysis::Advice& advice) {
-  std::string text = fmt::format("Advice from {} ({})\n", one_line(advice.sweep), advice.sweep_id);
-  for (const auto& warning : advice.warnings) text += paragraph("Note: ", warning);
-  int number = 0;
+std::string describe_summary(const analysis::Advice& advice) {
+  std::string text;
+  for (const auto& line : advice.summary) text += one_line(line) + "\n";
+  return text;
+}
+
+std::string describe_advice(const analysis::Advice& advice, bool explains) {
+  std::string text = describe_summary(advice), notes;
+  for (const auto& warning : advice.warnings) {
+    if (!is_one_of(warning, advice.summary)) notes += paragraph("Note: ", warning);
+  }
+  if (!notes.empty()) text += "\n" + notes;
   for (const analysis::Answer& answer : advice.answers) {
-    text += fmt::format("\n{}. {}\n", ++number, answer.question) + paragraph("   ", answer.summary);
-    for (const auto& evidence : answer.evidence) text += paragraph("   - ", evidence);
+    if (answer.verdict == analysis::kCannotTell && !explains) continue;
+    text += fmt::format("\n{}\n", answer.question) + paragraph("   ", answer.summary);
+    for (const auto& evidence : explains ? answer.evidence : Strings{}) text += paragraph("   - ", evidence);
     if (answer.next_step) text += paragraph("   Next: ", *answer.next_step);
   }
   if (!advice.request) return text;
   const analysis::Request& request = *advice.request;
-  text += "\n" + paragraph("", fmt::format("Use {} on {}, with {}{}. {}", request.gpu, request.cluster,
-                                           counted(request.resources.cpus, "CPU"),
-                                           request.resources.ranks() > 1 ? " a rank" : "", request.text));
+  if (!request.notes.empty()) text += "\n" + paragraph("", join(request.notes, " "));
   return text + lines_to_paste("Ask for:", request.directives) + lines_to_paste("Set:", request.overrides) +
          lines_to_paste("Run:", request.command ? Strings{*request.command} : Strings{});
 }

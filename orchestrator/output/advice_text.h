@@ -6,6 +6,8 @@
 
 namespace trawl::output {
 
-std::string describe_advice(const analysis::Advice& advice);
+std::string describe_summary(const analysis::Advice& advice);
+// `explains` adds the evidence, and the questions that have no answer.
+std::string describe_advice(const analysis::Advice& advice, bool explains);
 
 }  // namespace trawl::output

@@ -27,12 +27,12 @@ std::string describe_outcome(const store::Trial& trial) {
   if (!trial.rate)
     return fmt::format("{:<42}  {}{}{}", label, trial.state, trial.cause ? ": " : "",
                        trial.cause.value_or(""));
-  const bool is_second_run = trial.measurements.contains("first_samples_per_s");
+  
   return fmt::format("{:<42} {:>10} samples/s {}{}", label, format_figure(trial.rate->value),
                      margin_cell(trial.rate),
                      !trial.ran                           ? "  reused"
                      : trial.state == TrialState::kPruned ? "  pruned"
-                     : is_second_run                      ? "  measured again"
+                     : trial.run > 1 ? fmt::format("  measured again ({})", counted(trial.run, "run"))
                                                           : "");
 }
 

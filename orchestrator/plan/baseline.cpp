@@ -51,14 +51,18 @@ store::Records try_baseline_elsewhere(const Context& context, const store::Snaps
       !std::ranges::all_of(outcomes, is_in_doubt))
     return {};
   const auto gpu = another_gpu(context, earlier.size(), outcomes[0].gpu);
-  auto trial = gpu ? first_trial_on(context, earlier, *gpu) : std::nullopt;
-  if (!gpu || !trial || trial->skip) return {};
-  trial->number = snapshot.stages.back().last_trial + 1;
+  return gpu ? add_baseline_on(context, snapshot, *gpu) : store::Records{};
+}
+
+store::Records add_baseline_on(const Context& context, const store::Snapshot& snapshot, const std::string& gpu) {
+  auto trial = first_trial_on(context, {snapshot.stages.begin(), snapshot.stages.end() - 1}, gpu);
+  if (!trial || trial->skip) return {};
+  trial->configuration = trial->number = snapshot.stages.back().last_trial + 1;
   trial->trial = context.trial_id(trial->number);
-  trial->configuration = outcomes.back().configuration + 1;
+  Strings gpus = snapshot.stages.back().gpus;
+  if (!is_one_of(gpu, gpus)) gpus.push_back(gpu);
   // The number is taken first, so that no later stage can have it.
-  return {context.record(store::StageOpened{trial->stage, {outcomes[0].gpu, *gpu}, trial->number}),
-          context.record(*trial)};
+  return {context.record(store::StageOpened{trial->stage, gpus, trial->number}), context.record(*trial)};
 }
 
 void judge_baseline(const spec::Stage& stage, const std::vector<store::Trial>& outcomes,

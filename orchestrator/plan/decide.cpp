@@ -8,6 +8,8 @@
 #include "orchestrator/plan/pack.h"
 #include "orchestrator/plan/winners.h"
 #include "orchestrator/spec/site/allocation.h"
+#include "orchestrator/plan/late.h"
+#include "orchestrator/plan/open_stage.h"
 
 namespace trawl::plan {
 namespace {
@@ -52,45 +54,20 @@ Records end_jobs(const Context& context, const Snapshot& snapshot) {
   return records;
 }
 
-std::optional<store::TrialReused> earlier_result(const Context& context, const store::TrialPlanned& trial) {
-  const spec::Stage& stage = context.sweep.stages[trial.stage];
-  if (context.reusable == nullptr || context.reusable->empty() || trial.blank != 0 ||
-      !stage.profile.is_null())
-    return std::nullopt;
-  const auto found = context.reusable->find(reuse_key(stage, trial));
-  if (found == context.reusable->end()) return std::nullopt;
-  store::TrialReused reused = found->second;
-  reused.trial = trial.trial;
-  return reused;
-}
+
 
 Records advance_stage(const Context& context, const Snapshot& snapshot) {
   if (snapshot.cancelled) return {};
-  if (snapshot.outcomes) {
+  if (is_ready_to_decide(context, snapshot)) {
     const Records another_try = try_baseline_elsewhere(context, snapshot);
     return another_try.empty() ? Records{context.record(decide_stage(context, snapshot))} : another_try;
   }
-  if (has_undecided_stage(snapshot) || has_no_more_stages(context, snapshot)) return {};
+  if (has_undecided_stage(snapshot)) return start_on_idle_job(context, snapshot);
+  return has_no_more_stages(context, snapshot) ? Records{} : open_next_stage(context, snapshot);
+}
 
-  Records records;
-  store::StageOpened opened{static_cast<int>(snapshot.stages.size()), stage_gpus(context, snapshot.stages),
-                            snapshot.stages.empty() ? 0 : snapshot.stages.back().last_trial};
-  const Precedents precedents = precedents_of(snapshot.stages);
-  for (auto& trial : expand_stage(context, snapshot.stages)) {
-    const auto reused = earlier_result(context, trial);
-    const auto not_run =
-        reused || trial.skip ? std::nullopt : known_failure(context, snapshot.stages, precedents, trial);
-    if (not_run && not_run->state == TrialState::kSkipped) trial.skip = not_run->cause;
-    records.push_back(context.record(trial));
-    if (reused) records.push_back(context.record(*reused));
-    // As a failure, which a retry takes up again.
-    if (not_run && !trial.skip)
-      records.push_back(
-          context.record(store::TrialsAbandoned{{trial.trial}, not_run->state, not_run->cause}));
-    opened.last_trial = trial.number;
-  }
-  records.push_back(context.record(opened));
-  return records;
+Records give_up_unwanted_trials(const Context& context, const Snapshot& snapshot) {
+  return give_up_trials(context, snapshot, has_no_more_stages(context, snapshot));
 }
 
 // A runner that has started finds this out by itself.
@@ -112,17 +89,9 @@ bool is_handing_back(const store::OpenJob& job) {
   return job.withdrawn && job.withdrawn->withdrawal == store::Withdrawal::kNotNeeded;
 }
 
-bool is_waiting(const store::OpenJob& job) {
-  return job.has_open_trials && !job.left && !job.withdrawn && !job.runner_started &&
-         (job.observed.empty() || !job.observed.back().started);
-}
 
-bool has_waited_too_long(const Context& context, const Snapshot& snapshot, const store::OpenJob& job) {
-  const auto& limit = context.sweep.stages[snapshot.stages.size() - 1].max_wait;
-  // While the scheduler is silent the job may well have started.
-  return limit && job.waiting_since && !snapshot.trouble && !context.site().is_local() &&
-         context.now - *job.waiting_since > *limit;
-}
+
+
 
 // So that ten thousand waiting jobs are not each compared with all the others.
 std::vector<const store::OpenJob*> jobs_where(const Snapshot& snapshot,
@@ -138,13 +107,7 @@ Records withdraw_waiting_jobs(const Context& context, const Snapshot& snapshot) 
   const bool is_handing_over = std::ranges::any_of(snapshot.jobs, is_handing_back);
   const auto without_work = jobs_where(snapshot, [](const auto& job) { return !job.has_open_trials; });
   for (const auto& job : snapshot.jobs) {
-    if (!is_waiting(job)) continue;
-    if (has_waited_too_long(context, snapshot, job)) {
-      const double limit = context.sweep.stages[snapshot.stages.size() - 1].max_wait.value_or(0);
-      return {context.record(store::JobWithdrawn{
-          job.plan.job, store::Withdrawal::kWaitedTooLong,
-          fmt::format("{} did not come within the max_wait of {}", job.plan.gpu, format_duration(limit))})};
-    }
+    if (!job.is_waiting()) continue;
     if (!is_handing_over && std::ranges::any_of(without_work, [&](const auto* idle) {
           return can_stand_in(context, *idle, job);
         })) {
@@ -201,7 +164,7 @@ Records finish(const Context& context, const Snapshot& snapshot) {
 Records decide(const Context& context, const Snapshot& snapshot) {
   if (snapshot.finished) return snapshot.paused ? accept_cancel(context, snapshot) : Records{};
   // Jobs are released only after the next stage has had its chance to use them.
-  for (const auto step : {accept_cancel, end_jobs, abandon_trials_without_steps, advance_stage, assign_trials,
+  for (const auto step : {accept_cancel, end_jobs, abandon_trials_without_steps, advance_stage, give_up_unwanted_trials, assign_trials,
                           withdraw_waiting_jobs, release_idle_jobs, finish}) {
     if (Records records = step(context, snapshot); !records.empty()) return records;
   }
@@ -213,10 +176,12 @@ Json accept_retry(const Context& context, const Snapshot& snapshot,
   store::RetryAccepted accepted{.request = snapshot.retries + 1, .last_job = snapshot.last_job};
   const std::string& scope = context.requests.retries.at(snapshot.retries);
   for (const auto& trial : failures) {
-    const auto& decision = snapshot.stages[trial.stage].decision;
-    const bool wanted = scope == store::kPausedStages
+    // A trial that was planned ahead is needed whatever became of it, once its stage is reached.
+    const bool is_ahead = trial.stage >= std::ssize(snapshot.stages);
+    const auto& decision = is_ahead ? std::nullopt : snapshot.stages[trial.stage].decision;
+    const bool wanted = is_ahead || (scope == store::kPausedStages
                             ? decision && decision->jobs_failed
-                            : scope == store::kFailedAndCancelled || trial.state != TrialState::kCancelled;
+                            : scope == store::kFailedAndCancelled || trial.state != TrialState::kCancelled);
     if (wanted && !snapshot.cancelled)
       accepted.trials[trial.id] = fmt::format("{}: {}", trial.state, trial.cause);
   }

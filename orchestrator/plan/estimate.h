@@ -12,7 +12,10 @@ struct StageEstimate {
   std::int64_t jobs = 0;
   // If every trial is measured for max_time.
   double seconds = 0;
-  double gpu_seconds = 0;
+    double gpu_seconds = 0;
+  // With the usual repeats of close rivals, and the same for each GPU that a run holds.
+  std::int64_t runs = 0;
+  double gpu_runs = 0;
 };
 
 // One for each stage. Throws BadInput if the sweep is above the limit on trials.
@@ -22,7 +25,7 @@ inline StageEstimate total_of(const std::vector<StageEstimate>& stages) {
   StageEstimate total;
   for (const StageEstimate& stage : stages) {
     total = {total.trials + stage.trials, total.jobs + stage.jobs, total.seconds + stage.seconds,
-             total.gpu_seconds + stage.gpu_seconds};
+             total.gpu_seconds + stage.gpu_seconds, total.runs + stage.runs, total.gpu_runs + stage.gpu_runs};
   }
   return total;
 }

@@ -6,6 +6,7 @@
 #include "orchestrator/plan/fit.h"
 #include "orchestrator/spec/site/allocation.h"
 #include "orchestrator/spec/sweep/configurations.h"
+#include "orchestrator/plan/confirm.h"
 
 namespace trawl::plan {
 namespace {
@@ -33,7 +34,17 @@ Strings recommended_gpus(const Context& context, const std::vector<OpenedStage>&
   const auto compares = [&](const OpenedStage& stage) {
     return stage.gpus.size() > 1 && !context.sweep.stages[&stage - earlier.data()].hands_on_only_env();
   };
-  if (const auto* comparison = latest(context, earlier, compares)) return comparison->decision->recommended;
+    if (const auto* comparison = latest(context, earlier, compares)) {
+    const auto is_cancelled = [&](const std::string& gpu) { return is_one_of(gpu, context.requests.cancelled_gpus); };
+    Strings gpus = comparison->decision->recommended;
+    std::erase_if(gpus, is_cancelled);
+    for (const store::Winner& winner : comparison->decision->winners) {
+      if (gpus.empty() && !is_cancelled(winner.gpu)) gpus = {winner.gpu};
+    }
+    // Only a stage that hands on could change the order of two that are close.
+    if (gpus.size() > 1 && !context.sweep.stages[earlier.size()].hands_on()) gpus.resize(1);
+    return gpus;
+  }
   if (const auto* last = previous(context, earlier)) return last->gpus;
   return {protocol::kNoGpu};
 }
@@ -72,13 +83,18 @@ Settings largest_swept_resources(const spec::Stage& stage, const Settings& setti
   return largest;
 }
 
+bool is_only_for_reference(const spec::Stage& stage, const spec::Site& site, const std::string& gpu) {
+  return gpu == protocol::kNoGpu && spec::named_gpus(site, stage.gpus).size() > 1;
+}
+
 // Visits one trial again and again, with each configuration's values.
 void for_each_configuration_on(const Context& context, const std::vector<OpenedStage>& earlier,
                                const std::string& gpu,
                                const std::function<void(store::TrialPlanned&)>& visit) {
   const FittedStage fitted = fit_stage(context, earlier);
   if (fitted.skip_reason) return;
-  const spec::Stage& stage = fitted.stage;
+    const spec::Stage stage = stage_on(fitted.stage, context.site(), gpu);
+
   Settings settings = fitted.defaults;
   settings.update(spec::starting_settings(context.cluster(), gpu));
   const Settings inherited = inherited_settings(context, earlier, gpu);
@@ -87,19 +103,19 @@ void for_each_configuration_on(const Context& context, const std::vector<OpenedS
   spec::overlay_settings(settings, inherited);
   spec::overlay_settings(settings, stage.fixed);
   if (is_one_of(kBatchSize, stage.space.names())) settings.erase(kGlobalBatchSize);
-  const Settings largest = stage.adaptive ? largest_swept_resources(stage, settings) : Settings();
+  const Settings largest = stage.adaptive ? largest_swept_resources(stage, settings) : Settings::object();
   const bool sweeps_only_params = std::ranges::all_of(stage.space.names(), is_parameter);
 
-  store::TrialPlanned trial{.stage = static_cast<int>(earlier.size()), .blank = stage.adaptive ? 1 : 0};
+  store::TrialPlanned trial{.stage = static_cast<int>(earlier.size()), .blank = stage.searches() ? 1 : 0};
   trial.gpu = gpu;
   bool is_first = true;
-  // An adaptive search gets as many trials as a random one would draw, but none of their values.
+  // A search gets as many trials as it could need, but none of their values.
   spec::for_each_configuration(stage, gpu, Settings(settings), [&](const Settings& swept) {
-    trial.swept = stage.adaptive ? Settings::object() : swept;
+    trial.swept = stage.searches() ? Settings::object() : swept;
     if (!std::exchange(is_first, false) && sweeps_only_params) {
       trial.params.update(trial.swept);
     } else {
-      settings.update(stage.adaptive ? largest : swept);
+      settings.update(stage.searches() ? largest : swept);
       trial.params = section(settings);
       trial.resources = resources_in(settings, gpu);
       trial.env = section(settings, kEnvPrefix).get<Environment>();
@@ -116,6 +132,13 @@ void for_each_configuration_on(const Context& context, const std::vector<OpenedS
 }  // namespace
 
 Strings stage_gpus(const Context& context, const std::vector<OpenedStage>& earlier) {
+    if (context.sweep.stages[earlier.size()].confirms) {
+    Strings gpus;
+    for (const auto& trial : trials_to_confirm(context, earlier)) {
+      if (!is_one_of(trial.gpu, gpus)) gpus.push_back(trial.gpu);
+    }
+    return gpus;
+  }
   const Strings list = fit_stage(context, earlier).stage.gpus;
   Strings names = list;
   if (list.empty() || is_one_of(spec::kRecommendedGpus, list))
@@ -137,9 +160,22 @@ Settings inherited_settings(const Context& context, const std::vector<OpenedStag
   return settings;
 }
 
+
+
+spec::Stage stage_on(spec::Stage stage, const spec::Site& site, const std::string& gpu) {
+  if (stage.ladder && is_only_for_reference(stage, site, gpu)) {
+    stage.ladder = false;
+    stage.space = {};
+  }
+  if (stage.space.size() < 2 && (stage.baseline || is_only_for_reference(stage, site, gpu))) stage.remeasure = 0;
+  return stage;
+}
+
 std::int64_t runs_to_remeasure(const spec::Stage& stage, std::int64_t trials) {
-  // And the one that ran first.
-  return stage.remeasure == 0 ? 0 : std::min<std::int64_t>(trials, stage.remeasure + 1);
+  constexpr std::int64_t kMostRunAgainAnyway = 8;
+  if (stage.confirms) return trials * (runs_to_confirm({}) - 1);
+  if (stage.remeasure == 0) return 0;
+  return std::min(trials, kMostRunAgainAnyway) + (trials > 1 ? stage.remeasure : 0);
 }
 
 double trial_timeout(const spec::Stage& stage, const Settings& settings) {
@@ -176,6 +212,7 @@ std::optional<store::TrialPlanned> first_trial_on(const Context& context,
 
 std::vector<store::TrialPlanned> expand_stage(const Context& context,
                                               const std::vector<OpenedStage>& earlier) {
+    if (context.sweep.stages[earlier.size()].confirms) return trials_to_confirm(context, earlier);
   std::vector<store::TrialPlanned> trials;
   for_each_trial(context, earlier, [&](const store::TrialPlanned& trial) { trials.push_back(trial); });
   return trials;

@@ -41,7 +41,7 @@ Json defaults_in_use(const spec::Cluster& cluster, const Precedent& look) {
 
 void sweep_sizes_for_scales(spec::Stage& stage, double batch_size) {
   for (Axis& axis : stage.space.axes) {
-    if (axis.names != Strings{kBatchScale} || stage.adaptive) continue;
+    if (axis.names != Strings{kBatchScale} || stage.searches()) continue;
     axis.names = {kBatchSize};
     for (Json& row : axis.rows) {
       if (row[0].is_number())
@@ -65,7 +65,11 @@ std::optional<std::string> why_it_cannot_be_set(const spec::Cluster& cluster, co
 std::optional<std::string> why_it_cannot_apply(const spec::Cluster& cluster, const spec::Stage& stage,
                                                const ProgramFacts& facts) {
   std::optional<std::string> reason = facts.why_unsupported(name_of(stage.mode));
-  if (reason) return reason;
+    if (stage.names_slow_lines() && !facts.is_measured_by_reporter())
+    return "only a program that trawl's Python reporter measures can have its lines named";
+  // A ladder leaves out the rungs that cannot apply.
+  if (reason || stage.ladder) return reason;
+
   for (const auto& name : stage.space.names()) {
     reason = why_it_cannot_be_set(cluster, stage, facts, name);
     if (!reason) break;
@@ -100,7 +104,7 @@ FittedStage fit_stage(const Context& context, const std::vector<store::OpenedSta
   if (!cluster.fits_protocol) return fitted;
   spec::Stage& stage = fitted.stage;
   // Sizes that the user has added with --set take the place of the scales.
-  if (is_one_of(kBatchSize, stage.space.names()) && !stage.adaptive)
+  if (is_one_of(kBatchSize, stage.space.names()) && !stage.searches())
     std::erase_if(stage.space.axes, [](const Axis& axis) { return axis.names == Strings{kBatchScale}; });
   const auto look = first_look(earlier);
   if (!look) return fitted;
@@ -109,6 +113,9 @@ FittedStage fit_stage(const Context& context, const std::vector<store::OpenedSta
   if (!stage.baseline) fitted.skip_reason = why_it_cannot_apply(cluster, stage, look->facts);
   for (std::string& gpu : stage.gpus) {
     if (const auto* baseline = baseline_that_crashed_on(earlier, gpu)) gpu = baseline->winners[0].gpu;
+    const auto& first = earlier[0].decision;
+    if (stage.informs_only && first && is_one_of(gpu, first->late)) gpu = first->winners.at(0).gpu;
+
   }
   return fitted;
 }

@@ -20,6 +20,9 @@ constexpr double kJobOverhead = 3 * kMinute;
 // Less work than this is not worth a queue wait of its own.
 constexpr double kLeastWorkForAJob = 5 * kMinute;
 
+// Sites start jobs up to this length soonest.
+constexpr double kLongestShortJob = kHour;
+
 // Trials of one stage that can share an allocation.
 struct Group {
   int stage = 0;
@@ -76,13 +79,11 @@ bool holds(const spec::Site& site, const store::JobPlanned& job, const std::stri
   return job.gpu == gpu && job.resources.time == needs.time && spec::fits_in(site, gpu, needs, job.resources);
 }
 
-bool is_idle(const store::OpenJob& job) {
-  return job.is_working() && !job.closed && !job.has_open_trials && !job.withdrawn;
-}
+
 
 // One with no batch yet is from a controller that died between planning and filling it.
 bool can_take(const spec::Site& site, const store::OpenJob& job, const Group& group) {
-  return (is_idle(job) || (job.work_items == 0 && !job.left)) &&
+  return (job.is_idle() || (job.work_items == 0 && !job.left)) &&
          holds(site, job.plan, group.gpu, group.needs) &&
          std::ranges::all_of(group.trials,
                              [&](const auto* trial) { return trial->after_job < job.plan.number; });
@@ -100,7 +101,8 @@ class Packer {
     const auto with_gpus = std::ranges::count_if(
         groups, [&](const Group& group) { return context_.site().find_gpu(group.gpu) != nullptr; });
     // One group at a time: the next is packed from a snapshot that has this one's jobs.
-    for (const Group& group : groups) {
+        for (const Group& group : groups) {
+      if (has_job_to_follow(group)) continue;
       place(group, std::max<std::ptrdiff_t>(1, with_gpus));
       if (!records_.empty()) break;
     }
@@ -108,6 +110,14 @@ class Packer {
   }
 
  private:
+    // Trials wait for the job that has an earlier stage on their GPU type, and do not queue beside it.
+  bool has_job_to_follow(const Group& group) const {
+    return std::ranges::any_of(snapshot_.jobs, [&](const store::OpenJob& job) {
+      return job.has_open_trials && job.stage < group.stage && !job.closed && !job.withdrawn &&
+             holds(context_.site(), job.plan, group.gpu, group.needs);
+    });
+  }
+
   void place(const Group& group, std::ptrdiff_t groups_sharing_budget) {
     const auto idle = std::ranges::find_if(
         snapshot_.jobs, [&](const auto& job) { return can_take(context_.site(), job, group); });
@@ -125,7 +135,7 @@ class Packer {
   }
 
   double work_of(int stage, const Trials& trials) const {
-    const spec::Stage& rules = context_.sweep.stages[stage];
+    const spec::Stage rules = stage_on(context_.sweep.stages[stage], context_.site(), trials[0]->gpu);
     double seconds = 0;
     for (const auto* trial : trials)
       seconds += std::min(trial->timeout, rules.measure.max_time + kTrialStartUp);
@@ -137,9 +147,9 @@ class Packer {
   }
 
   // Over how many jobs to spread the group.
-  std::size_t count_shares(const Group& group) const {
-    if (group.trials[0]->retry_counts.contains(kHandedBack) || context_.sweep.stages[group.stage].adaptive)
-      return 1;
+    std::size_t count_shares(const Group& group) const {
+    const spec::Stage& stage = context_.sweep.stages[group.stage];
+    if (group.trials[0]->retry_counts.contains(kHandedBack) || stage.searches() || stage.confirms) return 1;
     // Under a budget, each job's overhead is spent again.
     if (!context_.sweep.max_jobs || context_.site().is_local() || context_.cluster().max_gpu_seconds)
       return 1;
@@ -156,7 +166,24 @@ class Packer {
     const double longest = (*std::ranges::max_element(trials, {}, &store::OpenTrial::timeout))->timeout;
     const double seconds = std::max(work_of(group.stage, trials), longest) +
                            context_.cluster().workload.stage_time + kJobOverhead;
-    return std::ceil(seconds / kMinute) * kMinute;
+        return std::ceil(std::max(seconds, time_with_later_stages(group, seconds)) / kMinute) * kMinute;
+  }
+
+  // A job that can go on to the next stages saves a wait, which is worth a longer limit up to a point.
+  double time_with_later_stages(const Group& group, double seconds) const {
+    const auto& stages = context_.sweep.stages;
+    if (context_.cluster().max_gpu_seconds || group.stage + 1 == std::ssize(stages)) return 0;
+    if (context_.cluster().fits_protocol && context_.site().find_gpu(group.gpu) != nullptr) return kLongestShortJob;
+    if (!stages[group.stage + 1].confirms) return 0;
+    return std::min(kLongestShortJob, seconds + work_of(group.stage + 1, {group.trials[0], group.trials[0]}));
+  }
+
+  // The job that tunes a leaner winner is to confirm it against the start too.
+  Resources needs_with_later_stages(const Group& group) const {
+    Resources needs = group.needs;
+    if (context_.cluster().fits_protocol && context_.sweep.stages.back().confirms && !context_.site().divides_cpus)
+      needs.cpus = std::max(needs.cpus, resources_in(spec::starting_settings(context_.cluster(), group.gpu), group.gpu).cpus);
+    return needs;
   }
 
   // The longest job that the budget allows, if every job now planned uses all of its time.
@@ -177,7 +204,7 @@ class Packer {
     const double wanted = wanted_walltime(group, trials);
     spec::Allocation allocation;
     try {
-      allocation = spec::allocate(context_.site(), group.gpu, group.needs, wanted);
+      allocation = spec::allocate(context_.site(), group.gpu, needs_with_later_stages(group), wanted);
     } catch (const BadInput& error) {
       // Winning values can add up to a size that no single stage asked for.
       return abandon(trials, TrialState::kFailed, error.what());
@@ -224,7 +251,7 @@ store::Records assign_trials(const Context& context, const store::Snapshot& snap
 }
 
 bool can_stand_in(const Context& context, const store::OpenJob& idle, const store::OpenJob& waiting) {
-  if (!is_idle(idle) || !holds(context.site(), idle.plan, waiting.plan.gpu, waiting.plan.resources) ||
+  if (!idle.is_idle() || !holds(context.site(), idle.plan, waiting.plan.gpu, waiting.plan.resources) ||
       waiting.after_job >= idle.plan.number)
     return false;
   if (!idle.plan.walltime || !waiting.plan.walltime) return true;

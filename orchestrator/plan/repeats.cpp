@@ -30,7 +30,8 @@ void Repeats::add(const store::Trial& trial, const Objective& objective) {
   is_ruled_out_ = is_ruled_out_ || trial.state == TrialState::kOutOfMemory ||
                   trial.has_flag(trial_flag::kDiverged) ||
                   (is_done && objective.disqualification(trial, trial));
-  if (!is_done) return;
+    if (!is_done) return;
+  runs_ += trial.run_count();
   const Done done{Objective::figure_of(objective.metric, trial, trial).value_or(0), trial.id, trial.rate};
   const auto order = [](const Done& one) { return std::tie(one.figure, one.trial); };
   done_.insert(std::ranges::upper_bound(done_, order(done), {}, order), done);
@@ -40,9 +41,9 @@ const std::string& Repeats::representative() const {
   return weight_ == kWeightOfAResult ? done_[(done_.size() - 1) / 2].trial : most_telling_;
 }
 
-Configuration Repeats::fold(const store::Trial& representative) const {
+Configuration Repeats::fold(const store::Trial& representative, const RunNoise& noise) const {
   Configuration folded{representative, trials_, {},           static_cast<int>(done_.size()),
-                       failed_,        0,       is_ruled_out_};
+                       failed_, runs_, 0, is_ruled_out_};
   std::vector<double> rates;
   for (const Done& done : done_) {
     folded.mean_figure += done.figure / folded.repeats;
@@ -53,17 +54,19 @@ Configuration Repeats::fold(const store::Trial& representative) const {
   if (const auto margin = mean_margin(rates); margin && folded.state == TrialState::kDone) {
     const double mean = std::accumulate(rates.begin(), rates.end(), 0.0) / static_cast<double>(rates.size());
     folded.rate = {mean, Interval{std::max(0.0, mean - *margin), mean + *margin}};
+  } else {
+    folded.rate = noise.widen(folded.rate, folded.run_count());
   }
   return folded;
 }
 
-std::vector<Configuration> fold_repeats(const std::vector<store::Trial>& trials, const Objective& objective) {
+std::vector<Configuration> fold_repeats(const std::vector<store::Trial>& trials, const Objective& objective, const RunNoise& noise) {
   std::map<std::int64_t, Repeats> repeats;
   for (const store::Trial& trial : trials) repeats[trial.configuration].add(trial, objective);
   std::vector<Configuration> folded;
   for (const store::Trial& trial : trials) {
     if (const Repeats& own = repeats[trial.configuration]; own.representative() == trial.id)
-      folded.push_back(own.fold(trial));
+      folded.push_back(own.fold(trial, noise));
   }
   std::ranges::stable_sort(folded, {}, &Configuration::configuration);
   return folded;

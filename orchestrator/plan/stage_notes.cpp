@@ -14,7 +14,8 @@ constexpr std::size_t kMostNamesNoted = 10;
 
 void note_skipped_trials(const spec::Stage& stage, const Outcomes& outcomes, Strings& notes) {
   const auto first = std::ranges::find(outcomes, TrialState::kSkipped, &store::Trial::state);
-  if (first == outcomes.end()) return;
+  // The advice lists the rungs of a ladder.
+  if (first == outcomes.end() || stage.ladder) return;
   const auto count = std::ranges::count(outcomes, TrialState::kSkipped, &store::Trial::state);
   notes.push_back(fmt::format("Stage '{}' left out {} of {}{} on {}: {}.", stage.name, count,
                               counted(outcomes.size(), "trial"), count > 1 ? ", the first" : ",", first->gpu,

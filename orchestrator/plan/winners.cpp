@@ -10,6 +10,7 @@
 #include "orchestrator/plan/fit.h"
 #include "orchestrator/plan/forecast.h"
 #include "orchestrator/plan/stage_notes.h"
+#include "orchestrator/plan/confirm.h"
 
 namespace trawl::plan {
 namespace {
@@ -20,12 +21,12 @@ using store::Winner;
 constexpr std::size_t kMostTiesNamed = 20;
 
 // Within the tolerance of the best, or with an interval that meets the winner's.
-void name_ties(Winner& winner, std::vector<Winner> rivals, const spec::Stage& stage) {
+void name_ties(Winner& winner, std::vector<Winner> rivals, const Ranking& stage) {
   const auto score = [&](const Winner& candidate) { return stage.objective.score(candidate.figure); };
   std::ranges::sort(rivals, {}, [&](const Winner& rival) { return std::pair(-score(rival), rival.trial); });
   for (const Winner& rival : rivals) {
     const bool overlaps = stage.objective.seeks_speed() && interval_of(winner.rate) &&
-                          interval_of(rival.rate) && rival.rate->high() >= winner.rate->low();
+                          interval_of(rival.rate) && (rival.figure > winner.figure || !differ_beyond_noise(*rival.rate, *winner.rate));
     if (rival.trial == winner.trial ||
         !(overlaps || is_within_tolerance(score(rival), score(rivals[0]), stage.tolerance)))
       continue;
@@ -57,11 +58,19 @@ std::string explain_no_winner(const spec::Stage& stage, const std::vector<Trial>
   return fmt::format("{} of {}: {}", count, counted(outcomes.size(), "trial"), cause);
 }
 
+std::optional<double> starting_rate(const Context& context, const store::Snapshot& snapshot) {
+  for (std::size_t i = 0; i < snapshot.stages.size(); ++i) {
+    const auto& decision = snapshot.stages[i].decision;
+    if (context.sweep.stages[i].baseline && decision && !decision->winners.empty()) return value_of(decision->winners[0].rate);
+  }
+  return std::nullopt;
+}
+
 // Puts the winners in the order in which they would finish the real job.
 void rank_by_time_to_finish(const Context& context, const store::Snapshot& snapshot,
-                            const std::vector<Trial>& outcomes, store::StageDecided& decision) {
+                            const std::vector<Trial>& outcomes, const std::optional<TrialConfig>& start, store::StageDecided& decision) {
   auto& winners = decision.winners;
-  const auto given = samples_of_work(context.sweep.work, winners);
+  const auto given = samples_of_work(context.sweep.work, winners, starting_rate(context, snapshot));
   const double samples = given.value_or(samples_of_a_day(winners));
   if (context.sweep.work.epochs && !given && winners.size() > 1) {
     decision.note =
@@ -77,6 +86,14 @@ void rank_by_time_to_finish(const Context& context, const store::Snapshot& snaps
   }
   const auto time_to_finish = [&](const Winner& winner) { return totals.at(winner.gpu); };
   std::ranges::stable_sort(winners, {}, time_to_finish);
+    // In a tie the user keeps their GPU type. Until it is confirmed, another needs only to be likely to be sooner.
+  if (const auto own = std::ranges::find(winners, start ? start->gpu : "", &Winner::gpu); own != winners.end() && own->rate && winners[0].rate) {
+    constexpr double kShareOfMarginUntilConfirmed = 0.25;
+    const spec::Stage& stage = context.sweep.stages[decision.stage];
+    const double margin = std::hypot(own->rate->margin(), winners[0].rate->margin()) * (stage.confirms ? 1 : kShareOfMarginUntilConfirmed);
+    if (!is_clearly_sooner(time_to_finish(winners[0]), time_to_finish(*own), samples / winners[0].rate->value, std::max(margin, stage.tolerance)))
+      std::rotate(winners.begin(), own, own + 1);
+  }
   decision.recommended = {winners[0].gpu};
   if (winners.size() > 1 && is_close_finish(time_to_finish(winners[0]), time_to_finish(winners[1]))) {
     decision.recommended.push_back(winners[1].gpu);
@@ -86,8 +103,11 @@ void rank_by_time_to_finish(const Context& context, const store::Snapshot& snaps
 // Without a stage that trains, the sweep would end as done with nothing measured.
 bool can_be_passed_over(const Context& context, const std::vector<store::OpenedStage>& earlier,
                         const std::vector<Trial>& outcomes) {
+    const spec::Stage& stage = context.sweep.stages[earlier.size()];
+  const auto was_given_up = [&](const Trial& trial) { return is_one_of(trial.gpu, context.requests.cancelled_gpus); };
+  if (stage.confirms || stage.names_slow_lines() || std::ranges::all_of(outcomes, was_given_up)) return true;
   if (!are_all_skipped(outcomes)) return false;
-  if (context.sweep.stages[earlier.size()].mode != Mode::kTrain) return true;
+  if (stage.mode != Mode::kTrain) return true;
   const bool had_no_effect =
       std::ranges::all_of(outcomes, [](const Trial& trial) { return trial.has_flag(trial_flag::kNoEffect); });
   for (std::size_t i = 0; i < earlier.size(); ++i) {
@@ -100,6 +120,11 @@ bool can_be_passed_over(const Context& context, const std::vector<store::OpenedS
 
 void explain_empty_stage(const Context& context, const std::vector<store::OpenedStage>& earlier,
                          bool has_gpus, store::StageDecided& decision) {
+    if (context.sweep.stages[earlier.size()].confirms) {
+    decision.skipped = true;
+    decision.note = "there is no baseline and winner to compare";
+    return;
+  }
   const auto skip_reason = fit_stage(context, earlier).skip_reason;
   decision.skipped = !has_gpus || skip_reason;
   decision.note = !has_gpus ? "the cluster has none of its GPU types"
@@ -109,9 +134,16 @@ void explain_empty_stage(const Context& context, const std::vector<store::Opened
 }  // namespace
 
 void keep_contenders(std::vector<Winner>& candidates, const spec::Stage& stage) {
-  keep_leanest_of_the_best(
-      candidates, stage.tolerance, [&](const Winner& one) { return stage.objective.score(one.figure); },
-      [](const Winner& one) { return cost_of(one); });
+  const auto score = [&](const Winner& one) { return stage.objective.score(one.figure); };
+  const auto cost = [](const Winner& one) { return cost_of(one, one.used); };
+  const double best = score(std::ranges::max(candidates, {}, score));
+  std::erase_if(candidates, [&](const Winner& one) { return !is_within_tolerance(score(one), best, stage.tolerance); });
+  const Cost least = cost(std::ranges::min(candidates, {}, cost));
+  std::erase_if(candidates, [&](const Winner& one) { return cost(one) != least; });
+}
+
+Ranking ranking_of(const spec::Sweep& sweep, const spec::Stage& stage, const RunNoise& noise) {
+  return {stage.objective, stage.tolerance, noise, sweep.work, stage.confirms};
 }
 
 Winner as_winner(const Configuration& configuration) {
@@ -120,7 +152,7 @@ Winner as_winner(const Configuration& configuration) {
                 configuration.swept,
                 configuration.mean_figure,
                 configuration.rate,
-                configuration.repeats};
+                configuration.repeats, configuration.total_runs};
   winner.epoch_samples = configuration.figure("epoch_samples");
   // An allocator keeps more than it needs where there is room.
   const auto allocated = configuration.figure("cuda.allocated_peak");
@@ -131,20 +163,25 @@ Winner as_winner(const Configuration& configuration) {
   return winner;
 }
 
-std::vector<Winner> choose_winners(const spec::Stage& stage, const std::vector<Trial>& outcomes) {
-  std::map<std::string, std::vector<Winner>> candidates;
-  for (const Configuration& candidate : fold_repeats(outcomes, stage.objective)) {
-    if (candidate.can_win()) candidates[candidate.gpu].push_back(as_winner(candidate));
+std::vector<Winner> choose_winners(const Ranking& ranking, const std::vector<Trial>& outcomes,
+                                   const std::function<Settings(const std::string& gpu)>& current) {
+  std::map<std::string, std::vector<Configuration>> candidates;
+  for (Configuration& candidate : fold_repeats(outcomes, ranking.objective, ranking.noise)) {
+    if (candidate.can_win()) candidates[candidate.gpu].push_back(std::move(candidate));
   }
-
   std::vector<Winner> winners;
   for (auto& [gpu, list] : candidates) {
-    std::vector<Winner> all = list;
-    keep_contenders(list, stage);
-    const auto order = [&](const Winner& candidate) {
-      return std::pair(-stage.objective.score(candidate.figure), candidate.chosen);
-    };
-    name_ties(winners.emplace_back(*std::ranges::min_element(list, {}, order)), std::move(all), stage);
+    // So that the choice among equals does not depend on the order in which they ran.
+    std::ranges::stable_sort(list, {}, &Configuration::swept);
+    const Settings settings = current ? current(gpu) : Settings::object();
+    std::vector<Entrant> entrants;
+    std::vector<Winner> all;
+    for (const Configuration& one : list) {
+      entrants.push_back(ranking.entrant(one, one, one.mean_figure, one.total_runs, settings));
+      all.push_back(as_winner(one));
+    }
+    winners.push_back(all[ranking.winner(entrants)]);
+    name_ties(winners.back(), std::move(all), ranking);
     winners.back().untried = static_cast<int>(std::ranges::count_if(outcomes, [&](const Trial& trial) {
       return trial.gpu == winners.back().gpu && trial.state == TrialState::kCancelled;
     }));
@@ -153,8 +190,11 @@ std::vector<Winner> choose_winners(const spec::Stage& stage, const std::vector<T
 }
 
 std::vector<Winner> stage_winners(const Context& context, const std::vector<store::OpenedStage>& earlier,
-                                  const std::vector<Trial>& outcomes) {
-  std::vector<Winner> winners = choose_winners(context.sweep.stages[earlier.size()], outcomes);
+                                  const std::vector<Trial>& outcomes, const RunNoise& noise) {
+  const spec::Stage& stage = context.sweep.stages[earlier.size()];
+  std::vector<Winner> winners = choose_winners(ranking_of(context.sweep, stage, noise), outcomes,
+                                               [&](const std::string& gpu) { return current_settings(context, earlier, gpu); });
+  if (stage.confirms) return winners;
   for (Winner& winner : winners) {
     Settings chosen = inherited_settings(context, earlier, winner.gpu);
     chosen.update(winner.chosen);
@@ -169,7 +209,8 @@ store::StageDecided decide_stage(const Context& context, const store::Snapshot& 
       std::ranges::find_if(snapshot.stages, [](const auto& one) { return !one.decision; }));
   const spec::Stage& stage = context.sweep.stages[earlier.size()];
   const auto outcomes = skip_ineffective(context.sweep, earlier, earlier.size(), snapshot.outcomes.value());
-  store::StageDecided decision{static_cast<int>(earlier.size()), stage_winners(context, earlier, outcomes)};
+  store::StageDecided decision{static_cast<int>(earlier.size()), stage_winners(context, earlier, outcomes, snapshot.noise)};
+  decision.late = snapshot.awaited;
   if (outcomes.empty()) {
     explain_empty_stage(context, earlier, !snapshot.stages[earlier.size()].gpus.empty(), decision);
     return decision;
@@ -192,7 +233,7 @@ store::StageDecided decide_stage(const Context& context, const store::Snapshot& 
         outcomes, [](const Trial& trial) { return !trial.ran && trial.state == TrialState::kFailed; });
     return decision;
   }
-  rank_by_time_to_finish(context, snapshot, outcomes, decision);
+  rank_by_time_to_finish(context, snapshot, outcomes, starting_point(context, earlier, decision.winners[0].gpu), decision);
   if (stage.objective.metric != kRateMetric) {
     std::ranges::stable_sort(decision.winners, std::greater(),
                              [&](const Winner& winner) { return stage.objective.score(winner.figure); });

@@ -67,7 +67,7 @@ const std::map<std::string, Strings> kStatements = {
       UPDATE stages SET retried = 1,
                         decided = CASE WHEN json_array_length(decision, '$.winners') > 0 THEN decided END,
                         decision = CASE WHEN json_array_length(decision, '$.winners') > 0 THEN decision END
-      WHERE sweep_id = :sweep AND cluster = :cluster
+      WHERE sweep_id = :sweep AND cluster = :cluster AND opened IS NOT NULL
         AND stage IN (SELECT stage FROM trials WHERE id IN (SELECT key FROM json_each(:trials))))",
       R"(
       UPDATE clusters SET retries = :request, state = 'running', message = NULL, finished = NULL

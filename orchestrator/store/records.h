@@ -66,7 +66,7 @@ struct TrialPlanned : TrialConfig {
   std::int64_t configuration = 0;
   int repeat = 1;
   double timeout = 0;
-  // 1 if an adaptive search is to choose its swept values.
+  // 1 if the runner is to choose its swept values.
   int blank = 0;
   // Why it is skipped, if it is.
   std::optional<std::string> skip;
@@ -84,7 +84,7 @@ struct TrialReused : TrialResult {
   TRAWL_JSON(TrialReused, trial, reused_from, rate, flags, measurements, cache, provenance, used)
 };
 
-// Follows the stage's trials. Until it is written they do not count, and are planned again.
+// Follows the stage's trials, and those of later stages that are planned ahead with them. Until it is written they do not count, and are planned again.
 struct StageOpened {
   static constexpr const char* kType = "stage_opened";
   int stage = 0;
@@ -103,7 +103,9 @@ struct Winner : TrialConfig {
   // Of the objective. With repeats, this and the rate are means.
   double figure = 0;
   Rate rate;
-  int repeats = 1;
+    int repeats = 1;
+  // Of all its repeats together.
+  int runs = 1;
   // How many other configurations it cannot be told from, and trials of the best of them.
   int ties = 0;
   Strings tied_with;
@@ -117,7 +119,7 @@ struct Winner : TrialConfig {
   Json used;
   std::optional<double> samples_per_step;
 
-  TRAWL_JSON(Winner, gpu, trial, chosen, resources, figure, rate, repeats, ties, tied_with, untried,
+  TRAWL_JSON(Winner, gpu, trial, chosen, resources, figure, rate, repeats, runs, ties, tied_with, untried,
              epoch_samples, gpu_memory, params, env, used, samples_per_step)
 };
 
@@ -138,10 +140,12 @@ struct StageDecided {
   Precedents precedents;
   // For a baseline: the GPU types on which it crashed, and whether that ends the sweep.
   Strings crashed_on;
-  bool program_is_broken = false;
+    bool program_is_broken = false;
+  // The GPU types whose jobs were still waiting. Their results count once they come.
+  Strings late;
 
   TRAWL_JSON(StageDecided, stage, winners, recommended, skipped, jobs_failed, note, remarks, precedents,
-             crashed_on, program_is_broken)
+             crashed_on, program_is_broken, late)
 };
 
 struct JobPlanned {
@@ -209,7 +213,9 @@ struct AttemptObserved {
 enum class Withdrawal {
   // Another job can take its trials sooner.
   kNotNeeded,
+    // Its trials are given up.
   kWaitedTooLong,
+
   // The scheduler accepted it, but will never start it.
   kHopeless
 };

@@ -13,9 +13,11 @@ inline constexpr const char* kPausedStages = "paused";
 struct Requests {
   // When it was asked for.
   std::optional<double> cancel;
-  Strings retries;
+    Strings retries;
+  // The GPU types that the user has given up, in order of name.
+  Strings cancelled_gpus;
 
-  TRAWL_JSON(Requests, cancel, retries)
+  TRAWL_JSON(Requests, cancel, retries, cancelled_gpus)
 };
 
 Requests read_requests(const SweepFolder& folder);

@@ -1,6 +1,7 @@
 #include "orchestrator/store/snapshot.h"
 
 #include "orchestrator/store/database.h"
+#include <set>
 
 namespace trawl::store {
 namespace {
@@ -67,11 +68,41 @@ Json stage_key(const ClusterKey& key, int stage) {
   return {{"sweep", key.sweep}, {"cluster", key.cluster}, {"stage", stage}};
 }
 
+Mode mode_of(const Database& database, const ClusterKey& key, int stage) {
+  return database.one<Mode>("SELECT mode FROM stages WHERE stage = :stage AND " + kOfCluster, stage_key(key, stage))
+      .value_or(Mode::kTrain);
+}
+
+void load_trials_ahead(const Database& database, const ClusterKey& key, Snapshot& snapshot) {
+  if (snapshot.stages.empty()) return;
+  Json values = stage_key(key, static_cast<int>(snapshot.stages.size()));
+  values.update({{"last", snapshot.stages.back().last_trial}});
+  const std::string planned = kOfCluster + " AND number <= :last";
+  std::ranges::move(load_open_trials(database, planned + " AND stage >= :stage AND job IS NULL", values),
+                    std::back_inserter(snapshot.unassigned));
+  snapshot.planned_ahead = database.texts("SELECT DISTINCT gpu FROM trials WHERE stage = :stage AND " + planned, values);
+}
+
+// The GPU types of the stage's open trials. Nothing if any of them is being worked on, or has no job in the queue.
+std::optional<Strings> types_awaited(const Snapshot& snapshot, int stage) {
+  std::set<std::string> awaited, queued;
+  for (const OpenJob& job : snapshot.jobs) {
+    if (job.is_waiting() && job.waiting_since) queued.insert(job.plan.gpu);
+    if (!job.has_open_trials || job.stage != stage) continue;
+    if (!job.is_waiting()) return std::nullopt;
+    awaited.insert(job.plan.gpu);
+  }
+  for (const OpenTrial& trial : snapshot.unassigned) {
+    if (trial.stage == stage) awaited.insert(trial.gpu);
+  }
+  if (!std::ranges::includes(queued, awaited)) return std::nullopt;
+  return Strings(awaited.begin(), awaited.end());
+}
+
 void load_trials_without_steps(const Database& database, const ClusterKey& key, int stage,
                                Snapshot& snapshot) {
   const std::string here = kOfCluster + " AND stage = :stage";
-  const Mode mode = database.one<Mode>("SELECT mode FROM stages WHERE " + here, stage_key(key, stage))
-                        .value_or(Mode::kTrain);
+  const Mode mode = mode_of(database, key, stage);
   for (const Trial& trial : load_outcomes(
            database, key, stage, R"(state IN ('failed', 'timeout') AND flags GLOB '*"no_steps"*' LIMIT 100)"))
     add_precedent(snapshot.without_steps, trial.as_precedent(mode));
@@ -98,7 +129,10 @@ Snapshot load_snapshot(const Database& database, const ClusterKey& key) {
       .notices = list_notices(database, key)};
   database.each(R"(
       SELECT *, (SELECT max(after_job) FROM trials t WHERE t.job = j.job AND state IS NULL) AS after_job,
-                EXISTS (SELECT 1 FROM runs r WHERE r.job = j.job AND r.ended IS NOT NULL) AS has_results
+                EXISTS (SELECT 1 FROM runs r WHERE r.job = j.job AND r.ended IS NOT NULL) AS has_results,
+                coalesce((SELECT stage FROM trials t WHERE t.job = j.job AND state IS NULL LIMIT 1),
+                         (SELECT t.stage FROM runs r JOIN trials t ON t.id = r.trial WHERE r.job = j.job
+                          ORDER BY r.attempt DESC, r.ended DESC LIMIT 1), 0) AS stage
       FROM jobs j WHERE ended IS NULL AND )" +
                     kOfCluster + " ORDER BY number",
                 key, [&](const Row& row) { snapshot.jobs.push_back(read_job(database, row)); });
@@ -115,14 +149,18 @@ Snapshot load_snapshot(const Database& database, const ClusterKey& key) {
         std::back_inserter(snapshot.unassigned));
   }
 
-  const auto undecided =
-      std::ranges::find_if(snapshot.stages, [](const OpenedStage& stage) { return !stage.decision; });
+    load_trials_ahead(database, key, snapshot);
+  const auto undecided = std::ranges::find_if(snapshot.stages, [](const OpenedStage& stage) { return !stage.decision; });
   if (undecided == snapshot.stages.end()) return snapshot;
   const auto stage = static_cast<int>(undecided - snapshot.stages.begin());
   if (!has_any_result(database, key)) load_trials_without_steps(database, key, stage, snapshot);
-  if (snapshot.unassigned.empty() && std::ranges::none_of(snapshot.jobs, &OpenJob::has_open_trials)) {
+  // A stage on one GPU type has to wait for it, but a baseline can move to another.
+  const auto awaited = types_awaited(snapshot, stage);
+  if (awaited && (awaited->empty() || awaited->size() < undecided->gpus.size() || stage == 0)) {
+    snapshot.awaited = *awaited;
     snapshot.outcomes = load_outcomes(database, key, stage);
-    // No job of this cluster is still waiting for its turn to measure, so the time does not matter.
+    snapshot.noise = load_noise(database, key, mode_of(database, key, stage));
+    // This leaves out the jobs that are still waiting.
     snapshot.waits = load_own_waits(database, key.sweep, 0);
     snapshot.reused_sweeps = database.texts(R"(
         SELECT DISTINCT substr(reused_from, 1, instr(reused_from, '-') - 1) FROM trials

@@ -55,6 +55,8 @@ struct OpenJob {
   bool has_results = false;
   // Also while its runner measures trials again.
   bool has_open_trials = false;
+    // That of the trials that it has, or had last.
+  int stage = 0;
   // Of its open trials, the highest `after_job`.
   int after_job = 0;
   std::optional<JobWithdrawn> withdrawn;
@@ -64,11 +66,15 @@ struct OpenJob {
   std::vector<OpenTrial> open_trials;
 
   bool is_with_scheduler() const { return submission != SubmissionState::kUnsent && !left; }
+    bool is_waiting() const {
+    return has_open_trials && !left && !withdrawn && !runner_started && (observed.empty() || !observed.back().started);
+  }
+  bool is_idle() const { return is_working() && !closed && !has_open_trials && !withdrawn; }
   bool is_working() const { return runner_started && !departure && !left; }
 
   static constexpr StoredName kStoredAs{"work_items", "batches"};
   TRAWL_FIELDS(OpenJob, submission, submission_time, scheduler_id, scheduler_cluster, work_items, closed,
-               has_results, after_job)
+               has_results, stage, after_job)
 };
 
 struct Snapshot {
@@ -78,8 +84,14 @@ struct Snapshot {
   std::vector<OpenJob> jobs;
   int last_job = 0;
   std::vector<OpenTrial> unassigned;
-  // Of the first undecided stage, once no trial is open.
+    // The GPU types on which the next stage to open has trials already.
+  Strings planned_ahead;
+  // Of the first undecided stage, once none of its trials is open, or all that are wait for GPU types.
   std::optional<std::vector<Trial>> outcomes;
+  // Those types, if the stage may have a result without them.
+  Strings awaited;
+  // Listed with `outcomes`, for that stage's mode.
+  RunNoise noise;
   // Listed with `outcomes`.
   Waits waits;
   // Listed with `outcomes`: the sweeps that this one has taken results from.

@@ -57,7 +57,7 @@ std::vector<Trial> load_outcomes(const Database& database, const ClusterKey& key
   database.each(R"(
       SELECT id, gpu, configuration, swept, params, resources, env, state, cause, samples_per_s, ci_low, ci_high, cache,
              (SELECT json_group_object(name, value) FROM measurements WHERE trial = t.id) AS measurements,
-             result_job IS NOT NULL AS ran, timeout, flags, result_run AS run, used, provenance
+             result_job IS NOT NULL AS ran, reused_from, number, timeout, flags, result_run AS run, used, provenance
       FROM trials t WHERE sweep_id = :sweep AND cluster = :cluster AND stage = :stage AND )" +
                     condition,
                 {{"sweep", key.sweep}, {"cluster", key.cluster}, {"stage", stage}}, [&](const Row& row) {
@@ -72,6 +72,46 @@ std::vector<FailedTrial> load_failures(const Database& database, const ClusterKe
       SELECT id, stage, state, cause FROM trials
       WHERE sweep_id = :sweep AND cluster = :cluster AND state IN ('failed', 'oom', 'timeout', 'cancelled'))",
                                    key);
+}
+
+std::vector<FailedTrial> load_unused_for_failures(const Database& database, const ClusterKey& key) {
+  return database.all<FailedTrial>(R"(
+      SELECT id, stage FROM trials WHERE sweep_id = :sweep AND cluster = :cluster AND state = 'unused' AND (stage, gpu) NOT IN (
+        SELECT stage, gpu FROM trials WHERE sweep_id = :sweep AND cluster = :cluster AND state IN ('done', 'skipped')))",
+                                   key);
+}
+
+RunNoise load_noise(const Database& database, const ClusterKey& key, Mode mode) {
+  RunNoise noise;
+  database.each(R"(
+      SELECT (SELECT json_group_object(name, value) FROM measurements WHERE trial = t.id) AS measurements
+      FROM stages s CROSS JOIN trials t USING (sweep_id, cluster, stage)
+      WHERE s.sweep_id = :sweep AND s.cluster = :cluster AND s.mode = :mode AND t.state = 'done' AND t.result_run > 1
+      ORDER BY t.number)",
+                {{"sweep", key.sweep}, {"cluster", key.cluster}, {"mode", mode}},
+                [&](const Row& row) { noise.add(RunSummary::in(row.as<TrialResult>().measurements)); });
+  return noise;
+}
+
+int count_nodes(const Database& database, const std::string& trial) {
+  return database
+      .one<int>(R"(
+      SELECT max(1, count(DISTINCT a.node))
+      FROM trials one CROSS JOIN trials t USING (sweep_id, cluster, stage, configuration)
+      CROSS JOIN runs r ON r.trial = t.id CROSS JOIN attempts a ON (a.job, a.attempt) = (r.job, r.attempt)
+      WHERE one.id = :trial AND r.ended IS NOT NULL)",
+                {{"trial", trial}})
+      .value_or(1);
+}
+
+Strings list_late_gpus(const Database& database, const ClusterKey& key) {
+  return database.texts(R"(
+      SELECT DISTINCT late.value FROM stages s, json_each(s.decision, '$.late') late
+      WHERE s.sweep_id = :sweep AND s.cluster = :cluster AND EXISTS (
+        SELECT 1 FROM trials t WHERE (t.sweep_id, t.cluster, t.stage, t.gpu) = (s.sweep_id, s.cluster, s.stage, late.value)
+          AND t.state IS NULL)
+      ORDER BY 1)",
+                        key);
 }
 
 bool has_any_result(const Database& database, const ClusterKey& key) {

@@ -27,7 +27,7 @@ struct Trial : TrialConfig, TrialResult {
   std::int64_t configuration = 0;
   int repeat = 1;
   double timeout = 0;
-  // An adaptive search has yet to choose its swept values.
+  // A search has yet to choose its swept values.
   bool blank = false;
   // False if it was reused, or given up because of what happened to its jobs.
   bool ran = true;
@@ -79,6 +79,17 @@ struct FailedTrial {
 };
 
 std::vector<FailedTrial> load_failures(const Database& database, const ClusterKey& key);
+
+// The trials that a search left unused on a GPU type where none has worked. A retry needs them back.
+std::vector<FailedTrial> load_unused_for_failures(const Database& database, const ClusterKey& key);
+
+// Of the stages in that mode.
+RunNoise load_noise(const Database& database, const ClusterKey& key, Mode mode);
+// How many nodes the runs of that trial and of its repeats were on.
+int count_nodes(const Database& database, const std::string& trial);
+
+// The GPU types that have trials still to run, in a stage that went on without them.
+Strings list_late_gpus(const Database& database, const ClusterKey& key);
 
 // Whether any trial of the sweep on that cluster has been measured.
 bool has_any_result(const Database& database, const ClusterKey& key);

@@ -3,6 +3,7 @@
 #include "orchestrator/analysis/advice/answers.h"
 #include "orchestrator/analysis/results/catalogue.h"
 #include "orchestrator/store/queries.h"
+#include "orchestrator/analysis/advice/summary.h"
 
 namespace trawl::analysis {
 namespace {
@@ -35,9 +36,13 @@ void warn_of_choice(const SweepResults& results, const Choices& choices, Strings
       warnings.push_back(
           fmt::format("The advice rests on {}, and {}.", trial_of(chosen), flag_info(flag).explanation));
   }
+    if (chosen.was_contended()) {
+    warnings.push_back(fmt::format("Other programs used {} of the CPUs of {}, so the node was contended.",
+                                   as_percent(chosen.figure(kContentionMetric).value_or(0)), trial_of(chosen)));
+  }
   if (chosen.mode == Mode::kSynthetic)
     warnings.emplace_back("No trial has trained on real data, so these rates are ceilings.");
-  if (results.sweep.work.epochs && choices.work.source == "default")
+  if (results.sweep.work.epochs && !choices.work.is_known())
     warnings.emplace_back(
         "The workload did not report the size of an epoch, so epochs were not used; give --samples.");
 }
@@ -51,17 +56,20 @@ Advice advise(const store::Database& database, const spec::Sweep& sweep, const s
   std::vector<Answer> answers = {bottleneck, answer_gpu_needed(results, choices),
                                  answer_which_gpu(results, choices),
                                  answer_gpu_use(results, choices, bottleneck)};
-  if (const auto scaling = answer_scaling(results, choices)) answers.push_back(*scaling);
+  for (const auto answer_if_asked : {answer_scaling, answer_speed_ups, answer_slow_code, answer_batch_size}) {
+    if (const auto answer = answer_if_asked(results, choices)) answers.push_back(*answer);
+  }
 
   Strings warnings;
   warn_of_clusters(results, warnings);
   const Strings progress_warnings = warnings;
+    std::ranges::copy(describe_missing_gpus(results), std::back_inserter(warnings));
   warn_of_hardware(results, warnings);
   std::ranges::copy(results.remarks, std::back_inserter(warnings));
   std::optional<Request> request;
   if (const Measured* chosen = choices.chosen()) {
     warn_of_choice(results, choices, warnings);
-    request = describe_request(results, *chosen, choices.work.samples);
+    request = describe_request(results, *chosen, choices.work);
   } else {
     for (Answer& answer : answers) {
       if (answer.summary.empty()) answer.summary = "The data cannot tell: no training trial has a result.";
@@ -70,7 +78,9 @@ Advice advise(const store::Database& database, const spec::Sweep& sweep, const s
         "No training trial has a result. 'trawl status' shows what is waiting or has failed.");
   }
   return {sweep.name,
-          sweep.id,
+                    sweep.id,
+          request ? summarise(results, choices, *request, answers) : Strings{warnings.back()},
+
           {request ? std::optional(choices.work.samples) : std::nullopt, choices.work.source},
           answers,
           warnings,

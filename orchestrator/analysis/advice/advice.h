@@ -19,6 +19,8 @@ struct AdvisedWork {
 struct Advice {
   std::string sweep;
   std::string sweep_id;
+    // What to do and what it gains, in at most five lines.
+  Strings summary;
   AdvisedWork work;
   std::vector<Answer> answers;
   Strings warnings;
@@ -26,7 +28,7 @@ struct Advice {
   Strings progress_warnings;
   std::optional<Request> request;
 
-  TRAWL_JSON(Advice, sweep, sweep_id, work, answers, warnings, progress_warnings, request)
+  TRAWL_JSON(Advice, sweep, sweep_id, summary, work, answers, warnings, progress_warnings, request)
 };
 
 // For the job that `sweep.work` describes.

@@ -26,6 +26,12 @@ Answer answer_bottleneck(const SweepResults& results, const Choices& choices);
 Answer answer_gpu_needed(const SweepResults& results, const Choices& choices);
 Answer answer_which_gpu(const SweepResults& results, const Choices& choices);
 Answer answer_gpu_use(const SweepResults& results, const Choices& choices, const Answer& bottleneck);
+// Nothing if no ladder tried a change on the advised GPU type.
+std::optional<Answer> answer_speed_ups(const SweepResults& results, const Choices& choices);
+// Nothing unless other batch sizes were measured, but kept out of the request.
+std::optional<Answer> answer_batch_size(const SweepResults& results, const Choices& choices);
+// Nothing if no stage looked for slow lines.
+std::optional<Answer> answer_slow_code(const SweepResults& results, const Choices& choices);
 // Nothing if no stage tried several sizes.
 std::optional<Answer> answer_scaling(const SweepResults& results, const Choices& choices);
 

@@ -73,7 +73,8 @@ std::optional<std::string> slow_data_phase(const SweepResults& results, const Da
       evidence.push_back(
           fmt::format("The loader spends {} of its time reading, and the rest decoding and transforming.",
                       as_percent(*reading / all)));
-      return *reading > all / 2 ? "storage" : "decoding";
+      if (*reading <= all / 2) return "decoding";
+      return training.cache == CacheState::kWarm ? std::nullopt : std::optional("storage");
     }
   }
   if (bottleneck.loader == nullptr) return std::nullopt;
@@ -86,8 +87,9 @@ std::optional<std::string> slow_data_phase(const SweepResults& results, const Da
       fmt::format("Loading alone keeps {} of {:.0f} cores busy.", format_figure(*cores), usable));
   if (*cores >= kBusy * usable) return "decoding";
 
-  return *cores < kIdle * usable && loader.cache != CacheState::kWarm ? std::optional("storage")
-                                                                      : std::nullopt;
+    // Idle cores may also be waiting for a lock, or for other programs to leave them.
+  const bool read_storage = loader.cache && loader.cache != CacheState::kWarm;
+  return *cores < kIdle * usable && read_storage ? std::optional("storage") : std::nullopt;
 }
 
 std::string describe_compute(const Measured& training, Strings& evidence) {

@@ -34,7 +34,7 @@ std::optional<Answer> answer_scaling(const SweepResults& results, const Choices&
   if (all.empty()) return std::nullopt;
   // The verdict is of the series nearest to what is advised.
   std::ranges::stable_sort(all, std::greater(), [&](const ScalingSeries& one) {
-    return std::tuple(is_one_of(chosen, one.sizes), one.sizes[0]->gpu == chosen->gpu,
+    return std::tuple(one.has_twin_of(*chosen), one.sizes[0]->gpu == chosen->gpu,
                       one.sizes.back()->samples_per_s());
   });
   const auto rows = scaling_rows(results, all[0], choices.work.samples);

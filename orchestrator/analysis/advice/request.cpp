@@ -1,6 +1,7 @@
 #include "orchestrator/analysis/advice/request.h"
 
 #include <regex>
+#include <cmath>
 
 #include "common/text/placeholders.h"
 #include "common/trial/command.h"
@@ -29,18 +30,37 @@ Strings directives_for(const spec::Sweep& sweep, spec::Cluster cluster, store::J
   return lines;
 }
 
-// On the same cluster and GPU type if there is one, and otherwise the one that is hardest to beat.
-const Measured* baseline_for(const SweepResults& results, const Measured& chosen) {
-  const auto preference = [&](const Measured& one) {
-    return std::tuple(one.cluster == chosen.cluster, one.gpu == chosen.gpu, one.samples_per_s());
-  };
-  const Measured* found = nullptr;
-  for (const Measured& one : results.measured) {
-    if (one.of_stage->baseline && one.mode == chosen.mode &&
-        (found == nullptr || preference(one) > preference(*found)))
-      found = &one;
-  }
-  return found;
+
+
+// For a job of unknown size. Its lines are those that stay the same when the time changes.
+Strings directives_without_time(const spec::Sweep& sweep, const spec::Cluster& cluster, store::JobPlanned job) {
+  Strings lines = directives_for(sweep, cluster, job);
+  job.walltime = job.walltime.value_or(0) + kMinute;
+  const Strings others = directives_for(sweep, cluster, job);
+  std::erase_if(lines, [&](const std::string& line) { return !is_one_of(line, others); });
+  return lines;
+}
+
+// A short trial may not have met the job's peak, and the page cache counts against the limit too.
+std::optional<std::int64_t> memory_to_request(const SweepResults& results, const Measured& chosen) {
+  constexpr double kHeadroom = 2;
+  constexpr double kGibibyte = 0x1p30;
+  const spec::Site& site = chosen.of_cluster->site;
+  const auto peak = chosen.figure("ram_peak");
+  const auto sweeps_memory = [](const spec::Stage& stage) { return is_one_of(kMem, stage.space.names()); };
+  if (!peak || site.is_local() || site.whole_node || is_one_of("mem", site.omit) || chosen.resources.ranks() > 1 ||
+      std::ranges::any_of(results.sweep.stages, sweeps_memory))
+    return chosen.resources.mem;
+  const double enough = std::ceil(std::max(kHeadroom * *peak / kGibibyte, *peak / kGibibyte + kHeadroom)) * kGibibyte;
+  const bool is_worth_changing = !chosen.resources.mem || static_cast<double>(*chosen.resources.mem) > kHeadroom * enough;
+  return is_worth_changing ? std::llround(enough) : chosen.resources.mem;
+}
+
+// The script's limit also covers what trawl has not made faster, such as validation.
+double shorter_time_limit(double limit, const std::optional<Gain>& gain) {
+  constexpr double kHeadroom = 1.25;
+  const double least_gain = gain && gain->ci95 && gain->beyond_noise ? gain->ci95->low : 1;
+  return least_gain >= 1 ? std::min(limit, kHeadroom * limit / least_gain) : limit / least_gain;
 }
 
 // With the values that the program says it ran with.
@@ -50,8 +70,8 @@ Settings settings_as_run(const Measured& chosen) {
   return settings;
 }
 
-// What some stage varied, or fixed at other than its starting value.
-Settings overrides_for(const SweepResults& results, const Measured& chosen) {
+// What some stage varied, or fixed at other than its starting value, unless the user has it already.
+Settings overrides_for(const SweepResults& results, const Measured& chosen, const Measured* baseline) {
   const Settings start = spec::starting_settings(*chosen.of_cluster, chosen.gpu);
   Settings planned = chosen.params_and_env();
   const auto is_tuned = [&](const std::string& name) {
@@ -65,7 +85,7 @@ Settings overrides_for(const SweepResults& results, const Measured& chosen) {
   for (const auto& [name, value] : as_run.items()) {
     if (is_tuned(name) || (name == kBatchSize && is_tuned(kBatchScale))) overrides[name] = value;
   }
-  return overrides;
+    return baseline == nullptr ? overrides : changes_from(baseline->settings(), overrides);
 }
 
 Strings command_of(const Measured& chosen) {
@@ -97,53 +117,71 @@ Strings not_in_command(const Measured& chosen, const Settings& overrides) {
   return names;
 }
 
-std::string describe_gain(const SweepResults& results, const Measured& chosen, Request& request) {
-  const Measured* baseline = baseline_for(results, chosen);
-  const auto is_baseline = [&](const spec::Stage& stage) {
-    return stage.baseline && stage.mode == chosen.mode;
-  };
-  if (baseline == nullptr && std::ranges::any_of(results.sweep.stages, is_baseline))
-    return fmt::format("It trains at {}. The gain is unknown, because the baseline failed.",
-                       as_rate(chosen.samples_per_s()));
-  if (baseline == nullptr)
-    return fmt::format(
-        "It trains at {}. To see the gain, start the sweep with a stage that has 'baseline: true'.",
-        as_rate(chosen.samples_per_s()));
-  const double ratio = chosen.samples_per_s() / baseline->samples_per_s();
-  request.gain = {ratio,
-                  chosen.differs_from(*baseline),
-                  chosen.samples_per_s(),
-                  baseline->samples_per_s(),
-                  baseline->cluster,
-                  baseline->gpu,
-                  baseline->id};
-  const std::string began =
-      fmt::format("where you began ({} on {} with {}, {})", as_rate(baseline->samples_per_s()),
-                  results.name(*baseline), counted(baseline->resources.cpus, "CPU"), trial_of(*baseline));
-  if (&chosen == baseline)
-    return fmt::format("It trains at {}, and is where you began: nothing finishes this job sooner.",
-                       as_rate(chosen.samples_per_s()));
-  return chosen.differs_from(*baseline) ? fmt::format("It trains at {}: {} the rate {}.",
-                                                      as_rate(chosen.samples_per_s()), as_ratio(ratio), began)
-                                        : fmt::format("It trains at {}, which is within noise of {}.",
-                                                      as_rate(chosen.samples_per_s()), began);
+Gain gain_over(const Measured& baseline, const Measured& chosen) {
+  const bool is_start = &chosen == &baseline;
+  const Estimate ratio = ratio_of(chosen.rate.value_or(Estimate{}), baseline.rate.value_or(Estimate{}));
+  return {ratio.value,
+          is_start ? std::nullopt : ratio.interval,
+          !is_start && chosen.differs_from(baseline),
+          chosen.of_stage->confirms && baseline.of_stage->confirms,
+          chosen.samples_per_s(),
+          baseline.samples_per_s(),
+          baseline.cluster,
+          baseline.gpu,
+          baseline.id};
 }
 
-std::string describe_tokens(const Measured& chosen) {
-  std::string text;
+Settings changes_since(const Measured& baseline, const Request& request) {
+  Settings changes = params_and_env(request.params, request.env);
+  changes.update(changes_from(stated_settings(baseline.resources), stated_settings(request.resources)));
+  changes.erase(kTime);
+  if (request.gpu != baseline.gpu || request.cluster != baseline.cluster) changes["gpu"] = request.gpu;
+  return changes;
+}
+
+Strings describe_tokens(const Measured& chosen) {
+  Strings sentences;
   if (const auto tokens = chosen.figure("tokens_per_sample"))
-    text = fmt::format(" It processes {} tokens a second.", format_figure(*tokens * chosen.samples_per_s()));
+    sentences.push_back(fmt::format("It processes {} tokens a second.", format_figure(*tokens * chosen.samples_per_s())));
   if (const auto padding = chosen.figure("padding_share"))
-    text += fmt::format(" Padding takes up {} of its batches.", as_percent(*padding));
-  return text;
+    sentences.push_back(fmt::format("Padding takes up {} of its batches.", as_percent(*padding)));
+  return sentences;
 }
 
 }  // namespace
 
-Request describe_request(const SweepResults& results, const Measured& chosen, double samples) {
-  const plan::Forecast forecast = results.forecaster(chosen).forecast(samples);
+Strings describe_gain(const SweepResults& results, const Measured& chosen, const Request& request) {
+  const int nodes = store::count_nodes(results.database, chosen.id);
+  const double margin = chosen.rate.value_or(Estimate{}).margin();
+  const std::string rate = fmt::format("It trains at {}{}, from {}{}.", as_rate(chosen.samples_per_s()),
+                                       margin > 0 ? fmt::format(" (\u00b1{:.2g}%)", std::min(99.0, 100 * margin)) : "",
+                                       counted(chosen.total_runs, "run"), chosen.of_cluster->site.is_local() ? "" : " on " + counted(nodes, "node"));
+  const auto is_baseline = [&](const spec::Stage& stage) { return stage.baseline && stage.mode == chosen.mode; };
+  if (!request.gain) {
+    return {rate, std::ranges::any_of(results.sweep.stages, is_baseline)
+                      ? "The gain is unknown, because the baseline failed."
+                      : "To see the gain, start the sweep with a stage that has 'baseline: true'."};
+  }
+  const Gain& gain = *request.gain;
+  if (gain.baseline_trial_id == chosen.id) return {rate};
+  const std::string began = fmt::format("where you began, at {} on {}", as_rate(gain.baseline_samples_per_s),
+                                        results.name(*results.find(gain.baseline_trial_id)));
+  if (!gain.beyond_noise || !gain.ci95) return {rate, fmt::format("That is within noise of {}.", began)};
+  return {rate, fmt::format("That is {} the rate {} ({} to {}){}.", as_ratio(gain.ratio), began, format_figure(gain.ci95->low),
+                            as_ratio(gain.ci95->high), gain.confirmed ? "" : ", but no fresh runs confirm it")};
+}
 
-  const Settings settings = overrides_for(results, chosen);
+Request describe_request(const SweepResults& results, const Measured& chosen, const RealWork& work) {
+  const Measured* baseline = results.start_for(chosen);
+  const auto gain = baseline == nullptr ? std::nullopt : std::optional(gain_over(*baseline, chosen));
+  Measured sized = chosen;
+  sized.resources.mem = memory_to_request(results, chosen);
+  plan::Forecast forecast = results.forecaster(sized).forecast(work.samples);
+  if (work.source == "time_limit") {
+    forecast.job = plan::real_job(chosen.of_cluster->site, chosen.gpu, sized.resources,
+                                  shorter_time_limit(results.sweep.work.seconds.value_or(0), gain));
+  }
+  const Settings settings = overrides_for(results, chosen, baseline);
   Strings overrides;
   for (const auto& [name, value] : settings.items()) {
     const std::string quoted = spec::shell_quote(plain_text(value));
@@ -154,29 +192,32 @@ Request describe_request(const SweepResults& results, const Measured& chosen, do
   Request request{chosen.cluster,
                   chosen.gpu,
                   chosen.id,
-                  chosen.resources,
-                  directives_for(results.sweep, *chosen.of_cluster, forecast.job),
+                  sized.resources, (work.is_known() ? directives_for : directives_without_time)(results.sweep, *chosen.of_cluster, forecast.job),
                   overrides,
                   section(settings),
                   section(settings, kEnvPrefix)};
-  request.resources.time = forecast.job.walltime.value_or(0);
+  request.resources.time = work.is_known() ? forecast.job.walltime : std::nullopt;
+  request.gain = gain;
+  if (baseline != nullptr) request.changes = changes_since(*baseline, request);
   // An imported export does not say what was run, or on what kind of site.
   const spec::Site& site = chosen.of_cluster->site;
   const bool has_queue = site.traits().directive != nullptr;
   if (has_queue || site.is_local()) request.command = command_to_paste(chosen);
 
-  std::string text = describe_gain(results, chosen, request) + describe_tokens(chosen);
+  Strings& notes = request.notes = describe_tokens(chosen);
   if (chosen.has_flag(trial_flag::kGpuUnused))
-    text += " But that trial trained on the CPU, so it says nothing of this GPU.";
-  if (const Strings names = not_in_command(chosen, settings); !names.empty() && request.command)
-    text += fmt::format(" The command does not pass on {}: set {} in your program.", join(names),
-                        names.size() > 1 ? "them" : "it");
-  if (!forecast.has_walltime_limit && forecast.job.walltime > kDay && has_queue)
-    text += " The site file gives no max_time, so the time asked for may be over the cluster's limit.";
+    notes.emplace_back("The trial trained on the CPU, so it says nothing of this GPU.");
+  if (const Strings names = not_in_command(chosen, settings); !names.empty() && request.command) {
+    notes.push_back(fmt::format("The command does not pass on {}: set {} in your program.", join(names),
+                                names.size() > 1 ? "them" : "it"));
+  }
+  if (!forecast.has_walltime_limit && request.resources.time > kDay && has_queue)
+    notes.emplace_back("The site file gives no max_time, so the time asked for may be over the cluster's limit.");
   if (const int ranks = chosen.resources.ranks(); ranks > 1)
-    text +=
-        fmt::format(" That is with {} ranks, so start the program under a launcher such as torchrun.", ranks);
-  request.text = text;
+    notes.push_back(fmt::format("That is with {} ranks, so start the program under a launcher such as torchrun.", ranks));
+  Strings sentences = describe_gain(results, chosen, request);
+  sentences.insert(sentences.end(), notes.begin(), notes.end());
+  request.text = join(sentences, " ");
   return request;
 }
 

@@ -12,7 +12,8 @@ struct StageWinners {
   const spec::Stage* stage;
   std::vector<Winner> winners;
   bool provisional = false;
-  bool retried = false;
+    bool retried = false;
+  RunNoise noise;
 };
 
 struct ClusterWinners {
@@ -20,26 +21,29 @@ struct ClusterWinners {
   std::string recommended;
 };
 
-// A stage that is still running, or was retried after its decision, is judged on the results so far.
+// A stage that is still running, or has had more results since its decision, is judged on the results so far.
 ClusterWinners load_winners(const store::Database& database, const spec::Sweep& sweep, std::size_t position) {
   const store::ClusterKey key{sweep.id, sweep.clusters[position].site.name};
   const auto stages = store::load_stages(database, key);
-  ClusterWinners cluster;
+    ClusterWinners cluster;
+  std::map<Mode, RunNoise> noises;
+
   for (std::size_t i = 0; i < stages.size(); ++i) {
     const auto& decision = stages[i].decision;
     // A profiler slows what it watches.
     if (!sweep.stages[i].profile.is_null()) continue;
-    if (!decision || stages[i].retried) {
+        const Mode mode = sweep.stages[i].mode;
+    if (!noises.contains(mode)) noises[mode] = store::load_noise(database, key, mode);
+    if (!decision || stages[i].retried || !decision->late.empty()) {
       const std::vector<store::OpenedStage> earlier(stages.begin(),
                                                     stages.begin() + static_cast<std::ptrdiff_t>(i));
       const auto outcomes =
           plan::skip_ineffective(sweep, earlier, i, store::load_outcomes(database, key, static_cast<int>(i)));
-      cluster.stages.push_back({&sweep.stages[i], plan::stage_winners({sweep, position}, earlier, outcomes),
-                                !decision, decision.has_value()});
+      cluster.stages.push_back({&sweep.stages[i], plan::stage_winners({sweep, position}, earlier, outcomes, noises[mode]), !decision, decision && stages[i].retried, noises[mode]});
     } else {
-      cluster.stages.push_back({&sweep.stages[i], decision->winners, false});
+      cluster.stages.push_back({&sweep.stages[i], decision->winners, false, false, noises[mode]});
     }
-    if (decision && stages[i].gpus.size() > 1 && sweep.stages[i].hands_on() &&
+    if (decision && stages[i].gpus.size() > 1 && (sweep.stages[i].hands_on() || sweep.stages[i].confirms) &&
         sweep.stages[i].mode != Mode::kAllreduce && !decision->recommended.empty()) {
       cluster.recommended = decision->recommended[0];
     }
@@ -80,6 +84,22 @@ bool was_raced_again(const store::Database& database, const WinnersByStage& entr
   });
 }
 
+// What was confirmed stands. Only where the start was confirmed against another GPU type can a winner that was
+// clearly faster on its own type take its place.
+std::vector<Winner> confirmed_candidates(const WinnersByStage& entries) {
+  const auto& [stage, confirmed] = entries.back();
+  std::vector<Winner> candidates = {confirmed};
+  if (stage->winners.size() < 2 || !confirmed.chosen.empty() || !confirmed.rate) return candidates;
+  for (const auto& [earlier, winner] : entries) {
+    const Rate rate = stage->noise.widen(winner.rate, winner.runs);
+    if (!earlier->stage->baseline && !winner.chosen.empty() && rate && rate->value > confirmed.rate->value &&
+        differ_beyond_noise(*rate, *confirmed.rate))
+      candidates.push_back(winner);
+  }
+  if (candidates.size() > 1) candidates.erase(candidates.begin());
+  return candidates;
+}
+
 // Stage winners compete by the rule within a stage. Of equals the latest stands, as it was tuned furthest.
 Best best_on_gpu(const store::Database& database, const WinnersByStage& entries) {
   const spec::Stage& last = *entries.back().first->stage;
@@ -88,13 +108,16 @@ Best best_on_gpu(const store::Database& database, const WinnersByStage& entries)
     if (one.first->stage->objective == last.objective && !was_raced_again(database, entries, one))
       candidates.push_back(one.second);
   }
+    if (last.confirms) candidates = confirmed_candidates(entries);
   plan::keep_contenders(candidates, last);
   const Winner& best = candidates.back();
   const auto entry = std::ranges::find(entries, best.trial, [](const auto& one) { return one.second.trial; });
 
   Best result{store::find_trial(database, best.trial).value_or(store::Trial{}), best, last.objective,
               entry->first->provisional, entry->first->retried};
-  result.rate = best.rate;
+    // The sweep may know its noise better now than when that stage was decided.
+  result.rate = best.repeats > 1 ? best.rate : entry->first->noise.widen(result.rate, best.runs);
+  result.nodes = store::count_nodes(database, best.trial);
   return result;
 }
 
@@ -116,7 +139,7 @@ void to_json(Json& row, const Best& best) {
   const store::Winner& winner = best.winner;
   row.update(
       {{"chosen", winner.chosen},
-       {"repeats", winner.repeats},
+       {"repeats", winner.repeats}, {"runs", winner.runs}, {"run_nodes", best.nodes},
        {"ties", winner.ties},
        {"tied_with", winner.tied_with},
        {"untried", winner.untried},
@@ -137,7 +160,9 @@ std::vector<Best> best_results(const store::Database& database, const spec::Swee
   for (const ClusterWinners& cluster : clusters) {
     std::map<std::string, WinnersByStage> by_gpu;
     for (const StageWinners& stage : cluster.stages) {
-      if (stage.stage->mode != ranked) continue;
+            const bool is_apart = stage.stage->informs_only && (ranked == Mode::kTrain || ranked == Mode::kSynthetic);
+      if (stage.stage->mode != ranked || is_apart || (stage.stage->confirms && stage.provisional)) continue;
+
       for (const Winner& winner : stage.winners) by_gpu[winner.gpu].emplace_back(&stage, winner);
     }
     for (const auto& [gpu, entries] : by_gpu)
@@ -163,7 +188,7 @@ std::vector<Best> best_results_by(const store::Database& database, const spec::S
     const auto stages = store::load_stages(database, cluster);
     std::map<std::pair<Json, std::string>, WinnersByStage> by_group_and_gpu;
     for (const StageWinners& stage : clusters[position].stages) {
-      if (!takes_every_mode && stage.stage->mode != ranked) continue;
+      if ((!takes_every_mode && stage.stage->mode != ranked) || stage.stage->confirms) continue;
       const auto number = static_cast<int>(stage.stage - sweep.stages.data());
       const auto outcomes =
           plan::skip_ineffective(sweep, stages, number, store::load_outcomes(database, cluster, number));
@@ -177,7 +202,7 @@ std::vector<Best> best_results_by(const store::Database& database, const spec::S
       for (const auto& trial : outcomes)
         groups[groups_of_configurations[trial.configuration]].push_back(trial);
       for (const auto& [group, members] : groups) {
-        for (const Winner& winner : plan::choose_winners(*stage.stage, members))
+        for (const Winner& winner : plan::choose_winners(plan::ranking_of(sweep, *stage.stage, stage.noise), members))
           by_group_and_gpu[{group, winner.gpu}].emplace_back(&stage, winner);
       }
     }

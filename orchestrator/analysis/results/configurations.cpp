@@ -41,14 +41,17 @@ Source<plan::Configuration> configurations_of(TrialSource trials, const spec::Sw
   for (const spec::Stage& stage : sweep.stages) objectives[stage.name] = stage.objective;
   return [trials = std::move(trials), objectives](const auto& visit) mutable {
     std::map<std::string, plan::Repeats> repeats;
+        std::map<std::tuple<std::string, std::string, Mode>, RunNoise> noises;
+    const auto noise_of = [&](const store::Trial& trial) -> RunNoise& { return noises[{trial.sweep_id, trial.cluster, trial.mode}]; };
     trials([&](const store::Trial& trial) {
-      if (!trial.has_flag(trial_flag::kProfiled))
-        repeats[configuration_key(trial)].add(trial, objectives[trial.stage]);
+      if (trial.has_flag(trial_flag::kProfiled)) return;
+      repeats[configuration_key(trial)].add(trial, objectives[trial.stage]);
+      if (trial.state == TrialState::kDone) noise_of(trial).add(RunSummary::in(trial.measurements));
     });
     trials([&](const store::Trial& trial) {
       const auto found = repeats.find(configuration_key(trial));
       if (found != repeats.end() && trial.id == found->second.representative())
-        visit(found->second.fold(trial));
+        visit(found->second.fold(trial, noise_of(trial)));
     });
   };
 }

@@ -38,7 +38,7 @@ std::vector<ScalingSeries> find_scaling_series(const SweepResults& results) {
            std::vector<const Measured*>>
       groups;
   for (const Measured& one : results.measured) {
-    if (one.mode != Mode::kAllreduce)
+    if (one.mode != Mode::kAllreduce && !one.of_stage->confirms)
       groups[{one.of_cluster, one.of_stage, one.gpu, constant_settings(one)}].push_back(&one);
   }
   const auto size_of = [](const Measured* one) {
@@ -89,7 +89,7 @@ std::vector<ScalingRow> scaling(const store::Database& database, const spec::Swe
     for (const Measured& one : results.measured) {
       if (one.mode == series.sizes[0]->mode) same_mode.push_back(&one);
     }
-    for (ScalingRow& row : scaling_rows(results, series, real_work(sweep.work, same_mode).samples))
+    for (ScalingRow& row : scaling_rows(results, series, real_work(results, same_mode).samples))
       rows.push_back(std::move(row));
   }
   return rows;

@@ -4,6 +4,7 @@
 
 #include "orchestrator/analysis/results/catalogue.h"
 #include "orchestrator/remote/mirror.h"
+#include "orchestrator/plan/late.h"
 
 namespace trawl::analysis {
 
@@ -85,12 +86,18 @@ ClusterStatus cluster_status(const store::Database& database, const store::Sweep
       .trouble = lost ? lost->message : progress.trouble,
       .trouble_since = lost ? lost->since : progress.trouble_since,
       .retry_pending = !finished && progress.finished,
+            .late_gpus = store::list_late_gpus(database, key),
       .jobs = store::list_jobs(database, key),
       .running = store::list_running_trials(database, key),
       .failures = store::list_failures(database, key),
       .warnings = store::list_badly_placed(database, key),
       .notices = store::list_notices(database, key)};
   add_stages(database, sweep, progress, cluster);
+    for (const auto& gpu : cluster.late_gpus) {
+    cluster.notices.push_back(fmt::format(
+        "{0} is slow to come, so the sweep goes on without it. Its job stays in the queue for {1}, and counts if it runs. "
+        "'trawl cancel --gpu {0}' gives it up.", gpu, format_duration(plan::kLateJobKept)));
+  }
   explain_unsent_jobs(site, sweep, cluster.jobs);
   for (store::FlagGroup& warning : cluster.warnings) warning.message = flag_info(warning.flag).explanation;
   return cluster;
@@ -102,6 +109,11 @@ std::int64_t StageStatus::finished_trials() const {
   std::int64_t finished = 0;
   for (const auto& [trial_state, count] : trial_states) finished += is_over(trial_state) ? count : 0;
   return finished;
+}
+
+bool ClusterStatus::awaits_only_late_gpus() const {
+  const auto is_open = [](const StageStatus& stage) { return stage.state == StageState::kWaiting || stage.state == StageState::kRunning; };
+  return !late_gpus.empty() && !retry_pending && std::ranges::none_of(stages, is_open);
 }
 
 SweepStatus sweep_status(const store::Database& database, const store::SweepFolder& folder,

@@ -4,6 +4,7 @@
 #include "common/os/processes.h"
 #include "orchestrator/store/queries.h"
 #include "orchestrator/store/store.h"
+#include <algorithm>
 
 namespace trawl::analysis {
 
@@ -50,16 +51,22 @@ struct ClusterStatus {
   std::optional<double> finished;
   std::optional<std::string> trouble;
   std::optional<double> trouble_since;
-  bool retry_pending = false;
+    bool retry_pending = false;
+  // The GPU types that the stages have gone on without, and that are still in the queue.
+  Strings late_gpus;
   std::vector<StageStatus> stages;
   std::vector<store::JobSummary> jobs;
   std::vector<store::RunningTrial> running;
   std::vector<store::FailureGroup> failures;
   std::vector<store::FlagGroup> warnings;
-  Strings notices;
+    Strings notices;
+
+  // Every stage is over, but for those.
+  bool awaits_only_late_gpus() const;
+
 
   TRAWL_JSON(ClusterStatus, name, scheduler, ssh, controller, state, needs_login, message, finished, trouble,
-             trouble_since, retry_pending, stages, jobs, running, failures, warnings, notices)
+             trouble_since, retry_pending, late_gpus, stages, jobs, running, failures, warnings, notices)
 };
 
 struct ControllerStatus {
@@ -84,7 +91,12 @@ struct SweepStatus : SweepHeading {
   std::optional<ControllerStatus> controller;
   std::vector<ClusterStatus> clusters;
 
-  bool is_running() const { return state == store::SweepState::kRunning; }
+    bool is_running() const { return state == store::SweepState::kRunning; }
+  bool has_its_answer() const {
+    return std::ranges::all_of(clusters, [](const ClusterStatus& cluster) {
+      return cluster.state != store::SweepState::kRunning || cluster.awaits_only_late_gpus();
+    });
+  }
 
   TRAWL_JSON(SweepStatus, id, name, file, submitted, imported_from, state, controller, clusters)
 };

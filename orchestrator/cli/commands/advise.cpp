@@ -42,7 +42,7 @@ int run_advise(const Arguments& arguments) {
   const Strings diagnostics = arguments.has("estimate") ? add_estimates(sweep, waits) : Strings{};
   analysis::Advice advice = analysis::advise(sweep.database, sweep.spec, waits);
   for (const auto& problem : diagnostics) advice.warnings.push_back(problem);
-  print_result(arguments.has("json"), advice, output::describe_advice);
+  print_result(arguments.has("json"), advice, [&](const auto& shown) { return output::describe_advice(shown, arguments.has("explain")); });
   return kSuccess;
 }
 
@@ -53,12 +53,13 @@ CommandSpec advise_command() {
       "advise",
       "[SWEEP]",
       "say what to request, and why",
-      "Says whether data or the model holds training back, whether a GPU is needed, which one finishes your\n"
-      "real job soonest, queue included, and whether it is well used. It ends with the lines to paste.",
+      "Opens with what to request and what that gains. Then it says whether data or the model holds training\n"
+      "back, which GPU finishes your real job soonest, and what else makes it faster.",
       {kSamplesOption,
        kEpochsOption,
        {"estimate", nullptr, "also ask the scheduler when each job would start; nothing is submitted"},
-       kJsonOption},
+              {"explain", nullptr, "also give the evidence, and the questions that have no answer"},
+ kJsonOption},
       run_advise};
 }
 

@@ -15,6 +15,9 @@
 namespace trawl::cli {
 namespace {
 
+// From the start of a program to its first step.
+constexpr double kUsualStartUp = 30;
+
 std::vector<store::JobPlanned> first_jobs(const plan::Context& context) {
   store::Snapshot snapshot{.stages = {{}}};
   plan::for_each_trial(context, {}, [&](const store::TrialPlanned& trial) {
@@ -68,7 +71,7 @@ Json plan_json(const CheckedSweep& checked, const Strings& scripts) {
     plan["stages"].push_back({{"name", sweep.stages[i].name},
                               {"mode", sweep.stages[i].mode},
                               {"trials", estimate.trials},
-                              {"jobs", estimate.jobs},
+                              {"runs", estimate.runs}, {"jobs", estimate.jobs},
                               {"seconds", estimate.seconds},
                               {"gpu_hours", estimate.gpu_seconds / kHour}});
   }
@@ -79,6 +82,8 @@ std::string describe_axes(const spec::Stage& stage) {
   Strings parts;
   for (const auto& axis : stage.space.axes)
     parts.push_back(fmt::format("{} ({})", join(axis.names, "+"), axis.rows.size()));
+    if (stage.confirms) return "the start and the winner, afresh";
+  if (stage.ladder) return counted(parts.size(), "setting") + ", one at a time";
   std::string text = join(parts, " × ");
   if (stage.draws)
     text += stage.adaptive ? fmt::format(", up to {} adaptively", *stage.draws)
@@ -107,10 +112,12 @@ void print_plan(const CheckedSweep& checked, const Strings& scripts) {
                format_duration(estimate.seconds)});
   }
   fmt::print(
-      "\n{}\nAt most {} and {} of measuring ({} GPU-hours), plus start-up. Trials stop early once their "
-      "figure is tight.\n",
-      table.render(), counted(total.trials, "trial"), format_duration(total.seconds),
-      format_figure(total.gpu_seconds / kHour));
+      "\n{}\nAt most {}, in about {} and {} of measuring ({} GPU-hours). A run stops early once its rate is steady.\n"
+      "If the program takes {} to start, the whole sweep takes {} ({} GPU-hours), plus the queue.\n",
+      table.render(), counted(total.trials, "trial"), counted(total.runs, "run"), format_duration(total.seconds),
+      format_figure(total.gpu_seconds / kHour), format_duration(kUsualStartUp),
+      format_duration(total.seconds + kUsualStartUp * static_cast<double>(total.runs)),
+      format_figure((total.gpu_seconds + kUsualStartUp * total.gpu_runs) / kHour));
   if (checked.standard_stages) {
     fmt::print(
         "\nThe sweep lists no stages, so it gets the standard protocol. trawl fits that to what the first "

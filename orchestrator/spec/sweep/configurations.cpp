@@ -90,10 +90,22 @@ void for_each_point(const Stage& stage, const std::string& gpu, Settings context
 
 void for_each_configuration(const Stage& stage, const std::string& gpu, const Settings& context,
                             const std::function<void(const Settings& swept)>& visit) {
+    if (stage.ladder) {
+    visit(Settings::object());
+    for (const Axis& axis : stage.space.axes) {
+      for (std::size_t row = 0; row < axis.rows.size(); ++row) visit(Space{{axis}}.settings_at({row}));
+    }
+    return;
+  }
   for_each_point(stage, gpu, context, [&](const Point& point) { visit(stage.space.settings_at(point)); });
 }
 
 std::int64_t count_configurations(const Stage& stage, const std::string& gpu) {
+    if (stage.ladder) {
+    std::int64_t rungs = 1;
+    for (const Axis& axis : stage.space.axes) rungs += std::ssize(axis.rows);
+    return rungs;
+  }
   if (stage.space.exclusions.empty()) {
     const double size = stage.space.size();
     return static_cast<std::int64_t>(stage.draws ? std::min(size, static_cast<double>(*stage.draws)) : size);

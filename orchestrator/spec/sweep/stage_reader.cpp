@@ -101,9 +101,10 @@ void read_exclusion(const Node& node, const SweptValues& swept, StageSource& sou
 
 void read_search(Mapping& fields, Stage& stage) {
   fields.read("search", [&](const Node& value) {
-    const std::string& search = value.choice("search", {"grid", "random", "adaptive"});
+    const std::string& search = value.choice("search", {"grid", "random", "adaptive", "ladder"});
+    stage.ladder = search == "ladder";
     stage.adaptive = search == "adaptive";
-    if (search != "grid") stage.draws = stage.adaptive ? default_search_budget(stage.space) : kDefaultDraws;
+    if (search != "grid" && !stage.ladder) stage.draws = stage.adaptive ? default_search_budget(stage.space) : kDefaultDraws;
   });
   fields.read("trials", [&](const Node& value) {
     if (!stage.draws)
@@ -114,18 +115,19 @@ void read_search(Mapping& fields, Stage& stage) {
   fields.read("seed", [&](const Node& value) { stage.seed = value.integer(0, std::int64_t{1} << 53); });
 }
 
-void check_adaptive_search(const Node& search, const Stage& stage) {
-  if (stage.space.axes.empty()) search.fail("an adaptive search needs a 'sweep' to search");
-  if (stage.repeats > 1)
+void check_search(const Node& search, const Stage& stage) {
+  const char* kind = stage.ladder ? "a ladder" : "an adaptive search";
+  if (stage.space.axes.empty()) search.fail(fmt::format("{} needs a 'sweep' to search", kind));
+  if (stage.adaptive && stage.repeats > 1)
     search.fail("an adaptive search measures its leaders again by itself; remove 'repeats'");
   for (const Axis& axis : stage.space.axes) {
     for (std::size_t column = 0; column < axis.names.size(); ++column) {
       const std::string& name = axis.names[column];
       if (name == kTime || name == kTrialTimeout || is_one_of(name, kShapeSettings))
-        search.fail(fmt::format("an adaptive search runs within a job, so it cannot sweep '{}'", name));
+        search.fail(fmt::format("{} runs within a job, so it cannot sweep '{}'", kind, name));
       if (name == kBatchSize &&
           std::ranges::any_of(axis.rows, [&](const Json& row) { return row[column] == kLargestBatch; }))
-        search.fail("an adaptive search needs batch sizes that are numbers; find 'max' in a stage before it");
+        search.fail(fmt::format("{} needs batch sizes that are numbers; find 'max' in a stage before it", kind));
     }
   }
 }
@@ -146,7 +148,7 @@ Json read_profile(const Node& node, Diagnostics& diagnostics) {
                   {"active", protocol::kProfileActive},
                   {"repeat", 1}};
   const auto read_tool = [&](const Node& value) {
-    profile["tool"] = value.choice("profiler", {"torch", "cprofile"});
+    profile["tool"] = value.choice("profiler", {"torch", "cprofile", protocol::kLinesTool});
   };
   if (!node.is_map()) {
     if (node.value().is_boolean()) return node.boolean() ? profile : Json();
@@ -187,6 +189,7 @@ StageSource read_stage(const Node& node, Stage defaults, const Layer& inherited,
   Mapping fields(node, "a stage", diagnostics);
   fields.read("name", [&](const Node& value) { stage.name = value.text(); });
   fields.read("baseline", [&](const Node& value) { stage.baseline = value.boolean(); });
+    fields.read("hand_on", [&](const Node& value) { stage.informs_only = !value.boolean(); });
   fields.read("mode", [&](const Node& value) {
     stage.mode = enum_named<Mode>(value.choice("mode", all_names<Mode>())).value_or(Mode::kTrain);
   });
@@ -218,11 +221,13 @@ StageSource read_stage(const Node& node, Stage defaults, const Layer& inherited,
   });
   read_search(fields, stage);
   fields.finish();
-  if (stage.adaptive) check_adaptive_search(*node.find("search"), stage);
+  if (stage.searches()) check_search(*node.find("search"), stage);
+  if (stage.ladder) {
+    stage.least_runs = std::exchange(stage.repeats, 1);
+    stage.remeasure = std::max(stage.remeasure, stage.least_runs - 1);
+  }
   // Repeats are measured again as it is, and only a rate is known to be worth it.
-  if (stage.space.size() < 2 || stage.repeats > 1 || !stage.objective.seeks_speed() ||
-      !stage.profile.is_null())
-    stage.remeasure = 0;
+  if (stage.repeats > 1 || !stage.objective.seeks_speed() || !stage.profile.is_null()) stage.remeasure = 0;
   return source;
 }
 

@@ -10,6 +10,9 @@ namespace trawl::spec {
 void add_starting_values(std::vector<Cluster>& clusters);
 
 // As YAML, ready to paste, with ranges that suit the clusters.
-std::string standard_protocol(const std::vector<Cluster>& clusters);
+std::string standard_protocol(const std::vector<Cluster>& clusters, bool has_own_choices);
+
+// If the stages have a baseline, and may find something faster, this adds the one that confirms it.
+void add_confirmation(std::vector<Stage>& stages);
 
 }  // namespace trawl::spec

@@ -4,6 +4,7 @@
 #include "common/records/job_folder.h"
 #include "common/trial/objective.h"
 #include "orchestrator/spec/site/site.h"
+#include "common/trial/ranking.h"
 
 namespace trawl::spec {
 
@@ -23,7 +24,9 @@ struct Stage {
   Strings gpus;
   Settings fixed = Settings::object();
   Space space;
-  bool adaptive = false;
+    bool adaptive = false;
+  // It tries one change at a time.
+  bool ladder = false;
   // For a random or adaptive search: the most configurations to try.
   std::optional<std::int64_t> draws;
   std::int64_t seed = 0;
@@ -32,18 +35,28 @@ struct Stage {
   MeasureRule measure;
   double tolerance = 0.03;
   std::optional<double> max_wait;
-  // How many of the leaders to measure again.
+    // How far close rivals are measured again.
   int remeasure = 3;
+  // For a ladder's leaders, in place of repeats.
+  int least_runs = 1;
   std::optional<CacheState> cache;
   // What $TRAWL_PROFILE is to hold, or null.
   Json profile;
 
-  bool hands_on() const { return !baseline && profile.is_null(); }
+    // What wins is neither handed on nor advised.
+  bool informs_only = false;
+  // It measures the start and the winner afresh. trawl adds it.
+  bool confirms = false;
+
+  bool hands_on() const { return !baseline && profile.is_null() && !informs_only && !confirms; }
+  // The runner chooses the swept values of its trials.
+  bool searches() const { return adaptive || ladder; }
+  bool names_slow_lines() const { return asks_for_lines(profile); }
   // Its parameters and sizes are those of a test of the network, and say nothing of training.
   bool hands_on_only_env() const { return mode == Mode::kAllreduce; }
 
   TRAWL_JSON(Stage, name, mode, baseline, gpus, fixed, space, adaptive, draws, seed, repeats, objective,
-             measure, tolerance, max_wait, remeasure, cache, profile)
+             measure, tolerance, max_wait, remeasure, cache, profile, ladder, least_runs, informs_only, confirms)
 };
 
 struct Workload {
@@ -101,13 +114,7 @@ inline constexpr const char* kJobFailure = "job_failure";
 inline constexpr const char* kWalltime = "walltime";
 }  // namespace failure_kind
 
-// The real job that GPUs are ranked for.
-struct Work {
-  std::optional<double> samples;
-  std::optional<double> epochs;
 
-  TRAWL_JSON(Work, samples, epochs)
-};
 
 struct Sweep {
   int format = kSweepFormat;

@@ -61,7 +61,7 @@ void check_excluded_gpus(const std::vector<Cluster>& clusters, const StageSource
 
 void check_size(const StageSource& source, Diagnostics& diagnostics) {
   const Stage& stage = source.stage;
-  if (!stage.draws && stage.space.size() > kMostTrials) {
+  if (!stage.draws && !stage.ladder && stage.space.size() > kMostTrials) {
     diagnostics.error(
         source.origin,
         fmt::format("stage '{}' has {} configurations, above the limit of {} trials; shrink it, or sample it "
@@ -98,6 +98,7 @@ void check_fixed_names(const Cluster& cluster, const std::vector<StageSource>& s
   if (received.empty() || fixed.size() > kMostChecked) return;
   if (is_attached_to(cluster.workload)) {
     std::ranges::copy(kLoaderKnobs, std::back_inserter(received));
+    std::ranges::copy(kSwitches, std::back_inserter(received));
     fixed.erase(kGlobalBatchSize);
   }
   for (const auto& entry : fixed.items()) {
@@ -175,7 +176,7 @@ void check_means_of_measuring(const Workload& workload, const StageSource& sourc
   }
   if (workload.is_builtin() && !stage.profile.is_null() && stage.profile["tool"] != "torch")
     diagnostics.error(source.origin,
-                      "cprofile is for Python programs; the built-in worker has 'tool: torch'");
+                      fmt::format("{} is for Python programs; the built-in worker has 'tool: torch'", plain_text(stage.profile["tool"])));
 }
 
 void check_allocation(const Cluster& cluster, const StageSource& source, const std::string& gpu,

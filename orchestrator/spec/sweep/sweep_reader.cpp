@@ -108,6 +108,7 @@ class SweepReader {
     diagnostics_.throw_errors();
 
     for (StageSource& source : stages_) sweep.stages.push_back(std::move(source.stage));
+    if (stage_defaults_.remeasure > 0) add_confirmation(sweep.stages);
     loaded_.warnings = diagnostics_.warnings();
     return std::move(loaded_);
   }
@@ -189,7 +190,7 @@ class SweepReader {
     if (list.is_null()) {
       add_starting_values(loaded_.sweep.clusters);
       if (loaded_.sweep.clusters.empty()) return;
-      loaded_.standard_stages = standard_protocol(loaded_.sweep.clusters);
+      loaded_.standard_stages = standard_protocol(loaded_.sweep.clusters, !defaults_.layer.axes.empty());
       list = *parse_document(*loaded_.standard_stages, {document_.origin.source + " (standard protocol)"})
                   .find("stages");
     }

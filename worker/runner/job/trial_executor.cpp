@@ -14,6 +14,7 @@
 #include "worker/runner/process/signals.h"
 #include "worker/runner/ranks/node_setup.h"
 #include "worker/runner/trial/trial.h"
+#include "worker/runner/telemetry/contention.h"
 
 namespace trawl::runner {
 namespace {
@@ -124,13 +125,16 @@ void TrialExecutor::set_up_cache(TrialSetting& setting) {
 
 std::optional<TrialEnded> TrialExecutor::measure_once(const WorkItem& work, const Run& run) {
   TrialSetting setting = setting_for(work, run.order);
-  setting.race = run.race;
+    setting.race = run.race;
+  setting.checks_learning = run.checks_learning;
   const Strings paths = with_data_folder(data_paths(setting), setting.data_folder());
   if (work.cache) set_up_cache(setting);
   const Json& code = code_in(work);
   if (!snapshot_) snapshot_.emplace(folder_.code_snapshot());
+    const CpuContention contention;
   auto result = run_on_same_code(setting, *snapshot_);
   if (!result) return result;
+  if (run.order.resources.ranks() == 1) contention.note(run.order.resources.cpus, result->measurements);
 
   const std::string& place = paths.empty() ? work.cwd : paths[0];
   if (!file_systems_.contains(place)) file_systems_[place] = file_system_type(place);

@@ -1,11 +1,12 @@
-// What a runner measures next among a stage's trials on one GPU type: those that it was given, those that an
-// adaptive search chooses, and then the leaders once more. docs/searching.md gives the rules.
+// What a runner measures next among a stage's trials on one GPU type: those that it was given, those that a
+// search chooses, and the close rivals again. docs/searching.md gives the rules.
 #pragma once
 
 #include <deque>
 
 #include "common/records/job_folder.h"
 #include "common/search/adaptive_search.h"
+#include "worker/runner/job/standings.h"
 
 namespace trawl::runner {
 
@@ -16,53 +17,37 @@ struct Run {
   bool chosen = false;
   std::optional<Race> race;
   // If set, it is not started: this says why it would run out of memory.
-  std::optional<std::string> skip_reason;
+    std::optional<std::string> skip_reason;
+  bool checks_learning = false;
 };
 
 class TrialSelector {
  public:
   // `known` are the finished trials on the same GPU type. A fresh node has not run a trial yet.
-  TrialSelector(const StageRules& rules, std::deque<TrialOrder> open, const std::vector<KnownTrial>& known,
-                bool node_is_fresh);
+  TrialSelector(const StageRules& rules, const std::string& gpu, std::deque<TrialOrder> open,
+                const std::vector<KnownTrial>& known, bool node_is_fresh);
 
   std::optional<Run> next();
-  // Adds to the result what a comparison with the trial's first run shows.
+  // Makes the result's rate the mean of the trial's runs.
   void learn(const Run& run, TrialResult& result);
   // The blank trials that are left when next() gives nothing.
   const Strings& unused() const { return unused_; }
 
  private:
-  struct Leaders {
-    const KnownTrial* best = nullptr;
-    // The leanest within the tolerance of the best.
-    const KnownTrial* winner = nullptr;
-  };
-
-  bool qualifies(const KnownTrial& trial) const {
-    return !rules_.objective.disqualification(trial.order, trial.result);
-  }
   void remember(const KnownTrial& trial);
-  Leaders leaders() const;
   std::optional<std::string> reason_to_skip(const TrialOrder& order) const;
+  bool is_allowed(const TrialOrder& blank, const Settings& swept) const;
   std::optional<Point> choose_point(const TrialOrder& blank);
-  std::optional<Race> race_for(const TrialOrder& order) const;
-  const KnownTrial* held_back_by_order(const Leaders& ahead) const;
-  const KnownTrial* next_to_remeasure();
+  std::optional<Run> next_new_trial();
+  std::optional<Run> next_repeat();
 
   const StageRules& rules_;
   std::deque<TrialOrder> open_;
   Strings unused_;
-  std::deque<KnownTrial> known_;
+  Standings standings_;
   std::vector<KnownTrial> out_of_memory_;
   AdaptiveSearch search_;
   bool is_searching_ = true;
-  // Where this selector's own results begin among the known.
-  std::size_t first_own_ = 0;
-  // The trial that may have met colder caches than those after it.
-  std::optional<std::size_t> first_on_node_;
-  bool node_is_fresh_;
-  int leaders_remeasured_ = 0;
-  const bool has_work_;
 };
 
 // The order with those values in place.

@@ -45,6 +45,9 @@ Json reporter_options(const TrialSetting& setting) {
   options["knobs"] = Json::object();
   for (const auto& name : knobs_of(setting.work, setting.trial))
     options["knobs"][name] = setting.trial.params[name];
+    options["switches"] = switches_of(setting.work, setting.trial);
+  options["check_learning"] = setting.checks_learning;
+  options["diagnose"] = asks_for_lines(setting.work.profile);
   return options;
 }
 
@@ -123,7 +126,7 @@ Launch describe_launch(const TrialSetting& setting, int node) {
                      {protocol::kGpuVariable, trial.gpu},
                      {protocol::kCpusVariable, std::to_string(trial.resources.cpus)},
                      {protocol::kTrialDirVariable, setting.trial_folder}};
-  if (!work.profile.is_null()) launch.protocol[protocol::kProfileVariable] = dump(work.profile);
+  if (!work.profile.is_null() && !asks_for_lines(work.profile)) launch.protocol[protocol::kProfileVariable] = dump(work.profile);
   return launch;
 }
 

@@ -29,6 +29,18 @@ Strings knobs_of(const WorkItem& work, const TrialOrder& trial) {
                         work.precedents);
 }
 
+Json switches_of(const WorkItem& work, const TrialOrder& trial) {
+  Json switches = Json::object();
+  if (!reporter_measures(work.reporter)) return switches;
+  const Strings placeholders = placeholders_filled(work, trial);
+  for (const auto& name : kSwitches) {
+    const bool takes_it_itself = is_one_of(name, placeholders) || is_for_trawl_itself(work, name) ||
+                                 (work.reads_params && !is_one_of(name, work.added_switches));
+    if (trial.params.contains(name) && !takes_it_itself) switches[name] = trial.params[name];
+  }
+  return switches;
+}
+
 void record_routes(TrialEnded& result, const WorkItem& work, const TrialOrder& trial, bool read_params) {
   result.provenance["read_params"] = read_params;
   result.provenance.erase("unreceived");
@@ -40,8 +52,10 @@ void record_routes(TrialEnded& result, const WorkItem& work, const TrialOrder& t
   }
   if (read_params || result.state != TrialState::kDone) return;
   Strings received = placeholders_filled(work, trial);
-  if (ProgramFacts::in(result.provenance).is_measured_by_reporter())
+  if (ProgramFacts::in(result.provenance).is_measured_by_reporter()) {
     std::ranges::copy(knobs_of(work, trial), std::back_inserter(received));
+    std::ranges::copy(kSwitches, std::back_inserter(received));
+  }
   // A batch size that is not swept may only be there to say what a printed step stands for.
   if (result.has_flag(trial_flag::kBatchAssumed) && !trial.swept.contains(kBatchSize))
     received.emplace_back(kBatchSize);

@@ -16,6 +16,8 @@ struct TrialSetting {
   Program program;
   MeasureRule measure;
   std::optional<Race> race;
+  // The reporter is to compare it with the untouched program before it is measured.
+  bool checks_learning = false;
   File& log;
   fs::path trial_folder;
   fs::path notes_folder;
