@@ -16,11 +16,15 @@ stages:
     mode: noop                    # load data, and train nothing
     gpus: all                     # most programs insist on a GPU; one type is enough
     sweep: {num_workers: [1, 2, 4]}
+    hand_on: false                # it shows the ceiling, and training settles the workers
   - name: gpus
     gpus: [cpu, all]
+    search: ladder                # one change at a time, and each must earn its place
+    sweep: {num_workers: [1, 2, 4]}
   - name: tune
     gpus: recommended
     sweep: {batch_size: {from: 32, to: 256, times: 2}}
+    hand_on: false                # another batch changes what the model learns
   - name: model
     mode: synthetic               # train, and load nothing
   - name: cpus                    # the fewest that keep up win

@@ -100,7 +100,7 @@ cluster: &cluster
 
 measuring: &measuring
   repeats: {<<: *count, description: Runs of each configuration; their mean counts.}
-  remeasure: {<<: *count_from_0, description: How many leaders to measure again.}
+  remeasure: {<<: *count_from_0, description: "How far close rivals are measured again. With 0, every trial is run once and no gain is confirmed."}
   tolerance: {<<: *share, description: Results this close to the best are ties.}
   cache: {enum: [cold, warm], description: The state of the page cache when a trial starts.}
   max_wait: {<<: *duration, description: How long a job may wait before it is withdrawn.}
@@ -133,7 +133,7 @@ measuring: &measuring
       - <<: *mapping
         type: [object, boolean]
         properties:
-          tool: &profiler {enum: [torch, cprofile], description: The profiler.}
+          tool: &profiler {enum: [torch, cprofile, lines], description: The profiler.}
           wait: {<<: *count_from_0, description: Steps to let pass first.}
           warmup: {<<: *count_from_0, description: Steps that the profiler sees and drops.}
           active: {<<: *count, description: Steps to record.}
@@ -146,6 +146,7 @@ stage: &stage
     <<: [*fixed, *measuring]
     name: {<<: *text, description: What results call the stage.}
     baseline: {<<: *switch, description: Gains are measured against it. It hands nothing on.}
+    hand_on: {<<: *switch, description: "With false, its winner is only shown, and is neither handed on nor advised."}
     mode:
       description: noop loads data alone, synthetic runs the model alone, and allreduce the network alone.
       enum: [noop, synthetic, train, infer, allreduce]
@@ -157,7 +158,7 @@ stage: &stage
       type: object
       additionalProperties: {<<: *range, type: [array, object, string, number, boolean], minItems: 1}
     exclude: {type: [array, object], items: {type: object, minProperties: 1}, description: Combinations to leave out.}
-    search: {enum: [grid, random, adaptive], description: Which of the combinations are tried.}
+    search: {enum: [grid, random, adaptive, ladder], description: Which of the combinations are tried.}
     trials: {<<: *count, description: How many a random or adaptive search tries.}
     seed: {<<: *count_from_0, description: Decides what a random or adaptive search draws.}
 

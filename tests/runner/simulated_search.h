@@ -66,13 +66,19 @@ inline TrialOrder blank_order(const std::string& id = "", int most_cpus = 1) {
   return order;
 }
 
-// With a stage's default settings.
+// A stage's defaults.
+inline StageRules usual_rules(const Space& space = {}, int seed = 0) {
+  StageRules rules{{.tolerance = 0.03}, 3, space, seed};
+  rules.starts[""].least_runs = 2;
+  return rules;
+}
+
 inline SearchOutcome simulate_search(const Landscape& landscape, int seed) {
-  const StageRules rules{.tolerance = 0.03, .remeasure = 3, .space = landscape.space, .seed = seed};
+  const StageRules rules = usual_rules(landscape.space, seed);
   std::deque<TrialOrder> blanks;
   while (std::ssize(blanks) < default_search_budget(landscape.space))
     blanks.push_back(blank_order(std::to_string(blanks.size())));
-  TrialSelector selector(rules, blanks, {}, false);
+  TrialSelector selector(rules, "", blanks, {}, false);
   std::mt19937_64 random(seed);
   SearchOutcome outcome;
   std::map<Point, double> done;

@@ -192,7 +192,7 @@ Request describe_request(const SweepResults& results, const Measured& chosen, co
   Request request{chosen.cluster,
                   chosen.gpu,
                   chosen.id,
-                  sized.resources, (work.is_known() ? directives_for : directives_without_time)(results.sweep, *chosen.of_cluster, forecast.job),
+                  sized.resources, work.is_known() ? directives_for(results.sweep, *chosen.of_cluster, forecast.job) : directives_without_time(results.sweep, *chosen.of_cluster, forecast.job),
                   overrides,
                   section(settings),
                   section(settings, kEnvPrefix)};

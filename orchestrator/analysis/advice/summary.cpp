@@ -34,7 +34,7 @@ std::optional<std::string> time_for_job(const SweepResults& results, const Choic
 
 bool changes_batch(const Request& request) {
   const auto& settings = request.params.items();
-  return request.gain && std::any_of(settings.begin(), settings.end(), [](const auto& entry) { return sizes_batch(entry.key()); });
+  return std::any_of(settings.begin(), settings.end(), [](const auto& entry) { return sizes_batch(entry.key()); });
 }
 
 }  // namespace
