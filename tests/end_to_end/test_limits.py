@@ -122,7 +122,7 @@ FAR_PAST = {
     "values": (f"a: [{listed('1', 500_000)}]", "limit of 200,000 values"),
     "documents": ("---\n" * 250_000, "limit of 200,000 values"),
     "a stray comma": ("---\n, a", "3:1: this is not valid YAML"),
-    "a long value": (stage(mode="x" * 1_000_000), "the choices are noop"),
+    "a long value": (stage(mode="x" * 1_000_000), "the choices are train"),
     "10^12 points": (stage(sweep=grid(4)), "1,000,000,000,000 configurations, above the limit"),
     "2^64 points": (stage(sweep=grid(64, "[0, 1]")), "1.84e+19 configurations, above the limit"),
     "ranges": (f"s: &s {grid(64, '{from: 1, to: 1e5}')}\nstages: [{listed('{sweep: *s}', 100)}]", "in all"),
