@@ -57,15 +57,15 @@ Arguments parse(const options::options_description& description, Strings words, 
 }  // namespace
 
 std::vector<CommandSpec> all_commands() {
-  return {init_command(),         plan_command(),     submit_command(),     run_command(),
-          list_command(),         status_command(),   resume_command(),     cancel_command(),
-          logs_command(),         best_command(),     advise_command(),     waits_command(),
-          export_command(),       report_command(),   compare_command(),    history_command(),
-          import_command(),       publish_command(),  profile_command(),    retry_command(),
-          login_command(),        advance_command(),  doctor_command(),     site_command(),
-          build_worker_command(), share_command(),    rebuild_command(),    schema_command(),
-          completion_command(),   complete_command(), controller_command(), remote_call_command(),
-          mirror_command()};
+  return {init_command(),         plan_command(),         submit_command(),     run_command(),
+          list_command(),         status_command(),       resume_command(),     cancel_command(),
+          logs_command(),         best_command(),         advise_command(),     waits_command(),
+          export_command(),       report_command(),       compare_command(),    history_command(),
+          import_command(),       publish_command(),      profile_command(),    retry_command(),
+          login_command(),        advance_command(),      doctor_command(),     site_command(),
+          build_worker_command(), share_command(),        rebuild_command(),    schema_command(),
+          completion_command(),   complete_command(),     controller_command(), remote_call_command(),
+          mirror_command(),       refresh_waits_command()};
 }
 
 std::vector<Option> options_of(const CommandSpec& command) {

@@ -117,5 +117,6 @@ CommandSpec complete_command();
 CommandSpec controller_command();
 CommandSpec remote_call_command();
 CommandSpec mirror_command();
+CommandSpec refresh_waits_command();
 
 }  // namespace trawl::cli

@@ -2,6 +2,7 @@
 
 #include "common/text/units.h"
 #include "orchestrator/plan/decide.h"
+#include "orchestrator/scheduler/past_jobs.h"
 
 namespace trawl::control {
 namespace {
@@ -31,10 +32,16 @@ void record_attempts(const plan::Context& context, const store::OpenJob& job, co
                      store::Records& records) {
   for (store::AttemptObserved attempt : status.attempts) {
     attempt.job = job.plan.job;
+    bool met_own_limit = scheduler::waits_for_own_limit(context.site(), attempt);
     for (const auto& recorded : job.observed) {
+      // The scheduler forgets the reason once the job starts.
+      if (recorded.attempt == attempt.attempt && recorded.reason.value_or("").ends_with(store::kOwnLimitMark))
+        met_own_limit = true;
       if (is_near_guess(recorded.expected_start, attempt.expected_start, context.now))
         attempt.expected_start = recorded.expected_start;
     }
+    if (met_own_limit && !status.hopeless)
+      attempt.reason = trim(attempt.reason.value_or("") + " " + store::kOwnLimitMark);
     if (!is_one_of(attempt, job.observed)) records.push_back(context.record(attempt));
   }
 }

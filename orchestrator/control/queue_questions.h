@@ -8,9 +8,14 @@
 
 namespace trawl::control {
 
+// For a question that trawl asks by itself: how many seconds it may take. Such a question never asks the user
+// to log in.
+using Patience = std::optional<double>;
+
 // Adds the scheduler's history to the store's, and returns what it listed. A cluster behind SSH keeps a copy,
 // for the controllers that run there. Throws Failure.
-store::Waits import_waits(const store::Store& store, const spec::Site& site, double since);
+store::Waits import_waits(const store::Store& store, const spec::Site& site, double since,
+                          Patience patience = {});
 
 struct StartEstimate {
   std::optional<double> wait_s;
@@ -21,7 +26,7 @@ struct StartEstimate {
 };
 
 // One for each job. Nothing is submitted.
-std::vector<StartEstimate> estimate_starts(const spec::Site& site,
-                                           const std::vector<store::JobPlanned>& jobs);
+std::vector<StartEstimate> estimate_starts(const spec::Site& site, const std::vector<store::JobPlanned>& jobs,
+                                           Patience patience = {});
 
 }  // namespace trawl::control

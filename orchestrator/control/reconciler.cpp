@@ -3,6 +3,8 @@
 #include <fcntl.h>
 
 #include "common/os/clock.h"
+#include "common/text/units.h"
+#include "orchestrator/control/history_refresh.h"
 #include "orchestrator/control/job_files.h"
 #include "orchestrator/control/observe.h"
 #include "orchestrator/control/reuse.h"
@@ -81,6 +83,7 @@ void Reconciler::pass() {
   }
   decide();
   if (journal_.snapshot().finished) return;
+  refresh_history_if_due();
   write_files();
   poll_if_due();
   decide();
@@ -90,6 +93,13 @@ void Reconciler::pass() {
   decide();
   write_files();
   submit_unsent();
+}
+
+void Reconciler::refresh_history_if_due() {
+  if (history_refresh_ && history_refresh_->wait_for(0)) history_refresh_.reset();
+  if (steady_time() < next_history_check_) return;
+  next_history_check_ = steady_time() + kHour;
+  history_refresh_ = start_history_refresh(folder_.program(), folder_, site_);
 }
 
 void Reconciler::poll_if_due() {

@@ -2,6 +2,7 @@
 // What it keeps in memory only saves work, so it can be killed at any instruction and run again.
 #pragma once
 
+#include "common/os/subprocess.h"
 #include "orchestrator/control/cluster_journal.h"
 #include "orchestrator/plan/context.h"
 #include "orchestrator/scheduler/scheduler.h"
@@ -20,6 +21,7 @@ class Reconciler {
   plan::Context context_for_deciding();
   const store::Waits& waits_of_reused(const std::string& sweep);
   scheduler::Job job_of(const store::OpenJob& state) const;
+  void refresh_history_if_due();
   void poll_if_due();
   void poll();
   void decide();
@@ -45,6 +47,8 @@ class Reconciler {
   std::string activity_;
   double poll_interval_ = 0;
   double next_poll_ = 0;
+  std::optional<Child> history_refresh_;
+  double next_history_check_ = 0;
   // By partition.
   std::map<std::string, double> next_submission_;
   std::optional<double> last_submission_;

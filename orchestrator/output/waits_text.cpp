@@ -12,15 +12,18 @@ std::string describe_past_waits(const std::vector<analysis::WaitSummary>& summar
   if (summaries.empty())
     return "No job has been queued yet. 'trawl waits --import' reads the scheduler's history.\n";
   Table table({"cluster", "gpu", "size", "walltime", "partition", ">started", ">not started", ">median",
-               ">p90", "source", "latest"});
+               ">9 in 10 within", "source", "latest"});
   bool has_accounting = false;
   for (const auto& row : summaries) {
-    const auto quantile = [&](std::optional<double> seconds) {
-      return seconds ? duration_cell(seconds) : "at least " + duration_cell(row.at_least_s);
-    };
+    const bool is_at_least = !row.median_s && row.at_least_s;
+    const std::string median =
+        is_at_least ? "at least " + duration_cell(row.at_least_s) : duration_cell(row.median_s);
+    const std::string bound = row.bound_s
+                                  ? (row.bound_is_at_least ? "at least " : "") + duration_cell(row.bound_s)
+                                  : "too few jobs";
     table.add({row.cluster, row.gpu, row.size, row.walltime, row.partition.value_or(""),
                std::to_string(row.count), row.never_started == 0 ? "" : std::to_string(row.never_started),
-               quantile(row.median_s), quantile(row.p90_s), row.source,
+               median, bound, row.source,
                fmt::format("{:%F}", fmt::gmtime(static_cast<std::time_t>(row.last)))});
     if (row.source == store::wait_source::kAccounting) has_accounting = true;
   }

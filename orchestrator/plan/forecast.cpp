@@ -21,6 +21,26 @@ std::optional<double> walltime_limit(const spec::Site& site, const std::string& 
 
 double Forecast::gpu_hours() const { return job.gpu_count * total_with_wait(0) / kHour; }
 
+std::optional<double> chance_to_finish_first(const Forecast& first, const Forecast& second) {
+  double fewest = HUGE_VAL;
+  const auto waits_of = [&](const Forecast& one) {
+    if (!one.has_queue) return std::vector<WaitChance>{{0, 1}};
+    fewest = std::min(fewest, static_cast<double>(one.wait.count));
+    return one.wait.distribution;
+  };
+  const std::vector<WaitChance> ours = waits_of(first), theirs = waits_of(second);
+  if (ours.empty() || theirs.empty()) return std::nullopt;
+  double chance = 0;
+  for (const WaitChance& our : ours) {
+    for (const WaitChance& their : theirs) {
+      const double one = first.total_with_wait(our.seconds), other = second.total_with_wait(their.seconds);
+      if (one <= other) chance += our.chance * their.chance * (one < other ? 1 : 0.5);
+    }
+  }
+  // One more race, taken as even, so that a few waits never give certainty.
+  return chance + (0.5 - chance) / (fewest + 1);
+}
+
 Forecaster::Forecaster(const spec::Sweep& sweep, const spec::Site& site, const store::Winner& measured,
                        const Measurements& measurements, const store::Waits& waits)
     : site_(&site),
@@ -52,6 +72,7 @@ Forecast Forecaster::forecast(double samples) const {
   // Local jobs wait only for each other.
   if (site_->is_local()) return result;
 
+  result.has_queue = true;
   store::Wait job = as_wait(*site_, result.job);
   if (job.partition.empty()) job.partition = usual_partition_;
   const auto [queue, is_new] = queues_.try_emplace({job.partition, walltime_class(job)});

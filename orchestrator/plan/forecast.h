@@ -19,7 +19,10 @@ struct Forecast {
   // Each costs one more allocation. A mean, so not a whole number.
   double preemptions = 0;
   bool has_walltime_limit = false;
+  bool has_queue = false;
 
+  // Then the total is only the least that it can take.
+  bool wait_is_unknown() const { return has_queue && wait.count == 0; }
   double total_with_wait(double seconds) const {
     return (allocations + preemptions) * (seconds + setup_s) + run_s;
   }
@@ -29,6 +32,10 @@ struct Forecast {
 
 // Tuning can change the order of two that finish within a tenth of each other.
 inline bool is_close_finish(double first_s, double second_s) { return second_s <= 1.1 * first_s; }
+
+// That the first ends before the second, if each waits as past jobs did. Nothing unless both waits are known
+// from past jobs, or there is no queue.
+std::optional<double> chance_to_finish_first(const Forecast& first, const Forecast& second);
 
 // For one measured configuration on one cluster.
 class Forecaster {

@@ -57,7 +57,7 @@ void pack(const spec::Cluster& cluster, const Json& details, const fs::path& sou
 }  // namespace
 
 std::string remote_call(const spec::Cluster& cluster, const std::string& kind, const Json& details,
-                        const fs::path& source) {
+                        const fs::path& source, std::optional<double> unattended_limit) {
   const TemporaryFolder scratch;
   const fs::path archive = scratch.path() / "call.tar";
   pack(cluster, details, source, archive);
@@ -66,7 +66,9 @@ std::string remote_call(const spec::Cluster& cluster, const std::string& kind, c
       R"(mkdir -p "$workdir" && cd "$workdir" && in=$(mktemp -d "$PWD/.trawl-call.XXXXXX") || exit 1; trap 'rm -rf "$in"' EXIT; )"
       R"(tar -xf - --no-same-owner -C "$in" || exit 1; "$in/trawl" --version >/dev/null || exit {}; "$in/trawl" remote-call --store .trawl {} "$in")",
       kCannotRun, kind);
-  const CommandResult result = Ssh(cluster.site).run({script, archive, true, kRemoteCallTimeLimit});
+  const CommandResult result =
+      Ssh(cluster.site)
+          .run({script, archive, !unattended_limit, unattended_limit.value_or(kRemoteCallTimeLimit)});
   if (result.succeeded()) {
     fmt::print(stderr, "{}", result.errors);
     return result.output;

@@ -44,6 +44,11 @@ std::optional<double> plausible_seconds(std::optional<double> seconds) {
   return seconds > 0 && seconds < kMost ? seconds : std::nullopt;
 }
 
+bool waits_for_own_limit(const spec::Site& site, const store::AttemptObserved& attempt) {
+  const auto is_own_limit = site.traits().is_own_limit;
+  return attempt.reason && is_own_limit != nullptr && is_own_limit(*attempt.reason);
+}
+
 store::Waits waits_of(const std::vector<PastJob>& jobs, const spec::Site& site, Period period) {
   store::Waits waits;
   std::map<std::string, store::Wait> arrays;
@@ -60,7 +65,8 @@ store::Waits waits_of(const std::vector<PastJob>& jobs, const spec::Site& site, 
                      .eligible = *attempt.eligible,
                      .seconds = until - *attempt.eligible,
                      .started = attempt.started.has_value(),
-                     .preempted = attempt.state == store::JobState::kPreempted};
+                     .preempted = attempt.state == store::JobState::kPreempted,
+                     .own_limit = waits_for_own_limit(site, attempt)};
     if (wait.started) wait.run_s = std::max(0.0, attempt.ended.value_or(period.now) - until);
     name_gpus(job, site, wait);
     if (wait.job_id == job.id) {

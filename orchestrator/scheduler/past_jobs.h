@@ -28,6 +28,8 @@ int count_in(const std::string& text);
 // Nothing unless it can be a date or a job's length.
 std::optional<double> plausible_seconds(std::optional<double> seconds);
 
+bool waits_for_own_limit(const spec::Site& site, const store::AttemptObserved& attempt);
+
 // Leaves out jobs that were never eligible, or were so before the period, since of those only the slow ones
 // are listed. Of an array it keeps the first task, as the others waited for that.
 store::Waits waits_of(const std::vector<PastJob>& jobs, const spec::Site& site, Period period);

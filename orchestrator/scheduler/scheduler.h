@@ -78,9 +78,9 @@ class Scheduler {
   virtual std::optional<std::string> try_script(const fs::path& script) = 0;
   // In how many seconds it expects that the script would start. Nothing runs. Throws Failure if it would
   // refuse the script, or cannot say.
-  virtual double estimate_wait(const fs::path& script) = 0;
+  virtual double estimate_wait(const fs::path& script, double time_limit) = 0;
   // Of every user's jobs that it will show, and that became eligible since then. Throws Failure.
-  virtual store::Waits past_waits(double since) = 0;
+  virtual store::Waits past_waits(double since, double time_limit) = 0;
 };
 
 std::unique_ptr<Scheduler> make_scheduler(const spec::Sweep& sweep, const spec::Site& site);

@@ -12,10 +12,6 @@ namespace {
 
 constexpr int kImportedWaitsFormat = 1;
 
-fs::path imported_waits_file(const fs::path& store, const std::string& cluster) {
-  return store / "waits" / (cluster + ".json");
-}
-
 Waits read_waits_file(const fs::path& path) {
   try {
     const Json content = Json::parse(read_file(path));
@@ -31,13 +27,14 @@ Waits read_waits_file(const fs::path& path) {
 }  // namespace
 
 Waits load_own_waits(const Database& database, const std::optional<std::string>& sweep, double now) {
-  Json values = {{"now", now}};
+  Json values = {{"now", now}, {"mark", kOwnLimitMark}};
   write_field(values, "sweep", sweep);
   Waits waits;
   database.each(R"(
       SELECT w.sweep_id, w.cluster, coalesce(w.job_id, '') AS job_id, coalesce(w.partition, j.partition, '') AS partition,
              w.gpu, w.gpu_count, w.nodes, coalesce(w.walltime_s, w.run_s, 0) AS walltime_s, w.eligible,
              w.run_s, w.staging_s, a.state IS 'preempted' AS preempted, 'trawl' AS source,
+             instr(coalesce(a.reason, ''), :mark) > 0 AS own_limit,
              w.started IS NOT NULL AS started, coalesce(w.wait_s, w.wait_at_least_s, :now - w.eligible) AS seconds
       FROM waits w JOIN jobs j USING (job) JOIN attempts a USING (job, attempt)
       WHERE (:sweep IS NULL OR w.sweep_id = :sweep) AND w.eligible IS NOT NULL AND seconds >= 0)",
@@ -47,6 +44,10 @@ Waits load_own_waits(const Database& database, const std::optional<std::string>&
                   read_field(row, "staging_s", wait.staging_s);
                 });
   return waits;
+}
+
+fs::path imported_waits_file(const fs::path& store, const std::string& cluster) {
+  return store / "waits" / (cluster + ".json");
 }
 
 Waits read_imported_waits(const fs::path& store, const std::optional<std::string>& cluster) {

@@ -63,6 +63,7 @@ pace: &pace
   poll_interval: {<<: *duration, description: The longest gap between questions to the scheduler.}
   min_poll_interval: {<<: *duration, description: "The gap after a change, which then doubles."}
   submit_interval: {<<: *duration, description: The least gap between submissions.}
+  ask_queue: {<<: *switch, description: "Whether trawl imports the history of waits and asks for start estimates by itself."}
   settle_time: {<<: *duration, description: "How long to wait for a late result, or for a job whose submission got no answer."}
   jobs_can_submit: {<<: *switch, description: Whether a job may submit another.}
   controller:

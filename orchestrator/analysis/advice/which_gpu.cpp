@@ -43,7 +43,7 @@ class Rivals {
 };
 
 std::string describe_wait_source(const plan::ExpectedWait& wait) {
-  if (is_one_of(store::wait_source::kEstimate, wait.sources)) return "the scheduler's estimate";
+  if (wait.is_estimate()) return "the scheduler's estimate";
   const bool is_own = wait.sources == Strings{store::wait_source::kOwnJobs};
   return fmt::format("{} {}{}", counted(wait.count, "job"), is_own ? "of trawl's" : "in accounting",
                      !wait.same_size       ? ", of another size"
@@ -56,6 +56,11 @@ std::optional<double> energy_kwh(const Measured& one, double samples) {
   return joules ? std::optional(*joules * samples / kJoulesInAKilowattHour) : std::nullopt;
 }
 
+std::string describe_total(const plan::Forecast& forecast) {
+  const bool is_at_least = forecast.has_queue && forecast.wait.median.at_least;
+  return (is_at_least ? "at least " : "") + format_duration(forecast.total_s());
+}
+
 std::string describe_forecast(const SweepResults& results, const Measured& one,
                               const plan::Forecast& forecast, double samples) {
   Strings parts = {fmt::format("{} at {} (stage '{}')", format_duration(forecast.run_s),
@@ -65,11 +70,11 @@ std::string describe_forecast(const SweepResults& results, const Measured& one,
                                 format_duration(forecast.wait.median.seconds),
                                 describe_wait_source(forecast.wait)));
   } else if (!one.of_cluster->site.is_local()) {
-    parts.emplace_back("a wait that is not known, and counted as none");
+    parts.emplace_back("a wait that is not known");
   }
   if (forecast.setup_s >= 1) parts.push_back(format_duration(forecast.setup_s) + " to stage data and start");
-  std::string text = fmt::format("{}: {} in all, from {}", results.name(one),
-                                 format_duration(forecast.total_s()), join(parts));
+  std::string text =
+      fmt::format("{}: {} in all, from {}", results.name(one), describe_total(forecast), join(parts));
   if (forecast.allocations > 1) {
     text += fmt::format("; it needs {} of {}", counted(forecast.allocations, "allocation"),
                         format_duration(forecast.job.walltime.value_or(0)));
@@ -94,6 +99,7 @@ Json forecast_figures(const Measured& one, const plan::Forecast& forecast, doubl
           {"setup_s", forecast.setup_s},
           {"wait_s", wait.count == 0 ? Json() : Json(wait.median.seconds)},
           {"wait_p90_s", wait.count == 0 ? Json() : Json(wait.p90.seconds)},
+          {"wait_bound_s", wait.bound ? Json(wait.bound->seconds) : Json()},
           {"wait_is_at_least", wait.count > 0 && wait.median.at_least},
           {"wait_count", wait.count},
           {"wait_sources", wait.sources},
@@ -128,31 +134,65 @@ void add_flips(const SweepResults& results, const Choices& choices, Answer& answ
               : fmt::format("{} {}", step < 1 ? "Below" : "Above", format_figure(*samples));
     answer.summary += fmt::format(" {} samples, {} does.", sizes, results.name(other));
   }
-  if (flips.empty()) answer.summary += " That holds for a job of any size.";
+  // Waits are never known for jobs of every size.
+  const bool has_no_queue = std::ranges::all_of(
+      choices.ranked, [](const Measured* one) { return one->of_cluster->site.is_local(); });
+  if (flips.empty() && has_no_queue) answer.summary += " That holds for a job of any size.";
+}
+
+// Why its wait cannot back a claim, as the end of "the wait for it ...".
+std::optional<std::string> doubt_about_wait(const plan::Forecast& forecast) {
+  const plan::ExpectedWait& wait = forecast.wait;
+  if (!forecast.has_queue || wait.is_sound() || wait.is_estimate()) return std::nullopt;
+  if (forecast.wait_is_unknown()) return "is not known";
+  if (wait.median.at_least) return "is not known, since most jobs for it were never seen to start";
+  return "rests on only " + describe_wait_source(wait);
+}
+
+// Of the leader, and of each rival that a shorter wait would bring level with it.
+Strings doubts_about_lead(const SweepResults& results, const Choices& choices,
+                          const std::vector<plan::Forecast>& forecasts) {
+  Strings doubts;
+  for (std::size_t i = 0; i < forecasts.size(); ++i) {
+    const auto doubt = doubt_about_wait(forecasts[i]);
+    if (doubt && plan::is_close_finish(forecasts[0].total_s(), forecasts[i].total_with_wait(0)))
+      doubts.push_back(fmt::format("The wait for {} {}.", results.name(*choices.ranked[i]), *doubt));
+  }
+  return doubts;
+}
+
+// Where the waits could change the order of the first two, says how likely the order is, or what it rests on.
+void add_chance_first(const std::string& leader, const plan::Forecast& first, const plan::Forecast& second,
+                      Answer& answer) {
+  constexpr double kClearChance = 2.0 / 3;
+  const double slow_wait = first.wait.bound.value_or(first.wait.p90).seconds;
+  if (first.total_with_wait(slow_wait) <= second.total_with_wait(0)) return;
+  if (const auto chance = plan::chance_to_finish_first(first, second)) {
+    answer.figures["chance_first"] = *chance;
+    answer.summary += fmt::format(" The waits decide this: the chance that {} finishes first is {}.", leader,
+                                  as_percent(*chance));
+    if (*chance < kClearChance) answer.verdict = "close";
+  } else {
+    answer.summary += " The waits decide this, and it rests on the scheduler's estimate.";
+  }
 }
 
 void judge_lead(const SweepResults& results, const Choices& choices,
                 const std::vector<plan::Forecast>& forecasts, Answer& answer) {
   const std::string first = results.name(*choices.ranked[0]), second = results.name(*choices.ranked[1]);
-  if (forecasts[0].wait.count > 0 && forecasts[0].wait.median.at_least) {
-    answer.summary = fmt::format(
-        "The data cannot tell: {} takes at least {}, but most jobs for it were never seen to start. {} takes "
-        "{}.",
-        first, format_duration(forecasts[0].total_s()), second, format_duration(forecasts[1].total_s()));
+  if (const Strings doubts = doubts_about_lead(results, choices, forecasts); !doubts.empty()) {
+    add_flips(results, choices, answer);
+    answer.summary =
+        fmt::format("The data cannot tell: {} takes {} and {} takes {}. {}", first,
+                    describe_total(forecasts[0]), second, describe_total(forecasts[1]), join(doubts, " "));
     return;
   }
   const bool is_close = plan::is_close_finish(forecasts[0].total_s(), forecasts[1].total_s());
   answer.verdict = is_close ? "close" : "clear";
   answer.summary =
       fmt::format("{} finishes first, {}in {} against {} for {}.", first, is_close ? "narrowly: " : "",
-                  format_duration(forecasts[0].total_s()), format_duration(forecasts[1].total_s()), second);
-  const plan::WaitQuantile& slow = forecasts[0].wait.p90;
-  if (forecasts[0].wait.count >= plan::kEnoughWaits &&
-      forecasts[0].total_with_wait(slow.seconds) > forecasts[1].total_s()) {
-    answer.evidence.push_back(
-        fmt::format("One job in ten waits {} or more for {}, and then {} would have been sooner.",
-                    format_duration(slow.seconds), first, second));
-  }
+                  format_duration(forecasts[0].total_s()), describe_total(forecasts[1]), second);
+  add_chance_first(first, forecasts[0], forecasts[1], answer);
   if (choices.ranked[0]->stage != choices.ranked[1]->stage &&
       choices.ranked[0]->gpu != choices.ranked[1]->gpu)
     answer.evidence.emplace_back("Their rates are from different stages, so one may be better tuned.");
@@ -166,10 +206,7 @@ std::optional<std::string> how_to_be_surer(const SweepResults& results, const Ch
     steps.emplace_back("Give your real job's size with --samples or --epochs.");
   bool has_thin_waits = false;
   for (std::size_t i = 0; i < std::min<std::size_t>(2, forecasts.size()); ++i) {
-    const plan::ExpectedWait& wait = forecasts[i].wait;
-    if (!wait.is_sound() && !is_one_of(store::wait_source::kEstimate, wait.sources) &&
-        !choices.ranked[i]->of_cluster->site.is_local())
-      has_thin_waits = true;
+    if (doubt_about_wait(forecasts[i])) has_thin_waits = true;
   }
   if (has_thin_waits) {
     const bool has_imported =
@@ -201,7 +238,7 @@ Answer answer_which_gpu(const SweepResults& results, const Choices& choices) {
     candidates.push_back(forecast_figures(*one, forecasts.back(), choices.work.samples));
     answer.evidence.push_back(describe_forecast(results, *one, forecasts.back(), choices.work.samples));
   }
-  answer.figures = {{"candidates", candidates}, {"flips", Json::array()}};
+  answer.figures = {{"candidates", candidates}, {"flips", Json::array()}, {"chance_first", nullptr}};
   for (const auto& [place, cause] : results.unmeasured)
     answer.evidence.push_back(fmt::format("{} on {} has no result: {}", place.second, place.first, cause));
   if (forecasts.empty()) return answer;
@@ -212,7 +249,9 @@ Answer answer_which_gpu(const SweepResults& results, const Choices& choices) {
   } else {
     answer.verdict = "only";
     answer.summary = fmt::format("Only {} was measured. It finishes in {}.", results.name(*choices.chosen()),
-                                 format_duration(forecasts[0].total_s()));
+                                 describe_total(forecasts[0]));
+    if (const auto doubt = doubt_about_wait(forecasts[0]))
+      answer.summary += fmt::format(" The wait for it {}.", *doubt);
   }
   return answer;
 }

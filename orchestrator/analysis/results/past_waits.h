@@ -28,9 +28,14 @@ struct WaitSummary {
   // Unknown if too many never started.
   std::optional<double> median_s;
   std::optional<double> p90_s;
+  // For the next such job, from all sources and, where these are few, from the nearest classes too.
+  std::optional<double> expected_s;
+  std::optional<double> bound_s;
+  // Too many jobs have not started to say more than that the bound is no shorter.
+  bool bound_is_at_least = false;
 
   TRAWL_JSON(WaitSummary, cluster, partition, gpu, size, walltime, source, count, never_started, first, last,
-             max_s, at_least_s, median_s, p90_s)
+             max_s, at_least_s, median_s, p90_s, expected_s, bound_s, bound_is_at_least)
 };
 
 // When the scheduler expects that a job would start.

@@ -36,10 +36,13 @@ int run_remote_call(const Arguments& arguments) {
   const fs::path folder = arguments.positional()[1];
   const Json details = Json::parse(read_file(folder / remote::kRemoteCallFile));
   const store::Store store = chosen_store(arguments);
+  control::Patience patience;
+  read_field(details, "patience", patience);
   if (kind == "adopt") control::adopt_sweep(store, details, folder / remote::kCopiedCode);
   if (kind == "examine") print_json(examine_here(store, details, folder / remote::kCopiedCode));
-  if (kind == "import-waits") print_json(control::import_waits(store, details["site"], details["since"]));
-  if (kind == "estimate") print_json(control::estimate_starts(details["site"], details["jobs"]));
+  if (kind == "import-waits")
+    print_json(control::import_waits(store, details["site"], details["since"], patience));
+  if (kind == "estimate") print_json(control::estimate_starts(details["site"], details["jobs"], patience));
   if (kind == "discover") fmt::print("{}", scheduler::scheduler_here().describe_site());
   if (kind == "build-worker") fmt::print("{}\n", control::build_worker(store, details).string());
   return kSuccess;

@@ -8,6 +8,7 @@
 #include "orchestrator/cli/chosen_sites.h"
 #include "orchestrator/cli/printing.h"
 #include "orchestrator/cli/stored_sweep.h"
+#include "orchestrator/control/history_refresh.h"
 #include "orchestrator/control/queue_questions.h"
 #include "orchestrator/output/waits_text.h"
 #include "orchestrator/plan/forecast.h"
@@ -16,7 +17,6 @@
 namespace trawl::cli {
 namespace {
 
-constexpr double kUsualHistory = 14 * kDay;
 const Strings kJobShapeOptions = {"gpu", "gpus-per-node", "nodes", "cpus", "mem", "time"};
 
 int parse_small_count(const std::string& text) {
@@ -85,7 +85,7 @@ int run_waits(const Arguments& arguments) {
   const store::Store store = chosen_store(arguments);
   const auto period = arguments.parsed("since", parse_duration);
   if (arguments.has("import"))
-    import_histories(store, sites_to_ask(arguments, store), period.value_or(kUsualHistory));
+    import_histories(store, sites_to_ask(arguments, store), period.value_or(plan::kUsualHistory));
   if (arguments.has("estimate")) return print_estimates(arguments, sites_to_ask(arguments, store));
   for (const auto& option : kJobShapeOptions) {
     if (arguments.has(option))
@@ -111,7 +111,22 @@ int run_waits(const Arguments& arguments) {
   return kSuccess;
 }
 
+int run_refresh_waits(const Arguments& arguments) {
+  control::refresh_history(chosen_store(arguments).own_sweep(arguments.positional()[0]),
+                           arguments.positional()[1]);
+  return kSuccess;
+}
+
 }  // namespace
+
+CommandSpec refresh_waits_command() {
+  return {"refresh-waits",
+          "SWEEP_ID CLUSTER",
+          nullptr,
+          "What trawl runs to import a cluster's history by itself.",
+          {},
+          run_refresh_waits};
+}
 
 CommandSpec waits_command() {
   return {

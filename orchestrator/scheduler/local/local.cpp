@@ -81,8 +81,12 @@ class Local : public Scheduler {
     return parsed.succeeded() ? std::nullopt : std::optional(parsed.error_message());
   }
 
-  double estimate_wait(const fs::path& /*script*/) override { throw Failure("there is no queue to ask"); }
-  store::Waits past_waits(double /*since*/) override { throw Failure("there is no queue to ask"); }
+  double estimate_wait(const fs::path& /*script*/, double /*time_limit*/) override {
+    throw Failure("there is no queue to ask");
+  }
+  store::Waits past_waits(double /*since*/, double /*time_limit*/) override {
+    throw Failure("there is no queue to ask");
+  }
 
  private:
   void require_same_host() const {

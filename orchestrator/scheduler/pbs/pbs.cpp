@@ -102,13 +102,13 @@ class Pbs : public Scheduler {
     return std::nullopt;
   }
 
-  double estimate_wait(const fs::path& /*script*/) override {
+  double estimate_wait(const fs::path& /*script*/, double /*time_limit*/) override {
     throw Failure("PBS estimates the start only of a job that is in its queue");
   }
 
-  store::Waits past_waits(double since) override {
+  store::Waits past_waits(double since, double time_limit) override {
     Poll unused;
-    const CommandResult listing = ask_with_history("qstat", {"-f", "-F", "json"}, unused, kHistoryTimeLimit);
+    const CommandResult listing = ask_with_history("qstat", {"-f", "-F", "json"}, unused, time_limit);
     if (!listing.succeeded()) throw Failure("qstat: " + listing.error_message());
     // Those that are still in the queue would be the slow ones alone.
     if (!has_history_) throw Failure("PBS keeps no job history here");
@@ -162,7 +162,8 @@ const Traits& pbs_traits() {
       .remedies = {{"account", "set 'account' to your project"}, {"queue", "name one that 'qstat -Q' lists"}},
       .connect = connect<Pbs>,
       .answers = pbs_answers,
-      .describe_site = discover_pbs};
+      .describe_site = discover_pbs,
+      .is_own_limit = is_own_pbs_limit};
   return traits;
 }
 

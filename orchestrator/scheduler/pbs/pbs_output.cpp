@@ -132,6 +132,12 @@ std::vector<JobStatus> read_qstat(const std::string& output) {
   return statuses;
 }
 
+bool is_own_pbs_limit(const std::string& comment) {
+  static const std::regex limit(R"(\b(user|group|project)\b.*\blimit)", std::regex::icase);
+  constexpr std::size_t kLongestComment = 256;
+  return std::regex_search(comment.substr(0, kLongestComment), limit);
+}
+
 store::Waits read_pbs_history(const std::string& output, const spec::Site& site, Period period) {
   std::vector<PastJob> jobs;
   for (const auto& [id, job] : read_pbs_listing(output)) {

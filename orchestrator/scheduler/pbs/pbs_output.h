@@ -16,6 +16,8 @@ std::map<std::string, PbsAttributes> read_pbs_listing(const std::string& output)
 Submission read_qsub(const CommandResult& result);
 // From `qstat -f -F json` under TZ=UTC.
 std::vector<JobStatus> read_qstat(const std::string& output);
+// By the comment of a queued job.
+bool is_own_pbs_limit(const std::string& comment);
 store::Waits read_pbs_history(const std::string& output, const spec::Site& site, Period period);
 
 // PBS also counts launches that never reached the job script, and tells a job nothing of its count. So an

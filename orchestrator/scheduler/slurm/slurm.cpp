@@ -124,20 +124,20 @@ class Slurm : public Scheduler {
     return answer.succeeded() ? std::nullopt : std::optional(answer.error_message());
   }
 
-  double estimate_wait(const fs::path& script) override {
-    const CommandResult answer = ask("sbatch", "", {"--test-only", script});
+  double estimate_wait(const fs::path& script, double time_limit) override {
+    const CommandResult answer = ask("sbatch", "", {"--test-only", script}, time_limit);
     const auto start = read_start_estimate(answer.errors + answer.output);
     if (!start) throw Failure(answer.succeeded() ? "sbatch gave no start time" : answer.error_message());
     return std::max(0.0, *start - std::floor(wall_time()));
   }
 
-  store::Waits past_waits(double since) override {
+  store::Waits past_waits(double since, double time_limit) override {
     const CommandResult history =
         ask("sacct", site_.slurm_cluster,
             {"--noheader", "--parsable2", "--allocations", "--duplicates", "--allusers",
              fmt::format("--starttime=now-{:.0f}", wall_time() - since),
              fmt::format("--format={}", kHistoryFormat)},
-            kHistoryTimeLimit);
+            time_limit);
     if (!history.succeeded()) throw Failure("sacct: " + history.error_message());
     return read_slurm_history(history.output, site_, {since, wall_time()});
   }
@@ -219,10 +219,12 @@ const Traits& slurm_traits() {
                     "set 'account' to one that 'sacctmgr show assoc user=$USER format=account' lists"},
                    {"partition", "name one that 'sinfo' lists"},
                    {"qos", "set 'qos' to one that 'sacctmgr show assoc user=$USER format=qos' lists"}},
+      .estimates_starts = true,
       .connect = connect<Slurm>,
       .answers = slurm_answers,
       .describe_site = discover_slurm,
-      .escape_log_path = escape_file_pattern};
+      .escape_log_path = escape_file_pattern,
+      .is_own_limit = is_own_slurm_limit};
   return traits;
 }
 

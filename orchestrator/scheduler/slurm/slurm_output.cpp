@@ -99,6 +99,13 @@ void read_requested_resources(const std::string& list, PastJob& job) {
 
 }  // namespace
 
+// A QOS's group limits bind everyone in it. A job is not eligible during a hold, a dependency or a begin
+// time, so those are no part of its wait anyway.
+bool is_own_slurm_limit(const std::string& reason) {
+  return reason.starts_with("QOSMax") || reason.starts_with("Assoc") || contains(reason, "PerAccount") ||
+         is_one_of(reason, Strings{"QOSJobLimit", "JobArrayTaskLimit", "AccountingPolicy"});
+}
+
 std::optional<double> read_start_estimate(const std::string& output) {
   static const std::regex estimate(R"(to start at (\d{1,18}) )");
   std::smatch match;
@@ -109,12 +116,17 @@ store::Waits read_slurm_history(const std::string& output, const spec::Site& sit
   constexpr std::size_t kConstraints = 10;
   std::vector<PastJob> jobs;
   for (const auto& line : lines_of(output)) {
-    const Strings fields = split(line, '|');
+    Strings fields = split(line, '|');
     if (fields.size() < kConstraints) continue;
     PastJob& job = jobs.emplace_back(PastJob{.id = fields[0], .attempt = read_attempt(fields)});
     if (fields[1] == "REQUEUED") job.attempt.state = JobState::kPreempted;
     if (const auto minutes = to_number(fields[8])) job.walltime = *minutes * kMinute;
     read_requested_resources(fields[9], job);
+    if (fields.size() > kConstraints + 1) {
+      // Accounting keeps the last reason other than Priority and Resources.
+      job.attempt.reason = known(fields.back());
+      fields.pop_back();
+    }
     job.features = join(Strings(fields.begin() + kConstraints, fields.end()), "|");
   }
   return waits_of(jobs, site, period);

@@ -13,9 +13,12 @@ inline constexpr const char* kSqueueFormat =
 inline constexpr const char* kSacctFormat =
     "JobIDRaw,State,Submit,Eligible,Start,End,NodeList,Partition,ExitCode,JobName";
 
-// It names no user, account or job. The constraints are last because they can hold the delimiter.
+// It names no user, account or job. The constraints can hold the delimiter, so the reason is read from the
+// end.
 inline constexpr const char* kHistoryFormat =
-    "JobID,State,Submit,Eligible,Start,End,NodeList,Partition,TimelimitRaw,ReqTRES,Constraints";
+    "JobID,State,Submit,Eligible,Start,End,NodeList,Partition,TimelimitRaw,ReqTRES,Constraints,Reason";
+
+bool is_own_slurm_limit(const std::string& reason);
 
 Submission read_sbatch(const CommandResult& result);
 std::vector<JobStatus> read_squeue(const std::string& output);

@@ -36,6 +36,8 @@ struct Traits {
   Strings script_endings;
   // How to mend a refused request, by a word in the refusal.
   std::vector<std::pair<const char*, const char*>> remedies;
+  // Whether it can say when a job would start, without queueing it.
+  bool estimates_starts = false;
 
   std::unique_ptr<Scheduler> (*connect)(const spec::Site& site, const Environment& environment) = nullptr;
   // Whether it can be reached from this machine.
@@ -44,6 +46,8 @@ struct Traits {
   std::string (*describe_site)() = nullptr;
   // For the path of a job's log in a directive.
   std::string (*escape_log_path)(const std::string& path) = nullptr;
+  // Whether a job waits, by that reason, for a limit on its own user or account.
+  bool (*is_own_limit)(const std::string& reason) = nullptr;
 };
 
 inline constexpr const char* kLocal = "local";

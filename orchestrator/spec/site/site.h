@@ -126,6 +126,9 @@ struct Site {
   double submit_interval = 0;
   // How long a late result, or a job whose submission got no answer, is waited for.
   double settle_time = 60;
+  // Whether the scheduler's history and start estimates are fetched without being asked for. A site file
+  // makes it true by default; a sweep that was stored before the key existed did not agree to it.
+  bool ask_queue = false;
 
   bool is_local() const { return scheduler == scheduler::kLocal; }
   const scheduler::Traits& traits() const { return scheduler::traits_of(scheduler); }
@@ -147,7 +150,7 @@ struct Site {
              scheduler_env, gpus, partitions, settings, whole_node, cpu_on, min_time, max_time, max_jobs,
              writable, local_disk, datasets, worker, controller, jobs_can_submit, poll_interval,
              min_poll_interval, submit_interval, settle_time, launcher, launcher_options, max_nodes,
-             divides_cpus, setup_is_shipped)
+             divides_cpus, setup_is_shipped, ask_queue)
 };
 
 }  // namespace trawl::spec

@@ -276,6 +276,8 @@ class SiteReader {
     fields_.read("submit_interval",
                  [&](const Node& value) { site_.submit_interval = std::min(kMinute, value.seconds()); });
     fields_.read("settle_time", [&](const Node& value) { site_.settle_time = value.seconds(); });
+    site_.ask_queue = true;
+    fields_.read("ask_queue", [&](const Node& value) { site_.ask_queue = value.boolean(); });
     fields_.read("jobs_can_submit", [&](const Node& value) { site_.jobs_can_submit = value.boolean(); });
     fields_.read("controller", [&](const Node& value) {
       site_.controller = value.choice("kind of controller", {driver::kDetached, driver::kJob, driver::kNone});
