@@ -36,7 +36,7 @@ class Pbs:
 
     def site(self, **keys):
         site = {"name": "pbs", "scheduler": "pbs", "poll_interval": "2s", "settle_time": "3s"}
-        return site | {"resources": {"cpus": 2}, "gpus": {"a100l": {}}} | keys
+        return site | {"resources": {"cpus": 2}, "gpus": {"a100l": {}}, "ask_queue": False} | keys
 
     def ask(self, *command):
         return subprocess.run(

@@ -24,7 +24,7 @@ class Slurm:
         self.stopped = False
 
     def site(self, cluster="alpha", **keys):
-        return {"extends": str(self.folder / f"{cluster}.yaml")} | keys
+        return {"extends": str(self.folder / f"{cluster}.yaml"), "ask_queue": False} | keys
 
     def ask(self, *command):
         environment = os.environ | {

@@ -203,9 +203,11 @@ def test_on_slurm_a_busy_fast_card_loses_a_short_job_and_wins_a_long_one(project
     delay = {}
     for row in project.json("best"):
         jobs = [job for job in project.jobs() if job["gpu"] == row["gpu"] and job["started"]]
-        waits = sorted(
-            int(b) - int(a) for job in jobs for a, b in slurm.accounting(job["job_id"], "Eligible", "Start")
+        times = sorted(
+            (int(a), int(b)) for job in jobs for a, b in slurm.accounting(job["job_id"], "Eligible", "Start")
         )
+        # Jobs within a minute of each other count once.
+        waits = sorted(b - a for n, (a, b) in enumerate(times) if n == 0 or a >= times[0][0] + 60)
         delay[row["gpu"]] = waits[(len(waits) - 1) // 2] + row["measurements"]["startup_s"]
     flip = (delay["a100l"] - delay["rtx8000"]) / (1 / 400 - 1 / 500)
     for samples, gpu, side in [(flip * 0.9, "rtx8000", "above"), (flip * 1.1, "a100l", "below")]:

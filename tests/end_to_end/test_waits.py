@@ -20,7 +20,8 @@ for started, waiting in json.load(sys.stdin):
 
 
 def sacct_row(number, gpu, wait, *, state="COMPLETED", minutes=1440, run=3600, partition="main", nodes=1):
-    eligible = int(time.time()) - 10 * 86400
+    # Minutes apart, or they would be one burst.
+    eligible = int(time.time()) - 10 * 86400 + 120 * (number % 2000)
     node, start = ("None assigned", "None") if state == "CANCELLED" else ("node1", eligible + wait)
     end = eligible + wait + (0 if state == "CANCELLED" else run)
     resources = f"cpu=2,node={nodes}" + (f",gres/gpu:{gpu}=1,gres/gpu=1" if gpu else "")
@@ -50,7 +51,7 @@ def test_quantiles_with_unfinished_waits_are_those_of_scipys_kaplan_meier(projec
                 sacct_row(len(rows) + 1, "a100l", min(wait, patience), state=state, partition=f"p{group:02}")
             )
         groups.append((started, waiting))
-    listed = import_history(project, rows)
+    listed = [row for row in import_history(project, rows) if row["source"] != "pooled"]
     scipy = subprocess.run(
         [trackers, "-c", KAPLAN_MEIER], input=json.dumps(groups), text=True, capture_output=True, check=True
     )
@@ -84,6 +85,97 @@ def test_history_of_long_jobs_outweighs_the_sweeps_own_short_ones(project, slurm
     import_history(project, never)
     answer = project.json("advise", "--samples", 800 * 7200)["answers"][2]
     assert answer["verdict"] == "unknown" and "a100l takes at least" in answer["summary"]
+
+
+def which_gpu(project, *options):
+    return next(one for one in project.json("advise", *options)["answers"] if one["topic"] == "which_gpu")
+
+
+def test_a_thin_wait_backs_no_claim_and_a_deciding_one_gives_a_chance(project, slurm):
+    project.sweep(
+        [{"gpus": ["rtx8000", "a100l"]}], slurm.site(max_time="2d"), work={"samples": 400 * 20 * 3600}
+    )
+    project.trawl("run", "sweep.yaml")
+    answer = which_gpu(project)
+    assert answer["verdict"] == "unknown" and "The wait for a100l rests on only 1 job" in answer["summary"]
+    assert "any size" not in answer["summary"]
+
+    # a100l is 10 hours faster, and loses that in the queue 7 times in 29.
+    fast = [sacct_row(10**6 + n, "a100l", 3600 * (15 if n < 7 else 1), minutes=720) for n in range(29)]
+    rows = import_history(project, fast + [sacct_row(2 * 10**6 + n, "rtx8000", 600) for n in range(29)])
+    answer = which_gpu(project)
+    assert answer["figures"]["chance_first"] == pytest.approx(22.5 / 30)
+    assert "the chance that a100l finishes first is 75%" in answer["summary"]
+    listed = {row["walltime"]: row for row in rows if row["gpu"] == "a100l"}
+    assert (
+        answer["figures"]["candidates"][0]["wait_bound_s"]
+        == listed["up to 12h"]["bound_s"]
+        == 1.5 * 15 * 3600
+    )
+    assert (listed["up to 3d"]["source"], listed["up to 3d"]["median_s"]) == ("pooled", 3600)
+
+
+def test_plain_advice_avoids_a_gpu_type_that_is_held_for_days(project, slurm):
+    site = slurm.site(ask_queue=True, max_time="2d")
+    project.sweep([{"gpus": ["rtx8000", "a100l"]}], site, work={"samples": 400 * 8 * 3600})
+    # The history says that both start at once.
+    rows = [sacct_row(10**6 + n, ["a100l", "rtx8000"][n % 2], 5, minutes=720) for n in range(60)]
+    asked = project.scratch / "asked"
+    project.environment["HISTORY"] = str(project.write("history.txt", "\n".join(rows) + "\n"))
+    project.shadow(
+        "sacct", f'case $* in *--allusers*) echo >>{asked}; cat "$HISTORY" ;; *) exec "$real" "$@" ;; esac'
+    )
+    project.trawl("run", "sweep.yaml")
+    wait_until((project.store / "waits/alpha.json").exists)
+
+    slurm.occupy("--gres=gpu:a100l:1", "--time=2-0")
+    first, second = which_gpu(project)["figures"]["candidates"]
+    assert (first["gpu"], first["wait_sources"], second["wait_sources"]) == (
+        "rtx8000",
+        ["accounting"],
+        ["estimate"],
+    )
+    assert second["wait_s"] == pytest.approx(2 * 86400, rel=0.01)
+
+    # Slurm charges a job that waits for the a100l to the idle cards too.
+    behind = ["--parsable", "--output=/dev/null", "--gres=gpu:a100l:1", "--time=2-0", "--wrap=true"]
+    slurm.own_jobs.append(slurm.ask("sbatch", *behind).strip())
+    first, _ = which_gpu(project, "--estimate")["figures"]["candidates"]
+    assert (first["gpu"], first["wait_s"]) == ("rtx8000", 5)
+    assert asked.read_text() == "\n"
+
+
+def test_a_history_that_cannot_be_read_is_a_note_and_is_not_asked_for_again(project, slurm):
+    project.sweep([{"gpus": "rtx8000"}], slurm.site(ask_queue=True))
+    asked = project.scratch / "asked"
+    project.shadow(
+        "sacct",
+        f'case $* in *--allusers*) echo >>{asked}; echo denied >&2; exit 1 ;; *) exec "$real" "$@" ;; esac',
+    )
+    project.trawl("run", "sweep.yaml")
+    wait_until(lambda: "could not be imported: sacct: denied" in " ".join(project.json("advise")["warnings"]))
+    assert asked.read_text() == "\n"
+
+
+def test_a_wait_for_the_users_own_limit_is_left_out(project, slurm):
+    account = f"capped{time.time_ns()}"
+    slurm.ask("sacctmgr", "-i", "add", "account", account)
+    slurm.ask("sacctmgr", "-i", "add", "user", getpass.getuser(), f"account={account}", "MaxJobs=1")
+    blocker = slurm.occupy(f"--account={account}")
+    project.sweep([{"gpus": "rtx8000"}], slurm.site(account=account))
+    project.trawl("submit", "sweep.yaml")
+    wait_until(lambda: "AssocMaxJobsLimit (delayed by your own limits)" in project.trawl("status").stdout)
+    slurm.ask("scancel", blocker)
+    project.trawl("resume")
+    (job,) = project.jobs()
+    assert job["started"] and project.json("waits") == []
+
+    slurm.accounting(job["job_id"])
+    project.trawl("waits", "--import", "--since=1h")
+    kept = json.loads((project.store / "waits/alpha.json").read_text())["waits"]
+    assert {
+        wait["job_id"]: wait["own_limit"] for wait in kept if wait["job_id"] in (blocker, job["job_id"])
+    } == {blocker: False, job["job_id"]: True}
 
 
 def test_real_accounting_is_imported_once_and_names_nobody(project, slurm):
@@ -129,3 +221,18 @@ def test_a_cluster_behind_ssh_is_asked_there_and_keeps_a_copy(project, slurm, ss
     assert (estimate["cluster"], estimate["gpu"], estimate["problem"]) == ("far", "a100", None)
     copies = [(store / "waits/far.json").read_text() for store in (project.store, sshd.workdir / ".trawl")]
     assert copies[0] == copies[1]
+
+
+def test_advice_asks_a_cluster_behind_ssh_through_the_open_connection(project, slurm, sshd):
+    project.sweep(
+        [{"gpus": "a100"}],
+        slurm.site("beta", ask_queue=True) | sshd.site(),
+        workload={
+            "command": ["python3", "-c", "print('rate 5')"],
+            "metrics": {"samples_per_s": r"rate (\d+)"},
+        },
+    )
+    project.trawl("run", "sweep.yaml")
+    (only,) = which_gpu(project)["figures"]["candidates"]
+    assert only["wait_sources"] == ["estimate"]
+    wait_until((project.store / "waits/far.json").exists)
