@@ -197,6 +197,18 @@ class Sweep:
         """A program in a new interpreter."""
         return self.run([sys.executable, self.write("train.py", program)], **options)
 
+    def unmeasured(self, program, preload=TORCH, env=None, **reporter):
+        """A PyTorch program as `trawl exec` runs it, with no variable of a trial."""
+        names = ("PROTOCOL", "MODE", "PARAMS", "EVENTS", "STOP", "TRIAL_DIR")
+        env = {
+            **{f"TRAWL_{name}": None for name in names},
+            "TRAWL_REPORTER": json.dumps({"measure": False, **reporter}),
+            **(env or {}),
+        }
+        outcome = self.torch(program, preload=preload, env=env)
+        assert (outcome.status, outcome.events()) == (0, []), outcome.output
+        return outcome
+
     def run(
         self, command, mode="train", stop=None, preload=None, params=None, env=None, profile=None, **reporter
     ):

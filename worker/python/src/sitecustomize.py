@@ -19,7 +19,7 @@ finally:
     sys.modules.setdefault("sitecustomize", _this_module)
     for _at, _entry in _places:
         sys.path.insert(_at, _entry)
-    if "TRAWL_PROTOCOL" in os.environ and sys.version_info >= (3, 8):
+    if ("TRAWL_PROTOCOL" in os.environ or "TRAWL_REPORTER" in os.environ) and sys.version_info >= (3, 8):
         import trawl.boot
 
         trawl.boot.start()

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from functools import lru_cache
 
 from trawl import frameworks, trackers
 from trawl.exit_handler import ExitHandler
 from trawl.protocol.events import EventWriter
-from trawl.settings import BadSettings, Settings
+from trawl.settings import BadSettings, Settings, is_unmeasured
 from trawl.timing.profiling import Profiling
 from trawl.trial import Trial
+from trawl.unmeasured import UnmeasuredRun
 
 
 @lru_cache(maxsize=None)
@@ -18,6 +20,9 @@ def join_trial() -> Trial | None:
     """What the explicit forms need. None outside trawl."""
     if "TRAWL_PROTOCOL" not in os.environ or "TRAWL_EVENTS" not in os.environ:
         return None
+    with suppress(BadSettings):
+        if is_unmeasured(os.environ):
+            return None
     events = EventWriter(os.environ["TRAWL_EVENTS"], os.environ.get("TRAWL_SHARED_DIR"))
     try:
         settings = Settings(os.environ)
@@ -40,6 +45,7 @@ def start() -> None:
     """What has to happen before the program's first line."""
     trial = join_trial()
     if trial is None:
+        _start_unmeasured()
         return
     if trial.settings.protect and trial.settings.scratch:
         trackers.turn_off(trial.settings.scratch, trial.settings.kept_env)
@@ -48,3 +54,16 @@ def start() -> None:
             framework.fit_to_job()
             if trial.settings.can_run_mode:
                 framework.attach(trial)
+
+
+def _start_unmeasured() -> None:
+    try:
+        if not is_unmeasured(os.environ):
+            return
+        run = UnmeasuredRun(Settings(os.environ))
+    except BadSettings as error:
+        os.write(2, f"trawl: {error}. The program runs unchanged.\n".encode())
+        return
+    for framework in frameworks.known():
+        framework.install(run)
+        framework.attach(run)

@@ -14,6 +14,17 @@ class Callback:
     def model_found(self, model: Any) -> None:
         """A module with weights is about to run, outside any other, for the first time that the reporter sees."""
 
+    def training_found(self) -> None:
+        """The first step has been counted, and is not yet reported. What did not take effect is refused here."""
+
+    def params(self) -> dict[str, Any]:
+        """Values that are really in use, for the start event."""
+        return {}
+
+    def unsupported(self) -> dict[str, str]:
+        """Why each setting that is known not to work on this program does not."""
+        return {}
+
     def step_ended(self, number: int) -> None:
         """A step has been reported. They count from 1, and the time spent here after the first is in no step."""
 

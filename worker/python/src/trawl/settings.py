@@ -75,8 +75,16 @@ class ProfileRequest:
         self.repeat = max(1, fields.count("repeat", 1, least=0))
 
 
+def is_unmeasured(environment: Mapping[str, str]) -> bool:
+    """Whether this is a real run that only takes the knobs and the switches."""
+    return not _Fields(environment, "TRAWL_REPORTER").flag("measure", True)
+
+
 class Settings:
     def __init__(self, environment: Mapping[str, str]) -> None:
+        self.measure = not is_unmeasured(environment)
+        if not self.measure:
+            environment = {"TRAWL_EVENTS": os.devnull, "TRAWL_REPORTER": environment["TRAWL_REPORTER"]}
         self.mode = environment.get("TRAWL_MODE") or "train"
         if self.mode not in MODES:
             raise BadSettings(f"TRAWL_MODE must be one of {', '.join(MODES)}, not '{self.mode}'")
@@ -88,7 +96,7 @@ class Settings:
 
         fields = _Fields(environment, "TRAWL_REPORTER")
         self.attach = fields.flag("attach", True)
-        self.protect = fields.flag("protect", True)
+        self.protect = fields.flag("protect", True) and self.measure
         # The program's printed rate is the measurement, and the reporter only says what a step holds.
         self.observe = fields.flag("observe", False)
         # The trial's workers are trawl's choice although no override sets them, as with a placeholder.
@@ -101,6 +109,7 @@ class Settings:
         self.scratch = fields.text("scratch") or self.trial_dir
         self.samples_per_step: float | None = fields.get("samples_per_step", None, "above 0", is_positive)
         self.overrides: dict[str, Any] = fields.get("knobs", {}, "an object", lambda v: isinstance(v, dict))
+        self.micro_batch_scale: Any = self.overrides.pop("micro_batch_scale", 1)
         if self.protect and not self.scratch and "TRAWL_REPORTER" in environment:
             raise BadSettings("turning trackers off needs 'scratch' in TRAWL_REPORTER, or TRAWL_TRIAL_DIR")
 
@@ -108,5 +117,6 @@ class Settings:
         self.profile = ProfileRequest(_Fields(environment, "TRAWL_PROFILE")) if asked else None
         if self.observe:
             self.mode, self.overrides, self.profile, self.phases = "train", {}, None, False
+            self.micro_batch_scale = 1
         # Otherwise the program must run the mode, and report it, by itself.
         self.can_run_mode = self.mode != "allreduce"

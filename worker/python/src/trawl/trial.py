@@ -15,6 +15,7 @@ from trawl import process
 from trawl.cuda import allocator_metrics
 from trawl.loaders.loops import LoaderLoop, LoopIterator
 from trawl.loaders.manager import LoaderManager
+from trawl.loaders.micro_batches import MicroBatches
 from trawl.protocol.events import EventWriter
 from trawl.reporter import Reporter
 from trawl.settings import Settings
@@ -31,6 +32,8 @@ class Trial(Reporter):
         self._reader = self.loaders.reader
         self._recorder = StepRecorder(self, self.loaders)
         self._detectors = Detectors(self, self.loaders, self._recorder)
+        self.micro_batches = MicroBatches(self)
+        self.callbacks.append(self.micro_batches)
 
         self.has_optimizer = False
         self.checkpoint_read = ""

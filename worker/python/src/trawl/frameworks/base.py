@@ -89,6 +89,7 @@ def override_loader_from(trial: Trial, module: str, function: str) -> None:
 
     def override(make_loader: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         loader = make_loader(*arguments, **keywords)
+        trial.micro_batches.loader_made(loader)
         if not trial.settings.loader:
             trial.loaders.apply_overrides(loader)
         return loader

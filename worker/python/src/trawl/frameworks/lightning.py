@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from trawl.frameworks.base import Framework, override_loader_from
+from trawl.loaders.micro_batches import Accumulation
 from trawl.patching import when_imported, wrap, wrap_when_imported
 from trawl.trial import Trial
 
@@ -28,7 +29,14 @@ class Lightning(Framework):
             with trial.searching():
                 return run(*arguments, **keywords)
 
+        def set_up_data(set_up: Callable[..., Any], loop: Any, /, *arguments: Any, **keywords: Any) -> Any:
+            # It is called again at each epoch.
+            if getattr(loop, "_combined_loader", None) is None:
+                trial.micro_batches.training_began(_accumulation_of(loop.trainer))
+            return set_up(loop, *arguments, **keywords)
+
         for package in _PACKAGES:
+            wrap_when_imported(f"{package}.loops.fit_loop", "_FitLoop.setup_data", set_up_data)
             for tuner in ("batch_size_scaling", "lr_finder"):
                 wrap_when_imported(f"{package}.tuner.{tuner}", "_try_loop_run", search)
             override_loader_from(trial, f"{package}.loops.fit_loop", "_process_dataloader")
@@ -42,6 +50,20 @@ class Lightning(Framework):
     def turn_off_trackers(self, kept: set[str]) -> None:
         for package in _PACKAGES:
             when_imported(package, lambda lightning: _replace_loggers(lightning, kept))
+
+
+def _accumulation_of(trainer: Any) -> Accumulation:
+    obstacle = ""
+    if not trainer.lightning_module.automatic_optimization:
+        obstacle = "the module steps its optimizers by itself"
+    elif any(type(callback).__name__ == "GradientAccumulationScheduler" for callback in trainer.callbacks):
+        obstacle = "a GradientAccumulationScheduler sets the accumulation"
+    elif "DeepSpeed" in type(trainer.strategy).__name__:
+        obstacle = "DeepSpeed keeps its own count of the accumulation"
+    # As whole numbers these count batches, and as fractions they are shares of the epoch.
+    limits = ("val_check_interval", "limit_train_batches")
+    in_batches = tuple(name for name in limits if isinstance(getattr(trainer, name, None), int))
+    return Accumulation(trainer, "accumulate_grad_batches", obstacle, in_batches)
 
 
 def _fit_to_ranks(ranks: int, on_node: int) -> None:

@@ -41,10 +41,26 @@ class LoaderManager:
         self._to_replay: list[LoaderLoop] = []
         self._replays: dict[object, CachedBatch] = {}
 
-    def apply_overrides(self, loader: Any) -> None:
-        """Once for each loader. Frameworks call this early, to take the length before they iterate."""
+    def apply_overrides(self, loader: Any) -> str:
+        """Once for each loader. Frameworks call this early, to take the length before they iterate.
+
+        Returns why it failed, if it did.
+        """
         if not self._reporter.silent:
             self._overrider.apply(loader)
+        override = self._overrider.applied_to(loader)
+        return override.failure if override else ""
+
+    def withdraw_overrides(self, loop: LoaderLoop, names: tuple[str, ...]) -> None:
+        """The loop begins again without them."""
+        self.undo_overrides()
+        for name in names:
+            self._settings.overrides.pop(name, None)
+        self.apply_overrides(loop.loader)
+        loop.duplicates, loop.has_duplicates = None, False
+        if (iterator := loop.live_iterator()) is not None:
+            iterator.trawl_batches = iter(())
+            iterator.trawl_batches = self._start(loop)
 
     def undo_overrides(self) -> None:
         self._overrider.keep_only([])

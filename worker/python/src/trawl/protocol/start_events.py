@@ -32,7 +32,7 @@ class StartEvents:
         self._params: dict[str, Any] = {}
         self._step_samples = 0.0
 
-    def start(self, loop: LoaderLoop | None, batch_size: float | None) -> None:
+    def start(self, loop: LoaderLoop | None, batch_size: float | None, others: dict[str, Any]) -> None:
         fields: dict[str, Any] = {}
         if loop is not None:
             self._params = params = overrides.settings_in_use(loop.loader)
@@ -40,6 +40,7 @@ class StartEvents:
             fields["prefetch"] = 0 if self._settings.mode == "synthetic" else queued
         if batch_size:
             self._params["batch_size"] = int(batch_size)
+        self._params.update(others)
         if uuid := uuid_in_use():
             fields["gpu_uuid"] = uuid
         self._add(params=self._params, **fields)

@@ -36,6 +36,7 @@ class StepRecorder:
         self._began = perf_counter()
         # Since a batch-size search last ended.
         self._steps = 0
+        self._has_found_training = False
 
     def begin_first_step(self, moment: float | None = None) -> None:
         self._began = perf_counter() if moment is None else moment
@@ -44,7 +45,7 @@ class StepRecorder:
         reporter = self._reporter
         if reporter.has_refused or (self._steps < _FIRST_STEPS and reporter.yields_to_program()):
             return
-        if count.problem:
+        if count.problem and reporter.settings.measure:
             reporter.refuse("samples", f"cannot count the samples: {count.problem}. {_REMEDY}")
             return
         if not self._search.is_over and detector.can_tell_a_search and self._search.starts_anew(count):
@@ -52,11 +53,19 @@ class StepRecorder:
         for loop in count.loops:
             if not loop.has_stepped:
                 self._begin_loops(count, detector)
+        if not self._has_found_training:
+            self._has_found_training = True
+            for callback in reporter.callbacks:
+                callback.training_found()
         if reporter.has_refused:
             return
         self.last = count
-        self._steps += 1
         self._epochs.samples += count.samples
+        if not reporter.settings.measure:
+            self._meter.spans = []
+            self._loaders.step_counter.tokens.forget()
+            return
+        self._steps += 1
         if reporter.settings.observe:
             reporter.needs_commit = reporter.events.is_held
             self._meter.spans = []
@@ -76,9 +85,12 @@ class StepRecorder:
     def report_provenance(self, method: str, detector: StepDetector) -> None:
         if self._reporter.settings.samples_per_step and detector.takes_samples_per_step:
             method = "samples_per_step"
+        unsupported = self._loaders.unsupported()
+        for callback in self._reporter.callbacks:
+            unsupported.update(callback.unsupported())
         self._start_events.provenance(
             self._epochs.main_loop,
-            unsupported=self._loaders.unsupported(),
+            unsupported=unsupported,
             samples_counted=method,
             step_ends_at=detector.ends_at,
             clock=self._meter.clock.name,
@@ -132,7 +144,10 @@ class StepRecorder:
         main_loop: LoaderLoop | None = self._epochs.main_loop
         size = main_loop.batch_size_seen if main_loop and len(count.loops) > 1 else count.batch_size
         if self._steps == 1:
-            self._start_events.start(main_loop, size)
+            params = {
+                name: value for each in self._reporter.callbacks for name, value in each.params().items()
+            }
+            self._start_events.start(main_loop, size, params)
             if self._meter.steps:
                 self.report_provenance(count.method, detector)
         elif main_loop is None or main_loop in count.loops:
