@@ -159,6 +159,13 @@ class Outcome:
         return merged
 
     @property
+    def unsupported_by_loader(self):
+        """The modes and the loader's knobs that cannot work."""
+        others = "micro_batch_scale precision compile channels_last fused_optimizer cudnn_benchmark".split()
+        listed = self.start["provenance"]["unsupported"]
+        return {name: reason for name, reason in listed.items() if name.partition("=")[0] not in others}
+
+    @property
     def metrics(self):
         return {event["name"]: event["value"] for event in self.events("metric")}
 

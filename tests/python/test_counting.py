@@ -59,9 +59,7 @@ def test_the_size_of_whole_batches_is_set_only_where_a_sampler_decides_it(sweep)
     )
     assert sampled.each("samples") == [8] * STEPS
     fixed = WHOLE_BATCHES.format("DataLoader(Batches())")
-    assert run(sweep, fixed).start["provenance"]["unsupported"] == {
-        "batch_size": "its data set makes the batches"
-    }
+    assert run(sweep, fixed).unsupported_by_loader == {"batch_size": "its data set makes the batches"}
     assert "makes the batches" in run(sweep, fixed, knobs={"batch_scale": 2}).error("unsupported")
 
 
@@ -353,7 +351,7 @@ def test_the_result_describes_the_training_and_not_a_batch_size_finder(sweep, pr
     trial = run(sweep, program, stop=None)
     assert set(trial.each("samples")) == {size} and len(trial.steps) >= 640 / size - 6
     assert (trial.start["params"]["batch_size"], trial.start["epoch_samples"]) == (size, 640)
-    assert (set(trial.each("epoch")), trial.start["provenance"]["unsupported"]) == ({0}, {})
+    assert (set(trial.each("epoch")), trial.unsupported_by_loader) == ({0}, {})
     for mode in ("noop", "synthetic"):
         assert set(run(sweep, program, mode=mode, stop=35).each("samples")) == {size}
 

@@ -93,7 +93,7 @@ def test_a_bad_value_fails_the_trial(sweep, loader, knobs, cause):
     ],
 )
 def test_the_first_step_says_which_knobs_cannot_be_set(sweep, loader, unsupported):
-    assert sweep.torch(program(loader), stop=2).start["provenance"]["unsupported"] == unsupported
+    assert sweep.torch(program(loader), stop=2).unsupported_by_loader == unsupported
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ finally:
 def test_the_size_comes_from_the_model_and_the_parameters_are_never_opened(sweep):
     trial = sweep.torch(PLAIN, params={"batch_size": 256})
     assert (trial.each("samples"), trial.start["params"]) == ([8] * 7, {"batch_size": 8})
-    assert set(trial.start["provenance"]["unsupported"]) == {
+    assert set(trial.unsupported_by_loader) == {
         *(
             "noop",
             "synthetic",

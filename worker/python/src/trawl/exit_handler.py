@@ -9,13 +9,15 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from trawl import process
 from trawl.patching import wrap_when_imported
 from trawl.settings import CANNOT_RUN_ALLREDUCE
 from trawl.tables import ALLOCATION_FAILED
-from trawl.trial import Trial
+
+if TYPE_CHECKING:
+    from trawl.trial import Trial
 
 # Set by the trial's first Python process, so that those which it starts know that they are not the program.
 _FIRST_PROCESS = "TRAWL_REPORTER_PID"

@@ -110,6 +110,7 @@ class Settings:
         self.samples_per_step: float | None = fields.get("samples_per_step", None, "above 0", is_positive)
         self.overrides: dict[str, Any] = fields.get("knobs", {}, "an object", lambda v: isinstance(v, dict))
         self.micro_batch_scale: Any = self.overrides.pop("micro_batch_scale", 1)
+        self.switches: dict[str, Any] = fields.get("switches", {}, "an object", lambda v: isinstance(v, dict))
         if self.protect and not self.scratch and "TRAWL_REPORTER" in environment:
             raise BadSettings("turning trackers off needs 'scratch' in TRAWL_REPORTER, or TRAWL_TRIAL_DIR")
 
@@ -117,6 +118,6 @@ class Settings:
         self.profile = ProfileRequest(_Fields(environment, "TRAWL_PROFILE")) if asked else None
         if self.observe:
             self.mode, self.overrides, self.profile, self.phases = "train", {}, None, False
-            self.micro_batch_scale = 1
+            self.micro_batch_scale, self.switches = 1, {}
         # Otherwise the program must run the mode, and report it, by itself.
         self.can_run_mode = self.mode != "allreduce"

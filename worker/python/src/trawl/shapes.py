@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any, List, Tuple
 
 Shape = Tuple[int, ...]
@@ -44,3 +45,24 @@ def _collect(name: str, value: Any, depth: int, found: Arrays) -> None:
 
 def shapes_of(arrays: Arrays) -> list[Shape]:
     return [tuple(array.shape) for _, array in arrays if array.ndim]
+
+
+def map_tensors(value: Any, change: Callable[[Any], Any], kind: type) -> Any:
+    """With `change` applied to each instance of `kind`. A container in which nothing changes is not copied."""
+    if isinstance(value, kind):
+        return change(value)
+    if isinstance(value, (list, tuple)):
+        parts = [map_tensors(part, change, kind) for part in value]
+        if all(new is old for new, old in zip(parts, value)):
+            return value
+        return type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)
+    is_mapping = isinstance(value, MutableMapping)
+    if not is_mapping and (isinstance(value, type) or not hasattr(value, "__dataclass_fields__")):
+        return value
+    result = value
+    for key, old in list((value if is_mapping else getattr(value, "__dict__", {})).items()):
+        new = map_tensors(old, change, kind)
+        if new is not old:
+            result = copy.copy(value) if result is value else result
+            (result if is_mapping else vars(result))[key] = new
+    return result

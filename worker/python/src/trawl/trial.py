@@ -21,6 +21,7 @@ from trawl.reporter import Reporter
 from trawl.settings import Settings
 from trawl.steps.detectors import Detectors
 from trawl.steps.recorder import StepRecorder
+from trawl.switches.switchboard import Switchboard
 
 
 class Trial(Reporter):
@@ -33,7 +34,8 @@ class Trial(Reporter):
         self._recorder = StepRecorder(self, self.loaders)
         self._detectors = Detectors(self, self.loaders, self._recorder)
         self.micro_batches = MicroBatches(self)
-        self.callbacks.append(self.micro_batches)
+        self.switches = Switchboard(self)
+        self.callbacks += [self.micro_batches, self.switches]
 
         self.has_optimizer = False
         self.checkpoint_read = ""

@@ -22,6 +22,9 @@ class Accelerate(Framework):
     def skipped_batches(self, loader: Any) -> int:
         return getattr(getattr(loader, "batch_sampler", None), "skip_batches", 0) or 0
 
+    def uncast_forward(self, model: Any) -> Any:
+        return vars(model).get("_original_forward")
+
     def is_dispatching(self) -> bool:
         """It opens a stream on every rank, reads it on rank 0 alone, and sends the batches on."""
         frame: FrameType | None = sys._getframe()

@@ -49,6 +49,16 @@ class Framework:
         """Whether the loader that is being opened will be read on one rank for all."""
         return False
 
+    # Models
+
+    def only_redirects(self, module: Any) -> bool:
+        """Whether a call of this module is the framework's way into the program's own step."""
+        return False
+
+    def uncast_forward(self, model: Any) -> Any:
+        """The model's own `forward`, if the framework has wrapped it in mixed precision."""
+        return None
+
     # Ranks
 
     def rank_and_count(self) -> tuple[int, int] | None:

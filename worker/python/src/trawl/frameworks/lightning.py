@@ -35,11 +35,24 @@ class Lightning(Framework):
                 trial.micro_batches.training_began(_accumulation_of(loop.trainer))
             return set_up(loop, *arguments, **keywords)
 
+        def choose_precision(choose: Callable[[Any], Any], connector: Any) -> Any:
+            _set_precision(connector, trial)
+            return choose(connector)
+
         for package in _PACKAGES:
+            connectors = f"{package}.trainer.connectors.accelerator_connector"
+            wrap_when_imported(
+                connectors, "_AcceleratorConnector._check_and_init_precision", choose_precision
+            )
             wrap_when_imported(f"{package}.loops.fit_loop", "_FitLoop.setup_data", set_up_data)
             for tuner in ("batch_size_scaling", "lr_finder"):
                 wrap_when_imported(f"{package}.tuner.{tuner}", "_try_loop_run", search)
             override_loader_from(trial, f"{package}.loops.fit_loop", "_process_dataloader")
+
+    def only_redirects(self, module: Any) -> bool:
+        """Under DDP, Lightning calls `training_step` through a `forward` that it has replaced."""
+        is_replaced = "forward" in vars(module)
+        return is_replaced and any(kind.__name__ == "LightningModule" for kind in type(module).__mro__)
 
     def fit_to_job(self) -> None:
         for package in _FABRIC_PACKAGES:
@@ -50,6 +63,15 @@ class Lightning(Framework):
     def turn_off_trackers(self, kept: set[str]) -> None:
         for package in _PACKAGES:
             when_imported(package, lambda lightning: _replace_loggers(lightning, kept))
+
+
+def _set_precision(connector: Any, trial: Trial) -> None:
+    device = (
+        "cuda" if type(connector.accelerator).__name__ == "CUDAAccelerator" else connector._accelerator_flag
+    )
+    if connector._precision_flag == "32-true" and connector._precision_plugin_flag is None:
+        if value := trial.switches.hand_precision_to_framework(device):
+            connector._precision_flag = {"bf16": "bf16-mixed", "fp16": "16-mixed"}[value]
 
 
 def _accumulation_of(trainer: Any) -> Accumulation:

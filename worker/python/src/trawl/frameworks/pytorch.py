@@ -41,6 +41,8 @@ class PyTorch(Framework):
         if "num_workers" in trial.settings.overrides or trial.settings.varies_workers:
             wrap_when_imported("torch.utils.data", "get_worker_info", duplicates.on_worker_info)
         watch_loader_class(trial, "torch.utils.data.dataloader", "DataLoader")
+        # First, so that the trial's own hook on the backward pass sees the loss before it is scaled.
+        trial.switches.attach()
         when_imported("torch", on_import)
 
     def data_loader_in(self, loader: Any) -> Any:

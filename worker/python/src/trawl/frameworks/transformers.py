@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -17,11 +19,35 @@ class Transformers(Framework):
             trial.micro_batches.training_began(_accumulation_of(trainer))
             return train(trainer, *arguments, **keywords)
 
+        def make_accelerator(make: Callable[[Any], None], trainer: Any) -> None:
+            _set_precision(trainer.args, trial)
+            make(trainer)
+
+        wrap_when_imported(
+            "transformers.trainer", "Trainer.create_accelerator_and_postprocess", make_accelerator
+        )
         wrap_when_imported("transformers.trainer", "Trainer.train", on_training)
         override_loader_from(trial, "transformers.trainer", "Trainer.get_train_dataloader")
 
     def turn_off_trackers(self, kept: set[str]) -> None:
         when_imported("transformers.trainer", lambda module: _quieten_trainer(module, kept))
+
+
+def _set_precision(options: Any, trial: Trial) -> None:
+    # Before version 5, the variable was how the Trainer told Accelerate.
+    in_use = getattr(options, "mixed_precision", os.environ.get("ACCELERATE_MIXED_PRECISION", "no"))
+    if options.bf16 or options.fp16 or options.deepspeed or in_use != "no":
+        return
+    # Accelerate refuses a second precision in one process.
+    is_settled = sys.modules["accelerate.state"].AcceleratorState._shared_state
+    if is_settled and not trial.switches.framework_sets_precision:
+        return
+    if value := trial.switches.hand_precision_to_framework(options.device.type):
+        vars(options)[value] = True
+        if hasattr(options, "mixed_precision"):
+            options.mixed_precision = value
+        else:
+            os.environ["ACCELERATE_MIXED_PRECISION"] = value
 
 
 def _accumulation_of(trainer: Any) -> Accumulation:

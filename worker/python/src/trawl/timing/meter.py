@@ -20,6 +20,8 @@ from trawl.timing import clocks
 # Phase names are kept as JSON text.
 DATA_WAIT, FORWARD, BACKWARD, OPTIMIZER = '"data_wait"', '"forward"', '"backward"', '"optimizer"'
 
+_LEFT_OUT = ""
+
 # Twice this must be well within the lead that the runner gives the stop.
 _FLUSH_SECONDS = 0.1
 _METRIC_SECONDS = 1.0
@@ -59,6 +61,11 @@ class Meter:
         self.latest_mark = end = self.clock.mark()
         if phase not in self._marked_by_program and len(self.spans) < _MOST_SPANS:
             self.spans.append((phase, begin, end, owner))
+
+    def leave_out(self, begin: Any) -> None:
+        """The time since `begin` is no part of this step. The first step keeps it, being in no rate."""
+        if self.steps:
+            self.spans.append((_LEFT_OUT, begin, self.clock.mark(), None))
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
@@ -136,7 +143,8 @@ class Meter:
         phases: dict[str, float] = {}
         for phase, begin, end, _ in spans:
             phases[phase] = phases.get(phase, 0.0) + between(begin, end)
-        self._events.add_step(samples, between(step_begin, step_end), phases, labels)
+        seconds = between(step_begin, step_end) - phases.pop(_LEFT_OUT, 0.0)
+        self._events.add_step(samples, seconds, phases, labels)
 
     def _write_metrics(self, wait_for_device: bool = True) -> None:
         self._metrics.update(self.more_metrics(wait_for_device))

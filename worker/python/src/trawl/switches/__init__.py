@@ -1,0 +1,1 @@
+"""Makes an unchanged program faster: precision, compilation, memory layout and fused optimizers."""
