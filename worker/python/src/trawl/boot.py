@@ -34,6 +34,10 @@ def join_trial() -> Trial | None:
     trial = Trial(settings, events)
     if settings.profile is not None:
         trial.callbacks.append(Profiling(settings.profile, trial))
+    if settings.check_learning and trial.switches.wanted:
+        from trawl.learning.check import LearningCheck
+
+        trial.callbacks.append(LearningCheck(trial))
     ExitHandler(trial).install()
     for framework in frameworks.known():
         framework.install(trial)

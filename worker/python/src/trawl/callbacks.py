@@ -17,6 +17,13 @@ class Callback:
     def training_found(self) -> None:
         """The first step has been counted, and is not yet reported. What did not take effect is refused here."""
 
+    def withholds_step(self) -> bool:
+        """Asked at each step until one has been reported. A step that is withheld is in no event."""
+        return False
+
+    def provenance(self) -> dict[str, Any]:
+        return {}
+
     def params(self) -> dict[str, Any]:
         """Values that are really in use, for the start event."""
         return {}

@@ -4,48 +4,20 @@ from __future__ import annotations
 
 import atexit
 import os
-import re
 import sys
 import threading
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from trawl import process
+from trawl.memory import out_of_memory_cause
 from trawl.patching import wrap_when_imported
 from trawl.settings import CANNOT_RUN_ALLREDUCE
-from trawl.tables import ALLOCATION_FAILED
-
-if TYPE_CHECKING:
-    from trawl.trial import Trial
+from trawl.trial import Trial
 
 # Set by the trial's first Python process, so that those which it starts know that they are not the program.
 _FIRST_PROCESS = "TRAWL_REPORTER_PID"
-# What each allocator says before its words for a failure. A program's own message may have the words too.
-_ALLOCATORS = (
-    r"(?:CUDA|HIP|XPU|MPS backend)(?: error:)? ",
-    r"(?:\[enforce fail .*)?DefaultCPUAllocator: ",
-    r"CUDA error: CUBLAS_STATUS_",
-    r"cuDNN error: CUDNN_STATUS_\w*",
-    r"RESOURCE_EXHAUSTED: ",
-)
-# A loader's worker passes the message on as the last line of a traceback.
-_ALLOCATION_FAILED = re.compile(
-    rf"^(?:[\w.]+Error: )?(?:{'|'.join(_ALLOCATORS)})(?:{'|'.join(map(re.escape, ALLOCATION_FAILED))})",
-    re.MULTILINE,
-)
-_DEEPEST_CAUSE = 16
-
-
-def out_of_memory_cause(error: BaseException | None) -> BaseException | None:
-    """A failed allocation on the CPU is a plain RuntimeError, and frameworks wrap either in their own."""
-    for _ in range(_DEEPEST_CAUSE):
-        if error is None or isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
-            return error
-        if isinstance(error, RuntimeError) and _ALLOCATION_FAILED.search(str(error)):
-            return error
-        error = error.__cause__ or error.__context__
-    return None
 
 
 def _is_exiting() -> bool:
@@ -160,6 +132,8 @@ class ExitHandler:
                 "unsupported",
                 "infer needs a program that runs a model on a loader's batches under no_grad",
             )
+        if trial.settings.check_learning and trial.switches.wanted and selector.training_loop:
+            return "unsupported", "the program ended before trawl could check that it learns the same"
         if selector.name and seen:
             return "loader", selector.describe_missing_loader()
         if trial.checkpoint_read:

@@ -102,6 +102,8 @@ class Settings:
         # The trial's workers are trawl's choice although no override sets them, as with a placeholder.
         self.varies_workers = fields.flag("varies_workers", False)
         self.phases = fields.flag("phases", False)
+        self.check_learning = fields.flag("check_learning", False) and self.measure
+        self.diagnose = fields.flag("diagnose", False) and self.measure and not self.observe
         self.kept_env = fields.texts("kept_env")
         self.loader = fields.text("loader")
         self.unit = fields.text("unit", "samples")

@@ -138,6 +138,17 @@ class Trial(Reporter):
             self._is_searching = False
             self.step_counter.take_loop(None)
 
+    @contextmanager
+    def standing_aside(self) -> Iterator[None]:
+        """The reporter itself runs the models and the optimizers, and none of that is the program's training."""
+        self._is_searching = True
+        self.step_counter.watch.stop()
+        try:
+            yield
+        finally:
+            self._is_searching = False
+            self.step_counter.resume_watching()
+
     # Models
 
     def _model_found(self, model: object) -> None:

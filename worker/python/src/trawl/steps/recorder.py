@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from time import perf_counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from trawl.loaders.loops import LoaderLoop
 from trawl.loaders.manager import LoaderManager
@@ -61,7 +61,9 @@ class StepRecorder:
             return
         self.last = count
         self._epochs.samples += count.samples
-        if not reporter.settings.measure:
+        is_withheld = not self._meter.steps and any([each.withholds_step() for each in reporter.callbacks])
+        if is_withheld or not reporter.settings.measure:
+            self.begin_first_step()
             self._meter.spans = []
             self._loaders.step_counter.tokens.forget()
             return
@@ -86,14 +88,17 @@ class StepRecorder:
         if self._reporter.settings.samples_per_step and detector.takes_samples_per_step:
             method = "samples_per_step"
         unsupported = self._loaders.unsupported()
+        facts: dict[str, Any] = {}
         for callback in self._reporter.callbacks:
             unsupported.update(callback.unsupported())
+            facts.update(callback.provenance())
         self._start_events.provenance(
             self._epochs.main_loop,
             unsupported=unsupported,
             samples_counted=method,
             step_ends_at=detector.ends_at,
             clock=self._meter.clock.name,
+            **facts,
         )
 
     def _restart(self) -> None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
@@ -28,6 +29,15 @@ class CompileTimer:
             handler.register_start_callback(self._on_start)
             handler.register_end_callback(self._on_end)
         return compiled
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        before = self.seconds
+        try:
+            yield
+        finally:
+            if self.seconds != before:
+                self.add(before - self.seconds)
 
     def add(self, seconds: float) -> None:
         self.seconds += seconds

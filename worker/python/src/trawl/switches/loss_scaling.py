@@ -54,7 +54,8 @@ class LossScaler:
     ) -> None:
         torch = process.loaded_torch()
         losses = [losses] if isinstance(losses, torch.Tensor) else list(losses)
-        groups, known = [], set()
+        groups: list[tuple[Any, list[Any]]] = []
+        known: set[int] = set()
         for optimizer in self._survey.optimizers:
             weights = [weight for weight in weights_of(optimizer) if id(weight) not in known]
             known.update(map(id, weights))

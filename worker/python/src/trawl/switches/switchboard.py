@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from trawl import process
 from trawl.callbacks import Callback
-from trawl.exit_handler import out_of_memory_cause
+from trawl.memory import out_of_memory_cause
 from trawl.patching import when_imported, wrap, wrap_when_imported
 from trawl.shapes import map_tensors
 from trawl.switches import request
@@ -66,7 +66,7 @@ class Switchboard(Callback):
         self._obstacles: dict[str, str] | None = None
         self._undo_flags = ExitStack()
         self._updates = 0
-        self._in_model = self._has_compiled = self._has_found_training = False
+        self._is_replaying = self._in_model = self._has_compiled = self._has_found_training = False
         self.survey.has_own_compiled_code = lambda: (
             trial.step_counter.watch.has_compiled_code and not self._has_compiled
         )
@@ -158,6 +158,17 @@ class Switchboard(Callback):
             yield
         finally:
             self.turn(before)
+
+    @contextmanager
+    def replaying(self) -> Iterator[None]:
+        """The learning check scales its own losses, and must find no new models."""
+        if self._finder is not None:
+            self._finder.stop()
+        self._is_replaying = True
+        try:
+            yield
+        finally:
+            self._is_replaying = False
 
     def turn(self, on: bool) -> None:
         self.is_on = on
@@ -287,7 +298,7 @@ class Switchboard(Callback):
     # Backward passes and updates
 
     def _scales_loss(self) -> bool:
-        return bool(self._calls) and self._own_half_type() is self._torch.float16
+        return bool(self._calls) and not self._is_replaying and self._own_half_type() is self._torch.float16
 
     def _backward(self, backward: Callable[..., None], /, *arguments: Any, **keywords: Any) -> None:
         if self._scales_loss() and self._torch._C._current_graph_task_id() == -1:
@@ -313,13 +324,16 @@ class Switchboard(Callback):
     def _before_update(self, optimizer: Any) -> None:
         if self._obstacles is None:
             self._look_for_obstacles()
-        switch = self._optimizers[optimizer]
-        if switch.is_stale:
+        if self._optimizers[optimizer].is_stale:
+            self.fit_optimizers()
+        if self._scales_loss():
+            self._scaler.before_update(optimizer)
+
+    def fit_optimizers(self) -> None:
+        for optimizer, switch in self._optimizers.items():
             switch.fit(optimizer, fused=False)
             if self.is_on and FUSED_OPTIMIZER in self.wanted and not obstacle_to_fusing(optimizer):
                 switch.fit(optimizer, fused=True)
-        if self._scales_loss():
-            self._scaler.before_update(optimizer)
 
     # What is reported
 

@@ -1,0 +1,1 @@
+"""Checks that a program learns the same with its switches as without."""
