@@ -10,7 +10,6 @@ from trawl import frameworks, trackers
 from trawl.exit_handler import ExitHandler
 from trawl.protocol.events import EventWriter
 from trawl.settings import BadSettings, Settings, is_unmeasured
-from trawl.timing.profiling import Profiling
 from trawl.trial import Trial
 from trawl.unmeasured import UnmeasuredRun
 
@@ -33,7 +32,13 @@ def join_trial() -> Trial | None:
         os._exit(2)
     trial = Trial(settings, events)
     if settings.profile is not None:
+        from trawl.timing.profiling import Profiling
+
         trial.callbacks.append(Profiling(settings.profile, trial))
+    elif settings.diagnose:
+        from trawl.diagnosis.diagnose import Diagnosis
+
+        trial.callbacks.append(Diagnosis(trial))
     if settings.check_learning and trial.switches.wanted:
         from trawl.learning.check import LearningCheck
 

@@ -56,6 +56,12 @@ class Trial(Reporter):
             and (self.settings.attach or self.loaders.has_explicit_loader)
         )
 
+    @property
+    def batch_size(self) -> int:
+        """Of the latest step, or 0."""
+        last = self._recorder.last
+        return int(last.batch_size or 0) if last else 0
+
     def _own_metrics(self, wait_for_device: bool) -> dict[str, float]:
         return {
             **allocator_metrics(self.meter.clock.device),

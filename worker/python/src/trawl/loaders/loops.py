@@ -10,19 +10,13 @@ from time import perf_counter
 from types import FrameType
 from typing import Any
 
-from trawl import frameworks, process, ranks
+from trawl import frameworks, process, ranks, sources
 from trawl.loaders.batch_size import BatchSizer, batch_size_of, length_of
 from trawl.loaders.duplicates import DuplicateCheck
 from trawl.loaders.synthetic import CachedBatch
 
 _MADE_AT = "_trawl_made_at"
 _DEEPEST_WRAPPING = 8
-_REPORTER = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-
-
-def _is_library(file: str) -> bool:
-    return file.startswith((_STANDARD_LIBRARY, "<frozen")) or "-packages" + os.sep in file
 
 
 def _call_sites() -> list[str]:
@@ -32,8 +26,8 @@ def _call_sites() -> list[str]:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         file = frame.f_code.co_filename
-        if not file.startswith(_REPORTER):
-            (libraries if _is_library(file) else own).append(f"{file}:{frame.f_lineno}")
+        if not sources.is_reporter(file):
+            (libraries if sources.is_library(file) else own).append(f"{file}:{frame.f_lineno}")
         frame = frame.f_back
     return own + libraries or ["unknown:0"]
 

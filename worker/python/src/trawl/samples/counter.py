@@ -75,6 +75,12 @@ class StepCounter:
         # With no loader: the watch was paused when this step began.
         self._is_unwatched_step = False
 
+    @property
+    def loop_in_hand(self) -> LoaderLoop | None:
+        """The loop whose batch the program is working on."""
+        latest = self._latest
+        return None if latest is None else latest.loop
+
     def resume_watching(self) -> None:
         if self.is_watching:
             self.watch.start()

@@ -9,9 +9,11 @@ from typing import Any
 from trawl import process, ranks
 from trawl.callbacks import Callback
 from trawl.cuda import cuda_in_use
+from trawl.diagnosis.gpu_idle import read_gpu_idle
+from trawl.diagnosis.line_profile import LineProfile
 from trawl.protocol.events import EventWriter
-from trawl.reporter import Reporter
 from trawl.settings import ProfileRequest
+from trawl.trial import Trial
 
 _LISTED_OPERATORS = 30
 _MICROSECOND = 1e-6
@@ -20,21 +22,34 @@ _MICROSECOND = 1e-6
 class Profiling(Callback):
     """Starts a profiler after the first step, and ends the trial after its last cycle."""
 
-    def __init__(self, request: ProfileRequest, reporter: Reporter) -> None:
+    def __init__(self, request: ProfileRequest, reporter: Trial) -> None:
         self._request = request
         self._reporter = reporter
         self._profiler: _Profiler | None = None
+        # cProfile would count the sampler's own calls.
+        self._lines = LineProfile(reporter) if request.tool == "torch" else None
+        self._first_sampled = 3 if request.wait + request.warmup else 2
 
     def step_ended(self, number: int) -> None:
+        if number >= self._first_sampled and self._lines is not None:
+            self._lines.step_ended()
         if number == 1:
             self._start()
         elif self._profiler is not None and self._profiler.step():
             self._reporter.exit(0)
+        if self._lines is None:
+            return
+        if number == self._first_sampled - 1:
+            self._lines.stop_watching()
+            self._lines.start()
+        elif number == 1:
+            self._lines.watch_next_step()
+        self._lines.skip_until_now()
 
     def trial_ended(self) -> None:
         profiler, self._profiler = self._profiler, None
         if profiler is not None:
-            profiler.finish()
+            profiler.finish(self._lines)
 
     def _start(self) -> None:
         request, reporter = self._request, self._reporter
@@ -62,7 +77,9 @@ class _Profiler(abc.ABC):
         self._advance()
         return self._steps >= self._cycle * self._request.repeat
 
-    def finish(self) -> None:
+    def finish(self, lines: LineProfile | None) -> None:
+        if lines is not None:
+            lines.stop()
         self._stop()
         if not self._files:
             skipped = 1 + self._request.wait + self._request.warmup
@@ -75,7 +92,14 @@ class _Profiler(abc.ABC):
         ranked = sorted(
             self._operators.values(), key=lambda row: (-(row["self_device_s"] or 0), -row["self_cpu_s"])
         )
-        self._events.add("profile", file=self._files[-1], operators=ranked[:_LISTED_OPERATORS])
+        idle = read_gpu_idle(self._files[-1]) if lines is not None and cuda_in_use() else None
+        self._events.add(
+            "profile",
+            file=self._files[-1],
+            operators=ranked[:_LISTED_OPERATORS],
+            lines=[] if lines is None else lines.lines(idle, [], with_training=True),
+            gpu_idle=idle,
+        )
         self._events.flush()
 
     def _new_file(self, stem: str, suffix: str) -> str:
