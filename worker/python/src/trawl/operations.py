@@ -21,7 +21,9 @@ class OperationWatch:
         self._mode = type(
             "Watch", (torch.overrides.TorchFunctionMode,), {"__torch_function__": on_operation}
         )()
-        self._is_current = lambda: torch.overrides._get_current_function_mode() is self._mode
+        self._is_current: Callable[[], bool] = lambda: (
+            torch.overrides._get_current_function_mode() is self._mode
+        )
         # A loader's worker would stay slow for as long as it lives.
         os.register_at_fork(after_in_child=self.stop)
 

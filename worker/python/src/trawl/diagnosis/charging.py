@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from trawl import sources
@@ -23,18 +22,17 @@ class Charge(NamedTuple):
 class Charger:
     def __init__(
         self,
-        stacks: Iterable[Stack],
+        training: list[Stack],
         lines_run: LinesRun,
         batch_size: int,
         loader: Frame | None,
         on_gpu: bool,
     ) -> None:
-        """`loader` is the line that made the training loader."""
+        """`training` has stacks of backward passes and of steps' ends. `loader` is the line that made the training loader."""
         self._lines_run = lines_run
         self._batch_size = batch_size
         self._loader = loader
         self._on_gpu = on_gpu
-        training = [stack for stack in stacks if any(causes.by_frame(frame) == BACKWARD for frame in stack)]
         self._training_lines = {frame for stack in training for frame in users_frames(stack)}
         self._training_functions = {frame[:2] for frame in self._training_lines}
         # For a cause that no line made.
@@ -62,6 +60,9 @@ class Charger:
             return Charge("validation", callers[-1] if callers else None, "validation")
         if cause == LOADING:
             return self.charge_loading(stack[at:])
+        # Receiving a batch takes time even where the workers are far ahead.
+        if cause == causes.WAITING and any(frame.file.endswith("/reductions.py") for frame in stack):
+            return Charge("data_loading", self._loader or line)
         if cause == "worker_restart":
             return Charge(cause, self._loader or line)
         if cause == "data_parallel":

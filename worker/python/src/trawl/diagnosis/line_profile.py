@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections import defaultdict, deque
 from typing import Any
 
 from trawl import process
 from trawl.cuda import cuda_in_use
+from trawl.diagnosis import causes
 from trawl.diagnosis.charging import Charge, Charger
 from trawl.diagnosis.findings import Findings, Tally
 from trawl.diagnosis.lines_run import LinesRun
-from trawl.diagnosis.sampler import Frame, Sampler, Stack, is_users
+from trawl.diagnosis.sampler import Frame, Sampler, Stack, is_users, stack_from
 from trawl.diagnosis.workers import WorkerSamples
 from trawl.loaders import overrides
 from trawl.trial import Trial
@@ -26,6 +28,7 @@ class LineProfile:
         self._sampler: Sampler | None = None
         self._began = 0.0
         self._turns = 0
+        self._step_ends: set[Stack] = set()
         self._loop: Any = None
         self._training_models: list[Any] = []
         # The sampler's thread adds to the first, and each step's end moves them to the second.
@@ -66,6 +69,7 @@ class LineProfile:
         is_turn, self._loop = loop is not self._loop, loop
         self.steps += 1
         self._turns += is_turn
+        self._step_ends.add(stack_from(sys._getframe()))
         while self._fresh:
             stack, is_evaluating, seconds = self._fresh.popleft()
             self._tallies[stack, is_evaluating].add(seconds, seconds * is_turn, (self.steps,))
@@ -92,7 +96,8 @@ class LineProfile:
         loop = trial.selector.training_loop
         file, _, number = loop.origin[0].rpartition(":") if loop else ("", "", "")
         loader = Frame(file, "", int(number)) if is_users(file) else None
-        stacks = [stack for stack, _ in self._tallies]
+        stacks = [stack for stack, _ in self._tallies if causes.BACKWARD in map(causes.by_frame, stack)]
+        stacks += self._step_ends
         charger = Charger(stacks, self._lines_run, trial.batch_size, loader, cuda_in_use() is not None)
         for (stack, is_evaluating), tally in self._tallies.items():
             findings.add_sampled(charger.charge(stack, is_evaluating), tally)
