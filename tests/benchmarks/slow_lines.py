@@ -89,14 +89,14 @@ def main():
                 _, took["py-spy"] = run(sweep, options.steps, {"SPY": options.py_spy, "SPIED": path})
                 spied = ranked_by_py_spy(path)[0]
             for tool, seconds in took.items() if not is_planted else ():
-                costs[tool].append([one / other - 1 for one, other in zip(seconds, plain)])
+                costs[tool].append([one / other - 1 for one, other in zip(seconds, plain, strict=True)])
             lines = trial.events("profile")[0]["lines"]
             first = (
                 f"{lines[0]['line']}, {lines[0]['cause']} | {lines[0]['share']:.0%}" if lines else "nothing |"
             )
             print(f"| {name} | {case.line if is_planted else ''} | {first} | {saved} | {spied} |", flush=True)
     for tool, shares in costs.items():
-        wall, cpu = map(statistics.median, zip(*shares))
+        wall, cpu = map(statistics.median, zip(*shares, strict=True))
         print(
             f"On the clean programs {tool} adds {cpu:.1%} of CPU time and {wall:.1%} of wall time (medians)."
         )

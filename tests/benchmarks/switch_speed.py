@@ -97,7 +97,9 @@ def main():
             remarks += [f"GPU idle: {event['gpu_idle']}" for event in first.events("profile")]
             remarks += [f"Compiled in {first.metrics['compile_s']:.0f} s."] if "compile" in switches else []
             pairs = [(run(name, True), run(name, False, switches=switches)) for _ in range(ROUNDS)]
-            by_hand, by_trawl = (min(float(each.said("step")[0]) for each in runs) for runs in zip(*pairs))
+            by_hand, by_trawl = (
+                min(float(each.said("step")[0]) for each in runs) for runs in zip(*pairs, strict=True)
+            )
             is_slower |= by_trawl > 1.05 * by_hand
             times = f"{1000 * by_hand:.2f} ms | {1000 * by_trawl:.2f} ms | {by_trawl / by_hand:.3f}"
             print(f"| {name} | {times} | {' '.join(remarks).strip()} |", flush=True)

@@ -41,7 +41,7 @@ HARMED = {
     "cancellation": (program(0.3, "hidden = hidden + 300 - 300"), "bf16"),
     # The loss is right, and only the gradients are rounded away.
     "spoilt gradients": (
-        program(0.3, "hidden = hidden.detach() + (hidden - hidden.detach()) * 1e-9 * 1e3 * 1e3 * 1e3"),
+        program(0.3, "hidden = hidden.detach() + (hidden - hidden.detach()) * 1e8 * 1e8 * 1e-8 * 1e-8"),
         "fp16",
     ),
 }

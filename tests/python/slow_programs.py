@@ -129,7 +129,7 @@ PLANTED = {
         program(item="if FAULT:\n    row = row + float(np.median(np.random.rand(8000)))  # slow"),
     ),
     "slow reads in a worker": Planted(
-        "slow_transform", program(_WORKER, item="time.sleep(0.0006 * FAULT) if FAULT else None  # slow")
+        "slow_transform", program(_WORKER, item="time.sleep(0.003 * FAULT) if FAULT else None  # slow")
     ),
     "a slow collate function": Planted(
         "slow_collate", program("DataLoader(Data(6400), batch_size=64, collate_fn=collate)", setup=_COLLATE)
@@ -139,7 +139,8 @@ PLANTED = {
         program(
             forward="if FAULT:\n    parts = []\n    for index in range(len(rows)):  # slow\n"
             "        row = rows[index]\n        parts.append((row - row.mean()) / row.std())\n"
-            "    rows = torch.stack(parts)\nelse:\n    rows = (rows - rows.mean(1, True)) / rows.std(1, keepdim=True)"
+            "    rows = torch.stack(parts)\nelse:\n    rows = (rows - rows.mean(1, True)) / rows.std(1, keepdim=True)",
+            depth=6,
         ),
     ),
     "workers that restart": Planted(

@@ -15,6 +15,8 @@ _MARGIN = 3
 # Shares of the untouched value.
 _LOSS_ALWAYS_ALLOWED = 0.02
 _GRADIENT_ALWAYS_ALLOWED = 0.05
+# In a small batch, one ReLU that rounding flips moves the gradients by several percent.
+_COARSE_GRADIENT_ALWAYS_ALLOWED = 0.25
 _GRADIENT_NEVER_ALLOWED = 0.7
 # A matrix's gradient is spoilt above the first, unless rounding alone moves it by the second.
 _MATRIX_SPOILT, _MATRIX_IS_NOISE = 0.8, 0.25
@@ -70,19 +72,21 @@ def compare_gradients(replay: Replay, update: Update, rounds_coarsely: bool) -> 
         )
     found = _difference(untouched, switched)
     del switched
-    # How far the untouched program moves under such rounding. Deep networks amplify it greatly.
-    noise = _difference(untouched, replay.gradients(update, False, rounding=ROUNDING))
-    loss_limit = max(_LOSS_ALWAYS_ALLOWED, _MARGIN * noise.loss * rounds_coarsely)
-    limit = max(
-        _GRADIENT_ALWAYS_ALLOWED, min(_GRADIENT_NEVER_ALLOWED, _MARGIN * noise.gradient * rounds_coarsely)
-    )
-    noisy = noise.by_weight
-    if (found.loss > loss_limit or found.gradient > limit) and replay.is_random(update):
-        # The randomness that is left may have been drawn in another order.
-        for seed in range(1, _SEEDS + 1):
-            other = _difference(untouched, replay.gradients(update, False, seed))
-            loss_limit, limit = max(loss_limit, _MARGIN * other.loss), max(limit, 1.5 * other.gradient)
-            noisy = list(map(max, noisy, other.by_weight))
+    loss_limit = _LOSS_ALWAYS_ALLOWED
+    limit = _COARSE_GRADIENT_ALWAYS_ALLOWED if rounds_coarsely else _GRADIENT_ALWAYS_ALLOWED
+    noisy = [0.0] * len(found.by_weight)
+    is_in_doubt = found.loss > loss_limit or found.gradient > limit or max(found.by_weight) > _MATRIX_SPOILT
+    is_random = is_in_doubt and replay.is_random(update)
+    for seed in range(1, _SEEDS + 1) if is_in_doubt else ():
+        # How far the untouched program moves under such rounding, which deep networks amplify greatly.
+        # Any randomness that is left may also have been drawn in another order.
+        noise = _difference(untouched, replay.gradients(update, False, seed, ROUNDING))
+        noisy = list(map(max, noisy, noise.by_weight))
+        if rounds_coarsely or is_random:
+            loss_limit = max(loss_limit, _MARGIN * noise.loss)
+            limit = max(limit, min(_GRADIENT_NEVER_ALLOWED, _MARGIN * noise.gradient))
+        if is_random:
+            limit = max(limit, _MARGIN / 2 * noise.gradient)
     where = "on the same weights and batch"
     if found.gradient > limit:
         raise Changed(
