@@ -191,6 +191,25 @@ def test_frameworks_are_given_their_own_setting(sweep, program, preload, setting
     assert confirmed(trial, {"precision": "fp16"}) and trial.said("set")[0] != setting
 
 
+def test_a_programs_own_autocast_still_compiles_into_one_graph(sweep):
+    program = """
+    model.forward = torch.autocast("cpu")(model.forward)
+    model = torch.compile(model, backend="eager", fullgraph=True)
+    for (inputs,) in DataLoader(rows(16), 4):
+        train(inputs)
+    """
+    assert sweep.torch(program).each("samples") == [4] * 4
+    assert confirmed(sweep.torch(program, switches={"fused_optimizer": True}), {"fused_optimizer": True})
+
+
+def test_the_trainers_precision_goes_with_compiling(sweep):
+    switches = {"precision": "bf16", "compile": True}
+    program = SLOW_BACKEND.replace("0.5", "0") + WITH_TRAINER
+    trial = sweep.torch(program, preload=TRANSFORMERS, switches=switches, check_learning=True)
+    assert confirmed(trial, switches) and "gradients by 0%" not in trial.start["provenance"]["learning_check"]
+    assert confirmed(sweep.torch(program, preload=TRANSFORMERS, switches=switches), switches)
+
+
 ON_TWO_RANKS = f"""
 def work(rank):
     torch.distributed.init_process_group("gloo", rank=rank, world_size=2)

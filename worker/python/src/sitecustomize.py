@@ -19,7 +19,8 @@ finally:
     sys.modules.setdefault("sitecustomize", _this_module)
     for _at, _entry in _places:
         sys.path.insert(_at, _entry)
-    if ("TRAWL_PROTOCOL" in os.environ or "TRAWL_REPORTER" in os.environ) and sys.version_info >= (3, 8):
+    _is_wanted = "TRAWL_PROTOCOL" in os.environ or '"measure"' in os.environ.get("TRAWL_REPORTER", "")
+    if _is_wanted and sys.version_info >= (3, 8):
         import trawl.boot
 
         trawl.boot.start()

@@ -116,12 +116,13 @@ class Switchboard(Callback):
         self.survey.add_model(model)
 
     def _consider(self, module: Any) -> bool:
+        """Takes over its calls if it is trained. True if it is a model, trained or frozen."""
         if self._in_model or any(call.model() is module for call in self._calls):
             return True
         if next(module.parameters(), None) is None:
             return False
         if set(map(id, self.survey.weights)).isdisjoint(map(id, module.parameters())):
-            return False
+            return True
         self.survey.add_model(module)
         parts = set(map(id, module.modules()))
         for call in self._calls:
