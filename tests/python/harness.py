@@ -159,6 +159,13 @@ class Outcome:
         return merged
 
     @property
+    def unsupported_by_loader(self):
+        """The modes and the loader's knobs that cannot work."""
+        others = "micro_batch_scale precision compile channels_last fused_optimizer cudnn_benchmark".split()
+        listed = self.start["provenance"]["unsupported"]
+        return {name: reason for name, reason in listed.items() if name.partition("=")[0] not in others}
+
+    @property
     def metrics(self):
         return {event["name"]: event["value"] for event in self.events("metric")}
 
@@ -196,6 +203,18 @@ class Sweep:
     def python(self, program, **options):
         """A program in a new interpreter."""
         return self.run([sys.executable, self.write("train.py", program)], **options)
+
+    def unmeasured(self, program, preload=TORCH, env=None, **reporter):
+        """A PyTorch program as `trawl exec` runs it, with no variable of a trial."""
+        names = ("PROTOCOL", "MODE", "PARAMS", "EVENTS", "STOP", "TRIAL_DIR")
+        env = {
+            **{f"TRAWL_{name}": None for name in names},
+            "TRAWL_REPORTER": json.dumps({"measure": False, **reporter}),
+            **(env or {}),
+        }
+        outcome = self.torch(program, preload=preload, env=env)
+        assert (outcome.status, outcome.events()) == (0, []), outcome.output
+        return outcome
 
     def run(
         self, command, mode="train", stop=None, preload=None, params=None, env=None, profile=None, **reporter

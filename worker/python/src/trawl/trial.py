@@ -15,11 +15,13 @@ from trawl import process
 from trawl.cuda import allocator_metrics
 from trawl.loaders.loops import LoaderLoop, LoopIterator
 from trawl.loaders.manager import LoaderManager
+from trawl.loaders.micro_batches import MicroBatches
 from trawl.protocol.events import EventWriter
 from trawl.reporter import Reporter
 from trawl.settings import Settings
 from trawl.steps.detectors import Detectors
 from trawl.steps.recorder import StepRecorder
+from trawl.switches.switchboard import Switchboard
 
 
 class Trial(Reporter):
@@ -31,6 +33,9 @@ class Trial(Reporter):
         self._reader = self.loaders.reader
         self._recorder = StepRecorder(self, self.loaders)
         self._detectors = Detectors(self, self.loaders, self._recorder)
+        self.micro_batches = MicroBatches(self)
+        self.switches = Switchboard(self)
+        self.callbacks += [self.micro_batches, self.switches]
 
         self.has_optimizer = False
         self.checkpoint_read = ""
@@ -50,6 +55,12 @@ class Trial(Reporter):
             and not self._is_searching
             and (self.settings.attach or self.loaders.has_explicit_loader)
         )
+
+    @property
+    def batch_size(self) -> int:
+        """Of the latest step, or 0."""
+        last = self._recorder.last
+        return int(last.batch_size or 0) if last else 0
 
     def _own_metrics(self, wait_for_device: bool) -> dict[str, float]:
         return {
@@ -132,6 +143,17 @@ class Trial(Reporter):
         finally:
             self._is_searching = False
             self.step_counter.take_loop(None)
+
+    @contextmanager
+    def standing_aside(self) -> Iterator[None]:
+        """The reporter itself runs the models and the optimizers, and none of that is the program's training."""
+        self._is_searching = True
+        self.step_counter.watch.stop()
+        try:
+            yield
+        finally:
+            self._is_searching = False
+            self.step_counter.resume_watching()
 
     # Models
 

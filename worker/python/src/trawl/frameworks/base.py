@@ -49,6 +49,16 @@ class Framework:
         """Whether the loader that is being opened will be read on one rank for all."""
         return False
 
+    # Models
+
+    def only_redirects(self, module: Any) -> bool:
+        """Whether a call of this module is the framework's way into the program's own step."""
+        return False
+
+    def uncast_forward(self, model: Any) -> Any:
+        """The model's own `forward`, if the framework has wrapped it in mixed precision."""
+        return None
+
     # Ranks
 
     def rank_and_count(self) -> tuple[int, int] | None:
@@ -89,6 +99,7 @@ def override_loader_from(trial: Trial, module: str, function: str) -> None:
 
     def override(make_loader: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         loader = make_loader(*arguments, **keywords)
+        trial.micro_batches.loader_made(loader)
         if not trial.settings.loader:
             trial.loaders.apply_overrides(loader)
         return loader

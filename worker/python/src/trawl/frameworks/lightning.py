@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from trawl.frameworks.base import Framework, override_loader_from
+from trawl.loaders.micro_batches import Accumulation
 from trawl.patching import when_imported, wrap, wrap_when_imported
 from trawl.trial import Trial
 
@@ -28,10 +29,30 @@ class Lightning(Framework):
             with trial.searching():
                 return run(*arguments, **keywords)
 
+        def set_up_data(set_up: Callable[..., Any], loop: Any, /, *arguments: Any, **keywords: Any) -> Any:
+            # It is called again at each epoch.
+            if getattr(loop, "_combined_loader", None) is None:
+                trial.micro_batches.training_began(_accumulation_of(loop.trainer))
+            return set_up(loop, *arguments, **keywords)
+
+        def choose_precision(choose: Callable[[Any], Any], connector: Any) -> Any:
+            _set_precision(connector, trial)
+            return choose(connector)
+
         for package in _PACKAGES:
+            connectors = f"{package}.trainer.connectors.accelerator_connector"
+            wrap_when_imported(
+                connectors, "_AcceleratorConnector._check_and_init_precision", choose_precision
+            )
+            wrap_when_imported(f"{package}.loops.fit_loop", "_FitLoop.setup_data", set_up_data)
             for tuner in ("batch_size_scaling", "lr_finder"):
                 wrap_when_imported(f"{package}.tuner.{tuner}", "_try_loop_run", search)
             override_loader_from(trial, f"{package}.loops.fit_loop", "_process_dataloader")
+
+    def only_redirects(self, module: Any) -> bool:
+        """Under DDP, Lightning calls `training_step` through a `forward` that it has replaced."""
+        is_replaced = "forward" in vars(module)
+        return is_replaced and any(kind.__name__ == "LightningModule" for kind in type(module).__mro__)
 
     def fit_to_job(self) -> None:
         for package in _FABRIC_PACKAGES:
@@ -42,6 +63,29 @@ class Lightning(Framework):
     def turn_off_trackers(self, kept: set[str]) -> None:
         for package in _PACKAGES:
             when_imported(package, lambda lightning: _replace_loggers(lightning, kept))
+
+
+def _set_precision(connector: Any, trial: Trial) -> None:
+    device = (
+        "cuda" if type(connector.accelerator).__name__ == "CUDAAccelerator" else connector._accelerator_flag
+    )
+    if connector._precision_flag == "32-true" and connector._precision_plugin_flag is None:
+        if value := trial.switches.hand_precision_to_framework(device):
+            connector._precision_flag = {"bf16": "bf16-mixed", "fp16": "16-mixed"}[value]
+
+
+def _accumulation_of(trainer: Any) -> Accumulation:
+    obstacle = ""
+    if not trainer.lightning_module.automatic_optimization:
+        obstacle = "the module steps its optimizers by itself"
+    elif any(type(callback).__name__ == "GradientAccumulationScheduler" for callback in trainer.callbacks):
+        obstacle = "a GradientAccumulationScheduler sets the accumulation"
+    elif "DeepSpeed" in type(trainer.strategy).__name__:
+        obstacle = "DeepSpeed keeps its own count of the accumulation"
+    # As whole numbers these count batches, and as fractions they are shares of the epoch.
+    limits = ("val_check_interval", "limit_train_batches")
+    in_batches = tuple(name for name in limits if isinstance(getattr(trainer, name, None), int))
+    return Accumulation(trainer, "accumulate_grad_batches", obstacle, in_batches)
 
 
 def _fit_to_ranks(ranks: int, on_node: int) -> None:
