@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/os/subprocess.h"
+#include "orchestrator/spec/script/script_file.h"
 #include "orchestrator/spec/yaml/pasted_text.h"
 
 namespace trawl::cli {
@@ -29,10 +30,36 @@ options::options_description describe_options(const CommandSpec& command) {
   return description;
 }
 
-Arguments parse(const options::options_description& description, Strings words, bool takes_program) {
-  const auto divider = takes_program ? std::ranges::find(words, "--") : words.end();
-  const Strings program(divider == words.end() ? divider : divider + 1, words.end());
+// If the first argument is a job script, takes it out of `words`, with all after it but trawl's own options.
+Strings take_script(const options::options_description& description, Strings& words) {
+  Strings own, script;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    const auto* option =
+        word->starts_with("--") ? description.find_nothrow(split(*word, '=')[0].substr(2), false) : nullptr;
+    if (option != nullptr) {
+      own.push_back(*word);
+      if (option->semantic()->max_tokens() > 0 && !contains(*word, "=") && word + 1 != words.end())
+        own.push_back(*++word);
+    } else if (!script.empty() || spec::is_job_script(*word)) {
+      script.push_back(*word);
+    } else {
+      return {};
+    }
+  }
+  words = own;
+  return script;
+}
+
+Arguments parse(const options::options_description& description, Strings words, const CommandSpec& command) {
+  const auto divider = command.takes_program ? std::ranges::find(words, "--") : words.end();
+  Strings program(divider == words.end() ? divider : divider + 1, words.end());
   words.erase(divider, words.end());
+  Strings script = command.takes_script ? take_script(description, words) : Strings{};
+  if (!script.empty()) {
+    script.insert(script.end(), program.begin(), program.end());
+  } else if (command.takes_script) {
+    script = spec::script_in_command(program).value_or(Strings{});
+  }
   // Abbreviations would stop working whenever an option is added.
   const int style = options::command_line_style::unix_style ^ options::command_line_style::allow_guessing;
   Strings positional;
@@ -51,7 +78,7 @@ Arguments parse(const options::options_description& description, Strings words, 
   } catch (const options::error& error) {
     throw BadInput(fmt::format("trawl: {}", error.what()));
   }
-  return {positional, given, program};
+  return {positional, given, script.empty() ? program : script, !script.empty()};
 }
 
 }  // namespace
@@ -59,7 +86,7 @@ Arguments parse(const options::options_description& description, Strings words, 
 std::vector<CommandSpec> all_commands() {
   return {init_command(),         plan_command(),     submit_command(),     run_command(),
           list_command(),         status_command(),   resume_command(),     cancel_command(),
-          logs_command(),         best_command(),     advise_command(),     waits_command(),
+          logs_command(),         best_command(),     advise_command(), exec_command(),     waits_command(),
           export_command(),       report_command(),   compare_command(),    history_command(),
           import_command(),       publish_command(),  profile_command(),    retry_command(),
           login_command(),        advance_command(),  doctor_command(),     site_command(),
@@ -85,10 +112,15 @@ Strings with_command_first(Strings words) {
 
 int invoke(const CommandSpec& command, const Strings& words) {
   const auto description = describe_options(command);
-  const Arguments arguments = parse(description, words, command.takes_program);
+  const Arguments arguments = parse(description, words, command);
   std::string usage = fmt::format("trawl {} {} [options]", command.name, command.positional);
-  if (command.takes_program)
+  const bool repeats_last = std::string_view(command.positional).ends_with("...]");
+  if (command.takes_script) usage += fmt::format("\n   or: trawl {} JOB.sh [ARGUMENT...] [options]", command.name);
+  if (repeats_last) {
+    usage += " -- PROGRAM [ARGUMENT...]";
+  } else if (command.takes_program) {
     usage += fmt::format("\n   or: trawl {} [options] -- PROGRAM [ARGUMENT...]", command.name);
+}
   if (arguments.has("help")) {
     std::cout << "Usage: " << usage << "\n\n" << command.details << "\n\n" << description;
     return kSuccess;
@@ -100,7 +132,7 @@ int invoke(const CommandSpec& command, const Strings& words) {
   });
   const auto required =
       std::ranges::count_if(expected, [](const std::string& word) { return !word.starts_with('['); });
-  if (std::ssize(arguments.positional()) < required || arguments.positional().size() > expected.size()) {
+  if (std::ssize(arguments.positional()) < required || (!repeats_last && arguments.positional().size() > expected.size())) {
     for (const auto& word : arguments.positional()) {
       if (const auto found = spec::find_look_alike(word))
         throw BadInput(fmt::format("trawl: in '{}', {}", word, found->cause));

@@ -26,11 +26,13 @@ struct Option {
 
 class Arguments {
  public:
-  Arguments(Strings positional, std::map<std::string, Strings> options, Strings program)
-      : positional_(std::move(positional)), options_(std::move(options)), program_(std::move(program)) {}
+  Arguments(Strings positional, std::map<std::string, Strings> options, Strings program, bool is_script = false)
+      : positional_(std::move(positional)), options_(std::move(options)), program_(std::move(program)), is_script_(is_script) {}
 
   // What follows "--", for a command that takes a program in place of its arguments.
   const Strings& program() const { return program_; }
+  // The program is a job script and its arguments, as `workload.script` has them.
+  bool is_script() const { return is_script_; }
   const Strings& positional() const { return positional_; }
   std::optional<std::string> first() const {
     return positional_.empty() ? std::nullopt : std::optional(positional_[0]);
@@ -57,11 +59,12 @@ class Arguments {
   Strings positional_;
   std::map<std::string, Strings> options_;
   Strings program_;
+  bool is_script_;
 };
 
 struct CommandSpec {
   const char* name;
-  // Optional ones are in brackets: "[SWEEP] [TRIAL]". "a|b" is a choice of words, which is checked.
+  // Optional ones are in brackets: "[SWEEP] [TRIAL]". The last may be repeated if it ends in "...]". "a|b" is a choice of words, which is checked.
   const char* positional;
   // A command with none is left out of the list.
   const char* summary;
@@ -70,6 +73,8 @@ struct CommandSpec {
   std::vector<Option> options;
   std::function<int(const Arguments&)> run;
   bool takes_program = false;
+  // A job script and its arguments may stand in for the program.
+  bool takes_script = false;
 };
 
 inline const Option kJsonOption = {"json", nullptr, "print JSON"};
@@ -98,6 +103,7 @@ CommandSpec waits_command();
 CommandSpec profile_command();
 CommandSpec export_command();
 CommandSpec advise_command();
+CommandSpec exec_command();
 CommandSpec report_command();
 CommandSpec compare_command();
 CommandSpec history_command();

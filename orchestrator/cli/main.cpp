@@ -18,7 +18,7 @@ void print_help(std::FILE* stream, const std::vector<CommandSpec>& commands) {
   }
   fmt::print(stream,
              "\nSWEEP is a name or an id; by default, the latest. 'trawl COMMAND --help' says more.\n"
-             "To begin: trawl init && trawl run sweep.yaml\n");
+             "To begin: trawl run job.sh, or trawl init && trawl run sweep.yaml\n");
 }
 
 int dispatch(Strings words) {

@@ -9,25 +9,16 @@
 #include "orchestrator/control/submit.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/scheduler/job_setup.h"
-#include "orchestrator/spec/sweep/command_checks.h"
 #include "orchestrator/spec/yaml/text_file.h"
 
 namespace trawl::cli {
-namespace {
-
-const Strings kJobScriptEndings = {".sh", ".sbatch", ".slurm", ".pbs"};
-
-}  // namespace
 
 CheckedSweep check_sweep_file(const Arguments& arguments, bool submitting) {
   if (const auto file = arguments.first(); file && file->ends_with(".py"))
     throw BadInput(
         fmt::format("trawl: {0} is no sweep file; to measure it, end the line with: -- python {0}", *file));
-  if (const auto file = arguments.first();
-      file && is_one_of(fs::path(*file).extension().string(), kJobScriptEndings))
-    throw BadInput(fmt::format("trawl: {} is no sweep file. {}", *file, spec::job_script_advice()));
   CheckedSweep checked{spec::load_sweep({arguments.first().value_or("-"), arguments.all("set"),
-                                         cluster_names(arguments), submitting, arguments.program()})};
+                                         cluster_names(arguments), submitting, arguments.program(), arguments.is_script()})};
   // They are stored as JSON, where they would become other words.
   if (const std::string typed = checked.sweep.file + " " + join(arguments.program(), " ");
       spec::encoding_error(typed))

@@ -10,27 +10,29 @@
 namespace trawl::scheduler {
 namespace {
 
-void describe_gpu(const spec::Site& site, const spec::GpuType& gpu, const Resources& resources,
+void describe_gpu(const spec::Cluster& cluster, const spec::GpuType& gpu, const Resources& resources,
                   spec::JobVariables& variables) {
+  const spec::Site& site = cluster.site;
   variables.gpu = gpu.name;
   variables.constraint = gpu.constraint;
   variables.device = gpu.device;
   if (is_one_of("gpus", site.omit)) return;
-  const std::string request =
-      fmt::format("{}{}{}", gpu.gres, gpu.gres.empty() ? "" : ":", resources.gpus_per_node);
+  const std::string type = gpu.gres.empty() ? "" : gpu.gres + ":";
+  const std::string request = type + std::to_string(resources.gpus_per_node);
   variables.gres = "gpu:" + request;
   // A count for the job may be spread unevenly, and ranks that see only their own GPU break NCCL.
   const bool is_by_node = resources.ranks() > 1 && site.gpu_request != "gres";
   variables.gpu_option = fmt::format("--{}={}", is_by_node ? "gpus-per-node" : site.gpu_request,
                                      site.gpu_request == "gres" ? variables.gres : request);
+  // A job script that gives each task its own GPUs counts on that.
+  if (cluster.script && site.gpu_request == "gpus-per-task" && resources.gpus_per_node % resources.ranks_per_node == 0)
+    variables.gpu_option = fmt::format("--gpus-per-task={}{}", type, resources.gpus_per_node / resources.ranks_per_node);
 }
 
 std::string select_statement(const spec::Site& site, const spec::GpuType* gpu, const store::JobPlanned& job,
                              const spec::JobVariables& variables) {
   const Resources& resources = job.resources;
-  const bool counts_gpus = std::ranges::any_of(site.partitions, [&](const spec::Partition& rule) {
-    return rule.name == job.partition && rule.selects_gpus && job.gpu_count > 0;
-  });
+  const bool counts_gpus = job.gpu_count > 0 && spec::selects_gpus(site, job.partition);
   Strings parts = {std::to_string(counts_gpus ? job.gpu_count : resources.nodes), site.select};
   if (!variables.cpus.empty()) parts.push_back(fmt::format("ncpus={}", resources.cpus_per_node()));
   // An MPI that asks PBS starts no more ranks on a node than this.
@@ -39,6 +41,7 @@ std::string select_statement(const spec::Site& site, const spec::GpuType* gpu, c
   if (!variables.gres.empty()) parts.push_back(fmt::format("ngpus={}", resources.gpus_per_node));
   if (!variables.mem_mb.empty()) parts.push_back(fmt::format("mem={}mb", variables.mem_mb));
   if (gpu != nullptr) parts.push_back(gpu->select);
+  parts.push_back(site.placement_of(job.gpu).select);
   std::erase(parts, "");
   return join(parts, ":");
 }
@@ -81,7 +84,10 @@ std::string render_job_script(const spec::Sweep& sweep, const spec::Cluster& clu
   }
   if (job.walltime) variables.time = format_clock(*job.walltime);
   const spec::GpuType* gpu = site.find_gpu(job.gpu);
-  if (gpu != nullptr) describe_gpu(site, *gpu, job.resources, variables);
+  if (gpu != nullptr) describe_gpu(cluster, *gpu, job.resources, variables);
+  const spec::Placement placement = site.placement_of(job.gpu);
+  if (!placement.constraint.empty()) variables.constraint = placement.constraint;
+  std::ranges::copy(placement.directives, std::back_inserter(variables.directives));
   variables.select = select_statement(site, gpu, job, variables);
   return spec::render_job_template(site.job_template, variables);
 }

@@ -83,23 +83,27 @@ std::string Store::keep_program(const fs::path& program) const {
 
 std::string Store::keep_reporter() const {
   create();
+  return "programs" / unpack_reporter(folder_ / "programs").filename();
+}
+
+fs::path unpack_reporter(const fs::path& parent) {
   const std::string source = "worker/python/src/";
   auto files = spec::embedded_files();
   std::erase_if(files, [&](const auto& file) { return !file.first.starts_with(source); });
   std::string all;
   for (const auto& [name, text] : files) all += text;
-  const fs::path kept = fs::path("programs") / (digest_of(all) + "-python");
-  if (fs::exists(folder_ / kept)) return kept;
-  const TemporaryFolder draft(folder_ / "programs");
+  fs::path kept = parent / (digest_of(all) + "-python");
+  if (fs::exists(kept)) return kept;
+  fs::create_directories(parent);
+  const TemporaryFolder draft(parent);
   for (const auto& [name, text] : files) {
     const fs::path path = draft.path() / "python" / name.substr(source.size());
     fs::create_directories(path.parent_path());
     write_file(path, std::string(text));
   }
   // Another submission may have got there first.
-  if (::rename((draft.path() / "python").c_str(), (folder_ / kept).c_str()) != 0 &&
-      !fs::exists(folder_ / kept))
-    throw_system_error("write", folder_ / kept);
+  if (::rename((draft.path() / "python").c_str(), kept.c_str()) != 0 && !fs::exists(kept))
+    throw_system_error("write", kept);
   return kept;
 }
 

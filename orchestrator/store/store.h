@@ -52,4 +52,7 @@ void stamp_submission(spec::Sweep& sweep);
 // A database of one sweep that no other process can lock or change.
 Database private_database(const SweepFolder& folder);
 
+// Writes the Python reporter into a folder under `parent`, unless it is there, and returns that folder.
+fs::path unpack_reporter(const fs::path& parent);
+
 }  // namespace trawl::store

@@ -59,6 +59,10 @@ workload: &workload
       <<: *command
       type: [array, string, "null"]
       description: Your program and its arguments. No shell sees them, and {{name}} stands for a parameter.
+    script:
+      <<: *command
+      type: [array, string, "null"]
+      description: Your job script, or a list of it and its arguments. Its directives say where the sweep starts.
     model:
       description: A model of the built-in worker, or a TorchScript file.
       anyOf: [{enum: *models}, {type: [string, "null"], pattern: '\.pt$'}]

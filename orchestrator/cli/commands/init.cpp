@@ -55,6 +55,24 @@ fs::path write_starting_file(const Arguments& arguments, const std::string& kind
   return shown;
 }
 
+int write_sweep_of_script(const Arguments& arguments) {
+  const spec::Sweep sweep = spec::load_sweep({.clusters = {scheduler::kLocal}, .command = arguments.program(), .is_script = true}).sweep;
+  // Paths start at the sweep file, which may be written elsewhere.
+  const fs::path target = fs::absolute(arguments.first().value_or("."));
+  const bool is_here = fs::weakly_canonical(fs::is_directory(target) ? target : target.parent_path()) == fs::current_path();
+  const spec::Cluster& cluster = sweep.clusters[0];
+  Strings words;
+  for (const auto& word : arguments.program()) words.push_back(dump(Json(word)));
+  if (!is_here)
+    words[words.size() + 1 - cluster.workload.command.size()] = dump(Json(cluster.workload.command[1]));
+  const std::string workload = fmt::format("script: [{}]{}", join(words),
+                                           is_here ? "" : "\n  cwd: " + dump(Json(cluster.workload.cwd)));
+  const fs::path written = write_starting_file(
+      arguments, "sweep", fmt::format(fmt::runtime(starting_text("script")), dump(Json(sweep.name)), workload));
+  fmt::print("Wrote {0}. Check it with 'trawl plan {0}'; run it with 'trawl run {0}'.\n", written.string());
+  return kSuccess;
+}
+
 int run_init(const Arguments& arguments) {
   if (arguments.has("site")) {
     if (!arguments.program().empty()) throw BadInput("trawl: a site file names no program; leave out --site");
@@ -62,6 +80,7 @@ int run_init(const Arguments& arguments) {
                write_starting_file(arguments, "site", starting_text("site")).string());
     return kSuccess;
   }
+  if (arguments.is_script()) return write_sweep_of_script(arguments);
   const Strings& command = arguments.program();
   if (!command.empty()) spec::check_typed_command(command);
   const std::string kind = !command.empty() ? "own" : has_builtin_worker(arguments) ? "builtin" : "example";
@@ -87,12 +106,14 @@ CommandSpec init_command() {
           "[FILE]",
           "write a sweep file, or a site file, to start from",
           "Writes a commented sweep that runs as it is (sweep.yaml by default). It measures the program "
-          "after --.\n"
+          "after --,\n"
+          "or the job script that is named in place of FILE.\n"
           "With none, it measures the built-in worker if that is installed, and otherwise a small Python "
           "program\n"
           "that is written beside it. It never overwrites a file.",
           {{"site", nullptr, "write a site file for a Slurm cluster instead (site.yaml by default)"}},
           run_init,
+          true,
           true};
 }
 

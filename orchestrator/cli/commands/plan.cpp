@@ -6,6 +6,7 @@
 #include "orchestrator/cli/printing.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/sweep_file.h"
+#include "orchestrator/output/job_script_text.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/plan/expand.h"
 #include "orchestrator/plan/pack.h"
@@ -63,6 +64,7 @@ Json plan_json(const CheckedSweep& checked, const Strings& scripts) {
     return cluster.workload.is_builtin() && !cluster.site.is_remote() && cluster.site.worker.empty();
   });
   for (const auto& cluster : sweep.clusters) plan["clusters"].push_back(cluster.site.name);
+  plan["job_script"] = output::job_script_json(sweep);
   for (std::size_t i = 0; i < sweep.stages.size(); ++i) {
     const plan::StageEstimate& estimate = checked.estimates[i];
     plan["stages"].push_back({{"name", sweep.stages[i].name},
@@ -97,6 +99,7 @@ void print_plan(const CheckedSweep& checked, const Strings& scripts) {
                site.gpus.empty() ? "none" : join(site.gpu_names()),
                output::one_line(describe_settings(spec::starting_settings(cluster, ""))));
   }
+  fmt::print("{}", output::describe_job_script(sweep));
   output::Table table({"stage", "mode", "gpus", "sweeps", ">trials", ">jobs", ">measuring"});
   const plan::StageEstimate total = plan::total_of(checked.estimates);
   for (std::size_t i = 0; i < sweep.stages.size(); ++i) {
@@ -146,6 +149,7 @@ CommandSpec plan_command() {
            {"scripts", "DIR", "write the first stage's job scripts there, to read"},
            kJsonOption},
           run_plan,
+          true,
           true};
 }
 

@@ -13,6 +13,7 @@ CommandSpec run_command() {
           [](const Arguments& arguments) {
             return follow_to_result(submit_sweep_file(arguments, stderr), arguments.has("json"));
           },
+          true,
           true};
 }
 

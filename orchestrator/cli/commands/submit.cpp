@@ -54,6 +54,7 @@ CommandSpec submit_command() {
           "The sweep and trawl's programs are copied into the store, so later edits do not change it.",
           {kClusterOption, kSetOption, kReuseOption, kJsonOption},
           run_submit,
+          true,
           true};
 }
 

@@ -6,6 +6,7 @@
 #include "common/os/clock.h"
 #include "orchestrator/scheduler/discover.h"
 #include "orchestrator/scheduler/pbs/pbs_output.h"
+#include "orchestrator/scheduler/pbs/pbs_script.h"
 #include "orchestrator/scheduler/pbs/pbs_site.h"
 #include "orchestrator/scheduler/traits/traits.h"
 
@@ -160,7 +161,8 @@ const Traits& pbs_traits() {
       .remedies = {{"account", "set 'account' to your project"}, {"queue", "name one that 'qstat -Q' lists"}},
       .connect = connect<Pbs>,
       .answers = pbs_answers,
-      .describe_site = discover_pbs};
+      .describe_site = discover_pbs,
+      .script = &pbs_script_syntax()};
   return traits;
 }
 

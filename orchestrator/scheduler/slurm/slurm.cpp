@@ -11,6 +11,7 @@
 #include "common/text/units.h"
 #include "orchestrator/scheduler/discover.h"
 #include "orchestrator/scheduler/slurm/slurm_output.h"
+#include "orchestrator/scheduler/slurm/slurm_script.h"
 #include "orchestrator/scheduler/slurm/slurm_site.h"
 #include "orchestrator/scheduler/traits/traits.h"
 
@@ -220,7 +221,8 @@ const Traits& slurm_traits() {
       .connect = connect<Slurm>,
       .answers = slurm_answers,
       .describe_site = discover_slurm,
-      .escape_log_path = escape_file_pattern};
+      .escape_log_path = escape_file_pattern,
+      .script = &slurm_script_syntax()};
   return traits;
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 #include "common/trial/launch_rules.h"
+#include "orchestrator/scheduler/traits/job_request.h"
 
 namespace trawl::spec {
 struct Site;
@@ -40,6 +41,8 @@ struct Traits {
   std::string (*describe_site)() = nullptr;
   // For the path of a job's log in a directive.
   std::string (*escape_log_path)(const std::string& path) = nullptr;
+  // For a user's own job script. Null if it has no queue.
+  const ScriptSyntax* script = nullptr;
 };
 
 inline constexpr const char* kLocal = "local";

@@ -241,15 +241,23 @@ Allocation allocate(const Site& site, const std::string& gpu, const Resources& n
     throw BadInput(fmt::format("the shortest job on {} is {}; raise resources.time", site.name,
                                format_duration(*site.min_time)));
   }
-  const std::string& pinned = type != nullptr && !type->partition.empty() ? type->partition : site.partition;
+  const Placement placement = site.placement_of(job.gpu);
+  const std::string& usual = type != nullptr && !type->partition.empty() ? type->partition : site.partition;
+  const std::string& pinned = placement.partition.empty() ? usual : placement.partition;
   const auto longest = lesser(needs.time, site.max_time);
   const Partition rule =
       choose_partition(site, pinned, job, std::min(wanted_time, longest.value_or(HUGE_VAL)));
   job.partition = rule.name;
   job.qos = site.qos.empty() ? rule.qos : site.qos;
+  if (!placement.qos.empty()) job.qos = placement.qos;
   job.min_time = std::max(rule.min_time, site.min_time).value_or(0);
   job.max_time = lesser(longest, rule.max_time);
   return job;
+}
+
+bool selects_gpus(const Site& site, const std::string& partition) {
+  return std::ranges::any_of(site.partitions,
+                             [&](const Partition& rule) { return rule.name == partition && rule.selects_gpus; });
 }
 
 std::optional<int> partition_job_cap(const Site& site, const std::string& partition, const std::string& qos) {

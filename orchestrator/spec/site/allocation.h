@@ -55,6 +55,9 @@ std::optional<std::string> too_many_gpus(const Site& site, const std::string& gp
 // longest. Throws BadInput, with the rule that stands in the way.
 Allocation allocate(const Site& site, const std::string& gpu, const Resources& needs, double wanted_time);
 
+// Whether a select statement counts GPUs, and not nodes, in that queue.
+bool selects_gpus(const Site& site, const std::string& partition);
+
 // The most jobs that may be with the scheduler in that partition.
 std::optional<int> partition_job_cap(const Site& site, const std::string& partition, const std::string& qos);
 

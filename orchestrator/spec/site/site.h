@@ -67,6 +67,17 @@ struct Partition {
              max_nodes, max_gpus, selects_gpus)
 };
 
+// What a job script asks for, in the jobs on one GPU type.
+struct Placement {
+  std::string partition;
+  std::string qos;
+  std::string constraint;
+  std::string select;
+  Strings directives;
+
+  TRAWL_JSON(Placement, partition, qos, constraint, select, directives)
+};
+
 struct Site {
   std::string name;
   std::string scheduler = scheduler::kLocal;
@@ -100,6 +111,8 @@ struct Site {
 
   std::vector<GpuType> gpus;
   std::vector<Partition> partitions;
+  // By type name or "cpu".
+  std::map<std::string, Placement> placements;
   // Default resources.
   Settings settings = Settings::object();
   // The default for `cpus` is all that the machine has, and so is divided among a trial's ranks.
@@ -142,12 +155,16 @@ struct Site {
     return found == gpus.end() ? nullptr : &*found;
   }
 
+  Placement placement_of(const std::string& gpu) const {
+    return placements.contains(gpu) ? placements.at(gpu) : Placement{};
+  }
+
   TRAWL_JSON(Site, name, scheduler, ssh, ssh_options, workdir, host, account, needs_account, partition, qos,
              slurm_cluster, gpu_request, select, filesystems, directives, omit, setup, job_template,
              scheduler_env, gpus, partitions, settings, whole_node, cpu_on, min_time, max_time, max_jobs,
              writable, local_disk, datasets, worker, controller, jobs_can_submit, poll_interval,
              min_poll_interval, submit_interval, settle_time, launcher, launcher_options, max_nodes,
-             divides_cpus, setup_is_shipped)
+             divides_cpus, setup_is_shipped, placements)
 };
 
 }  // namespace trawl::spec

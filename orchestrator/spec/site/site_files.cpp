@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "common/os/paths.h"
+#include "common/os/processes.h"
 #include "orchestrator/scheduler/traits/traits.h"
 #include "orchestrator/spec/embedded.h"
 #include "orchestrator/spec/site/this_machine.h"
@@ -12,6 +13,8 @@ namespace trawl::spec {
 namespace {
 
 const std::string kShippedFolder = "deploy/sites/";
+// No file has this name.
+const std::string kDiscoveredSite = "(this cluster)";
 constexpr std::size_t kLongestChainOfSites = 16;
 
 fs::path user_sites_folder() {
@@ -71,6 +74,11 @@ Node load_shipped(const Node& reference) {
 Node load_with_parents(const Node& reference, Strings open) {
   if (lower_case(reference.text()) == scheduler::kLocal)
     return parse_document("{name: local, scheduler: local}", {"the local site"});
+  if (reference.scalar == kDiscoveredSite) {
+    return parse_document(fmt::format("name: {}\n{}", dump(Json(split(host_name(), '.')[0])),
+                                      scheduler::scheduler_here().describe_site()),
+                          {"the discovered site"});
+  }
   const auto file = find_site_file(reference, open);
   Node document = file ? load_document(*file) : load_shipped(reference);
   if (!document.is_map())
@@ -117,7 +125,7 @@ Strings known_site_names() {
   return names;
 }
 
-Node default_site(const Origin& sweep) {
+Node default_site(const Origin& sweep, bool may_discover) {
   const Strings host_names = names_of_this_host();
   for (const auto& name : known_site_names()) {
     Node reference = scalar_node(name, sweep);
@@ -128,6 +136,7 @@ Node default_site(const Origin& sweep) {
       return reference;
   }
   if (const scheduler::Traits& here = scheduler::scheduler_here(); here.directive != nullptr) {
+    if (may_discover) return scalar_node(kDiscoveredSite, sweep);
     throw BadInput(fmt::format(
         "trawl: no cluster is named, and {} answers on this machine, which may be a login node. Write a site "
         "file with 'trawl site discover -o site.yaml' and pass '--cluster site.yaml', or pass '--cluster "

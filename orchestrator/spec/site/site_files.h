@@ -12,8 +12,8 @@ Node load_site_document(const Node& reference);
 Strings known_site_names();
 
 // The site for a sweep that names none: the one that this machine belongs to, else "local". Throws BadInput
-// on what looks like the login node of an unknown cluster.
-Node default_site(const Origin& sweep);
+// on what looks like the login node of an unknown cluster, unless that may be discovered.
+Node default_site(const Origin& sweep, bool may_discover = false);
 
 // Whether that value of a site's document comes from a shipped profile.
 bool is_shipped(const Node& value);

@@ -139,18 +139,13 @@ void refuse_multirun(const Strings& typed, std::size_t program, const Origin& or
 
 }  // namespace
 
-std::string job_script_advice() {
-  return "Job scripts are not supported yet. Give trawl the command that the script runs, as in "
-         "'trawl run -- python train.py', and it submits the jobs itself. In a sweep file, the script's "
-         "other lines go under the workload's 'setup', and what it asks for goes under 'resources'";
-}
-
 void refuse_other_runs(const Strings& command, const Origin& origin) {
   const Strings own = without_wrappers(command);
   if (own.empty()) return;
   if (is_one_of(program_name(own[0]), kJobSubmitters)) {
-    throw BadInput(origin.locate(fmt::format("{} would submit a real job in every trial. {}",
-                                             program_name(own[0]), job_script_advice())));
+    throw BadInput(origin.locate(fmt::format(
+        "{} would submit a real job in every trial. Give trawl the job script itself, as in 'trawl run job.sh', or "
+        "name it under 'workload.script'", program_name(own[0]))));
   }
   const std::vector<Strings> scripted = commands_of_shell(own);
   try {

@@ -5,9 +5,6 @@
 
 namespace trawl::spec {
 
-// What to tell a user who gives trawl a job script, or the command that submits it.
-std::string job_script_advice();
-
 // Throws BadInput, with what to write instead, for a command that submits jobs or is a Hydra multirun.
 void refuse_other_runs(const Strings& command, const Origin& origin);
 

@@ -57,7 +57,7 @@ std::string standard_protocol(const std::vector<Cluster>& clusters) {
   // A gain over a CPU says nothing to someone who trains on a GPU, so the baseline has one if it can.
   std::set<std::string> starting_gpus;
   for (const Cluster& cluster : clusters)
-    starting_gpus.insert(named_gpus(cluster.site, {kAllGpus, "cpu"})[0]);
+    starting_gpus.insert(named_gpus(cluster.site, {cluster.starting_gpu, kAllGpus, "cpu"})[0]);
 
   // A user's program builds its model in every mode, and may insist on a GPU for that.
   const bool loads_beside_gpu =

@@ -62,10 +62,28 @@ struct Workload {
   // What trials read, for control of the page cache.
   Strings data;
   LaunchRules launch;
+  bool is_script = false;
 
   bool is_builtin() const { return command.empty(); }
 
-  TRAWL_JSON(Workload, command, builtin, cwd, staging, stage_time, patterns, reporter, data, launch)
+  TRAWL_JSON(Workload, command, builtin, cwd, staging, stage_time, patterns, reporter, data, launch, is_script)
+};
+
+// The job script that a sweep began from.
+struct JobScript {
+  // On the machine of submission.
+  std::string path;
+  // Nothing if it holds a secret or is not UTF-8, so that it must be read again.
+  std::optional<std::string> text;
+  std::string digest;
+  // The one that it is written for. Empty if there is none.
+  std::string scheduler;
+  // Those of the line that submits it.
+  Strings options;
+  std::optional<double> time;
+  std::vector<scheduler::DirectiveNote> left_out;
+
+  TRAWL_JSON(JobScript, path, text, digest, scheduler, options, time, left_out)
 };
 
 struct Cluster {
@@ -89,9 +107,12 @@ struct Cluster {
   bool fits_protocol = false;
   // Its starting values for a program that turns out to read $TRAWL_PARAMS. Others keep their own.
   Json default_params = Json::object();
+  std::optional<JobScript> script;
+  // The type that the job script asks for, or "cpu". Empty if any will do, or it is not known.
+  std::string starting_gpu;
 
   TRAWL_JSON(Cluster, site, workload, settings, letter, max_gpu_seconds, remote_workload, copy, code,
-             fingerprint, fits_protocol, default_params)
+             fingerprint, fits_protocol, default_params, script, starting_gpu)
 };
 
 // Why a job can end before its trials do.
@@ -105,8 +126,10 @@ inline constexpr const char* kWalltime = "walltime";
 struct Work {
   std::optional<double> samples;
   std::optional<double> epochs;
+  // The job script's time limit.
+  std::optional<double> seconds;
 
-  TRAWL_JSON(Work, samples, epochs)
+  TRAWL_JSON(Work, samples, epochs, seconds)
 };
 
 struct Sweep {

@@ -4,6 +4,7 @@
 
 #include "common/os/paths.h"
 #include "common/text/units.h"
+#include "orchestrator/spec/script/script_file.h"
 #include "orchestrator/spec/site/site_files.h"
 #include "orchestrator/spec/sweep/cluster_reader.h"
 #include "orchestrator/spec/sweep/launch_reader.h"
@@ -37,16 +38,16 @@ Work read_work(const Node& node, Diagnostics& diagnostics) {
 }
 
 // The shortest sweep, named after its script.
-Node document_for(const Strings& command) {
-  const Origin origin{"the command after --", fs::current_path()};
+Node document_for(const Strings& command, bool is_script = false) {
+  const Origin origin{is_script ? "trawl" : "the command after --", fs::current_path()};
   Node document;
   const auto script =
       std::ranges::find_if(command, [](const std::string& word) { return word.ends_with(".py"); });
-  document.entry(scalar_node("name", origin)) =
-      scalar_node(fs::path(script != command.end() ? *script : command[0]).stem(), origin);
-  Node& words = document.entry(scalar_node("workload", origin)).entry(scalar_node("command", origin));
-  words.kind = Node::Kind::kList;
+  Node words{Node::Kind::kList, origin};
   for (const auto& word : command) words.items.emplace_back(scalar_node(word, origin)).quoted = true;
+  const fs::path named = is_script ? read_script_call(words).file.text() : script != command.end() ? *script : command[0];
+  document.entry(scalar_node("name", origin)) = scalar_node(named.stem(), origin);
+  document.entry(scalar_node("workload", origin)).entry(scalar_node(is_script ? "script" : "command", origin)) = words;
   return document;
 }
 
@@ -60,7 +61,7 @@ class SweepReader {
  public:
   explicit SweepReader(const SweepRequest& request)
       : request_(request),
-        document_(request.command.empty() ? load_document(request.file) : document_for(request.command)) {
+        document_(request.command.empty() ? load_document(request.file) : document_for(request.command, request.is_script)) {
     if (!document_.is_map())
       document_.fail("a sweep is a mapping, with 'workload' at the least; 'trawl init' writes one");
     // Until the standard protocol is written out, there are no stages for an override to change.
@@ -102,6 +103,7 @@ class SweepReader {
     // What could not be read would only cause false alarms in the checks.
     diagnostics_.throw_errors();
     share_budget();
+    if (const auto& script = sweep.clusters[0].script) sweep.work.seconds = script->time;
     const Node* command = defaults_.workload.find("command");
     check_sweep(sweep.clusters, stages_, (command != nullptr ? *command : defaults_.workload).origin,
                 diagnostics_);
@@ -156,7 +158,7 @@ class SweepReader {
 
   void read_clusters(std::vector<Node> entries) {
     if (!request_.clusters.empty()) entries = chosen_clusters(entries);
-    if (entries.empty()) entries = {default_site(document_.origin)};
+    if (entries.empty()) entries = {default_site(document_.origin, defaults_.workload.find("script") != nullptr)};
     if (entries.size() > kMostClusters)
       entries.back().fail(fmt::format("a sweep has at most {} clusters", kMostClusters));
     Strings names;

@@ -15,6 +15,8 @@ struct SweepRequest {
   bool submitting = false;
   // If given, it is the whole sweep, and there is no file.
   Strings command;
+  // The command is a job script and its arguments.
+  bool is_script = false;
 };
 
 struct LoadedSweep {

@@ -6,6 +6,7 @@
 #include "common/os/paths.h"
 #include "common/text/placeholders.h"
 #include "common/text/units.h"
+#include "orchestrator/spec/script/script_file.h"
 #include "orchestrator/spec/sweep/builtin.h"
 #include "orchestrator/spec/sweep/launch_reader.h"
 #include "orchestrator/spec/sweep/own_program.h"
@@ -189,6 +190,13 @@ Workload read_workload(const Node& node, const fs::path& folder, Diagnostics& di
     workload.command = read_command(value);
     look_for_program(workload, value.origin, absences);
   });
+  fields.read("script", [&](const Node& value) {
+    const ScriptCall call = read_script_call(value);
+    workload.command = {"bash", first_present(call.file, Place::kFile, absences)};
+    std::ranges::copy(call.arguments, std::back_inserter(workload.command));
+    workload.is_script = true;
+    workload.launch.launcher = launcher::kNone;
+  });
   fields.read("model", [&](const Node& value) {
     workload.builtin["model"] =
         names_model_file(value) ? first_present(value, Place::kFile, absences) : read_builtin_model(value);
@@ -213,10 +221,15 @@ Workload read_workload(const Node& node, const fs::path& folder, Diagnostics& di
   fields.finish();
 
   const auto has = [&](const char* key) { return node.find(key) != nullptr && !node.find(key)->is_null(); };
-  if (has("command") ? has("model") || has("dataset") : !has("model") || !has("dataset")) {
+  if (has("script")) {
+    if (has("command") || has("model") || has("dataset") || workload.launch.launcher != launcher::kNone) {
+      diagnostics.error(node.origin,
+                        "a 'script' starts its own program; leave out 'command', 'model', 'dataset' and 'launcher'");
+    }
+  } else if (has("command") ? has("model") || has("dataset") : !has("model") || !has("dataset")) {
     diagnostics.error(
         node.origin,
-        "a workload is either a 'command', or a 'model' and a 'dataset' for the built-in worker");
+        "a workload is either a 'script', a 'command', or a 'model' and a 'dataset' for the built-in worker");
   }
   return workload;
 }
