@@ -137,8 +137,7 @@ def test_other_commands_are_left_alone(project, command):
 @pytest.mark.parametrize(
     "command",
     [
-        ["sbatch", "job.sh"],
-        ["/opt/pbs/bin/qsub", "job.sh"],
+        ["nohup", "/opt/pbs/bin/qsub", "job.sh"],
         ["/usr/bin/env", "-u", "A", "B=1", "salloc", "python", "train.py"],
         ["timeout", "5", "bsub"],
         ["bash", "-lc", "cd run && sbatch job.sh"],
@@ -146,10 +145,5 @@ def test_other_commands_are_left_alone(project, command):
 )
 def test_a_command_that_submits_jobs_is_refused(project, command):
     for verb in [["plan", "--cluster=local"], ["run", "--cluster=local"], ["init"]]:
-        assert "Job scripts are not supported yet" in project.trawl(*verb, "--", *command, status=2).stderr
+        assert "trawl run job.sh" in project.trawl(*verb, "--", *command, status=2).stderr
     assert not project.store.exists() and not (project.folder / "sweep.yaml").exists()
-
-
-def test_so_is_a_job_script_in_place_of_the_sweep_file(project):
-    project.write("job.sh", "#!/bin/bash\npython train.py\n")
-    assert "Job scripts are not supported yet" in project.trawl("run", "job.sh", status=2).stderr

@@ -23,6 +23,7 @@ using Targets = std::vector<Target>;
 
 Targets spec_targets();
 Targets scheduler_targets();
+Targets job_script_targets();
 Targets runner_targets();
 Targets store_targets();
 Targets data_targets();

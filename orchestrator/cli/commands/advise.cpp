@@ -4,6 +4,7 @@
 #include "orchestrator/analysis/results/past_waits.h"
 #include "orchestrator/cli/chosen_sites.h"
 #include "orchestrator/cli/printing.h"
+#include "orchestrator/cli/script_output.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/work_options.h"
 #include "orchestrator/control/queue_questions.h"
@@ -42,7 +43,11 @@ int run_advise(const Arguments& arguments) {
   const Strings diagnostics = arguments.has("estimate") ? add_estimates(sweep, waits) : Strings{};
   analysis::Advice advice = analysis::advise(sweep.database, sweep.spec, waits);
   for (const auto& problem : diagnostics) advice.warnings.push_back(problem);
-  print_result(arguments.has("json"), advice, output::describe_advice);
+  const ShownScript script = give_script(sweep, advice, arguments.value("output"));
+  Json json = advice;
+  if (advice.request) json["request"].update(script);
+  print_result(arguments.has("json"), json,
+               [&](const Json&) { return output::describe_advice(advice) + describe_script(script); });
   return kSuccess;
 }
 
@@ -58,6 +63,7 @@ CommandSpec advise_command() {
       {kSamplesOption,
        kEpochsOption,
        {"estimate", nullptr, "also ask the scheduler when each job would start; nothing is submitted"},
+       {"output,o", "FILE", "write the advised job script there; nothing is submitted"},
        kJsonOption},
       run_advise};
 }

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from trawl import frameworks, trackers
+from trawl.arguments import loader_flags
 from trawl.exit_handler import ExitHandler
 from trawl.protocol.events import EventWriter
 from trawl.settings import BadSettings, Settings, is_unmeasured
@@ -50,6 +51,7 @@ def start() -> None:
     if trial.settings.protect and trial.settings.scratch:
         trackers.turn_off(trial.settings.scratch, trial.settings.kept_env)
     if trial.settings.attach:
+        loader_flags.install()
         for framework in frameworks.known():
             framework.fit_to_job()
             if trial.settings.can_run_mode:

@@ -9,6 +9,7 @@ import warnings
 from typing import Any
 
 from trawl import frameworks
+from trawl.arguments import loader_flags
 from trawl.cuda import uuid_in_use
 from trawl.loaders import overrides
 from trawl.loaders.loops import LoaderLoop
@@ -58,6 +59,7 @@ class StartEvents:
 
     def provenance(self, loop: LoaderLoop | None, **measurement: Any) -> None:
         facts = {"loader": loop.describe() if loop else None, "unit": self._settings.unit, **measurement}
+        facts.update(loader_flags.provenance(overrides.holder_of_settings(loop.loader) if loop else None))
         self._add(provenance={**_describe_environment(), **facts})
 
     def observed(self, count: StepCount) -> None:

@@ -1,0 +1,1 @@
+"""Which of the program's own flags set its training loader, so that the advice can use them."""
