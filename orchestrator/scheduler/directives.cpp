@@ -222,6 +222,8 @@ void Directives::read() {
       const int first_line = line;
       for (; syntax_.is_free_form && end < text.size() && text[end - 1] == '\\'; ++line)
         end = std::min(text.find('\n', end + 1), text.size());
+      if (syntax_.is_free_form && end == text.size() && (text.ends_with('\\') || text.ends_with("\\\n")))
+        fail_at_line(script_.name, first_line, "the script ends in the middle of this directive");
       split_directive(script_, {text.find('#', begin) + syntax_.prefix.size(), end}, first_line, words);
       end_of_directives_ = end + 1;
     }

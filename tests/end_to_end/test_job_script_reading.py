@@ -64,6 +64,11 @@ def test_jobs_get_the_harmless_directives_and_a_partition_only_if_it_has_their_g
     assert "--mail-type=END (line 3)" in project.trawl("plan", "job.sh", "--cluster=site.yaml").stdout
 
 
+def test_a_type_that_cannot_hold_the_job_is_left_out(project):
+    project.write("job.sh", "#!/bin/bash\n#SBATCH -n4 --ntasks-per-node=2 --gpus-per-task=l40s:1\nsrun python x.py")
+    assert "h100 is left out" in project.json("plan", "job.sh", "--cluster=mila")["warnings"][0]
+
+
 def test_arguments_options_and_init(project):
     planned = plan(project, "#SBATCH -c 2 --mem=1G", "--lr", "0.1")
     assert planned["job_script"]["arguments"] == ["--lr", "0.1"]
@@ -82,7 +87,7 @@ def test_arguments_options_and_init(project):
         ("--mem = 4G", "not an option"),
         ("-J 'my job", "never closed"),
         ("hetjob", "several parts"),
-        ("\N{EN DASH}mem=4G", "dash"),
+        ("\N{EN DASH}mem=4G", "word processor"),
     ],
 )
 def test_a_wrong_directive_is_named(project, directive, cause):

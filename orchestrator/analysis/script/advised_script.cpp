@@ -48,7 +48,7 @@ SettingsToApply settings_to_apply(const spec::Cluster& cluster, const store::Tri
   SettingsToApply settings{.trawl = trawl_in_jobs(cluster.site)};
   for (const auto& [name, value] : params.items()) {
     if (is_one_of(name, carried)) continue;
-    if (is_exec_setting(name) && chosen.facts.is_measured_by_reporter()) {
+    if (is_exec_setting(name) && ProgramFacts::in(chosen.provenance).is_measured_by_reporter()) {
       settings.params[name] = value;
     } else {
       notes.push_back(fmt::format("The script cannot pass on {}={}; set it in your program.", name, plain_text(value)));
@@ -59,9 +59,10 @@ SettingsToApply settings_to_apply(const spec::Cluster& cluster, const store::Tri
 
 // What the sweep fixed for all of its trials is in no script of the user's either.
 Json params_to_write(const spec::Cluster& cluster, const store::Trial& chosen, const Json& changed) {
+  const Strings unreceived = ProgramFacts::in(chosen.provenance).unreceived;
   Json params = Json::object();
   for (const auto& [name, value] : chosen.params.items()) {
-    if (cluster.settings.value(name, Json()) == value && !is_one_of(name, chosen.facts.unreceived)) params[name] = value;
+    if (cluster.settings.value(name, Json()) == value && !is_one_of(name, unreceived)) params[name] = value;
   }
   if (changed.is_object()) params.update(changed);
   if (params.contains(kBatchSize) && changed.contains(kBatchSize)) params.erase(kBatchScale);

@@ -52,6 +52,7 @@ class ScriptTaker {
     cluster_.starting_gpu = starting_gpu();
     take_resources();
     if (!site_.is_local()) take_placement();
+    if (!cluster_.starting_gpu.empty()) leave_out_unsuited_types();
     for (auto& note : request_.left_out) note.directive = hide_secrets(note.directive);
     cluster_.script->left_out = request_.left_out;
     return request_.folder;
@@ -199,17 +200,32 @@ class ScriptTaker {
     for (const auto& [name, value] : asked.items()) cluster_.settings.emplace(name, value);
   }
 
+  std::optional<std::string> why_no_job(const std::string& gpu) const {
+    try {
+      allocate(site_, gpu, resources_in(starting_settings(cluster_, gpu), gpu), 0);
+      return std::nullopt;
+    } catch (const BadInput& error) {
+      return error.what();
+    }
+  }
+
   // Returns why the site's rules forbid it.
   std::optional<std::string> pin_partition(const std::string& gpu) {
     Placement& placement = site_.placements[gpu];
     placement.partition = request_.partition;
     placement.qos = request_.qos;
-    try {
-      allocate(site_, gpu, resources_in(starting_settings(cluster_, gpu), gpu), 0);
-      return std::nullopt;
-    } catch (const BadInput& error) {
-      placement = {};
-      return error.what();
+    auto reason = why_no_job(gpu);
+    if (reason) placement = {};
+    return reason;
+  }
+
+  // The user never asked for them, so they must not stand in the way of the sweep.
+  void leave_out_unsuited_types() {
+    for (GpuType& type : site_.gpus) {
+      if (type.restricted || type.name == cluster_.starting_gpu) continue;
+      const auto reason = why_no_job(type.name);
+      type.restricted = reason.has_value();
+      if (reason) diagnostics_.warn(at(), fmt::format("{} is left out: {}", type.name, *reason));
     }
   }
 
@@ -222,7 +238,8 @@ class ScriptTaker {
       if (gpu != own && is_in_asked_partition(gpu) && (type == nullptr || type->partition.empty())) pin_partition(gpu);
     }
     if (own.empty()) {
-      if (site_.placements.empty() && request_.partition != site_.partition)
+      const auto is_pinned = [](const auto& entry) { return !entry.second.partition.empty(); };
+      if (std::ranges::none_of(site_.placements, is_pinned) && request_.partition != site_.partition)
         request_.left_out.push_back({0, request_.partition, "the site file does not say which GPUs this partition has"});
     } else if (const auto reason = pin_partition(allocated_gpu(site_, own))) {
       diagnostics_.warn(at(), fmt::format("the partition {} is left out: {}", request_.partition, *reason));
