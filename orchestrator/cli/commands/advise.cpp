@@ -2,6 +2,7 @@
 
 #include "orchestrator/analysis/advice/advice.h"
 #include "orchestrator/cli/printing.h"
+#include "orchestrator/cli/script_output.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/waits_for_advice.h"
 #include "orchestrator/cli/work_options.h"
@@ -18,7 +19,11 @@ int run_advise(const Arguments& arguments) {
   const store::Waits waits = waits_for_advice(sweep, arguments.has("estimate"), diagnostics);
   analysis::Advice advice = analysis::advise(sweep.database, sweep.spec, waits);
   for (const auto& problem : diagnostics) advice.warnings.push_back(problem);
-  print_result(arguments.has("json"), advice, [&](const auto& shown) { return output::describe_advice(shown, arguments.has("explain")); });
+  const ShownScript script = give_script(sweep, advice, arguments.value("output"));
+  Json json = advice;
+  if (advice.request) json["request"].update(script);
+  print_result(arguments.has("json"), json,
+               [&](const Json&) { return output::describe_advice(advice, arguments.has("explain")) + describe_script(script); });
   return kSuccess;
 }
 
@@ -35,6 +40,7 @@ CommandSpec advise_command() {
        kEpochsOption,
        {"estimate", nullptr, "ask the scheduler afresh when each job would start, logging in if need be"},
        {"explain", nullptr, "also give the evidence, and the questions that have no answer"},
+       {"output,o", "FILE", "write the advised job script there; nothing is submitted"},
        kJsonOption},
       run_advise};
 }

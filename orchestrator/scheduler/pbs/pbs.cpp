@@ -6,6 +6,7 @@
 #include "common/os/clock.h"
 #include "orchestrator/scheduler/discover.h"
 #include "orchestrator/scheduler/pbs/pbs_output.h"
+#include "orchestrator/scheduler/pbs/pbs_script.h"
 #include "orchestrator/scheduler/pbs/pbs_site.h"
 #include "orchestrator/scheduler/traits/traits.h"
 
@@ -163,7 +164,8 @@ const Traits& pbs_traits() {
       .connect = connect<Pbs>,
       .answers = pbs_answers,
       .describe_site = discover_pbs,
-      .is_own_limit = is_own_pbs_limit};
+      .is_own_limit = is_own_pbs_limit,
+      .script = &pbs_script_syntax()};
   return traits;
 }
 

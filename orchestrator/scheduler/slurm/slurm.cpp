@@ -11,6 +11,7 @@
 #include "common/text/units.h"
 #include "orchestrator/scheduler/discover.h"
 #include "orchestrator/scheduler/slurm/slurm_output.h"
+#include "orchestrator/scheduler/slurm/slurm_script.h"
 #include "orchestrator/scheduler/slurm/slurm_site.h"
 #include "orchestrator/scheduler/traits/traits.h"
 
@@ -224,7 +225,8 @@ const Traits& slurm_traits() {
       .answers = slurm_answers,
       .describe_site = discover_slurm,
       .escape_log_path = escape_file_pattern,
-      .is_own_limit = is_own_slurm_limit};
+      .is_own_limit = is_own_slurm_limit,
+      .script = &slurm_script_syntax()};
   return traits;
 }
 

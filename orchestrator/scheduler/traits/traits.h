@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 #include "common/trial/launch_rules.h"
+#include "orchestrator/scheduler/traits/job_request.h"
 
 namespace trawl::spec {
 struct Site;
@@ -48,6 +49,8 @@ struct Traits {
   std::string (*escape_log_path)(const std::string& path) = nullptr;
   // Whether a job waits, by that reason, for a limit on its own user or account.
   bool (*is_own_limit)(const std::string& reason) = nullptr;
+  // For a user's own job script. Null if it has no queue.
+  const ScriptSyntax* script = nullptr;
 };
 
 inline constexpr const char* kLocal = "local";
