@@ -122,12 +122,13 @@ struct WorkItem {
   bool has_result = true;
   // The user has said how long to wait for a trial.
   bool has_own_timeout = true;
+  bool is_script = false;
 
   bool closes_queue() const { return trials.empty(); }
 
   TRAWL_JSON(WorkItem, command, worker, builtin, cwd, staging, local_disk, mode, measure, trials, rules,
              patterns, reporter, reporter_folder, data, cache, profile, code, launch, ranks, default_params,
-             precedents, has_result, has_own_timeout)
+             precedents, has_result, has_own_timeout, is_script)
 };
 
 // <cluster folder>/jobs/<job name>

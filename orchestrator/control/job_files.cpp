@@ -54,7 +54,8 @@ void write_work(const plan::Context& context, const fs::path& store, const store
                 .profile = stage.profile,
                 .code = context.cluster().code,
                 .launch = workload.launch,
-                .ranks = spec::rank_rules(context.sweep, context.cluster(), job.state.plan.gpu)};
+                .ranks = spec::rank_rules(context.sweep, context.cluster(), job.state.plan.gpu),
+                .is_script = workload.is_script};
   // A steady rate says nothing about another metric, so such a trial runs to its own end or to max_time.
   if (stage.objective.metric != kRateMetric) work.measure.within = 0;
   for (const auto& trial : assigned.trials)

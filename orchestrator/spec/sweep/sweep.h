@@ -62,10 +62,11 @@ struct Workload {
   // What trials read, for control of the page cache.
   Strings data;
   LaunchRules launch;
+  bool is_script = false;
 
   bool is_builtin() const { return command.empty(); }
 
-  TRAWL_JSON(Workload, command, builtin, cwd, staging, stage_time, patterns, reporter, data, launch)
+  TRAWL_JSON(Workload, command, builtin, cwd, staging, stage_time, patterns, reporter, data, launch, is_script)
 };
 
 struct Cluster {
