@@ -189,6 +189,13 @@ Workload read_workload(const Node& node, const fs::path& folder, Diagnostics& di
     workload.command = read_command(value);
     look_for_program(workload, value.origin, absences);
   });
+  fields.read("script", [&](const Node& value) {
+    workload.command = read_command(value);
+    workload.command[0] = folder / workload.command[0];
+    workload.command.insert(workload.command.begin(), "bash");
+    workload.is_script = true;
+    workload.launch.launcher = launcher::kNone;
+  });
   fields.read("model", [&](const Node& value) {
     workload.builtin["model"] =
         names_model_file(value) ? first_present(value, Place::kFile, absences) : read_builtin_model(value);
@@ -213,7 +220,7 @@ Workload read_workload(const Node& node, const fs::path& folder, Diagnostics& di
   fields.finish();
 
   const auto has = [&](const char* key) { return node.find(key) != nullptr && !node.find(key)->is_null(); };
-  if (has("command") ? has("model") || has("dataset") : !has("model") || !has("dataset")) {
+  if (has("command") || has("script") ? has("model") || has("dataset") : !has("model") || !has("dataset")) {
     diagnostics.error(
         node.origin,
         "a workload is either a 'command', or a 'model' and a 'dataset' for the built-in worker");
