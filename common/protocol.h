@@ -19,6 +19,9 @@ inline constexpr const char* kTrialDirVariable = "TRAWL_TRIAL_DIR";
 inline constexpr const char* kSharedDirVariable = "TRAWL_SHARED_DIR";
 inline constexpr const char* kProfileVariable = "TRAWL_PROFILE";
 inline constexpr const char* kReporterVariable = "TRAWL_REPORTER";
+// Between the runner and the reporter alone (docs/start-up.md).
+inline constexpr const char* kScriptNotesVariable = "TRAWL_SCRIPT_NOTES";
+inline constexpr const char* kScriptLineVariable = "TRAWL_SCRIPT_LINE";
 
 // The GPU type of a trial that has none.
 inline constexpr const char* kNoGpu = "cpu";

@@ -47,6 +47,7 @@ reporter: &reporter
     attach: {<<: *switch, description: Finds the loader and the steps.}
     protect: {<<: *switch, description: Diverts the program's writes and turns its trackers off.}
     phases: {<<: *switch, description: "Also times forward, backward and optimizer."}
+    warm_start: {<<: *switch, description: Lets trials share a process that has done the program's imports.}
     loader: {<<: *text, description: "The training loader: its data set's class, or a file.py:LINE."}
     unit: {<<: *text, description: "What a sample is, such as tokens."}
     samples_per_step: {<<: *amount, description: "The size of a batch, where it cannot be counted."}

@@ -53,8 +53,9 @@ def test_cpu_and_memory_are_those_of_the_whole_tree_and_shared_pages_count_once(
     assert max(ram or 0 for *_, ram in series) == pytest.approx(figures["ram_peak"], abs=1)
 
 
-def test_what_runs_under_srun_is_unknown_and_not_zero(project, slurm):
-    project.sweep([{}], slurm.site(), workload={"command": ["srun", *COMMAND]}, params={"sleep": 1})
+def test_what_runs_under_srun_without_protection_is_unknown_and_not_zero(project, slurm):
+    workload = {"command": ["srun", *COMMAND], "reporter": {"protect": False}}
+    project.sweep([{}], slurm.site(), workload=workload, params={"sleep": 1})
     figures = project.json("run", "sweep.yaml")[0]["measurements"]
     assert "wall_s" in figures and not {"cpu_cores", "cpu_s", "ram_peak"} & set(figures)
 

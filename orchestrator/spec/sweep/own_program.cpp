@@ -36,7 +36,7 @@ void read_reporter(const Node& node, Json& options, Diagnostics& diagnostics) {
     return;
   }
   Mapping fields(node, "'reporter'", diagnostics);
-  for (const char* name : {"attach", "protect", "phases"})
+  for (const char* name : {"attach", "protect", "phases", "warm_start"})
     fields.read(name, [&](const Node& value) { options[name] = value.boolean(); });
   // Asked for by name, it sets the loader also of a program whose rate is printed.
   if (node.find("attach") != nullptr) options.erase("observe");

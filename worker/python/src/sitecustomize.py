@@ -20,6 +20,15 @@ finally:
     for _at, _entry in _places:
         sys.path.insert(_at, _entry)
     if "TRAWL_PROTOCOL" in os.environ and sys.version_info >= (3, 8):
+        _cold_process = None
+        if "TRAWL_WARM" in os.environ:
+            import trawl_warm
+
+            _cold_process = trawl_warm.hand_over()
         import trawl.boot
 
         trawl.boot.start()
+        if _cold_process is not None:
+            import trawl.startup.imports
+
+            trawl.startup.imports.record(_cold_process)

@@ -56,7 +56,7 @@ class Attempt {
                       ? steady_time() - elapsed + *order.walltime - walltime_reserve(*order.walltime)
                       : HUGE_VAL),
         files_(folder, number_, deadline_),
-        executor_(folder, files_, deadline_) {
+        executor_(folder, files_, deadline_, order.shares_machine) {
     recall_finished_trials();
   }
 
@@ -167,6 +167,7 @@ class Attempt {
         run.number > 1 ? std::nullopt
                        : reason_not_to_run(work.precedents, setup_of(work, trial), knobs_of(work, trial));
     if (const auto seconds = not_run ? std::nullopt : executor_.stage_data(work, trial)) {
+      staging_seconds_ = *seconds;
       record(DataStaged{.seconds = *seconds});
       // With a job to itself there may be time enough.
       if (termination_requested() || (steady_time() >= deadline_ && longest_trial_ > 0)) return std::nullopt;
@@ -182,6 +183,8 @@ class Attempt {
             ? TrialEnded{{.state = not_run->state, .cause = not_run->cause, .flags = {trial_flag::kNotRun}}}
             : executor_.measure(work, run);
     files_.cut_log(log_begin + kLargestLog);
+    const auto setup_seconds = executor_.take_setup_seconds();
+    if (setup_seconds) record(DataStaged{.seconds = staging_seconds_ + *setup_seconds});
     if (!result) {
       if (termination_requested() || longest_trial_ > 0) return std::nullopt;
       // It had the whole job to itself, so another job would not help.
@@ -194,7 +197,7 @@ class Attempt {
     }
     result->trial = trial.id;
     result->log_end = files_.node_log().size();
-    longest_trial_ = std::max(longest_trial_, steady_time() - started);
+    longest_trial_ = std::max(longest_trial_, steady_time() - started - setup_seconds.value_or(0));
     result->revision = revision_in(run);
     return result;
   }
@@ -210,6 +213,7 @@ class Attempt {
   std::map<std::string, TrialEnded> earlier_results_;
   std::set<std::string> unused_;
   double longest_trial_ = 0;
+  double staging_seconds_ = 0;
 };
 
 }  // namespace

@@ -26,14 +26,15 @@ std::vector<FileVersion> scripts_in_command(const TrialSetting& setting) {
 
 }  // namespace
 
-std::optional<TrialEnded> run_on_same_code(const TrialSetting& setting, CodeSnapshot& snapshot) {
+std::optional<TrialEnded> run_on_same_code(const TrialSetting& setting, Starter& starter,
+                                           CodeSnapshot& snapshot) {
   if (setting.work.command.empty()) return run_trial(setting);
   const fs::path list = code_list_in(setting.scratch);
   std::string changed;
   for (int run = 1;; ++run) {
     fs::remove(list);
     const std::vector<FileVersion> scripts = scripts_in_command(setting);
-    auto result = run_trial(setting);
+    auto result = starter.run(setting);
     if (!result) return result;
     CodeRead read = read_code_list(list);
     // A tracer shows the trial the snapshot's copy of a script that has been edited.

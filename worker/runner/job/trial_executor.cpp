@@ -13,7 +13,6 @@
 #include "worker/runner/job/same_code.h"
 #include "worker/runner/process/signals.h"
 #include "worker/runner/ranks/node_setup.h"
-#include "worker/runner/trial/trial.h"
 
 namespace trawl::runner {
 namespace {
@@ -129,7 +128,7 @@ std::optional<TrialEnded> TrialExecutor::measure_once(const WorkItem& work, cons
   if (work.cache) set_up_cache(setting);
   const Json& code = code_in(work);
   if (!snapshot_) snapshot_.emplace(folder_.code_snapshot());
-  auto result = run_on_same_code(setting, *snapshot_);
+  auto result = run_on_same_code(setting, starter_, *snapshot_);
   if (!result) return result;
 
   const std::string& place = paths.empty() ? work.cwd : paths[0];
@@ -158,7 +157,7 @@ std::optional<TrialEnded> TrialExecutor::measure_largest_batch(const WorkItem& w
     if (!briefly) return measure_once(work, limited);
     TrialSetting setting = setting_for(work, limited.order);
     setting.measure = {.min_time = 0, .max_time = 0};
-    return run_trial(setting);
+    return starter_.run(setting);
   };
   LargestBatch search(batch_guess_);
   bool counts_batches = false;

@@ -7,6 +7,7 @@
 #include "worker/runner/job/trial_selector.h"
 #include "worker/runner/staging/page_cache.h"
 #include "worker/runner/staging/staged_data.h"
+#include "worker/runner/startup/starter.h"
 #include "worker/runner/trial/trial_setting.h"
 
 namespace trawl::runner {
@@ -14,17 +15,20 @@ namespace trawl::runner {
 class TrialExecutor {
  public:
   // `deadline` is on the steady clock.
-  TrialExecutor(const JobFolder& folder, SharedFiles& files, double deadline)
+  TrialExecutor(const JobFolder& folder, SharedFiles& files, double deadline, bool shares_machine)
       : folder_(folder),
         files_(files),
         deadline_(deadline),
-        programs_(files.node_log(), [this] { return may_go_on(); }) {}
+        programs_(files.node_log(), [this] { return may_go_on(); }),
+        starter_(files.scratch(), shares_machine) {}
 
   void print_heading(const std::string& text);
   // Returns how long it took, if this trial is the first to need it.
   std::optional<double> stage_data(const WorkItem& work, const TrialOrder& trial);
   // Nothing if the job's end interrupted it. A batch size of "max" becomes the size that was found.
   std::optional<TrialEnded> measure(const WorkItem& work, Run& run);
+  // Of a job script's set-up, if measure() has run it since this was last asked.
+  std::optional<double> take_setup_seconds() { return starter_.take_setup_seconds(); }
 
  private:
   bool may_go_on() const;
@@ -39,6 +43,7 @@ class TrialExecutor {
   SharedFiles& files_;
   double deadline_;
   Programs programs_;
+  Starter starter_;
   std::optional<StagedData> data_;
   // By the paths that they hold.
   std::map<Strings, PageCache> caches_;

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -79,6 +80,8 @@ void preload_mpitrace(const Launch& launch, const ProtocolFiles& files, Environm
 
 }  // namespace
 
+fs::path ProtocolFiles::task_list() const { return scratch / ("tasks-" + std::to_string(::getpid())); }
+
 Strings with_data_folder(Strings paths, const std::string& folder) {
   for (auto& path : paths) path = fill_placeholders(path, {{kDataPlaceholder, folder}});
   return paths;
@@ -123,6 +126,7 @@ Launch describe_launch(const TrialSetting& setting, int node) {
                      {protocol::kGpuVariable, trial.gpu},
                      {protocol::kCpusVariable, std::to_string(trial.resources.cpus)},
                      {protocol::kTrialDirVariable, setting.trial_folder}};
+  launch.protocol.insert(setting.variables.begin(), setting.variables.end());
   if (!work.profile.is_null()) launch.protocol[protocol::kProfileVariable] = dump(work.profile);
   return launch;
 }
@@ -152,7 +156,9 @@ Command prepare_launch(const Launch& launch, Environment environment, const Prot
   Strings own_folders = {files.scratch, files.folder};
   if (launch.protocol.contains(protocol::kSharedDirVariable))
     own_folders.push_back(launch.protocol.at(protocol::kSharedDirVariable));
-  return protection::protected_command(std::move(command), *launch.protection, own_folders);
+  protection::Policy policy = *launch.protection;
+  policy.task_list = files.task_list();
+  return protection::protected_command(std::move(command), policy, own_folders);
 }
 
 }  // namespace trawl::runner

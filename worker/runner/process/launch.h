@@ -16,6 +16,8 @@ struct ProtocolFiles {
   }
   fs::path params() const { return folder / "params.json"; }
   fs::path stop() const { return folder / "stop"; }
+  // Ranks share `scratch`, and each has its own list.
+  fs::path task_list() const;
   // For the runs that the Python reporter keeps from the user's experiment trackers.
   fs::path trackers() const { return scratch / "trackers"; }
 };

@@ -56,6 +56,7 @@ LocalProcess::LocalProcess(const Launch& launch, const Environment& environment,
       own.push_back(gpus_[i]);
   }
   own_gpus_ = static_cast<int>(own.size());
+  follow_tasks_in(files_.task_list());
   telemetry_.emplace(own);
   child_.emplace(command, log, log);
 }

@@ -1,7 +1,9 @@
-// The processes of the current trial: every descendant of the runner.
+// The processes of the current trial: the runner's descendants, and the tasks that a launcher's daemon
+// started for it on this node.
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "common/os/processes.h"
 
@@ -9,6 +11,10 @@ namespace trawl::runner {
 
 // Orphans become the runner's children, so a process that leaves its group or session is still found.
 void adopt_orphans();
+// Where the next trial's tasks name themselves.
+void follow_tasks_in(const std::filesystem::path& list);
+// These outlive trials, and only their children belong to one.
+void spare_processes(std::vector<pid_t> spared);
 std::vector<ProcessEntry> trial_processes();
 // Whether one of them is stopped by a signal or a debugger.
 bool has_frozen_process();
@@ -43,8 +49,10 @@ class TreeMeter {
   std::optional<double> ram_of(const std::vector<ProcessEntry>& processes);
 
   TreeUsage before_;
-  // Some of the work was done by processes that are not the runner's.
-  bool is_blind_ = false;
+  // The tasks of srun are children of Slurm's daemon, so nothing is known unless they name themselves.
+  bool has_seen_srun_ = false;
+  // As each was last seen.
+  std::map<pid_t, TreeUsage> tasks_;
   // How much is left of the processes' memory when what they share counts once.
   double unshared_ = 1;
   double next_exact_look_ = 0;

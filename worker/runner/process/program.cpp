@@ -30,6 +30,7 @@ Program Programs::choose(const WorkItem& work, const TrialOrder& trial) {
   if (program.launcher.empty() && work.ranks &&
       (trial.resources.ranks() > 1 || work.ranks->launcher == launcher::kNone))
     program.launcher = work.ranks->launcher;
+  if (work.is_script) program.launcher = launcher::kNone;
   program.environment = environment_after(program.setup, work.cwd);
   return program;
 }

@@ -41,6 +41,13 @@ void lower_cpu_variables(Environment& environment, int task_cpus, int node_cpus)
   resources->second = join(entries, ",");
 }
 
+Environment submission_variables(const Environment& environment, const std::string& folder) {
+  const Environment all = {{"SLURM_SUBMIT_DIR", folder}, {"PBS_O_WORKDIR", folder}};
+  Environment own = all;
+  std::erase_if(own, [&](const auto& variable) { return !environment.contains(variable.first); });
+  return own.empty() ? all : own;
+}
+
 std::string node_name() { return environment_variable("SLURMD_NODENAME").value_or(host_name()); }
 
 }  // namespace trawl::runner

@@ -75,12 +75,27 @@ void Changes::apply(char kind, const std::string& from, const std::string& to, c
     take_moves_below(to);
     moves_[to] = real;
   }
+  if (kind == kFolderMoved && !real.empty()) moved_folders_.insert(real);
   if (from.empty()) return;
   for (const auto& [path, file] : take_moves_below(from)) {
     if (!to.empty()) moves_[to + path.substr(from.size())] = file;
   }
   moves_[from] = "";
-  if (kind == kFolderMoved && !real.empty()) moved_folders_.insert(real);
+}
+
+void Changes::cut_moves(std::int64_t size) {
+  fs::resize_file(list_.path(), size);
+  hints_->moves_size = size;
+  list_read_ = 0;
+  moves_.clear();
+  moved_folders_.clear();
+  added_.clear();
+  catch_up();
+}
+
+bool Changes::has_moves_below(const std::string& folder) const {
+  const auto [first, last] = keys_below(moves_, folder);
+  return first != last;
 }
 
 std::optional<std::string> Changes::moved_to(const std::string& path) const {

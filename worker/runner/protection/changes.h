@@ -49,8 +49,12 @@ class Changes {
   // The real file that stands at `path` now: empty for none, and nothing if `path` was never moved to or
   // from.
   std::optional<std::string> moved_to(const std::string& path) const;
+  const std::map<std::string, std::string>& moves() const { return moves_; }
+  // Forgets all but that much of the list of moves. No other tracer may be using it.
+  void cut_moves(std::int64_t size);
   // The names in a folder for which moved_to() has an answer.
   Strings moved_names_in(const std::string& folder) const;
+  bool has_moves_below(const std::string& folder) const;
   // Whether a real file has been moved to somewhere below it.
   bool has_moves_into(const std::string& folder) const;
   // The trial's name for a path that the kernel has given.

@@ -29,6 +29,7 @@ CodeList::CodeList(const Policy& policy, Hints& hints) : policy_(policy), hints_
 
 bool CodeList::is_users_code(const std::string& path, FileKind kind) const {
   if (is_within_any(path, policy_.caches) || is_within_any(path, policy_.own_folders)) return false;
+  if (is_within_any(path, policy_.job_folders)) return false;
   const bool is_in_project = is_within(path, policy_.project);
   if (!is_in_project && is_within_any(path, kSystemFolders) && !is_installed(path)) return false;
   if (kind == FileKind::kCode) return true;

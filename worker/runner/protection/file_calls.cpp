@@ -120,6 +120,12 @@ class FileCalls::Handler {
     return entry;
   }
 
+  // Before it is made, changed or removed.
+  const Entry& remembered(const Entry& entry) {
+    if (calls_.undo_) calls_.undo_->remember(entry, overlay_.is_writable(entry));
+    return entry;
+  }
+
   void lead_to(const PathArgument& where, const Entry& entry, const std::string& place) {
     // The rules of openat2 may take the kernel another way than the one that was checked.
     if (entry.is_detour || place != entry.real || kind_.action == Action::kOpenWithRules)
@@ -175,6 +181,7 @@ class FileCalls::Handler {
       lead_to(kind_.first, entry, overlay_.to_hold_unnamed_file(existing(entry)));
     } else if (is_exclusive || ((flags_ & O_CREAT) != 0 && !entry.exists())) {
       if (path.ends_with('/')) fail_with(EISDIR);
+      if (!entry.exists()) remembered(entry);
       lead_to(kind_.first, entry, overlay_.to_create(entry));
       if (!overlay_.is_writable(entry)) return;
       calls_.code_.note_created(entry);
@@ -182,7 +189,7 @@ class FileCalls::Handler {
     } else if ((flags_ & (O_ACCMODE | O_TRUNC)) == 0) {
       lead_to(kind_.first, entry, view_.location(entry));
     } else {
-      lead_to(kind_.first, entry, overlay_.to_write(existing(entry), (flags_ & O_TRUNC) == 0));
+      lead_to(kind_.first, entry, overlay_.to_write(remembered(existing(entry)), (flags_ & O_TRUNC) == 0));
     }
   }
 
@@ -191,6 +198,7 @@ class FileCalls::Handler {
     std::string path = call_.text(kind_.first.path);
     while (path.size() > 1 && path.ends_with('/')) path.pop_back();
     const Entry entry = view_.find(folder_of(kind_.first), path, false);
+    if (!entry.exists()) remembered(entry);
     lead_to(kind_.first, entry, overlay_.to_create(entry, kind_.action == Action::kCreateLink));
   }
 
@@ -203,7 +211,7 @@ class FileCalls::Handler {
 
   void remove(bool as_folder) {
     const Changes::Lock lock(calls_.changes_);
-    const Entry entry = existing(find_to_unlink(kind_.first));
+    const Entry entry = remembered(existing(find_to_unlink(kind_.first)));
     calls_.cache_locks_.note_removed(entry);
     if (overlay_.is_writable(entry)) return lead_to(kind_.first, entry, view_.location(entry));
     overlay_.remove(entry, as_folder);
@@ -222,6 +230,8 @@ class FileCalls::Handler {
     const Changes::Lock lock(calls_.changes_);
     const Entry from = existing(find_to_unlink(kind_.first)), to = find_to_unlink(kind_.second);
     if (to.error != 0) fail_with(to.error);
+    remembered(from);
+    if (!to.exists() || (flags_ & RENAME_NOREPLACE) == 0) remembered(to);
     if (name_directly(from, to)) return;
     // As on NFS, which cannot exchange two files either.
     if ((flags_ & ~RENAME_NOREPLACE) != 0) fail_with(EINVAL);
@@ -233,6 +243,7 @@ class FileCalls::Handler {
   void hard_link() {
     const Changes::Lock lock(calls_.changes_);
     const Entry to = find(kind_.second, false);
+    if (!to.exists()) remembered(to);
     const bool is_descriptor = call_.text(kind_.first.path).empty() && (flags_ & AT_EMPTY_PATH) != 0;
     if (is_descriptor && !view_.is_open_for_writing(folder_of(kind_.first))) fail_with(EXDEV);
     const Entry from = is_descriptor ? Entry{.is_open_file = true}
@@ -246,7 +257,7 @@ class FileCalls::Handler {
   void truncate() {
     const Changes::Lock lock(calls_.changes_);
     const Entry entry = find(kind_.first);
-    lead_to(kind_.first, entry, overlay_.to_write(existing(entry), call_.argument(1) != 0));
+    lead_to(kind_.first, entry, overlay_.to_write(remembered(existing(entry)), call_.argument(1) != 0));
   }
 
   void set_attributes() {
@@ -280,6 +291,7 @@ class FileCalls::Handler {
 
   void execute() {
     const std::string path = call_.text(kind_.first.path);
+    if (calls_.undo_) calls_.undo_->note_new_program();
     const int arguments = kind_.first.path + 1, variables = arguments + 1;
     Program program{.path = path};
     if (!path.empty()) {
@@ -332,8 +344,10 @@ class FileCalls::Handler {
 FileCalls::FileCalls(const Policy& policy, Outcome& outcome)
     : policy_(policy), outcome_(outcome), changes_(policy.scratch), code_(policy, changes_.hints()) {
   const Changes::Lock lock(changes_);
+  if (policy.is_kept) undo_.emplace(changes_, policy);
   // The first tracer on a node prepares for all.
   if (fs::exists(preload_file(policy))) return;
+  take_over_kept_changes(policy, changes_);
   restore_code(policy, changes_);
   write_file(preload_file(policy), std::string(preload_library()));
 }

@@ -4,6 +4,7 @@
 #include "worker/runner/protection/call.h"
 #include "worker/runner/protection/code_list.h"
 #include "worker/runner/protection/fuse_daemons.h"
+#include "worker/runner/protection/kept_changes.h"
 #include "worker/runner/protection/listings.h"
 #include "worker/runner/protection/outcome.h"
 #include "worker/runner/protection/sockets.h"
@@ -41,6 +42,7 @@ class FileCalls {
   const Policy& policy_;
   Outcome& outcome_;
   Changes changes_;
+  std::optional<UndoLog> undo_;
   CodeList code_;
   Listings listings_;
   SocketAddresses sockets_;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/protocol.h"
 #include "common/trial/launch_rules.h"
 #include "worker/runner/protection/errors.h"
 
@@ -85,10 +86,10 @@ void check_command(const std::string& name, const Strings& arguments, const Envi
   const bool asks_for_job = name == launcher::kSrun && !environment.contains("SLURM_JOB_ID") &&
                             !environment.contains("SLURM_JOBID");
   if (is_one_of(name, forbidden_programs()) || changes_job || asks_for_job) {
-    throw NotRun(
-        fmt::format("a trial may not submit or change jobs, so {} was not run. Give trawl the command that "
-                    "does the training",
-                    name));
+    const auto line = environment.find(protocol::kScriptLineVariable);
+    throw NotRun(fmt::format("{}, so {}{} was not run. Give trawl the {} that does the training",
+                             kMayNotSubmit, name, line == environment.end() ? "" : " on line " + line->second,
+                             line == environment.end() ? "command" : "job script"));
   }
 }
 

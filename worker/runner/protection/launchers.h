@@ -7,6 +7,9 @@
 
 namespace trawl::protection {
 
+// How the refusal of such a command begins.
+inline constexpr std::string_view kMayNotSubmit = "a trial may not submit or change jobs";
+
 // Those that a trial may not run, and those whose tasks must each be protected afresh.
 const Strings& forbidden_programs();
 const Strings& launcher_programs();

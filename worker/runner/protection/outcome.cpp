@@ -57,7 +57,8 @@ bool Outcome::note_exit(pid_t process, const ExitStatus& status) {
   if (!writer || status.succeeded() || !has_step(writer.mapped().file, writer.mapped().size_before))
     return false;
   if (!failure_of_training_) failure_of_training_ = end();
-  return entry && is_shell(entry->parent);
+  const auto started = stand_ins_.contains(process) ? read_process(stand_ins_[process]) : entry;
+  return started && is_shell(started->parent);
 }
 
 ExitStatus Outcome::conclude(const ExitStatus& command) const {

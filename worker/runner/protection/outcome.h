@@ -14,6 +14,8 @@ class Outcome {
   explicit Outcome(const std::string& events);
 
   void note_writer(pid_t process, const std::string& path);
+  // `waiting` was started to do what `process` does, and ends as it ends.
+  void note_stand_in(pid_t process, pid_t waiting) { stand_ins_[process] = waiting; }
   // Prints it, for the trial's log.
   void note_refusal(const std::string& message);
   // While /proc still describes it. True if a script is going on without its training, which should end the
@@ -39,6 +41,7 @@ class Outcome {
   const std::string events_;
   const std::int64_t log_begin_;
   std::map<pid_t, Writer> writers_;
+  std::map<pid_t, pid_t> stand_ins_;
   std::optional<End> failure_of_training_;
   // For a program that only prints its rate.
   double most_cpu_time_ = 0;

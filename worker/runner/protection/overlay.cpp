@@ -226,6 +226,13 @@ void Overlay::hard_link(const Entry& from, const Entry& to) {
   }
 }
 
+void Overlay::lay_over(const std::string& path, const std::string& real) {
+  std::error_code absent;
+  const fs::file_status status = fs::symlink_status(real, absent);
+  make_room({.path = path}, !fs::is_regular_file(status));
+  changes_.note_moved("", path, real, fs::is_directory(status));
+}
+
 bool Overlay::substitute(const std::string& path, const fs::path& source, fs::file_time_type modified) {
   if (is_within_any(path, policy_.writable)) return false;
   // Its folders may be gone too.

@@ -31,6 +31,8 @@ class Overlay {
 
   // Makes the trial see `source` at that path, unless that is writable.
   bool substitute(const std::string& path, const fs::path& source, fs::file_time_type modified);
+  // The same without a copy. With no `real`, the trial sees nothing there.
+  void lay_over(const std::string& path, const std::string& real);
 
  private:
   void check_permission(const std::optional<std::string>& real) const;

@@ -83,6 +83,7 @@ Policy for_this_node(Policy policy) {
   }
   policy.scratch = without_links(policy.scratch);
   policy.project = without_links(policy.project);
+  if (!policy.inherited.empty()) policy.inherited = without_links(policy.inherited);
   // A folder that holds the user's work is no mere cache, whatever a variable says.
   const Strings work = {policy.project, policy.scratch, "/tmp",
                         without_links(environment_variable("HOME").value_or("/")),

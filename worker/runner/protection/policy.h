@@ -25,9 +25,23 @@ struct Policy {
   std::string code_list;
   // For a launcher's task: where to start, if that folder exists only in the trial.
   std::string start_in;
+  // A file in which each protected command names its process, since a launcher's tasks have other parents.
+  std::string task_list;
+
+  // `scratch` outlives the command, on every node, so that later commands can start from its changes.
+  bool is_kept = false;
+  // The scratch folder of such a command.
+  std::string inherited;
+  // What it changed after the latest of the times in this file is undone first.
+  std::string undo_times;
+  // The scratch folder of one whose changes are all to be undone.
+  std::string discarded;
+  // The job's own folders on the node. If they are writable, a kept command's changes there can be undone
+  // too.
+  Strings job_folders;
 
   TRAWL_JSON(Policy, scratch, own_folders, writable, caches, variables, reporter_folder, project, snapshot,
-             code_list, start_in)
+             code_list, start_in, task_list, is_kept, inherited, undo_times, discarded, job_folders)
 };
 
 // The argument of trawl-runner that is followed by a policy, and then by the command to protect.

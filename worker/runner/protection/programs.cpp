@@ -86,7 +86,7 @@ void keep_reporter(const std::string& name, Strings& arguments, Environment& env
 // The trial's own folders must have the same names inside.
 void share_with_container(const std::string& prefix, Environment& environment, const Policy& policy) {
   Strings folders = policy.own_folders;
-  folders.push_back(policy.reporter_folder);
+  folders.insert(folders.end(), {policy.reporter_folder, policy.inherited});
   for (const auto& folder : folders) {
     if (fs::exists(folder) && folder.find_first_of(",:") == std::string::npos)
       append_item(environment, prefix + "_BIND", folder, ',');

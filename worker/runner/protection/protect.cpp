@@ -15,13 +15,21 @@ namespace trawl::protection {
 namespace {
 
 // They travel on a command line, so none of them may be a secret.
-const Strings kRestoredVariables = {protocol::kVersionVariable,  protocol::kParamsVariable,
-                                    protocol::kModeVariable,     protocol::kGpuVariable,
-                                    protocol::kCpusVariable,     protocol::kEventsVariable,
-                                    protocol::kStopVariable,     protocol::kDataDirVariable,
-                                    protocol::kTrialDirVariable, protocol::kSharedDirVariable,
-                                    protocol::kProfileVariable,  protocol::kReporterVariable,
-                                    "PYTHONUNBUFFERED",          "WANDB_MODE"};
+const Strings kRestoredVariables = {protocol::kVersionVariable,
+                                    protocol::kParamsVariable,
+                                    protocol::kModeVariable,
+                                    protocol::kGpuVariable,
+                                    protocol::kCpusVariable,
+                                    protocol::kEventsVariable,
+                                    protocol::kStopVariable,
+                                    protocol::kDataDirVariable,
+                                    protocol::kTrialDirVariable,
+                                    protocol::kSharedDirVariable,
+                                    protocol::kProfileVariable,
+                                    protocol::kReporterVariable,
+                                    "PYTHONUNBUFFERED",
+                                    "WANDB_MODE",
+                                    protocol::kScriptNotesVariable};
 
 // On another node than the trial's first, a launcher's tasks make their own scratch folder, and the last
 // removes it.
@@ -47,6 +55,12 @@ class VisitingScratch {
 };
 
 ExitStatus run_with_best_protection(const Strings& command, Policy policy) {
+  if (fs::exists(fs::path(policy.task_list).parent_path())) {
+    std::string line = dump(Json(ProcessIdentity::current())) + "\n";
+    File(policy.task_list, O_WRONLY | O_CREAT | O_APPEND).write(line);
+  }
+  if (policy.is_kept && fs::create_directories(policy.scratch))
+    fs::permissions(fs::path(policy.scratch).parent_path(), fs::perms::owner_all);
   std::optional<VisitingScratch> visiting;
   if (!fs::exists(policy.scratch)) {
     policy.scratch = visiting.emplace(policy.scratch).path();
@@ -66,7 +80,11 @@ ExitStatus run_with_best_protection(const Strings& command, Policy policy) {
 
 Command protected_command(Command command, Policy policy, const Strings& own_folders) {
   program_of(command);
-  policy.scratch = fs::path(own_folders.at(0)) / "protection";
+  if (policy.is_kept) {
+    policy.own_folders.push_back(policy.scratch);
+  } else {
+    policy.scratch = fs::path(own_folders.at(0)) / "protection";
+  }
   fs::create_directories(policy.scratch);
   std::ranges::copy(own_folders, std::back_inserter(policy.own_folders));
   policy.caches = library_caches(command.environment);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,6 +26,8 @@ constexpr long kTraceOptions = PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | P
 constexpr int kEndOfCall = SIGTRAP | 0x80;
 constexpr std::chrono::microseconds kFusePoll{200};
 constexpr std::array kStopSignals = {SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
+// A warm process changes tracers through truncate() of these names, with a process id for the length.
+constexpr std::string_view kLeavePath = "/dev/trawl/leave", kAdoptPath = "/dev/trawl/adopt";
 
 // A child waits at it until its parent has become its tracer.
 class Gate {
@@ -97,7 +100,7 @@ class Tracer {
     __ptrace_request request = PTRACE_CONT;
     try {
       if (event == PTRACE_EVENT_SECCOMP) {
-        if (!calls_.fuse().may_pass(id) && begin_call(thread(id))) request = PTRACE_SYSCALL;
+        if (!calls_.fuse().may_pass(id)) request = begin_call(thread(id));
       } else if (signal == kEndOfCall) {
         thread(id).end_call();
       } else if (event == PTRACE_EVENT_EXEC) {
@@ -109,21 +112,32 @@ class Tracer {
       // It was killed meanwhile. If not, its call must not run as it stands.
       ::kill(id, SIGKILL);
     }
+    if (request == PTRACE_DETACH) threads_.erase(id);
     const bool is_real_signal = event == 0 && signal != kEndOfCall;
     ::ptrace(request, id, nullptr, is_real_signal ? static_cast<long>(signal) : 0L);
   }
 
-  bool begin_call(Thread& caller) {
+  // Returns how to resume it.
+  __ptrace_request begin_call(Thread& caller) {
     Call call(caller);
     try {
-      calls_.fuse().is_used() ? handle_beside_fuse(call) : calls_.handle(call);
+      const std::string truncated = call.number() == SYS_truncate ? call.text(0) : "";
+      // It keeps its filter, so each call that names a file fails until another tracer has it.
+      if (truncated == kLeavePath) return PTRACE_DETACH;
+      if (truncated == kAdoptPath) {
+        checked(::ptrace(PTRACE_SEIZE, call.integer(1), nullptr, kTraceOptions));
+        outcome_.note_stand_in(call.integer(1), caller.process);
+        call.answer(0);
+      } else {
+        calls_.fuse().is_used() ? handle_beside_fuse(call) : calls_.handle(call);
+      }
     } catch (const std::system_error& error) {
       call.answer(-error.code().value());
     } catch (const std::runtime_error& not_run) {
       outcome_.note_refusal(not_run.what());
       call.answer(-EPERM);
     }
-    return call.commit();
+    return call.commit() ? PTRACE_SYSCALL : PTRACE_CONT;
   }
 
   // Apptainer mounts its image through FUSE. A look at a file there waits for a daemon that is traced too,

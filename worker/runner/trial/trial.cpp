@@ -53,7 +53,7 @@ class TrialRun {
  public:
   explicit TrialRun(const TrialSetting& setting)
       : setting_(setting),
-        has_agents_(setting.work.ranks && setting.program.launcher != launcher::kNone),
+        has_agents_(setting.has_agents()),
         scratch_(setting.scratch),
         printed_(setting.work, setting.trial, setting.log),
         events_(setting.trial.resources.ranks(), has_agents_, !printed_.gives_steps(), reported_),
@@ -106,6 +106,7 @@ class TrialRun {
       launch.defaults["MASTER_PORT"] = std::to_string(Listener(true).port());
       if (trial.resources.nodes > 1) files.folder = shared_->path();
     }
+    stop_file_ = files.stop();
     std::vector<int> cpus = trial.confined ? allowed_cpus() : std::vector<int>{};
     cpus.resize(std::min<std::size_t>(cpus.size(), launch.cpus));
     processes_ = std::make_unique<LocalProcess>(launch, setting_.program.environment, files, Placement{cpus},
@@ -175,6 +176,7 @@ class TrialRun {
       printed_.read_more(reported_);
       size_printed_steps();
       renew_stop_rule();
+      if (setting_.on_look) setting_.on_look(reported_.steps.reported_steps() > 0, stop_file_);
       if (reported_.steps.turns() > turns) {
         if (setting_.on_new_epoch) setting_.on_new_epoch();
         processes_->note_new_epoch();
@@ -244,11 +246,12 @@ class TrialRun {
     if (has_failed_rank())
       leave_by_ = std::min(leave_by_.value_or(HUGE_VAL), now + (stopped_at_ ? kStopGrace : kFailureGrace));
     if (leave_by_) return now >= *leave_by_;
-    if (now - ending_.started >= setting_.trial.timeout) {
-      ending_.error = {TrialState::kTimeout,
-                       fmt::format("it was still running at the trial_timeout of {}, after {}",
-                                   format_duration(setting_.trial.timeout),
-                                   counted(static_cast<double>(reported_.steps.reported_steps()), "step"))};
+    if (const double timeout = setting_.timeout.value_or(setting_.trial.timeout);
+        now - ending_.started >= timeout) {
+      ending_.error = {
+          TrialState::kTimeout,
+          fmt::format("it was still running at the trial_timeout of {}, after {}", format_duration(timeout),
+                      counted(static_cast<double>(reported_.steps.reported_steps()), "step"))};
       if (is_mute()) ending_.error->flag = trial_flag::kNoSteps;
     } else if (now >= next_tick_) {
       next_tick_ = now + kTickInterval;
@@ -273,8 +276,8 @@ class TrialRun {
     const WorkItem& work = setting_.work;
     const double seconds = steady_time() - ending_.started;
     // A program that is known to trawl may keep its rate for its last line, or its events in a buffer.
-    if (work.has_result || work.has_own_timeout || work.command.empty() || printed_.gives_steps() ||
-        !is_mute() || processes_->has_read_params() || seconds < next_silence_look_)
+    if (setting_.includes_setup || work.has_result || work.has_own_timeout || work.command.empty() ||
+        printed_.gives_steps() || !is_mute() || processes_->has_read_params() || seconds < next_silence_look_)
       return std::nullopt;
     next_silence_look_ = seconds + kSilenceLookInterval;
     if (!meter_) meter_.emplace();
@@ -343,6 +346,7 @@ class TrialRun {
   TemporaryFolder scratch_;
   // For ranks on any node.
   std::optional<TemporaryFolder> shared_;
+  fs::path stop_file_;
   Reported reported_;
   PrintedFigures printed_;
   JobEvents events_;

@@ -32,7 +32,17 @@ struct TrialSetting {
   Strings evicted;
   // Nothing for the built-in worker, or if the user accepts the risk.
   std::optional<protection::Policy> protection;
+  // More of trawl's own variables.
+  Environment variables;
+  // Called after each look at what the program has reported, with the trial's stop file.
+  std::function<void(bool has_steps, const fs::path& stop)> on_look;
+  // A job script's set-up may be silent for long, or look like training.
+  bool includes_setup = false;
+  // In place of the trial's own, in seconds.
+  std::optional<double> timeout;
 
+  // An agent starts each rank.
+  bool has_agents() const { return work.ranks && program.launcher != launcher::kNone; }
   std::string data_folder(int node = 0) const {
     return data_folders.empty() ? "" : data_folders[node % data_folders.size()];
   }

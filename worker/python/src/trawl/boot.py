@@ -43,6 +43,11 @@ def start() -> None:
         return
     if trial.settings.protect and trial.settings.scratch:
         trackers.turn_off(trial.settings.scratch, trial.settings.kept_env)
+    if notes := os.environ.get("TRAWL_SCRIPT_NOTES"):
+        # Imported late, since it needs a module that only a trial has on its path.
+        from trawl.startup.job_script import ScriptWatch
+
+        ScriptWatch(trial, notes).install()
     if trial.settings.attach:
         for framework in frameworks.known():
             framework.fit_to_job()

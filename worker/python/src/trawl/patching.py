@@ -51,6 +51,8 @@ class _ImportWatcher:
 
 
 _watcher = _ImportWatcher()
+# In a warm process: what was imported before the reporter started, in the order in which the imports ended.
+preloaded: list[ModuleType] = []
 
 
 def when_imported(name: str, callback: Callable[[Any], None]) -> None:
@@ -79,6 +81,12 @@ def wrap(holder: Any, path: str, around: Callable[..., Any]) -> None:
         return around(original, *arguments, **keywords)
 
     setattr(holder, name, wrapper)
+    # In a cold process, later modules would have imported the wrapper.
+    is_later = False
+    for module in preloaded:
+        if is_later and module.__dict__.get(name) is original:
+            module.__dict__[name] = wrapper
+        is_later = is_later or module is holder
 
 
 def wrap_when_imported(module: str, path: str, around: Callable[..., Any]) -> None:

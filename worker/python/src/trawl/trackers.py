@@ -23,6 +23,9 @@ _VARIABLES = {
 }
 
 
+PACKAGES = (*_VARIABLES, "neptune_scale", "aim")
+
+
 def _force(module: str, function: str, position: int | None, keyword: str, value: Any) -> None:
     """An argument in the program's code would otherwise override the environment."""
 

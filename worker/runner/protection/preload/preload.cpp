@@ -34,6 +34,7 @@ const Hints* hints = nullptr;
 
 [[gnu::constructor]] void map_hints() {
   const int earlier_error = errno;
+  hints = nullptr;
   const long file = ::syscall(SYS_openat, AT_FDCWD, kHintsPath, O_RDONLY | O_CLOEXEC, 0, 0, 0);
   if (file >= 0) {
     void* mapped = ::mmap(nullptr, sizeof(Hints), PROT_READ, MAP_SHARED, static_cast<int>(file), 0);
@@ -254,6 +255,8 @@ char* current_folder(char* buffer, std::size_t size) {
   TRAWL_EXPORT(symbol, parameters, call) TRAWL_EXPORT(symbol##64, parameters, call)
 // NOLINTEND(bugprone-macro-parentheses)
 
+// For a process that has gone from one tracer to another.
+TRAWL_EXPORT(trawl_map_hints, (), map_hints())
 TRAWL_EXPORT_WITH_64(open, (const char* path, int flags, mode_t mode), open_at(AT_FDCWD, path, flags, mode))
 TRAWL_EXPORT_WITH_64(openat, (int at, const char* path, int flags, mode_t mode),
                      open_at(at, path, flags, mode))
