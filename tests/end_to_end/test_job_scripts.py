@@ -165,7 +165,7 @@ def test_a_pbs_script_as_alcf_teaches(project, pbs):
         export NOTES='{project.folder.parent}/notes'
         cd "${{PBS_O_WORKDIR}}"
         echo setup >>"$NOTES/steps"
-        "$PYTHON" -m venv --without-pip venv && source venv/bin/activate
+        "$PYTHON" -m venv --without-pip venv && export PATH="$PWD/venv/bin:$PATH"
         mkdir data && tar xf data.tar -C data
         READS=data/file python train.py
         echo after >>"$NOTES/steps"

@@ -1,7 +1,6 @@
 """Trials share a process that has done the program's third-party imports, where that changes nothing."""
 
 import json
-import os
 import sys
 
 import pytest
@@ -103,7 +102,9 @@ def test_the_trials_of_a_job_script_are_warm_too(project):
     rows = job.run()
     assert all(warm(rows)) and program.imports() == 2
     assert len({row["measurements"]["startup_s"] for row in rows}) == 1
-    assert [(*run["arguments"], *run["reads"].values()) for run in job.runs()] == [(n, "made\n") for n in "1123"]
+    assert [(*run["arguments"], *run["reads"].values()) for run in job.runs()] == [
+        (n, "made\n") for n in "1123"
+    ]
 
 
 def test_pytorch_is_measured_warm_in_every_mode(project, pytorch):

@@ -66,7 +66,8 @@ struct Workload {
 
   bool is_builtin() const { return command.empty(); }
 
-  TRAWL_JSON(Workload, command, builtin, cwd, staging, stage_time, patterns, reporter, data, launch, is_script)
+  TRAWL_JSON(Workload, command, builtin, cwd, staging, stage_time, patterns, reporter, data, launch,
+             is_script)
 };
 
 struct Cluster {

@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 # These differ between trials, or between the steps of a job, and say nothing to an import.
-OWN_PREFIXES = ("TRAWL_", "SLURM_STEP", "SLURM_SRUN_", "SLURM_TASK_PID", "SLURM_PMI", "PMIX_")
+OWN_PREFIXES = ("TRAWL_", "SLURM_STEP", "SLURM_SRUN_", "SLURM_TASK_PID", "SLURM_PMI", "PMIX_", "MASTER_PORT")
 _OWN_NAMES = ("_", "OLDPWD", "SHLVL")
 _PASSED_ON = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 STREAMS = (0, 1, 2)
@@ -44,8 +44,10 @@ def open_descriptors() -> set[int]:
 
 
 def surroundings() -> list[str]:
-    """What a fork could not take on: a container, a policy for memory, or a priority."""
+    """What a fork could not take on: a container, open files, a policy for memory, or a priority."""
     found = [os.readlink(f"/proc/self/ns/{kind}") for kind in ("mnt", "user", "pid", "net")]
+    for number in sorted(open_descriptors() - set(STREAMS)):
+        found.append(f"{number} {os.readlink(f'/proc/self/fd/{number}')}")
     with suppress(OSError, IndexError), open("/proc/self/numa_maps") as maps:
         found.append(maps.readline().split()[1])
     return [*found, str(os.getpriority(os.PRIO_PROCESS, 0))]
@@ -60,11 +62,7 @@ def describe() -> dict[str, Any] | None:
         words[at - 1] != "-m" if is_module else words[at] != sys.argv[0] or not os.path.isfile(words[at])
     ):
         return None
-    if (
-        words[at].endswith((".pyc", ".zip", ".pyz"))
-        or sys.flags.inspect
-        or open_descriptors() != set(STREAMS)
-    ):
+    if words[at].endswith((".pyc", ".zip", ".pyz")) or sys.flags.inspect:
         return None
     # Ranks are not all alike, and a rank's launcher may have left it a connection.
     if "TORCHELASTIC_RUN_ID" in os.environ or os.environ.get("WORLD_SIZE", "1") != "1":
@@ -142,6 +140,11 @@ def _wait_for(fork: int, leads_group: bool, link: socket.socket) -> NoReturn:
     os._exit(1)
 
 
+def _first_difference(one: dict[str, Any], other: dict[str, Any]) -> str:
+    name = min(key for key in {*one, *other} if one.get(key) != other.get(key))
+    return "$" + _first_difference(one[name], other[name]) if name == "variables" else name
+
+
 def hand_over() -> dict[str, Any] | None:
     """Returns only if the program is to start cold: with `describe()`, if its imports are to be recorded."""
     folder = os.environ["TRAWL_WARM"]
@@ -150,11 +153,15 @@ def hand_over() -> dict[str, Any] | None:
         if own is None or not os.path.exists(f"{folder}/ready"):
             return own
         with open(f"{folder}/ready") as ready:
-            if json.load(ready) != own:
-                return None
+            warm = json.load(ready)
+        if (warm["main"], warm["interpreter"]) != (own["main"], own["interpreter"]):
+            return None
+        if warm != own:
+            raise ValueError(f"{_first_difference(warm, own)} differs from the warm process's")
         # The warm process has one fork for each trial.
         os.close(os.open(f"{folder}/claim", os.O_WRONLY | os.O_CREAT | os.O_EXCL))
         with socket.socket(socket.AF_UNIX) as link:
             _wait_for(*_ask_for_fork(link, folder), link)
-    except (OSError, ValueError):
+    except (OSError, ValueError) as error:
+        os.write(2, f"trawl: Python starts cold: {error}\n".encode())
         return None

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/os/clock.h"
+#include "common/os/paths.h"
 #include "common/protocol.h"
 #include "common/text/output_pattern.h"
 #include "common/text/secrets.h"
@@ -85,6 +86,10 @@ Strings ScriptSetup::job_folders(TrialSetting& setting) const {
   } else if (!shares_machine_) {
     // On the user's own machine it is not this job's, and may hold their work.
     named.push_back(environment[kJobFolderVariable]);
+  }
+  if (!shares_machine_ && !setting.work.local_disk.empty()) {
+    const TypedPath disk(setting.work.local_disk);
+    if (disk.variable.empty() || environment_variable(disk.variable)) named.push_back(disk.expand());
   }
   Strings folders;
   for (const auto& name : named) {

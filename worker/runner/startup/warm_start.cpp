@@ -29,6 +29,7 @@ struct ImportRecord {
   Strings interpreter;
   Environment environment;
   std::string cwd;
+  // Of its imports, or 0 if they are too short to share.
   double seconds = 0;
   bool has_trained = false;
 
@@ -50,7 +51,7 @@ std::optional<fs::path> best_import_record(const fs::path& folder) {
     most = {record->has_trained, record->seconds};
     best = file;
   }
-  return best;
+  return most.second > 0 ? best : std::nullopt;
 }
 
 bool may_start_warm(const TrialSetting& setting) {

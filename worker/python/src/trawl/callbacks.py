@@ -17,5 +17,8 @@ class Callback:
     def step_ended(self, number: int) -> None:
         """A step has been reported. They count from 1, and the time spent here after the first is in no step."""
 
+    def fell_silent(self) -> None:
+        """It was about to report a step, but is a loader's worker, or found that another process reports."""
+
     def trial_ended(self) -> None:
         """Every step has been written. This may be called more than once."""

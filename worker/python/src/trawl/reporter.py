@@ -46,6 +46,8 @@ class Reporter:
     def fall_silent(self) -> None:
         self.silent = True
         self.events.give_way()
+        for callback in self.callbacks:
+            callback.fell_silent()
 
     def say_waiting_for(self, awaited: str) -> None:
         """Tells the runner that a slow start is not a program that will never report."""

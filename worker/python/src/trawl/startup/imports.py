@@ -123,7 +123,7 @@ class _Recorder(ImportHook):
             return
         entry = {"name": name, "names": names, "place": place, "changes": changes_since(self._variables)}
         folders = tuple(os.path.abspath(folder) + os.sep for folder in sys.path)
-        known, began = set(sys.modules), time.monotonic()
+        known, began = set(map(id, list(sys.modules.values()))), time.monotonic()
         self.remove()
         try:
             self._original(name, {}, {}, names, 0)
@@ -131,7 +131,7 @@ class _Recorder(ImportHook):
             # A library that has put in a hook of its own keeps it, and the record ends.
             if builtins.__import__ is self._original:
                 builtins.__import__, self._is_on = self._hook, True
-        files = [_file_of(module) for key, module in list(sys.modules.items()) if key not in known]
+        files = [_file_of(module) for module in list(sys.modules.values()) if id(module) not in known]
         outside = [
             file for file in files if "-packages/" not in file and not file.startswith(_STANDARD_LIBRARY)
         ]
@@ -144,9 +144,11 @@ class _Recorder(ImportHook):
             self._write()
 
     def _write(self) -> None:
-        if self._record["seconds"] >= _LEAST_SECONDS and os.getpid() == self._pid:
+        is_worth_it = self._record["seconds"] >= _LEAST_SECONDS
+        # The training always says that it was the training, so that no launcher is taken for it.
+        if (is_worth_it or self._record["has_trained"]) and os.getpid() == self._pid:
             with suppress(OSError), open(self._path, "w") as file:
-                json.dump(self._record, file)
+                json.dump(self._record if is_worth_it else {**self._record, "seconds": 0}, file)
 
 
 def record(process: dict[str, Any]) -> None:

@@ -20,7 +20,7 @@ _trawl_stop=$TRAWL_STOP
 _trawl_count=0 _trawl_run='' _trawl_previous='' _trawl_skipped='' _trawl_may_have_printed='' _trawl_leaves=''
 _trawl_program="$0 ${BASH_EXECUTION_STRING-}"
 printf -v _trawl_arguments ' %q' "$@"
-declare -A _trawl_seen=() _trawl_start=()
+declare -A _trawl_seen=() _trawl_background=() _trawl_start=()
 export TRAWL_SCRIPT_DEPTH=$((_trawl_depth + 1))
 unset TRAWL_SCRIPT_BEGAN
 
@@ -135,7 +135,11 @@ _trawl_before() {
     _trawl_seen[$_trawl_key]=builtin
     return 0
   fi
-  _trawl_seen[$_trawl_key]=again
+  # It ran before, and something has been sent to the background since.
+  if [[ ${_trawl_background[$_trawl_key]-${!:-}} != "${!:-}" ]]; then
+    printf '%s\0' "$_trawl_line" again '' >>"$_trawl_notes/skipped"
+  fi
+  _trawl_seen[$_trawl_key]=again _trawl_background[$_trawl_key]=${!:-}
   _trawl_may_have_printed=1
   _trawl_run=$_trawl_depth.$_trawl_rank.$BASHPID.$((++_trawl_count))
   # A module system may have put its own file there.

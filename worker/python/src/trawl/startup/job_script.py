@@ -49,6 +49,9 @@ class ScriptWatch(Callback):
         if not self._has_told:
             self._tell()
 
+    def fell_silent(self) -> None:
+        self.step_ended(1)
+
     def _path(self, name: str) -> str:
         return os.path.join(self._notes, name)
 

@@ -70,13 +70,13 @@ def _threads_that_a_fork_would_lose() -> int:
     return len(os.listdir("/proc/self/task")) - 1
 
 
-def _find_doubt() -> str | None:
+def _find_doubt(inherited: set[int]) -> str | None:
     if cuda.cuda_in_use():
         return "starts CUDA"
     if found := _NEVER_WARM & sys.modules.keys():
         return f"imports {min(found)}"
     # The driver's devices are among these, as soon as anything has asked for a GPU.
-    for number in trawl_warm.open_descriptors() - set(trawl_warm.STREAMS):
+    for number in trawl_warm.open_descriptors() - inherited:
         if (name := os.readlink(f"/proc/self/fd/{number}")) not in ("/dev/null", "/dev/urandom"):
             return f"keeps {name} open"
     return "starts a thread" if _threads_that_a_fork_would_lose() else None
@@ -85,6 +85,7 @@ def _find_doubt() -> str | None:
 def _import_all(path: str, record: dict[str, Any], variables: dict[str, str]) -> list[dict[str, Any]]:
     """Returns those that were done. One that cannot be shared ends the list, and this process starts again."""
     done: list[dict[str, Any]] = []
+    inherited = trawl_warm.open_descriptors()
     for entry in record["imports"]:
         name = entry["name"]
         # The program had set a variable by then, or put another package first.
@@ -98,12 +99,13 @@ def _import_all(path: str, record: dict[str, Any], variables: dict[str, str]) ->
                 __import__(name, {}, {}, entry["names"], 0)
         except (Exception, SystemExit) as error:
             doubts.append(f"raises {type(error).__name__}")
-        if doubt := doubts[0] if doubts else _find_doubt():
+        if doubt := doubts[0] if doubts else _find_doubt(inherited):
             if not done:
                 sys.exit(f"importing {name} {doubt}")
             with open(path, "w") as file:
                 json.dump({**record, "imports": done}, file)
-            os.closerange(len(trawl_warm.STREAMS), max(trawl_warm.open_descriptors()) + 1)
+            for number in trawl_warm.open_descriptors() - inherited:
+                os.close(number)
             os.execve(sys.executable, trawl_warm.command_line(), variables)
         done.append(entry)
     return done or sys.exit("the program changes its environment before it imports anything")
@@ -228,7 +230,7 @@ def serve() -> None:
         record = json.load(file)
     process, folder = record["process"], os.path.dirname(path)
     if trawl_warm.surroundings() != process["surroundings"]:
-        sys.exit("the program runs in a container, or with its own priority or memory policy")
+        sys.exit("the program runs in a container, or with its own open files, priority or memory policy")
     os.sched_setaffinity(0, process["cpus"])
     sys.argv[0] = process["main"]
     sys.path[:] = filter(None, sys.path)
