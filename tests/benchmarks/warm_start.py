@@ -44,7 +44,7 @@ def run_sweep(trawl, folder, trials, warm_start):
     }
     (folder / "sweep.yaml").write_text(json.dumps(sweep))
     place = {"cwd": folder, "env": os.environ | {"TMPDIR": str(folder)}}
-    subprocess.run([trawl, "run", "sweep.yaml"], check=True, stdout=subprocess.DEVNULL, **place)
+    subprocess.run([trawl, "run", "sweep.yaml"], check=True, capture_output=True, **place)
     rows = json.loads(subprocess.check_output([trawl, "export", "--json"], **place))
     with contextlib.closing(sqlite3.connect(folder / ".trawl/trawl.db")) as database:
         return rows, database.execute("SELECT sum(runner_ended - runner_started) FROM attempts").fetchone()[0]

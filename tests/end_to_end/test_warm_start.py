@@ -89,6 +89,15 @@ def test_only_trials_with_the_same_environment_share_a_process(project):
     assert warm(program.run(stages)) == [False, True, False, True]
 
 
+def test_a_tracker_that_a_library_has_imported_is_still_turned_off(project):
+    project.write("../lib/site-packages/wandb.py", "def init(mode): return mode")
+    program = Program(
+        project, library="from wandb import init", after="assert slow.init(mode='online') == 'disabled'"
+    )
+    rows = program.run([{"name": "only", "sweep": {"n": [1, 2]}}])
+    assert [row["state"] for row in rows] == ["done"] * 2 and warm(rows) == [False, True]
+
+
 def test_it_can_be_turned_off(project):
     program = Program(project)
     assert not any(warm(program.run(reporter={"warm_start": False}))) and program.imports() == 3
@@ -117,4 +126,5 @@ def test_pytorch_is_measured_warm_in_every_mode(project, pytorch):
     project.trawl("run", "sweep.yaml")
     rows = project.rows()
     assert [row["state"] for row in rows] == ["done"] * 3 and warm(rows) == [False, True, True]
-    assert rows[1]["used"]["batch_size"] == 16 and rows[2]["used"]["num_workers"] == 1
+    assert rows[1]["samples_per_s"] * rows[1]["measurements"]["step_s"] == pytest.approx(16, rel=0.1)
+    assert rows[1]["measurements"]["startup_s"] == rows[0]["measurements"]["startup_s"] > 0
