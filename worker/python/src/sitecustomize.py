@@ -21,6 +21,15 @@ finally:
         sys.path.insert(_at, _entry)
     _is_wanted = "TRAWL_PROTOCOL" in os.environ or '"measure"' in os.environ.get("TRAWL_REPORTER", "")
     if _is_wanted and sys.version_info >= (3, 8):
+        _cold_process = None
+        if "TRAWL_WARM" in os.environ:
+            import trawl_warm
+
+            _cold_process = trawl_warm.hand_over()
         import trawl.boot
 
         trawl.boot.start()
+        if _cold_process is not None:
+            import trawl.startup.imports
+
+            trawl.startup.imports.record(_cold_process)
