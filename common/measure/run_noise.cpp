@@ -56,12 +56,14 @@ Rate RunNoise::widen(const Rate& rate, int runs) const {
   const double margin = boost::math::quantile(boost::math::students_t(freedom), 0.975) * standard_error(runs);
   const Estimate between = with_margin(rate->value, margin);
   const double kept = 1 - std::min(1.0, loss / std::max(1, all_runs));
-  return Estimate{rate->value,
-                  Interval{std::min(rate->low(), between.low() * kept), std::max(rate->high(), between.high())}};
+  return Estimate{rate->value, Interval{std::min(rate->low(), between.low() * kept),
+                                        std::max(rate->high(), between.high())}};
 }
 
 RunSeries::RunSeries(const Estimate& mean, const RunSummary& summary)
-    : runs_(summary.runs, {mean.value, mean.margin() * std::sqrt(summary.runs)}), mean_(mean), summary_(summary) {
+    : runs_(summary.runs, {mean.value, mean.margin() * std::sqrt(summary.runs)}),
+      mean_(mean),
+      summary_(summary) {
   if (runs_.size() < 2) return;
   // This gives them the same mean and deviation.
   const double offset = mean.value * summary.deviation * std::sqrt((summary.runs - 1) / 2.0);

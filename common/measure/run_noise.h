@@ -42,8 +42,8 @@ struct RunNoise {
   std::optional<double> deviation() const;
   // Of the mean of so many runs, as a share of it. 0 if the noise is unknown.
   double standard_error(int runs) const { return deviation().value_or(0) / std::sqrt(runs); }
-  // The interval is at least as wide as the noise makes it. Its lower end allows for slowed runs, which a real
-  // job will meet too.
+  // The interval is at least as wide as the noise makes it. Its lower end allows for slowed runs, which a
+  // real job will meet too.
   Rate widen(const Rate& rate, int runs) const;
 
   TRAWL_JSON(RunNoise, squares, freedom, all_runs, loss)

@@ -7,12 +7,12 @@
 
 #include "common/measure/stop_rule.h"
 #include "common/os/files.h"
+#include "common/protocol.h"
 #include "common/search/space.h"
 #include "common/trial/launch_rules.h"
 #include "common/trial/objective.h"
 #include "common/trial/precedent.h"
 #include "common/trial/ranking.h"
-#include "common/protocol.h"
 
 namespace trawl {
 
@@ -102,7 +102,8 @@ struct StageRules : Ranking {
   // Results from other jobs that bear on it.
   std::vector<KnownTrial> known;
 
-  TRAWL_JSON(StageRules, objective, tolerance, noise, work, confirms, remeasure, space, seed, ladder, taken, starts, known)
+  TRAWL_JSON(StageRules, objective, tolerance, noise, work, confirms, remeasure, space, seed, ladder, taken,
+             starts, known)
 };
 
 // Whether a stage's `profile` is the reporter's search for slow lines.
@@ -144,7 +145,7 @@ struct WorkItem {
   Precedents precedents;
   // Some trial of the sweep has been measured, so the program is known to give steps.
   bool has_result = true;
-    // The switches that the standard protocol has brought in, which no program takes itself.
+  // The switches that the standard protocol has brought in, which no program takes itself.
   Strings added_switches;
   // The program has been seen to open $TRAWL_PARAMS, so it takes the other switches itself.
   bool reads_params = false;

@@ -24,6 +24,4 @@ std::optional<std::string> Objective::disqualification(const TrialConfig& config
   return std::nullopt;
 }
 
-
-
 }  // namespace trawl

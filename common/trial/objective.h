@@ -37,8 +37,4 @@ struct Objective {
   TRAWL_JSON(Objective, metric, maximize, constraints)
 };
 
-
-
-
-
 }  // namespace trawl

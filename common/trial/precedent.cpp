@@ -72,8 +72,9 @@ std::optional<NotRun> refuse_unsupported(const Precedent& known, const TrialSetu
     return NotRun{TrialState::kSkipped, fmt::format("mode {} cannot work, because {}", other.mode, *reason)};
   for (const auto& knob : knobs) {
     const Json& value = other.params.at(knob);
-    const bool changes_nothing =
-        knob == kBatchScale || knob == kMicroBatchScale ? value == 1 : known.used.contains(knob) && known.used.at(knob) == value;
+    const bool changes_nothing = knob == kBatchScale || knob == kMicroBatchScale
+                                     ? value == 1
+                                     : known.used.contains(knob) && known.used.at(knob) == value;
     if (const auto reason = known.facts.why_unsupported(knob); reason && !changes_nothing)
       return NotRun{TrialState::kSkipped, fmt::format("{} cannot be set, because {}", knob, *reason)};
   }
@@ -93,7 +94,8 @@ ProgramFacts ProgramFacts::in(const Json& provenance) {
   }
   for (const Json& name : provenance.value("unreceived", Json()))
     facts.unreceived.push_back(plain_text(name));
-    if (const Json check = provenance.value("learning_check", Json()); check.is_string()) facts.learning_check = check;
+  if (const Json check = provenance.value("learning_check", Json()); check.is_string())
+    facts.learning_check = check;
   return facts;
 }
 

@@ -15,7 +15,7 @@ struct ProgramFacts {
   // If the Python reporter measured it: why each mode and loader setting that cannot work does not.
   std::optional<std::map<std::string, std::string>> unsupported;
   // The trial's parameters that reached it by no route.
-    Strings unreceived;
+  Strings unreceived;
   // What a comparison of its switches with the untouched program showed.
   std::optional<std::string> learning_check;
 
@@ -23,7 +23,7 @@ struct ProgramFacts {
   static ProgramFacts in(const Json& provenance);
 
   bool is_measured_by_reporter() const { return unsupported.has_value(); }
-    // For a mode, or one of kLoaderKnobs or kSwitches. A switch may be unsupported for some values only.
+  // For a mode, or one of kLoaderKnobs or kSwitches. A switch may be unsupported for some values only.
   std::optional<std::string> why_unsupported(const std::string& name, const Json& value = {}) const;
 
   TRAWL_JSON(ProgramFacts, read_params, unsupported, unreceived, learning_check)

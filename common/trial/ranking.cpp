@@ -27,7 +27,8 @@ double share_for_training(const Work& work, const TrialResult& result, double ra
 Cost cost_of(const TrialConfig& config, const Json& used) {
   const Resources& resources = config.resources;
   const int ranks = resources.ranks();
-  const Json workers = config.params.value(kNumWorkers, used.is_object() ? used.value(kNumWorkers, Json()) : Json());
+  const Json workers =
+      config.params.value(kNumWorkers, used.is_object() ? used.value(kNumWorkers, Json()) : Json());
   return {resources.cpus * ranks, resources.mem ? std::optional(*resources.mem * ranks) : std::nullopt,
           workers.is_number() ? workers.get<double>() : 0, resources.gpus()};
 }
@@ -41,7 +42,8 @@ Entrant Ranking::entrant(const TrialConfig& config, const TrialResult& result, d
   if (confirms) entrant.cost.workers = 0;
   if (!objective.seeks_speed()) return entrant;
   entrant.score *= share_for_training(work, result, figure);
-  entrant.error = confirms ? noise.widen(result.rate, runs).value_or(Estimate{}).margin() : noise.standard_error(runs);
+  entrant.error =
+      confirms ? noise.widen(result.rate, runs).value_or(Estimate{}).margin() : noise.standard_error(runs);
   return entrant;
 }
 
@@ -57,8 +59,9 @@ std::size_t Ranking::winner(const std::vector<Entrant>& entrants) const {
   for (const Entrant& one : entrants) {
     // In a stage that confirms, the errors are whole margins.
     const double doubt = (confirms ? 1 : kErrorsToChange) * std::hypot(one.error, best.error);
-    const bool is_as_good = is_within_tolerance(one.score, best.score, tolerance) ||
-                            (one.changes < best.changes && one.score * std::exp(doubt) >= best.score && doubt > 0);
+    const bool is_as_good =
+        is_within_tolerance(one.score, best.score, tolerance) ||
+        (one.changes < best.changes && one.score * std::exp(doubt) >= best.score && doubt > 0);
     if (is_as_good && std::tuple(one.burden(), -one.score) < std::tuple(chosen->burden(), -chosen->score))
       chosen = &one;
   }

@@ -33,13 +33,13 @@ inline constexpr const char* kPrefetchFactor = "prefetch_factor";
 // The batch size that stands for the largest that fits.
 inline constexpr const char* kLargestBatch = "max";
 // Those that the Python reporter can set on a program's loader.
-inline const Strings kLoaderKnobs = {kNumWorkers,          kPrefetchFactor, "pin_memory",
-                                     "persistent_workers", kBatchSize, kBatchScale, kMicroBatchScale};
-
+inline const Strings kLoaderKnobs = {kNumWorkers, kPrefetchFactor, "pin_memory",    "persistent_workers",
+                                     kBatchSize,  kBatchScale,     kMicroBatchScale};
 
 inline constexpr const char* kPrecision = "precision";
 // Those that the reporter can apply to a program's model and optimizer (docs/speed-ups.md).
-inline const Strings kSwitches = {kPrecision, "channels_last", "fused_optimizer", "cudnn_benchmark", "compile"};
+inline const Strings kSwitches = {kPrecision, "channels_last", "fused_optimizer", "cudnn_benchmark",
+                                  "compile"};
 
 inline bool sizes_batch(std::string_view name) {
   return name == kBatchSize || name == kBatchScale || name == kGlobalBatchSize;
@@ -94,9 +94,8 @@ Settings params_and_env(const Json& params, const Json& env);
 std::string describe_setting(const std::string& name, const Json& value);
 std::string describe_settings(const Settings& settings);
 
-
-// The settings in `settings` that `current` lacks, or has another value for. A scale of 1 and a switch that is
-// off change nothing.
+// The settings in `settings` that `current` lacks, or has another value for. A scale of 1 and a switch that
+// is off change nothing.
 Settings changes_from(const Settings& current, const Settings& settings);
 
 }  // namespace trawl

@@ -1,11 +1,11 @@
 // The lines of the user's program that slow it, as the reporter finds them (docs/slow-lines.md).
 #pragma once
 
+#include <fmt/format.h>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
-#include <fmt/format.h>
 
 #include "common/json.h"
 
@@ -44,7 +44,8 @@ struct Diagnosis {
 inline std::string describe_gpu_idle(const GpuIdle& idle) {
   std::string causes;
   for (const auto& [cause, share] : idle.causes) {
-    if (share >= 0.005) causes += fmt::format("{} {} {:.0f}%", causes.empty() ? ":" : ",", cause, 100 * share);
+    if (share >= 0.005)
+      causes += fmt::format("{} {} {:.0f}%", causes.empty() ? ":" : ",", cause, 100 * share);
   }
   return fmt::format("The GPU is idle {:.0f}% of the time{}.", 100 * idle.share, causes);
 }

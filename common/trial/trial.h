@@ -2,10 +2,10 @@
 #pragma once
 
 #include "common/measure/estimate.h"
+#include "common/measure/run_noise.h"
 #include "common/os/subprocess.h"
 #include "common/protocol.h"
 #include "common/trial/settings.h"
-#include "common/measure/run_noise.h"
 
 namespace trawl {
 
@@ -22,7 +22,7 @@ struct TrialConfig {
 
   bool has_gpu() const { return gpu != protocol::kNoGpu; }
   Settings params_and_env() const;
-    // With its resources too, and with the values that the program was seen to use for the rest.
+  // With its resources too, and with the values that the program was seen to use for the rest.
   Settings all_settings(const Json& used = {}) const;
   // 0 if it does not say.
   double workers() const;
@@ -88,10 +88,10 @@ struct TrialResult {
   // Above 1 if it has been measured again, or is reused.
   int run = 1;
 
-    // How many runs its rate is the mean of.
+  // How many runs its rate is the mean of.
   int run_count() const { return RunSummary::in(measurements).runs; }
   bool has_flag(std::string_view flag) const { return is_one_of(flag, flags); }
-    // Other programs took a quarter of its CPUs.
+  // Other programs took a quarter of its CPUs.
   bool was_contended() const { return figure(kContentionMetric) > 0.25; }
   // A measurement, or the rate.
   std::optional<double> figure(const std::string& name) const;

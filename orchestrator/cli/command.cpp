@@ -84,15 +84,15 @@ Arguments parse(const options::options_description& description, Strings words, 
 }  // namespace
 
 std::vector<CommandSpec> all_commands() {
-  return {init_command(),         plan_command(),         submit_command(),     run_command(),
-          list_command(),         status_command(),       resume_command(),     cancel_command(),
-          logs_command(),         best_command(),         advise_command(), exec_command(),     waits_command(),
-          export_command(),       report_command(),       compare_command(),    history_command(),
-          import_command(),       publish_command(),      profile_command(),    retry_command(),
-          login_command(),        advance_command(),      doctor_command(),     site_command(),
-          build_worker_command(), share_command(),        rebuild_command(),    schema_command(),
-          completion_command(),   complete_command(),     controller_command(), remote_call_command(),
-          mirror_command(),       refresh_waits_command()};
+  return {init_command(),        plan_command(),         submit_command(),       run_command(),
+          list_command(),        status_command(),       resume_command(),       cancel_command(),
+          logs_command(),        best_command(),         advise_command(),       exec_command(),
+          waits_command(),       export_command(),       report_command(),       compare_command(),
+          history_command(),     import_command(),       publish_command(),      profile_command(),
+          retry_command(),       login_command(),        advance_command(),      doctor_command(),
+          site_command(),        build_worker_command(), share_command(),        rebuild_command(),
+          schema_command(),      completion_command(),   complete_command(),     controller_command(),
+          remote_call_command(), mirror_command(),       refresh_waits_command()};
 }
 
 std::vector<Option> options_of(const CommandSpec& command) {
@@ -115,12 +115,13 @@ int invoke(const CommandSpec& command, const Strings& words) {
   const Arguments arguments = parse(description, words, command);
   std::string usage = fmt::format("trawl {} {} [options]", command.name, command.positional);
   const bool repeats_last = std::string_view(command.positional).ends_with("...]");
-  if (command.takes_script) usage += fmt::format("\n   or: trawl {} JOB.sh [ARGUMENT...] [options]", command.name);
+  if (command.takes_script)
+    usage += fmt::format("\n   or: trawl {} JOB.sh [ARGUMENT...] [options]", command.name);
   if (repeats_last) {
     usage += " -- PROGRAM [ARGUMENT...]";
   } else if (command.takes_program) {
     usage += fmt::format("\n   or: trawl {} [options] -- PROGRAM [ARGUMENT...]", command.name);
-}
+  }
   if (arguments.has("help")) {
     std::cout << "Usage: " << usage << "\n\n" << command.details << "\n\n" << description;
     return kSuccess;
@@ -132,7 +133,8 @@ int invoke(const CommandSpec& command, const Strings& words) {
   });
   const auto required =
       std::ranges::count_if(expected, [](const std::string& word) { return !word.starts_with('['); });
-  if (std::ssize(arguments.positional()) < required || (!repeats_last && arguments.positional().size() > expected.size())) {
+  if (std::ssize(arguments.positional()) < required ||
+      (!repeats_last && arguments.positional().size() > expected.size())) {
     for (const auto& word : arguments.positional()) {
       if (const auto found = spec::find_look_alike(word))
         throw BadInput(fmt::format("trawl: in '{}', {}", word, found->cause));

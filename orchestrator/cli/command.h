@@ -26,8 +26,12 @@ struct Option {
 
 class Arguments {
  public:
-  Arguments(Strings positional, std::map<std::string, Strings> options, Strings program, bool is_script = false)
-      : positional_(std::move(positional)), options_(std::move(options)), program_(std::move(program)), is_script_(is_script) {}
+  Arguments(Strings positional, std::map<std::string, Strings> options, Strings program,
+            bool is_script = false)
+      : positional_(std::move(positional)),
+        options_(std::move(options)),
+        program_(std::move(program)),
+        is_script_(is_script) {}
 
   // What follows "--", for a command that takes a program in place of its arguments.
   const Strings& program() const { return program_; }
@@ -64,7 +68,8 @@ class Arguments {
 
 struct CommandSpec {
   const char* name;
-  // Optional ones are in brackets: "[SWEEP] [TRIAL]". The last may be repeated if it ends in "...]". "a|b" is a choice of words, which is checked.
+  // Optional ones are in brackets: "[SWEEP] [TRIAL]". The last may be repeated if it ends in "...]". "a|b" is
+  // a choice of words, which is checked.
   const char* positional;
   // A command with none is left out of the list.
   const char* summary;

@@ -2,13 +2,13 @@
 
 #include "common/os/clock.h"
 #include "orchestrator/analysis/results/best.h"
+#include "orchestrator/analysis/results/past_waits.h"
 #include "orchestrator/cli/printing.h"
 #include "orchestrator/control/unattended.h"
+#include "orchestrator/output/advice_text.h"
 #include "orchestrator/output/progress.h"
 #include "orchestrator/output/summaries.h"
 #include "orchestrator/store/catch_up.h"
-#include "orchestrator/output/advice_text.h"
-#include "orchestrator/analysis/results/past_waits.h"
 
 namespace trawl::cli {
 namespace {
@@ -25,7 +25,8 @@ void control_if_free(const store::SweepFolder& folder, std::unique_ptr<control::
 }
 
 void print_summary(const StoredSweep& sweep) {
-  const analysis::Advice advice = analysis::advise(sweep.database, sweep.spec, analysis::known_waits(sweep.database, sweep.folder.store()));
+  const analysis::Advice advice = analysis::advise(
+      sweep.database, sweep.spec, analysis::known_waits(sweep.database, sweep.folder.store()));
   if (advice.request) fmt::print("\n{}", output::describe_summary(advice));
 }
 
@@ -72,7 +73,8 @@ bool follow(StoredSweep& sweep, const Following& following) {
     return false;
   }
   // This takes a waiting follow-up job out of the queue, or leaves a controller for late GPU types.
-  if (!control::wants_detached_controller(sweep.spec) || sweep.status().is_running()) control::leave_running(sweep.folder);
+  if (!control::wants_detached_controller(sweep.spec) || sweep.status().is_running())
+    control::leave_running(sweep.folder);
   // A script may open trawl.db the moment that this returns.
   store::Store(sweep.folder.store()).open_database({sweep.spec.id});
   return true;
@@ -86,11 +88,11 @@ int report_interruption(const spec::Sweep& sweep) {
 
 int follow_to_result(const store::SweepFolder& folder, bool as_json) {
   StoredSweep sweep = watch_sweep(folder);
-    if (!follow(sweep, {.awaits_late_gpus = false})) return report_interruption(sweep.spec);
+  if (!follow(sweep, {.awaits_late_gpus = false})) return report_interruption(sweep.spec);
   fmt::print(stderr, "\n");
   print_result(as_json, analysis::best_results(sweep.database, sweep.spec),
                [](const auto& results) { return output::describe_best(results); });
-    if (!as_json) print_summary(sweep);
+  if (!as_json) print_summary(sweep);
   std::fflush(stdout);
   return report_failed_clusters(sweep.status()) ? kSuccess : kFailure;
 }

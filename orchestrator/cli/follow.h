@@ -8,7 +8,7 @@ namespace trawl::cli {
 struct Following {
   bool show_progress = true;
   // Seconds after which to leave the sweep to a detached controller.
-    std::optional<double> patience;
+  std::optional<double> patience;
   // Whether to stay for GPU types that the stages have gone on without.
   bool awaits_late_gpus = true;
 };

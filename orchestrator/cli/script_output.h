@@ -19,7 +19,8 @@ struct ShownScript {
 };
 
 // Writes it to `file` if there is one, and then throws where it cannot. Otherwise a note says why not.
-ShownScript give_script(const StoredSweep& sweep, const analysis::Advice& advice, const std::optional<std::string>& file);
+ShownScript give_script(const StoredSweep& sweep, const analysis::Advice& advice,
+                        const std::optional<std::string>& file);
 
 std::string describe_script(const ShownScript& script);
 

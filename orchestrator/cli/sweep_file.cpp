@@ -17,8 +17,9 @@ CheckedSweep check_sweep_file(const Arguments& arguments, bool submitting) {
   if (const auto file = arguments.first(); file && file->ends_with(".py"))
     throw BadInput(
         fmt::format("trawl: {0} is no sweep file; to measure it, end the line with: -- python {0}", *file));
-  CheckedSweep checked{spec::load_sweep({arguments.first().value_or("-"), arguments.all("set"),
-                                         cluster_names(arguments), submitting, arguments.program(), arguments.is_script()})};
+  CheckedSweep checked{
+      spec::load_sweep({arguments.first().value_or("-"), arguments.all("set"), cluster_names(arguments),
+                        submitting, arguments.program(), arguments.is_script()})};
   // They are stored as JSON, where they would become other words.
   if (const std::string typed = checked.sweep.file + " " + join(arguments.program(), " ");
       spec::encoding_error(typed))

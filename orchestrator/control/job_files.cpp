@@ -72,7 +72,8 @@ void write_work(const plan::Context& context, const fs::path& store, const store
     // The failures have been applied to the trials already, and must not stand in the way of a retry.
     work.precedents = plan::precedents_of(store::load_stages(database, key));
     std::erase_if(work.precedents, [](const Precedent& known) { return known.state != TrialState::kDone; });
-    work.reads_params = std::ranges::any_of(work.precedents, [](const Precedent& known) { return known.facts.read_params == true; });
+    work.reads_params = std::ranges::any_of(
+        work.precedents, [](const Precedent& known) { return known.facts.read_params == true; });
     std::ranges::copy_if(kSwitches, std::back_inserter(work.added_switches), [&](const std::string& name) {
       return context.cluster().fits_protocol && !start.contains(name);
     });

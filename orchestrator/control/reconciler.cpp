@@ -9,8 +9,8 @@
 #include "orchestrator/control/observe.h"
 #include "orchestrator/control/reuse.h"
 #include "orchestrator/plan/decide.h"
-#include "orchestrator/store/store.h"
 #include "orchestrator/plan/late.h"
+#include "orchestrator/store/store.h"
 
 namespace trawl::control {
 namespace {
@@ -81,7 +81,8 @@ void Reconciler::pass() {
   for (plan::Context now = context(); journal_.snapshot().retries < std::ssize(now.requests.retries);) {
     const store::ClusterKey key{sweep_.id, now.site().name};
     auto failures = store::load_failures(journal_.database(), key);
-    std::ranges::move(store::load_unused_for_failures(journal_.database(), key), std::back_inserter(failures));
+    std::ranges::move(store::load_unused_for_failures(journal_.database(), key),
+                      std::back_inserter(failures));
     journal_.commit({plan::accept_retry(now, journal_.snapshot(), failures)});
   }
   decide();

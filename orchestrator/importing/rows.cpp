@@ -76,8 +76,9 @@ class RowRecorder {
       if (!is_open) add(store::StageOpened{stage, gpus_[stage]});
       const auto states = store::count_trials(database_, key_, stage);
       if ((is_open && stages[stage].decision) || states.contains(TrialState::kPending)) continue;
-      store::StageDecided decision{
-          stage, plan::choose_winners(plan::ranking_of(sweep_, sweep_.stages[stage], {}), store::load_outcomes(database_, key_, stage))};
+      store::StageDecided decision{stage,
+                                   plan::choose_winners(plan::ranking_of(sweep_, sweep_.stages[stage], {}),
+                                                        store::load_outcomes(database_, key_, stage))};
       std::ranges::stable_sort(decision.winners, std::greater(),
                                [](const store::Winner& one) { return value_of(one.rate); });
       decision.skipped = states.size() == states.count(TrialState::kSkipped);

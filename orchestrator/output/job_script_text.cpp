@@ -35,7 +35,8 @@ std::string describe_job_script(const spec::Sweep& sweep) {
   std::string text = fmt::format("\nIt measures {}", one_line(join(call, " ")));
   if (!cluster.starting_gpu.empty()) text += ", starting on " + cluster.starting_gpu;
   if (!cluster.site.account.empty()) text += ", with the account " + one_line(cluster.site.account);
-  text += script.time ? fmt::format(". The real job's time limit is {}.\n", format_duration(*script.time)) : ".\n";
+  text += script.time ? fmt::format(". The real job's time limit is {}.\n", format_duration(*script.time))
+                      : ".\n";
   if (script.left_out.empty() || cluster.site.is_local()) return text;
   text += "The sweep's jobs leave out these directives:\n";
   for (const auto& note : script.left_out) {

@@ -27,13 +27,13 @@ std::string describe_outcome(const store::Trial& trial) {
   if (!trial.rate)
     return fmt::format("{:<42}  {}{}{}", label, trial.state, trial.cause ? ": " : "",
                        trial.cause.value_or(""));
-  
+
   return fmt::format("{:<42} {:>10} samples/s {}{}", label, format_figure(trial.rate->value),
                      margin_cell(trial.rate),
                      !trial.ran                           ? "  reused"
                      : trial.state == TrialState::kPruned ? "  pruned"
                      : trial.run > 1 ? fmt::format("  measured again ({})", counted(trial.run, "run"))
-                                                          : "");
+                                     : "");
 }
 
 }  // namespace

@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "common/text/units.h"
+#include "common/trial/slow_lines.h"
 #include "orchestrator/analysis/results/configurations.h"
 #include "orchestrator/output/formats.h"
 #include "orchestrator/output/table.h"
-#include "common/trial/slow_lines.h"
 
 namespace trawl::output {
 namespace {
@@ -19,7 +19,7 @@ std::string remarks_on(const analysis::Best& result) {
     remarks.push_back(fmt::format("{}={}", result.objective.metric, format_figure(result.winner.figure)));
   if (result.cache && result.cache != CacheState::kWarm)
     remarks.push_back(fmt::format("{} cache", *result.cache));
-    if (result.nodes > 1) remarks.push_back(fmt::format("on {} nodes", result.nodes));
+  if (result.nodes > 1) remarks.push_back(fmt::format("on {} nodes", result.nodes));
   if (result.was_contended()) remarks.emplace_back("contended");
   if (result.reused_from) remarks.emplace_back("reused");
   if (result.winner.ties > 0) remarks.push_back("tied with " + counted(result.winner.ties, "other"));
@@ -34,7 +34,8 @@ std::string describe_best_of_mode(const std::vector<analysis::Best>& results, Mo
                                   std::vector<analysis::Field> by) {
   Strings names;
   std::ranges::transform(by, std::back_inserter(names), &analysis::Field::name);
-  const Strings usual = {"cluster", "gpu", "stage", ">samples/s", ">95%", ">runs", ">wait", "configuration", "notes"};
+  const Strings usual = {"cluster", "gpu",   "stage",         ">samples/s", ">95%",
+                         ">runs",   ">wait", "configuration", "notes"};
   std::erase_if(by, [&](const analysis::Field& field) { return is_one_of(field.name, usual); });
   Strings headings;
   std::ranges::transform(by, std::back_inserter(headings), &analysis::Field::name);
@@ -53,8 +54,8 @@ std::string describe_best_of_mode(const std::vector<analysis::Best>& results, Mo
     Strings cells;
     for (const analysis::Field& field : by) cells.push_back(field_cell(field, result));
     cells.insert(cells.end(), {result.cluster, result.gpu, result.stage, figure_cell(value_of(result.rate)),
-                               margin_cell(result.rate), std::to_string(result.winner.runs), duration_cell(result.wait_s),
-                               describe_settings(shown), remarks_on(result)});
+                               margin_cell(result.rate), std::to_string(result.winner.runs),
+                               duration_cell(result.wait_s), describe_settings(shown), remarks_on(result)});
     table.add(cells);
   }
   return fmt::format("Best configuration per {} (mode {}):\n{}",
@@ -67,7 +68,8 @@ std::string describe_diagnosis(const Diagnosis& diagnosis) {
   if (diagnosis.lines->empty()) return text + "No slow line was found.\n";
   Table table({">share", "line", "cause", "source"});
   for (const SlowLine& line : *diagnosis.lines)
-    table.add({fmt::format("{:.0f}%", 100 * line.share), fmt::format("{}:{}", line.file, line.line), line.cause, line.source});
+    table.add({fmt::format("{:.0f}%", 100 * line.share), fmt::format("{}:{}", line.file, line.line),
+               line.cause, line.source});
   return text + table.render();
 }
 
@@ -105,10 +107,10 @@ std::string describe_profile(const Json& profile) {
                row["calls"].is_null() ? "" : fmt::format("{:.0f}", row["calls"].get<double>()),
                text_cell(row["name"])});
   }
-    const std::string lines = describe_diagnosis(profile.get<Diagnosis>());
+  const std::string lines = describe_diagnosis(profile.get<Diagnosis>());
   if (profile["operators"].empty() && !lines.empty()) return lines;
-  return fmt::format("{}{}{}\nThe profile is on {}, in {}\n", lines, lines.empty() ? "" : "\n", table.render(), text_cell(profile["cluster"]),
-                     text_cell(profile["file"]));
+  return fmt::format("{}{}{}\nThe profile is on {}, in {}\n", lines, lines.empty() ? "" : "\n",
+                     table.render(), text_cell(profile["cluster"]), text_cell(profile["file"]));
 }
 
 }  // namespace trawl::output

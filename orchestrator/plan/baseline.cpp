@@ -54,7 +54,8 @@ store::Records try_baseline_elsewhere(const Context& context, const store::Snaps
   return gpu ? add_baseline_on(context, snapshot, *gpu) : store::Records{};
 }
 
-store::Records add_baseline_on(const Context& context, const store::Snapshot& snapshot, const std::string& gpu) {
+store::Records add_baseline_on(const Context& context, const store::Snapshot& snapshot,
+                               const std::string& gpu) {
   auto trial = first_trial_on(context, {snapshot.stages.begin(), snapshot.stages.end() - 1}, gpu);
   if (!trial || trial->skip) return {};
   trial->configuration = trial->number = snapshot.stages.back().last_trial + 1;

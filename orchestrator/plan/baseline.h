@@ -11,7 +11,8 @@ namespace trawl::plan {
 store::Records try_baseline_elsewhere(const Context& context, const store::Snapshot& snapshot);
 
 // One more trial for the latest stage, which is a baseline. None if it cannot run on that type.
-store::Records add_baseline_on(const Context& context, const store::Snapshot& snapshot, const std::string& gpu);
+store::Records add_baseline_on(const Context& context, const store::Snapshot& snapshot,
+                               const std::string& gpu);
 
 // Fills in `crashed_on` and `program_is_broken`.
 void judge_baseline(const spec::Stage& stage, const std::vector<store::Trial>& outcomes,

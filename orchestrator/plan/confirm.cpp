@@ -19,7 +19,8 @@ const store::Winner* winner_on(const store::OpenedStage& stage, const std::strin
 }
 
 // Its place and its decision, if it has a winner.
-std::pair<std::ptrdiff_t, const store::StageDecided*> find_baseline(const Context& context, const Stages& earlier) {
+std::pair<std::ptrdiff_t, const store::StageDecided*> find_baseline(const Context& context,
+                                                                    const Stages& earlier) {
   const auto& stages = context.sweep.stages;
   const auto place = std::ranges::find_if(stages, &spec::Stage::baseline) - stages.begin();
   if (place >= std::ssize(earlier)) return {};
@@ -34,10 +35,11 @@ std::optional<store::Winner> winner_so_far(const Context& context, const Stages&
   for (std::size_t i = earlier.size(); i-- > 0;) {
     const spec::Stage& stage = context.sweep.stages[i];
     const auto& decision = earlier[i].decision;
-    if (!stage.hands_on() || stage.mode != confirm.mode || stage.objective != confirm.objective || !decision ||
-        decision->winners.empty())
+    if (!stage.hands_on() || stage.mode != confirm.mode || stage.objective != confirm.objective ||
+        !decision || decision->winners.empty())
       continue;
-    if (const auto* winner = winner_on(earlier[i], winners.empty() ? decision->winners[0].gpu : winners[0].gpu))
+    if (const auto* winner =
+            winner_on(earlier[i], winners.empty() ? decision->winners[0].gpu : winners[0].gpu))
       winners.push_back(*winner);
   }
   if (winners.empty()) return std::nullopt;
@@ -60,7 +62,8 @@ Settings difference(const TrialConfig& start, const Json& used, const TrialConfi
 
 }  // namespace
 
-std::optional<TrialConfig> starting_point(const Context& context, const Stages& earlier, const std::string& preferred_gpu) {
+std::optional<TrialConfig> starting_point(const Context& context, const Stages& earlier,
+                                          const std::string& preferred_gpu) {
   const auto [place, baseline] = find_baseline(context, earlier);
   if (baseline == nullptr) return std::nullopt;
   // Another type stood in for the user's own, which has come since.
@@ -95,7 +98,8 @@ std::vector<store::TrialPlanned> trials_to_confirm(const Context& context, const
     trial.swept = changes;
     trial.stage = static_cast<int>(context.sweep.stages.size()) - 1;
     trial.configuration = std::ssize(trials) - 1;
-    trial.timeout = trial_timeout(context.sweep.stages.back(), spec::starting_settings(context.cluster(), config.gpu));
+    trial.timeout =
+        trial_timeout(context.sweep.stages.back(), spec::starting_settings(context.cluster(), config.gpu));
   };
   add(*start, Settings::object());
   const Settings changes = difference(*start, baseline->winners[0].used, *winner);

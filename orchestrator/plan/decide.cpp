@@ -5,11 +5,11 @@
 #include "orchestrator/plan/expand.h"
 #include "orchestrator/plan/fit.h"
 #include "orchestrator/plan/job_end.h"
+#include "orchestrator/plan/late.h"
+#include "orchestrator/plan/open_stage.h"
 #include "orchestrator/plan/pack.h"
 #include "orchestrator/plan/winners.h"
 #include "orchestrator/spec/site/allocation.h"
-#include "orchestrator/plan/late.h"
-#include "orchestrator/plan/open_stage.h"
 
 namespace trawl::plan {
 namespace {
@@ -54,8 +54,6 @@ Records end_jobs(const Context& context, const Snapshot& snapshot) {
   return records;
 }
 
-
-
 Records advance_stage(const Context& context, const Snapshot& snapshot) {
   if (snapshot.cancelled) return {};
   if (is_ready_to_decide(context, snapshot)) {
@@ -88,10 +86,6 @@ Records abandon_trials_without_steps(const Context& context, const Snapshot& sna
 bool is_handing_back(const store::OpenJob& job) {
   return job.withdrawn && job.withdrawn->withdrawal == store::Withdrawal::kNotNeeded;
 }
-
-
-
-
 
 // So that ten thousand waiting jobs are not each compared with all the others.
 std::vector<const store::OpenJob*> jobs_where(const Snapshot& snapshot,
@@ -164,8 +158,9 @@ Records finish(const Context& context, const Snapshot& snapshot) {
 Records decide(const Context& context, const Snapshot& snapshot) {
   if (snapshot.finished) return snapshot.paused ? accept_cancel(context, snapshot) : Records{};
   // Jobs are released only after the next stage has had its chance to use them.
-  for (const auto step : {accept_cancel, end_jobs, abandon_trials_without_steps, advance_stage, give_up_unwanted_trials, assign_trials,
-                          withdraw_waiting_jobs, release_idle_jobs, finish}) {
+  for (const auto step :
+       {accept_cancel, end_jobs, abandon_trials_without_steps, advance_stage, give_up_unwanted_trials,
+        assign_trials, withdraw_waiting_jobs, release_idle_jobs, finish}) {
     if (Records records = step(context, snapshot); !records.empty()) return records;
   }
   return {};
@@ -179,9 +174,10 @@ Json accept_retry(const Context& context, const Snapshot& snapshot,
     // A trial that was planned ahead is needed whatever became of it, once its stage is reached.
     const bool is_ahead = trial.stage >= std::ssize(snapshot.stages);
     const auto& decision = is_ahead ? std::nullopt : snapshot.stages[trial.stage].decision;
-    const bool wanted = is_ahead || (scope == store::kPausedStages
-                            ? decision && decision->jobs_failed
-                            : scope == store::kFailedAndCancelled || trial.state != TrialState::kCancelled);
+    const bool wanted =
+        is_ahead || (scope == store::kPausedStages
+                         ? decision && decision->jobs_failed
+                         : scope == store::kFailedAndCancelled || trial.state != TrialState::kCancelled);
     if (wanted && !snapshot.cancelled)
       accepted.trials[trial.id] = fmt::format("{}: {}", trial.state, trial.cause);
   }

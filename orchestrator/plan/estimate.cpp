@@ -25,7 +25,8 @@ Strings costliest_gpus(const spec::Stage& stage, const spec::Site& site, Strings
   for (const auto& gpu : candidates)
     costs[gpu] = {spec::count_configurations(stage, gpu), gpu != protocol::kNoGpu};
   std::ranges::stable_sort(candidates, std::greater(), [&](const std::string& gpu) { return costs.at(gpu); });
-  candidates.resize(std::min(candidates.size(), stage.informs_only || stage.names_slow_lines() ? 1 : kMostRecommended));
+  candidates.resize(
+      std::min(candidates.size(), stage.informs_only || stage.names_slow_lines() ? 1 : kMostRecommended));
   gpus.insert(gpus.end(), candidates.begin(), candidates.end());
   return gpus;
 }
@@ -42,7 +43,7 @@ void hand_on_shape(const spec::Stage& stage, spec::Cluster& cluster) {
 void add_cluster(const spec::Sweep& sweep, spec::Cluster cluster, std::vector<StageEstimate>& estimates) {
   Strings candidates = {protocol::kNoGpu};
   for (std::size_t i = 0; i < sweep.stages.size(); ++i) {
-        const spec::Stage& whole = sweep.stages[i];
+    const spec::Stage& whole = sweep.stages[i];
     Strings gpus = costliest_gpus(whole, cluster.site, candidates);
     // The start and the winner may be on one type or on two.
     if (whole.confirms) gpus.resize(2, gpus.at(0));
@@ -54,8 +55,8 @@ void add_cluster(const spec::Sweep& sweep, spec::Cluster cluster, std::vector<St
       const std::int64_t trials = configurations * stage.repeats;
       const std::int64_t runs = trials + runs_to_remeasure(stage, trials);
       estimates[i].runs += runs;
-      const double seconds = static_cast<double>(runs) *
-                             std::min(stage.measure.max_time, trial_timeout(stage, settings));
+      const double seconds =
+          static_cast<double>(runs) * std::min(stage.measure.max_time, trial_timeout(stage, settings));
       estimates[i].trials += trials;
       estimates[i].seconds += seconds;
       std::map<Resources, double> seconds_by_job;
@@ -73,7 +74,7 @@ void add_cluster(const spec::Sweep& sweep, spec::Cluster cluster, std::vector<St
       }
       estimates[i].jobs += std::min(trials, jobs);
     }
-        const spec::Stage& stage = whole;
+    const spec::Stage& stage = whole;
     hand_on_shape(stage, cluster);
     const Strings named = named_gpus(cluster.site, stage.gpus);
     if (!stage.hands_on() || named.empty()) continue;

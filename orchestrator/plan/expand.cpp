@@ -3,10 +3,10 @@
 #include "common/protocol.h"
 #include "common/text/units.h"
 #include "common/trial/memory.h"
+#include "orchestrator/plan/confirm.h"
 #include "orchestrator/plan/fit.h"
 #include "orchestrator/spec/site/allocation.h"
 #include "orchestrator/spec/sweep/configurations.h"
-#include "orchestrator/plan/confirm.h"
 
 namespace trawl::plan {
 namespace {
@@ -34,8 +34,10 @@ Strings recommended_gpus(const Context& context, const std::vector<OpenedStage>&
   const auto compares = [&](const OpenedStage& stage) {
     return stage.gpus.size() > 1 && !context.sweep.stages[&stage - earlier.data()].hands_on_only_env();
   };
-    if (const auto* comparison = latest(context, earlier, compares)) {
-    const auto is_cancelled = [&](const std::string& gpu) { return is_one_of(gpu, context.requests.cancelled_gpus); };
+  if (const auto* comparison = latest(context, earlier, compares)) {
+    const auto is_cancelled = [&](const std::string& gpu) {
+      return is_one_of(gpu, context.requests.cancelled_gpus);
+    };
     Strings gpus = comparison->decision->recommended;
     std::erase_if(gpus, is_cancelled);
     for (const store::Winner& winner : comparison->decision->winners) {
@@ -93,7 +95,7 @@ void for_each_configuration_on(const Context& context, const std::vector<OpenedS
                                const std::function<void(store::TrialPlanned&)>& visit) {
   const FittedStage fitted = fit_stage(context, earlier);
   if (fitted.skip_reason) return;
-    const spec::Stage stage = stage_on(fitted.stage, context.site(), gpu);
+  const spec::Stage stage = stage_on(fitted.stage, context.site(), gpu);
 
   Settings settings = fitted.defaults;
   settings.update(spec::starting_settings(context.cluster(), gpu));
@@ -132,7 +134,7 @@ void for_each_configuration_on(const Context& context, const std::vector<OpenedS
 }  // namespace
 
 Strings stage_gpus(const Context& context, const std::vector<OpenedStage>& earlier) {
-    if (context.sweep.stages[earlier.size()].confirms) {
+  if (context.sweep.stages[earlier.size()].confirms) {
     Strings gpus;
     for (const auto& trial : trials_to_confirm(context, earlier)) {
       if (!is_one_of(trial.gpu, gpus)) gpus.push_back(trial.gpu);
@@ -160,14 +162,13 @@ Settings inherited_settings(const Context& context, const std::vector<OpenedStag
   return settings;
 }
 
-
-
 spec::Stage stage_on(spec::Stage stage, const spec::Site& site, const std::string& gpu) {
   if (stage.ladder && is_only_for_reference(stage, site, gpu)) {
     stage.ladder = false;
     stage.space = {};
   }
-  if (stage.space.size() < 2 && (stage.baseline || is_only_for_reference(stage, site, gpu))) stage.remeasure = 0;
+  if (stage.space.size() < 2 && (stage.baseline || is_only_for_reference(stage, site, gpu)))
+    stage.remeasure = 0;
   return stage;
 }
 
@@ -212,7 +213,7 @@ std::optional<store::TrialPlanned> first_trial_on(const Context& context,
 
 std::vector<store::TrialPlanned> expand_stage(const Context& context,
                                               const std::vector<OpenedStage>& earlier) {
-    if (context.sweep.stages[earlier.size()].confirms) return trials_to_confirm(context, earlier);
+  if (context.sweep.stages[earlier.size()].confirms) return trials_to_confirm(context, earlier);
   std::vector<store::TrialPlanned> trials;
   for_each_trial(context, earlier, [&](const store::TrialPlanned& trial) { trials.push_back(trial); });
   return trials;

@@ -24,8 +24,8 @@ std::optional<store::TrialPlanned> first_trial_on(const Context& context,
                                                   const std::vector<store::OpenedStage>& earlier,
                                                   const std::string& gpu);
 
-// The stage as it is run on one GPU type. A baseline is run once, since it is confirmed later. So is the CPU, where
-// it is only there to be compared with GPUs.
+// The stage as it is run on one GPU type. A baseline is run once, since it is confirmed later. So is the CPU,
+// where it is only there to be compared with GPUs.
 spec::Stage stage_on(spec::Stage stage, const spec::Site& site, const std::string& gpu);
 
 // About how many more runs it takes to measure the leaders among so many trials again.

@@ -65,7 +65,7 @@ std::optional<std::string> why_it_cannot_be_set(const spec::Cluster& cluster, co
 std::optional<std::string> why_it_cannot_apply(const spec::Cluster& cluster, const spec::Stage& stage,
                                                const ProgramFacts& facts) {
   std::optional<std::string> reason = facts.why_unsupported(name_of(stage.mode));
-    if (stage.names_slow_lines() && !facts.is_measured_by_reporter())
+  if (stage.names_slow_lines() && !facts.is_measured_by_reporter())
     return "only a program that trawl's Python reporter measures can have its lines named";
   // A ladder leaves out the rungs that cannot apply.
   if (reason || stage.ladder) return reason;
@@ -115,7 +115,6 @@ FittedStage fit_stage(const Context& context, const std::vector<store::OpenedSta
     if (const auto* baseline = baseline_that_crashed_on(earlier, gpu)) gpu = baseline->winners[0].gpu;
     const auto& first = earlier[0].decision;
     if (stage.informs_only && first && is_one_of(gpu, first->late)) gpu = first->winners.at(0).gpu;
-
   }
   return fitted;
 }

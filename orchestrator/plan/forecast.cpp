@@ -105,7 +105,8 @@ store::JobPlanned real_job(const spec::Site& site, const std::string& gpu, Resou
           .qos = allocation.qos};
 }
 
-std::optional<double> samples_of_work(const Work& work, const std::vector<store::Winner>& measured, std::optional<double> starting_rate) {
+std::optional<double> samples_of_work(const Work& work, const std::vector<store::Winner>& measured,
+                                      std::optional<double> starting_rate) {
   if (!work.epochs && !work.samples && work.seconds && starting_rate) return *work.seconds * *starting_rate;
   if (!work.epochs) return work.samples;
   const auto sized = std::ranges::find_if(measured, [](const auto& one) { return one.epoch_samples > 0; });

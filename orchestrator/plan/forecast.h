@@ -66,9 +66,10 @@ store::Wait as_wait(const spec::Site& site, const store::JobPlanned& job);
 store::JobPlanned real_job(const spec::Site& site, const std::string& gpu, Resources needs,
                            double wanted_time);
 
-// Nothing if the work is not given, or is in epochs of unknown size. A time limit stands for what the baseline
-// would do in it.
-std::optional<double> samples_of_work(const Work& work, const std::vector<store::Winner>& measured, std::optional<double> starting_rate);
+// Nothing if the work is not given, or is in epochs of unknown size. A time limit stands for what the
+// baseline would do in it.
+std::optional<double> samples_of_work(const Work& work, const std::vector<store::Winner>& measured,
+                                      std::optional<double> starting_rate);
 // What stands in for it then: what the fastest does in a day.
 double samples_of_a_day(const std::vector<store::Winner>& measured);
 

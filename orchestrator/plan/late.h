@@ -13,8 +13,8 @@ inline constexpr double kLateJobKept = kDay;
 // Whether the first undecided stage is over, or is to go on without the GPU types that it awaits.
 bool is_ready_to_decide(const Context& context, const store::Snapshot& snapshot);
 
-// If the standard protocol's baseline is waiting for its GPU type while a job on another has nothing to do, these
-// add a trial there.
+// If the standard protocol's baseline is waiting for its GPU type while a job on another has nothing to do,
+// these add a trial there.
 store::Records start_on_idle_job(const Context& context, const store::Snapshot& snapshot);
 
 // Gives up the trials that the user has cancelled, that have waited too long, or that no stage will need.

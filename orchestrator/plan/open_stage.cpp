@@ -13,7 +13,8 @@ namespace {
 
 std::optional<store::TrialReused> earlier_result(const Context& context, const store::TrialPlanned& trial) {
   const spec::Stage& stage = context.sweep.stages[trial.stage];
-  if (context.reusable == nullptr || context.reusable->empty() || trial.blank != 0 || !stage.profile.is_null())
+  if (context.reusable == nullptr || context.reusable->empty() || trial.blank != 0 ||
+      !stage.profile.is_null())
     return std::nullopt;
   const auto found = context.reusable->find(reuse_key(stage, trial));
   if (found == context.reusable->end()) return std::nullopt;
@@ -23,12 +24,14 @@ std::optional<store::TrialReused> earlier_result(const Context& context, const s
 }
 
 // So that waits for different GPU types run side by side. It looks past the stages that hand nothing on.
-std::vector<store::TrialPlanned> trials_ahead(const Context& context, std::vector<store::OpenedStage> earlier) {
+std::vector<store::TrialPlanned> trials_ahead(const Context& context,
+                                              std::vector<store::OpenedStage> earlier) {
   const auto& stages = context.sweep.stages;
   const std::size_t opening = earlier.size();
   const bool has_been_planned = opening > 0 && !stages[opening - 1].hands_on();
   if (!context.cluster().fits_protocol || context.site().is_local() || has_been_planned) return {};
-  while (earlier.size() < stages.size() && !stages[earlier.size()].hands_on() && !stages[earlier.size()].confirms)
+  while (earlier.size() < stages.size() && !stages[earlier.size()].hands_on() &&
+         !stages[earlier.size()].confirms)
     earlier.emplace_back();
   if (earlier.size() == opening || earlier.size() == stages.size()) return {};
   if (stages[earlier.size()].ladder) return expand_stage(context, earlier);
@@ -64,13 +67,15 @@ store::Records open_next_stage(const Context& context, const store::Snapshot& sn
     trial.number = ++opened.last_trial;
     trial.trial = context.trial_id(trial.number);
     const auto reused = may_reuse ? earlier_result(context, trial) : std::nullopt;
-    const auto not_run = reused || trial.skip ? std::nullopt : known_failure(context, earlier, precedents, trial);
+    const auto not_run =
+        reused || trial.skip ? std::nullopt : known_failure(context, earlier, precedents, trial);
     if (not_run && not_run->state == TrialState::kSkipped) trial.skip = not_run->cause;
     records.push_back(context.record(trial));
     if (reused) records.push_back(context.record(*reused));
     // As a failure, which a retry takes up again.
     if (not_run && !trial.skip)
-      records.push_back(context.record(store::TrialsAbandoned{{trial.trial}, not_run->state, not_run->cause}));
+      records.push_back(
+          context.record(store::TrialsAbandoned{{trial.trial}, not_run->state, not_run->cause}));
   }
   records.push_back(context.record(opened));
   return records;

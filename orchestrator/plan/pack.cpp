@@ -79,8 +79,6 @@ bool holds(const spec::Site& site, const store::JobPlanned& job, const std::stri
   return job.gpu == gpu && job.resources.time == needs.time && spec::fits_in(site, gpu, needs, job.resources);
 }
 
-
-
 // One with no batch yet is from a controller that died between planning and filling it.
 bool can_take(const spec::Site& site, const store::OpenJob& job, const Group& group) {
   return (job.is_idle() || (job.work_items == 0 && !job.left)) &&
@@ -101,7 +99,7 @@ class Packer {
     const auto with_gpus = std::ranges::count_if(
         groups, [&](const Group& group) { return context_.site().find_gpu(group.gpu) != nullptr; });
     // One group at a time: the next is packed from a snapshot that has this one's jobs.
-        for (const Group& group : groups) {
+    for (const Group& group : groups) {
       if (has_job_to_follow(group)) continue;
       place(group, std::max<std::ptrdiff_t>(1, with_gpus));
       if (!records_.empty()) break;
@@ -110,7 +108,7 @@ class Packer {
   }
 
  private:
-    // Trials wait for the job that has an earlier stage on their GPU type, and do not queue beside it.
+  // Trials wait for the job that has an earlier stage on their GPU type, and do not queue beside it.
   bool has_job_to_follow(const Group& group) const {
     return std::ranges::any_of(snapshot_.jobs, [&](const store::OpenJob& job) {
       return job.has_open_trials && job.stage < group.stage && !job.closed && !job.withdrawn &&
@@ -147,7 +145,7 @@ class Packer {
   }
 
   // Over how many jobs to spread the group.
-    std::size_t count_shares(const Group& group) const {
+  std::size_t count_shares(const Group& group) const {
     const spec::Stage& stage = context_.sweep.stages[group.stage];
     if (group.trials[0]->retry_counts.contains(kHandedBack) || stage.searches() || stage.confirms) return 1;
     // Under a budget, each job's overhead is spent again.
@@ -166,14 +164,15 @@ class Packer {
     const double longest = (*std::ranges::max_element(trials, {}, &store::OpenTrial::timeout))->timeout;
     const double seconds = std::max(work_of(group.stage, trials), longest) +
                            context_.cluster().workload.stage_time + kJobOverhead;
-        return std::ceil(std::max(seconds, time_with_later_stages(group, seconds)) / kMinute) * kMinute;
+    return std::ceil(std::max(seconds, time_with_later_stages(group, seconds)) / kMinute) * kMinute;
   }
 
   // A job that can go on to the next stages saves a wait, which is worth a longer limit up to a point.
   double time_with_later_stages(const Group& group, double seconds) const {
     const auto& stages = context_.sweep.stages;
     if (context_.cluster().max_gpu_seconds || group.stage + 1 == std::ssize(stages)) return 0;
-    if (context_.cluster().fits_protocol && context_.site().find_gpu(group.gpu) != nullptr) return kLongestShortJob;
+    if (context_.cluster().fits_protocol && context_.site().find_gpu(group.gpu) != nullptr)
+      return kLongestShortJob;
     if (!stages[group.stage + 1].confirms) return 0;
     return std::min(kLongestShortJob, seconds + work_of(group.stage + 1, {group.trials[0], group.trials[0]}));
   }
@@ -181,8 +180,10 @@ class Packer {
   // The job that tunes a leaner winner is to confirm it against the start too.
   Resources needs_with_later_stages(const Group& group) const {
     Resources needs = group.needs;
-    if (context_.cluster().fits_protocol && context_.sweep.stages.back().confirms && !context_.site().divides_cpus)
-      needs.cpus = std::max(needs.cpus, resources_in(spec::starting_settings(context_.cluster(), group.gpu), group.gpu).cpus);
+    if (context_.cluster().fits_protocol && context_.sweep.stages.back().confirms &&
+        !context_.site().divides_cpus)
+      needs.cpus = std::max(
+          needs.cpus, resources_in(spec::starting_settings(context_.cluster(), group.gpu), group.gpu).cpus);
     return needs;
   }
 

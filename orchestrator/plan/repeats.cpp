@@ -30,7 +30,7 @@ void Repeats::add(const store::Trial& trial, const Objective& objective) {
   is_ruled_out_ = is_ruled_out_ || trial.state == TrialState::kOutOfMemory ||
                   trial.has_flag(trial_flag::kDiverged) ||
                   (is_done && objective.disqualification(trial, trial));
-    if (!is_done) return;
+  if (!is_done) return;
   runs_ += trial.run_count();
   const Done done{Objective::figure_of(objective.metric, trial, trial).value_or(0), trial.id, trial.rate};
   const auto order = [](const Done& one) { return std::tie(one.figure, one.trial); };
@@ -42,8 +42,8 @@ const std::string& Repeats::representative() const {
 }
 
 Configuration Repeats::fold(const store::Trial& representative, const RunNoise& noise) const {
-  Configuration folded{representative, trials_, {},           static_cast<int>(done_.size()),
-                       failed_, runs_, 0, is_ruled_out_};
+  Configuration folded{representative, trials_, {}, static_cast<int>(done_.size()),
+                       failed_,        runs_,   0,  is_ruled_out_};
   std::vector<double> rates;
   for (const Done& done : done_) {
     folded.mean_figure += done.figure / folded.repeats;
@@ -60,7 +60,8 @@ Configuration Repeats::fold(const store::Trial& representative, const RunNoise& 
   return folded;
 }
 
-std::vector<Configuration> fold_repeats(const std::vector<store::Trial>& trials, const Objective& objective, const RunNoise& noise) {
+std::vector<Configuration> fold_repeats(const std::vector<store::Trial>& trials, const Objective& objective,
+                                        const RunNoise& noise) {
   std::map<std::int64_t, Repeats> repeats;
   for (const store::Trial& trial : trials) repeats[trial.configuration].add(trial, objective);
   std::vector<Configuration> folded;

@@ -9,13 +9,14 @@
 namespace trawl::plan {
 
 // The trial that stands for its repeats, with the rate of them all: their mean, and the interval between
-// them. With one repeat, the interval comes from the sweep's noise. That trial is the middle one of those that are done, unless one ran out of memory.
+// them. With one repeat, the interval comes from the sweep's noise. That trial is the middle one of those
+// that are done, unless one ran out of memory.
 struct Configuration : store::Trial {
   Strings trials;
   // Of each repeat that is done.
   std::vector<Estimate> runs;
   int repeats = 0;
-    int failed_repeats = 0;
+  int failed_repeats = 0;
   // Of all of its repeats.
   int total_runs = 0;
   // The mean of the objective's metric.
@@ -44,7 +45,7 @@ class Repeats {
   Strings trials_;
   // By figure, so that rounding does not depend on the order of reading.
   std::vector<Done> done_;
-    int failed_ = 0;
+  int failed_ = 0;
   int runs_ = 0;
   bool is_ruled_out_ = false;
   // The trial whose state says the most, and how much that is.
@@ -53,6 +54,7 @@ class Repeats {
 };
 
 // Of one stage's trials.
-std::vector<Configuration> fold_repeats(const std::vector<store::Trial>& trials, const Objective& objective, const RunNoise& noise = {});
+std::vector<Configuration> fold_repeats(const std::vector<store::Trial>& trials, const Objective& objective,
+                                        const RunNoise& noise = {});
 
 }  // namespace trawl::plan

@@ -5,12 +5,12 @@
 #include "common/text/output_pattern.h"
 #include "common/trial/flags.h"
 #include "orchestrator/plan/baseline.h"
+#include "orchestrator/plan/confirm.h"
 #include "orchestrator/plan/effect.h"
 #include "orchestrator/plan/expand.h"
 #include "orchestrator/plan/fit.h"
 #include "orchestrator/plan/forecast.h"
 #include "orchestrator/plan/stage_notes.h"
-#include "orchestrator/plan/confirm.h"
 
 namespace trawl::plan {
 namespace {
@@ -26,7 +26,8 @@ void name_ties(Winner& winner, std::vector<Winner> rivals, const Ranking& stage)
   std::ranges::sort(rivals, {}, [&](const Winner& rival) { return std::pair(-score(rival), rival.trial); });
   for (const Winner& rival : rivals) {
     const bool overlaps = stage.objective.seeks_speed() && interval_of(winner.rate) &&
-                          interval_of(rival.rate) && (rival.figure > winner.figure || !differ_beyond_noise(*rival.rate, *winner.rate));
+                          interval_of(rival.rate) &&
+                          (rival.figure > winner.figure || !differ_beyond_noise(*rival.rate, *winner.rate));
     if (rival.trial == winner.trial ||
         !(overlaps || is_within_tolerance(score(rival), score(rivals[0]), stage.tolerance)))
       continue;
@@ -61,14 +62,16 @@ std::string explain_no_winner(const spec::Stage& stage, const std::vector<Trial>
 std::optional<double> starting_rate(const Context& context, const store::Snapshot& snapshot) {
   for (std::size_t i = 0; i < snapshot.stages.size(); ++i) {
     const auto& decision = snapshot.stages[i].decision;
-    if (context.sweep.stages[i].baseline && decision && !decision->winners.empty()) return value_of(decision->winners[0].rate);
+    if (context.sweep.stages[i].baseline && decision && !decision->winners.empty())
+      return value_of(decision->winners[0].rate);
   }
   return std::nullopt;
 }
 
 // Puts the winners in the order in which they would finish the real job.
 void rank_by_time_to_finish(const Context& context, const store::Snapshot& snapshot,
-                            const std::vector<Trial>& outcomes, const std::optional<TrialConfig>& start, store::StageDecided& decision) {
+                            const std::vector<Trial>& outcomes, const std::optional<TrialConfig>& start,
+                            store::StageDecided& decision) {
   auto& winners = decision.winners;
   const auto given = samples_of_work(context.sweep.work, winners, starting_rate(context, snapshot));
   const double samples = given.value_or(samples_of_a_day(winners));
@@ -86,12 +89,16 @@ void rank_by_time_to_finish(const Context& context, const store::Snapshot& snaps
   }
   const auto time_to_finish = [&](const Winner& winner) { return totals.at(winner.gpu); };
   std::ranges::stable_sort(winners, {}, time_to_finish);
-    // In a tie the user keeps their GPU type. Until it is confirmed, another needs only to be likely to be sooner.
-  if (const auto own = std::ranges::find(winners, start ? start->gpu : "", &Winner::gpu); own != winners.end() && own->rate && winners[0].rate) {
+  // In a tie the user keeps their GPU type. Until it is confirmed, another needs only to be likely to be
+  // sooner.
+  if (const auto own = std::ranges::find(winners, start ? start->gpu : "", &Winner::gpu);
+      own != winners.end() && own->rate && winners[0].rate) {
     constexpr double kShareOfMarginUntilConfirmed = 0.25;
     const spec::Stage& stage = context.sweep.stages[decision.stage];
-    const double margin = std::hypot(own->rate->margin(), winners[0].rate->margin()) * (stage.confirms ? 1 : kShareOfMarginUntilConfirmed);
-    if (!is_clearly_sooner(time_to_finish(winners[0]), time_to_finish(*own), samples / winners[0].rate->value, std::max(margin, stage.tolerance)))
+    const double margin = std::hypot(own->rate->margin(), winners[0].rate->margin()) *
+                          (stage.confirms ? 1 : kShareOfMarginUntilConfirmed);
+    if (!is_clearly_sooner(time_to_finish(winners[0]), time_to_finish(*own), samples / winners[0].rate->value,
+                           std::max(margin, stage.tolerance)))
       std::rotate(winners.begin(), own, own + 1);
   }
   decision.recommended = {winners[0].gpu};
@@ -103,8 +110,10 @@ void rank_by_time_to_finish(const Context& context, const store::Snapshot& snaps
 // Without a stage that trains, the sweep would end as done with nothing measured.
 bool can_be_passed_over(const Context& context, const std::vector<store::OpenedStage>& earlier,
                         const std::vector<Trial>& outcomes) {
-    const spec::Stage& stage = context.sweep.stages[earlier.size()];
-  const auto was_given_up = [&](const Trial& trial) { return is_one_of(trial.gpu, context.requests.cancelled_gpus); };
+  const spec::Stage& stage = context.sweep.stages[earlier.size()];
+  const auto was_given_up = [&](const Trial& trial) {
+    return is_one_of(trial.gpu, context.requests.cancelled_gpus);
+  };
   if (stage.confirms || stage.names_slow_lines() || std::ranges::all_of(outcomes, was_given_up)) return true;
   if (!are_all_skipped(outcomes)) return false;
   if (stage.mode != Mode::kTrain) return true;
@@ -120,7 +129,7 @@ bool can_be_passed_over(const Context& context, const std::vector<store::OpenedS
 
 void explain_empty_stage(const Context& context, const std::vector<store::OpenedStage>& earlier,
                          bool has_gpus, store::StageDecided& decision) {
-    if (context.sweep.stages[earlier.size()].confirms) {
+  if (context.sweep.stages[earlier.size()].confirms) {
     decision.skipped = true;
     decision.note = "there is no baseline and winner to compare";
     return;
@@ -137,7 +146,8 @@ void keep_contenders(std::vector<Winner>& candidates, const spec::Stage& stage) 
   const auto score = [&](const Winner& one) { return stage.objective.score(one.figure); };
   const auto cost = [](const Winner& one) { return cost_of(one, one.used); };
   const double best = score(std::ranges::max(candidates, {}, score));
-  std::erase_if(candidates, [&](const Winner& one) { return !is_within_tolerance(score(one), best, stage.tolerance); });
+  std::erase_if(candidates,
+                [&](const Winner& one) { return !is_within_tolerance(score(one), best, stage.tolerance); });
   const Cost least = cost(std::ranges::min(candidates, {}, cost));
   std::erase_if(candidates, [&](const Winner& one) { return cost(one) != least; });
 }
@@ -152,7 +162,8 @@ Winner as_winner(const Configuration& configuration) {
                 configuration.swept,
                 configuration.mean_figure,
                 configuration.rate,
-                configuration.repeats, configuration.total_runs};
+                configuration.repeats,
+                configuration.total_runs};
   winner.epoch_samples = configuration.figure("epoch_samples");
   // An allocator keeps more than it needs where there is room.
   const auto allocated = configuration.figure("cuda.allocated_peak");
@@ -192,8 +203,9 @@ std::vector<Winner> choose_winners(const Ranking& ranking, const std::vector<Tri
 std::vector<Winner> stage_winners(const Context& context, const std::vector<store::OpenedStage>& earlier,
                                   const std::vector<Trial>& outcomes, const RunNoise& noise) {
   const spec::Stage& stage = context.sweep.stages[earlier.size()];
-  std::vector<Winner> winners = choose_winners(ranking_of(context.sweep, stage, noise), outcomes,
-                                               [&](const std::string& gpu) { return current_settings(context, earlier, gpu); });
+  std::vector<Winner> winners =
+      choose_winners(ranking_of(context.sweep, stage, noise), outcomes,
+                     [&](const std::string& gpu) { return current_settings(context, earlier, gpu); });
   if (stage.confirms) return winners;
   for (Winner& winner : winners) {
     Settings chosen = inherited_settings(context, earlier, winner.gpu);
@@ -209,7 +221,8 @@ store::StageDecided decide_stage(const Context& context, const store::Snapshot& 
       std::ranges::find_if(snapshot.stages, [](const auto& one) { return !one.decision; }));
   const spec::Stage& stage = context.sweep.stages[earlier.size()];
   const auto outcomes = skip_ineffective(context.sweep, earlier, earlier.size(), snapshot.outcomes.value());
-  store::StageDecided decision{static_cast<int>(earlier.size()), stage_winners(context, earlier, outcomes, snapshot.noise)};
+  store::StageDecided decision{static_cast<int>(earlier.size()),
+                               stage_winners(context, earlier, outcomes, snapshot.noise)};
   decision.late = snapshot.awaited;
   if (outcomes.empty()) {
     explain_empty_stage(context, earlier, !snapshot.stages[earlier.size()].gpus.empty(), decision);
@@ -233,7 +246,8 @@ store::StageDecided decide_stage(const Context& context, const store::Snapshot& 
         outcomes, [](const Trial& trial) { return !trial.ran && trial.state == TrialState::kFailed; });
     return decision;
   }
-  rank_by_time_to_finish(context, snapshot, outcomes, starting_point(context, earlier, decision.winners[0].gpu), decision);
+  rank_by_time_to_finish(context, snapshot, outcomes,
+                         starting_point(context, earlier, decision.winners[0].gpu), decision);
   if (stage.objective.metric != kRateMetric) {
     std::ranges::stable_sort(decision.winners, std::greater(),
                              [&](const Winner& winner) { return stage.objective.score(winner.figure); });

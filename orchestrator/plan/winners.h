@@ -1,11 +1,11 @@
 // Choosing a stage's winners, and the GPU types worth going on with.
 #pragma once
 
+#include <cmath>
+#include <functional>
 #include "orchestrator/plan/context.h"
 #include "orchestrator/plan/repeats.h"
 #include "orchestrator/store/snapshot.h"
-#include <functional>
-#include <cmath>
 
 namespace trawl::plan {
 
@@ -13,10 +13,11 @@ store::Winner as_winner(const Configuration& configuration);
 
 Ranking ranking_of(const spec::Sweep& sweep, const spec::Stage& stage, const RunNoise& noise);
 
-// One for each GPU type that has a result within the stage's constraints. `chosen` holds the swept values only.
-// `current` gives the settings that a winner on a type would replace.
-std::vector<store::Winner> choose_winners(const Ranking& ranking, const std::vector<store::Trial>& outcomes,
-                                          const std::function<Settings(const std::string& gpu)>& current = {});
+// One for each GPU type that has a result within the stage's constraints. `chosen` holds the swept values
+// only. `current` gives the settings that a winner on a type would replace.
+std::vector<store::Winner> choose_winners(
+    const Ranking& ranking, const std::vector<store::Trial>& outcomes,
+    const std::function<Settings(const std::string& gpu)>& current = {});
 
 // Keeps the leanest of the best, by the stage's objective and tolerance.
 void keep_contenders(std::vector<store::Winner>& candidates, const spec::Stage& stage);
@@ -26,8 +27,8 @@ std::vector<store::Winner> stage_winners(const Context& context,
                                          const std::vector<store::OpenedStage>& earlier,
                                          const std::vector<store::Trial>& outcomes, const RunNoise& noise);
 
-// Whether a job that takes `seconds` is sooner than one that takes `other_seconds`, of which `run_seconds` rest on
-// rates with that margin.
+// Whether a job that takes `seconds` is sooner than one that takes `other_seconds`, of which `run_seconds`
+// rest on rates with that margin.
 inline bool is_clearly_sooner(double seconds, double other_seconds, double run_seconds, double margin) {
   return other_seconds - seconds > run_seconds * std::expm1(margin);
 }

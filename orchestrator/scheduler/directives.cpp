@@ -134,8 +134,10 @@ class OptionScanner {
     } else {
       directive.value_span = {word.span.begin + place, word.span.begin + place + directive.value.size()};
     }
-    if (rule.letter == 0 || !contains(syntax_.list_letters, {&rule.letter, 1})) return found.push_back(directive);
-    if (place == std::string::npos && directive.line != 0) fail("write this list without quotes or backslashes");
+    if (rule.letter == 0 || !contains(syntax_.list_letters, {&rule.letter, 1}))
+      return found.push_back(directive);
+    if (place == std::string::npos && directive.line != 0)
+      fail("write this list without quotes or backslashes");
     add_items(directive, found);
   }
 
@@ -259,8 +261,10 @@ void Directives::fail(const Directive& directive, std::string_view message) cons
 
 int Directives::count(const Directive& directive, const std::string& part, int least) const {
   const double number = to_number(part).value_or(-1);
-  if (number < least || number > kLargestDirectiveCount || part.find_first_not_of("0123456789") != std::string::npos)
-    fail(directive, fmt::format("'{}' is not a whole number from {} to {}", part, least, kLargestDirectiveCount));
+  if (number < least || number > kLargestDirectiveCount ||
+      part.find_first_not_of("0123456789") != std::string::npos)
+    fail(directive,
+         fmt::format("'{}' is not a whole number from {} to {}", part, least, kLargestDirectiveCount));
   return static_cast<int>(number);
 }
 
@@ -280,7 +284,8 @@ JobRequest Directives::sort_by_use() const {
     const std::string spelled = spell(rule.name, one.value);
     if (contains(one.value, "\n")) fail(one, "a value cannot hold a line break");
     if (one.line == 0 && rule.use != OptionUse::kAdvised && rule.use != OptionUse::kChoosesNodes)
-      std::ranges::copy(option_words(syntax_, rule.name, one.value), std::back_inserter(request.other_options));
+      std::ranges::copy(option_words(syntax_, rule.name, one.value),
+                        std::back_inserter(request.other_options));
     if (!one.is_known)
       request.warnings.push_back({one.line, spelled, "trawl does not know this option, and passes it on"});
     if (rule.use == OptionUse::kLeftOut) request.left_out.push_back({one.line, spelled, rule.reason});
@@ -312,7 +317,8 @@ void Directives::remove(const Strings& names) {
   while (const Directive* found = find_any(names)) {
     TextSpan span = found->whole;
     if (std::ranges::count(all_, found->line, &Directive::line) == 1) {
-      span = {text().rfind(syntax_.prefix, span.begin), std::min(text().find('\n', span.end), text().size() - 1) + 1};
+      span = {text().rfind(syntax_.prefix, span.begin),
+              std::min(text().find('\n', span.end), text().size() - 1) + 1};
     } else if (text()[span.begin] == '-' && text()[span.begin - 1] == ' ') {
       --span.begin;
     }

@@ -105,7 +105,9 @@ class Directives {
   std::size_t end_of_directives_ = 0;
 };
 
-inline std::int64_t divide_up(std::int64_t amount, std::int64_t parts) { return (amount + parts - 1) / parts; }
+inline std::int64_t divide_up(std::int64_t amount, std::int64_t parts) {
+  return (amount + parts - 1) / parts;
+}
 
 // Adds the NAME=VALUE items of a list. The others name variables that a job inherits anyway.
 void add_variables(const std::string& list, Environment& variables);

@@ -25,8 +25,10 @@ void describe_gpu(const spec::Cluster& cluster, const spec::GpuType& gpu, const 
   variables.gpu_option = fmt::format("--{}={}", is_by_node ? "gpus-per-node" : site.gpu_request,
                                      site.gpu_request == "gres" ? variables.gres : request);
   // A job script that gives each task its own GPUs counts on that.
-  if (cluster.script && site.gpu_request == "gpus-per-task" && resources.gpus_per_node % resources.ranks_per_node == 0)
-    variables.gpu_option = fmt::format("--gpus-per-task={}{}", type, resources.gpus_per_node / resources.ranks_per_node);
+  if (cluster.script && site.gpu_request == "gpus-per-task" &&
+      resources.gpus_per_node % resources.ranks_per_node == 0)
+    variables.gpu_option =
+        fmt::format("--gpus-per-task={}{}", type, resources.gpus_per_node / resources.ranks_per_node);
 }
 
 std::string select_statement(const spec::Site& site, const spec::GpuType* gpu, const store::JobPlanned& job,

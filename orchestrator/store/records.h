@@ -84,7 +84,8 @@ struct TrialReused : TrialResult {
   TRAWL_JSON(TrialReused, trial, reused_from, rate, flags, measurements, cache, provenance, used)
 };
 
-// Follows the stage's trials, and those of later stages that are planned ahead with them. Until it is written they do not count, and are planned again.
+// Follows the stage's trials, and those of later stages that are planned ahead with them. Until it is written
+// they do not count, and are planned again.
 struct StageOpened {
   static constexpr const char* kType = "stage_opened";
   int stage = 0;
@@ -103,7 +104,7 @@ struct Winner : TrialConfig {
   // Of the objective. With repeats, this and the rate are means.
   double figure = 0;
   Rate rate;
-    int repeats = 1;
+  int repeats = 1;
   // Of all its repeats together.
   int runs = 1;
   // How many other configurations it cannot be told from, and trials of the best of them.
@@ -140,7 +141,7 @@ struct StageDecided {
   Precedents precedents;
   // For a baseline: the GPU types on which it crashed, and whether that ends the sweep.
   Strings crashed_on;
-    bool program_is_broken = false;
+  bool program_is_broken = false;
   // The GPU types whose jobs were still waiting. Their results count once they come.
   Strings late;
 
@@ -213,7 +214,7 @@ struct AttemptObserved {
 enum class Withdrawal {
   // Another job can take its trials sooner.
   kNotNeeded,
-    // Its trials are given up.
+  // Its trials are given up.
   kWaitedTooLong,
 
   // The scheduler accepted it, but will never start it.

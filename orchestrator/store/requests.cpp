@@ -20,7 +20,7 @@ Requests read_requests(const SweepFolder& folder) {
     requests.cancel = to_number(read_file(cancel_file(folder))).value_or(0);
   while (fs::exists(retry_file(folder, requests.retries.size())))
     requests.retries.push_back(read_file(retry_file(folder, requests.retries.size())));
-    if (fs::exists(cancelled_gpus_folder(folder))) {
+  if (fs::exists(cancelled_gpus_folder(folder))) {
     for (const auto& entry : fs::directory_iterator(cancelled_gpus_folder(folder)))
       requests.cancelled_gpus.push_back(entry.path().filename());
     std::ranges::sort(requests.cancelled_gpus);

@@ -13,7 +13,7 @@ inline constexpr const char* kPausedStages = "paused";
 struct Requests {
   // When it was asked for.
   std::optional<double> cancel;
-    Strings retries;
+  Strings retries;
   // The GPU types that the user has given up, in order of name.
   Strings cancelled_gpus;
 

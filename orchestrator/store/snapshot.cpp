@@ -1,7 +1,7 @@
 #include "orchestrator/store/snapshot.h"
 
-#include "orchestrator/store/database.h"
 #include <set>
+#include "orchestrator/store/database.h"
 
 namespace trawl::store {
 namespace {
@@ -69,7 +69,8 @@ Json stage_key(const ClusterKey& key, int stage) {
 }
 
 Mode mode_of(const Database& database, const ClusterKey& key, int stage) {
-  return database.one<Mode>("SELECT mode FROM stages WHERE stage = :stage AND " + kOfCluster, stage_key(key, stage))
+  return database
+      .one<Mode>("SELECT mode FROM stages WHERE stage = :stage AND " + kOfCluster, stage_key(key, stage))
       .value_or(Mode::kTrain);
 }
 
@@ -80,10 +81,12 @@ void load_trials_ahead(const Database& database, const ClusterKey& key, Snapshot
   const std::string planned = kOfCluster + " AND number <= :last";
   std::ranges::move(load_open_trials(database, planned + " AND stage >= :stage AND job IS NULL", values),
                     std::back_inserter(snapshot.unassigned));
-  snapshot.planned_ahead = database.texts("SELECT DISTINCT gpu FROM trials WHERE stage = :stage AND " + planned, values);
+  snapshot.planned_ahead =
+      database.texts("SELECT DISTINCT gpu FROM trials WHERE stage = :stage AND " + planned, values);
 }
 
-// The GPU types of the stage's open trials. Nothing if any of them is being worked on, or has no job in the queue.
+// The GPU types of the stage's open trials. Nothing if any of them is being worked on, or has no job in the
+// queue.
 std::optional<Strings> types_awaited(const Snapshot& snapshot, int stage) {
   std::set<std::string> awaited, queued;
   for (const OpenJob& job : snapshot.jobs) {
@@ -149,8 +152,9 @@ Snapshot load_snapshot(const Database& database, const ClusterKey& key) {
         std::back_inserter(snapshot.unassigned));
   }
 
-    load_trials_ahead(database, key, snapshot);
-  const auto undecided = std::ranges::find_if(snapshot.stages, [](const OpenedStage& stage) { return !stage.decision; });
+  load_trials_ahead(database, key, snapshot);
+  const auto undecided =
+      std::ranges::find_if(snapshot.stages, [](const OpenedStage& stage) { return !stage.decision; });
   if (undecided == snapshot.stages.end()) return snapshot;
   const auto stage = static_cast<int>(undecided - snapshot.stages.begin());
   if (!has_any_result(database, key)) load_trials_without_steps(database, key, stage, snapshot);

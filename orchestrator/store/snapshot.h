@@ -55,7 +55,7 @@ struct OpenJob {
   bool has_results = false;
   // Also while its runner measures trials again.
   bool has_open_trials = false;
-    // That of the trials that it has, or had last.
+  // That of the trials that it has, or had last.
   int stage = 0;
   // Of its open trials, the highest `after_job`.
   int after_job = 0;
@@ -66,8 +66,9 @@ struct OpenJob {
   std::vector<OpenTrial> open_trials;
 
   bool is_with_scheduler() const { return submission != SubmissionState::kUnsent && !left; }
-    bool is_waiting() const {
-    return has_open_trials && !left && !withdrawn && !runner_started && (observed.empty() || !observed.back().started);
+  bool is_waiting() const {
+    return has_open_trials && !left && !withdrawn && !runner_started &&
+           (observed.empty() || !observed.back().started);
   }
   bool is_idle() const { return is_working() && !closed && !has_open_trials && !withdrawn; }
   bool is_working() const { return runner_started && !departure && !left; }
@@ -84,7 +85,7 @@ struct Snapshot {
   std::vector<OpenJob> jobs;
   int last_job = 0;
   std::vector<OpenTrial> unassigned;
-    // The GPU types on which the next stage to open has trials already.
+  // The GPU types on which the next stage to open has trials already.
   Strings planned_ahead;
   // Of the first undecided stage, once none of its trials is open, or all that are wait for GPU types.
   std::optional<std::vector<Trial>> outcomes;

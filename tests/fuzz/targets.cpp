@@ -49,7 +49,8 @@ Strings Target::seeds() const {
 
 Targets all_targets() {
   Targets all;
-  for (const auto group : {spec_targets, scheduler_targets, job_script_targets, runner_targets, store_targets, data_targets})
+  for (const auto group :
+       {spec_targets, scheduler_targets, job_script_targets, runner_targets, store_targets, data_targets})
     std::ranges::move(group(), std::back_inserter(all));
   return all;
 }

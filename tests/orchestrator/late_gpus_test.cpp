@@ -14,7 +14,8 @@ store::OpenJob job_on(const Simulation& run, const std::string& gpu) {
 void queue(Simulation& run, const std::string& gpu, std::optional<double> expected_start = {}) {
   const std::string name = job_on(run, gpu).plan.job;
   run.record(store::SubmissionChanged{name, store::SubmissionState::kAccepted, "9"});
-  run.record(store::AttemptObserved{.job = name, .submitted = 1000, .eligible = 1000, .expected_start = expected_start});
+  run.record(store::AttemptObserved{
+      .job = name, .submitted = 1000, .eligible = 1000, .expected_start = expected_start});
 }
 
 // Gives each trial that the job has now that rate.
@@ -25,7 +26,9 @@ void work(Simulation& run, const std::string& gpu, double rate) {
   run.decide();
 }
 
-Strings late_gpus(const Simulation& run) { return store::list_late_gpus(run.database, {run.sweep.id, "lab"}); }
+Strings late_gpus(const Simulation& run) {
+  return store::list_late_gpus(run.database, {run.sweep.id, "lab"});
+}
 
 TEST(LateGpus, AStageGoesOnOnceTheWaitIsOutOfProportionAndTheLateResultStillCounts) {
   Simulation run(kTwoStages);

@@ -53,7 +53,8 @@ TEST(ScriptRewriting, AJobThatNeedsNoGpuLosesWhatCountsOnOne) {
     job.gpus_per_node = 0;
     job.constraint.clear();
   };
-  EXPECT_EQ(rewritten(slurm_traits(), "#SBATCH --gpus-per-task=1\n#SBATCH -A lab -C volta --mem-per-gpu=2G\n", on_cpu),
+  EXPECT_EQ(rewritten(slurm_traits(), "#SBATCH --gpus-per-task=1\n#SBATCH -A lab -C volta --mem-per-gpu=2G\n",
+                      on_cpu),
             "#SBATCH -A lab\n#SBATCH --mem=2G\n");
 }
 
@@ -70,7 +71,8 @@ TEST(ScriptRewriting, PbsResourcesChangeWhereTheyStand) {
   for (const auto& [before, after] : std::map<std::string, std::string>{
            {"#PBS -l select=2:ncpus=4:ngpus=1:gpu_model=v100,walltime=1:00:00\n",
             "#PBS -l select=2:ncpus=6:ngpus=1:mem=12gb:gpu_model=l40s,walltime=26:00:00\n"},
-           {"#PBS -l ncpus=4,mem=2gb\n", "#PBS -l ncpus=6,mem=12gb\n#PBS -l ngpus=1\n#PBS -l walltime=26:00:00\n"},
+           {"#PBS -l ncpus=4,mem=2gb\n",
+            "#PBS -l ncpus=6,mem=12gb\n#PBS -l ngpus=1\n#PBS -l walltime=26:00:00\n"},
            {"#PBS -l nodes=1:ppn=2:gpus=1 -l walltime=60\n",
             "#PBS -l nodes=1:ppn=6:gpus=1 -l walltime=26:00:00\n#PBS -l mem=12gb\n"}})
     EXPECT_EQ(rewritten(pbs_traits(), before, advise), after);

@@ -39,7 +39,8 @@ TEST(Winners, InATieTheUserKeepsWhatTheyHave) {
   EXPECT_EQ(winner(102, {.tolerance = 0.03}), 0);
   EXPECT_EQ(winner(104, {.tolerance = 0.03}), 1);
   // Runs differ by 5%, so one of each cannot confirm a gain of a tenth.
-  const Ranking confirming{.tolerance = 0.03, .noise = {.squares = 20 * 0.05 * 0.05, .freedom = 20}, .confirms = true};
+  const Ranking confirming{
+      .tolerance = 0.03, .noise = {.squares = 20 * 0.05 * 0.05, .freedom = 20}, .confirms = true};
   EXPECT_EQ(winner(110, confirming), 0);
   EXPECT_EQ(winner(120, confirming), 1);
 }
@@ -56,8 +57,9 @@ TEST(Winners, CompilingCountsAgainstTheLengthOfTheRealJob) {
 }
 
 TEST(Winners, RepeatsAreAveragedSoOneLuckyRunDoesNotWin) {
-  const auto winners = plan::choose_winners({.tolerance = 0.03},  {outcome(0, 150), outcome(0, 50), outcome(0, 70),
-                                                 outcome(1, 100), outcome(1, 102), outcome(1, 104)});
+  const auto winners = plan::choose_winners(
+      {.tolerance = 0.03},
+      {outcome(0, 150), outcome(0, 50), outcome(0, 70), outcome(1, 100), outcome(1, 102), outcome(1, 104)});
   EXPECT_EQ(winners[0].chosen["x"], 1);
   EXPECT_DOUBLE_EQ(winners[0].rate.value().value, 102);
   EXPECT_NEAR(winners[0].rate.value().high(), 102 + 4.303 * 2 / std::sqrt(3), 0.01);
@@ -81,7 +83,7 @@ TEST(Winners, AnObjectiveMayMinimiseAMetricUnderConstraints) {
 TEST(Winners, ARivalWhoseIntervalMeetsTheWinnersIsATieThoughItCannotWin) {
   std::vector outcomes = {outcome(0, 100, 8), outcome(1, 90, 1), outcome(2, 80, 1)};
   for (auto& one : outcomes) one.rate->interval = {one.rate->value - 6, one.rate->value + 6};
-  const store::Winner winner = plan::choose_winners({.tolerance = 0.03},  outcomes).at(0);
+  const store::Winner winner = plan::choose_winners({.tolerance = 0.03}, outcomes).at(0);
   EXPECT_EQ(winner.trial, "0@100");
   EXPECT_THAT(winner.tied_with, ElementsAre("1@90"));
 }
@@ -91,9 +93,9 @@ TEST(Winners, ReadingOrderNeverDecides) {
     std::vector<store::Trial> outcomes(12);
     for (int i = 0; i < 12; ++i)
       outcomes[i] = outcome(i / 2, *rc::gen::element(97.1, 99.3, 100.0), 1 + i / 6);
-    const Json expected = plan::choose_winners({.tolerance = 0.03},  outcomes);
+    const Json expected = plan::choose_winners({.tolerance = 0.03}, outcomes);
     std::ranges::shuffle(outcomes, std::mt19937(*rc::gen::arbitrary<unsigned>()));
-    RC_ASSERT(dump(Json(plan::choose_winners({.tolerance = 0.03},  outcomes))) == dump(expected));
+    RC_ASSERT(dump(Json(plan::choose_winners({.tolerance = 0.03}, outcomes))) == dump(expected));
   }));
 }
 

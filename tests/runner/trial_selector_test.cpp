@@ -17,8 +17,7 @@ TrialResult done_at(double rate, CacheState cache = CacheState::kWarm) {
 std::deque<TrialOrder> orders_with(const std::vector<Json>& params) {
   std::deque<TrialOrder> orders;
   for (const Json& one : params)
-    orders.push_back(
-        {{.params = one}, std::string(1, static_cast<char>('a' + orders.size()))});
+    orders.push_back({{.params = one}, std::string(1, static_cast<char>('a' + orders.size()))});
   return orders;
 }
 
@@ -76,14 +75,16 @@ TEST(TrialSelector, ARunThatReadStorageDoesNotCountOnceOthersReadTheCache) {
   const StageRules rules = usual_rules();
   EXPECT_EQ(runs_of({rules, "", orders_with(std::vector<Json>(3, Json::object())), {}, false},
                     [](const auto& run) {
-                      if (run.order.id == "b") return run.number == 1 ? done_at(900, CacheState::kCold) : done_at(8000);
+                      if (run.order.id == "b")
+                        return run.number == 1 ? done_at(900, CacheState::kCold) : done_at(8000);
                       return done_at(run.order.id == "c" ? 9000 : 10);
                     }),
             "abccbb");
 }
 
 // What a ladder tries, with a program that has 2 workers and whose facts are those.
-Strings rungs_of(const Space& space, const Json& unsupported, const std::function<double(const TrialOrder&)>& rate) {
+Strings rungs_of(const Space& space, const Json& unsupported,
+                 const std::function<double(const TrialOrder&)>& rate) {
   StageRules rules = usual_rules(space);
   rules.ladder = true;
   std::deque<TrialOrder> blanks;
@@ -109,16 +110,18 @@ Axis axis_of(const std::string& name, const Json& values) {
 
 TEST(Ladder, KeepsWhatEarnsItsPlaceAndThenLooksForTheFewestCpus) {
   const Space space{{axis_of("num_workers", {1, 2, 4, 8, 16, 32}), axis_of("precision", {"tf32", "bf16"}),
-                     axis_of("channels_last", {true}), axis_of("compile", {true}), axis_of("resources.cpus", {1, 2, 4})}};
+                     axis_of("channels_last", {true}), axis_of("compile", {true}),
+                     axis_of("resources.cpus", {1, 2, 4})}};
   const auto rate = [](const TrialOrder& order) {
     const int loaders = std::min({order.params.value("num_workers", 2), order.resources.cpus, 4});
     return 100.0 * loaders * (order.params.value("precision", "") == "bf16" ? 2 : 1) *
            (order.params.contains("compile") ? 1.01 : 1);
   };
-  EXPECT_EQ(rungs_of(space, {{"precision=tf32", "not on this card"}, {"channels_last", "no convolutions"}}, rate),
-            (Strings{"", "num_workers=4", "num_workers=8", "num_workers=16", "num_workers=4 precision=bf16",
-                     "compile=true num_workers=4 precision=bf16", "num_workers=4 precision=bf16 cpus=4",
-                     "num_workers=4 precision=bf16 cpus=2"}));
+  EXPECT_EQ(
+      rungs_of(space, {{"precision=tf32", "not on this card"}, {"channels_last", "no convolutions"}}, rate),
+      (Strings{"", "num_workers=4", "num_workers=8", "num_workers=16", "num_workers=4 precision=bf16",
+               "compile=true num_workers=4 precision=bf16", "num_workers=4 precision=bf16 cpus=4",
+               "num_workers=4 precision=bf16 cpus=2"}));
 }
 
 TEST(Ladder, TriesNothingThatCannotReachTheProgram) {
@@ -153,7 +156,8 @@ Axis numbers(const std::string& name, int count) {
 }
 
 TEST(TrialSelector, ASearchKeepsToExclusionsRepeatsNothingAndEndsOnTheLeanestOfTheBest) {
-  const StageRules rules{{.tolerance = 0.03}, 0, {{numbers("resources.cpus", 8), numbers("x", 30)}, {Json{{"x", {30}}}}}};
+  const StageRules rules{
+      {.tolerance = 0.03}, 0, {{numbers("resources.cpus", 8), numbers("x", 30)}, {Json{{"x", {30}}}}}};
   TrialSelector selector(rules, "", std::deque<TrialOrder>(100, blank_order("", 8)), {}, false);
   std::set<std::pair<int, int>> tried;
   while (const auto run = selector.next()) {
@@ -169,7 +173,8 @@ TEST(TrialSelector, ASearchKeepsToExclusionsRepeatsNothingAndEndsOnTheLeanestOfT
 }
 
 TEST(TrialSelector, ASearchOfATrillionPointsNeverExpandsThemAndGoesOnFromWhatIsKnown) {
-  const StageRules rules{{}, 0, {{numbers("a", 1000), numbers("b", 1000), numbers("c", 1000), numbers("d", 1000)}}};
+  const StageRules rules{
+      {}, 0, {{numbers("a", 1000), numbers("b", 1000), numbers("c", 1000), numbers("d", 1000)}}};
   const auto best_after = [&](std::vector<KnownTrial>& known, std::size_t more) {
     TrialSelector selector(rules, "", std::deque<TrialOrder>(more, blank_order()), known, false);
     while (const auto run = selector.next()) {

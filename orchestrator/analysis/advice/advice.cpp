@@ -1,9 +1,9 @@
 #include "orchestrator/analysis/advice/advice.h"
 
 #include "orchestrator/analysis/advice/answers.h"
+#include "orchestrator/analysis/advice/summary.h"
 #include "orchestrator/analysis/results/catalogue.h"
 #include "orchestrator/store/queries.h"
-#include "orchestrator/analysis/advice/summary.h"
 
 namespace trawl::analysis {
 namespace {
@@ -36,9 +36,10 @@ void warn_of_choice(const SweepResults& results, const Choices& choices, Strings
       warnings.push_back(
           fmt::format("The advice rests on {}, and {}.", trial_of(chosen), flag_info(flag).explanation));
   }
-    if (chosen.was_contended()) {
+  if (chosen.was_contended()) {
     warnings.push_back(fmt::format("Other programs used {} of the CPUs of {}, so the node was contended.",
-                                   as_percent(chosen.figure(kContentionMetric).value_or(0)), trial_of(chosen)));
+                                   as_percent(chosen.figure(kContentionMetric).value_or(0)),
+                                   trial_of(chosen)));
   }
   if (chosen.mode == Mode::kSynthetic)
     warnings.emplace_back("No trial has trained on real data, so these rates are ceilings.");
@@ -63,7 +64,7 @@ Advice advise(const store::Database& database, const spec::Sweep& sweep, const s
   Strings warnings;
   warn_of_clusters(results, warnings);
   const Strings progress_warnings = warnings;
-    std::ranges::copy(describe_missing_gpus(results), std::back_inserter(warnings));
+  std::ranges::copy(describe_missing_gpus(results), std::back_inserter(warnings));
   warn_of_hardware(results, warnings);
   std::ranges::copy(results.remarks, std::back_inserter(warnings));
   std::optional<Request> request;
@@ -78,7 +79,7 @@ Advice advise(const store::Database& database, const spec::Sweep& sweep, const s
         "No training trial has a result. 'trawl status' shows what is waiting or has failed.");
   }
   return {sweep.name,
-                    sweep.id,
+          sweep.id,
           request ? summarise(results, choices, *request, answers) : Strings{warnings.back()},
 
           {request ? std::optional(choices.work.samples) : std::nullopt, choices.work.source},

@@ -19,7 +19,7 @@ struct AdvisedWork {
 struct Advice {
   std::string sweep;
   std::string sweep_id;
-    // What to do and what it gains, in at most five lines.
+  // What to do and what it gains, in at most five lines.
   Strings summary;
   AdvisedWork work;
   std::vector<Answer> answers;

@@ -87,7 +87,7 @@ std::optional<std::string> slow_data_phase(const SweepResults& results, const Da
       fmt::format("Loading alone keeps {} of {:.0f} cores busy.", format_figure(*cores), usable));
   if (*cores >= kBusy * usable) return "decoding";
 
-    // Idle cores may also be waiting for a lock, or for other programs to leave them.
+  // Idle cores may also be waiting for a lock, or for other programs to leave them.
   const bool read_storage = loader.cache && loader.cache != CacheState::kWarm;
   return *cores < kIdle * usable && read_storage ? std::optional("storage") : std::nullopt;
 }

@@ -12,11 +12,13 @@ namespace trawl::analysis {
 namespace {
 
 void add_other_sizes(const SweepResults& results, const ScalingSeries& series, Choices& choices) {
-  if (std::ranges::none_of(choices.best, [&](const Measured* best) { return series.has_twin_of(*best); })) return;
+  if (std::ranges::none_of(choices.best, [&](const Measured* best) { return series.has_twin_of(*best); }))
+    return;
   for (const Measured* size : series.sizes) {
     const auto is_twin = [&](const Measured* other) { return other->is_twin_of(*size); };
     if (!series.is_faster_than_smaller(*size) || std::ranges::any_of(choices.ranked, is_twin)) continue;
-    const auto fresh = std::ranges::find_if(results.measured, [&](const Measured& one) { return one.of_stage->confirms && is_twin(&one); });
+    const auto fresh = std::ranges::find_if(
+        results.measured, [&](const Measured& one) { return one.of_stage->confirms && is_twin(&one); });
     // A winner that was measured afresh, and is not among the best, has failed to beat the start.
     if (fresh == results.measured.end() || fresh->configuration == 0)
       choices.ranked.push_back(fresh == results.measured.end() ? size : &*fresh);
@@ -25,11 +27,13 @@ void add_other_sizes(const SweepResults& results, const ScalingSeries& series, C
 
 }  // namespace
 
-bool is_clearly_sooner(const SweepResults& results, const Measured& one, const Measured& other, double samples) {
+bool is_clearly_sooner(const SweepResults& results, const Measured& one, const Measured& other,
+                       double samples) {
   const plan::Forecast forecast = results.forecaster(one).forecast(samples);
-  const double margin = std::hypot(one.rate.value_or(Estimate{}).margin(), other.rate.value_or(Estimate{}).margin());
-  return plan::is_clearly_sooner(forecast.total_s(), results.forecaster(other).forecast(samples).total_s(), forecast.run_s,
-                                 std::max(margin, one.of_stage->tolerance));
+  const double margin =
+      std::hypot(one.rate.value_or(Estimate{}).margin(), other.rate.value_or(Estimate{}).margin());
+  return plan::is_clearly_sooner(forecast.total_s(), results.forecaster(other).forecast(samples).total_s(),
+                                 forecast.run_s, std::max(margin, one.of_stage->tolerance));
 }
 
 Choices rank_choices(const SweepResults& results) {
@@ -40,18 +44,19 @@ Choices rank_choices(const SweepResults& results) {
       choices.best.push_back(one);
   }
   choices.ranked = choices.best;
-    for (const ScalingSeries& series : find_scaling_series(results)) add_other_sizes(results, series, choices);
+  for (const ScalingSeries& series : find_scaling_series(results)) add_other_sizes(results, series, choices);
   choices.work = real_work(results, choices.ranked);
   std::map<const Measured*, double> totals;
   for (const Measured* one : choices.ranked)
     totals[one] = results.forecaster(*one).forecast(choices.work.samples).total_s();
   std::ranges::stable_sort(choices.ranked, {}, [&](const Measured* one) { return totals.at(one); });
-    // In a tie, the user keeps their GPU type.
+  // In a tie, the user keeps their GPU type.
   const Measured* start = choices.ranked.empty() ? nullptr : results.start_for(*choices.chosen());
   const auto own = std::ranges::find_if(choices.ranked, [&](const Measured* one) {
     return start != nullptr && one->cluster == start->cluster && one->gpu == start->gpu;
   });
-  if (own != choices.ranked.end() && !is_clearly_sooner(results, *choices.chosen(), **own, choices.work.samples))
+  if (own != choices.ranked.end() &&
+      !is_clearly_sooner(results, *choices.chosen(), **own, choices.work.samples))
     std::rotate(choices.ranked.begin(), own, own + 1);
   return choices;
 }

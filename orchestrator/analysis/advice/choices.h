@@ -8,7 +8,8 @@ namespace trawl::analysis {
 struct Choices {
   // The best configuration of each cluster and GPU type.
   std::vector<const Measured*> best;
-  // Those, and the same on other counts of GPUs and nodes; the one that finishes the work soonest is first, or the user's own type if that is as soon.
+  // Those, and the same on other counts of GPUs and nodes; the one that finishes the work soonest is first,
+  // or the user's own type if that is as soon.
   std::vector<const Measured*> ranked;
   RealWork work;
 
@@ -16,7 +17,8 @@ struct Choices {
 };
 
 // By more than the noise in their rates could explain.
-bool is_clearly_sooner(const SweepResults& results, const Measured& one, const Measured& other, double samples);
+bool is_clearly_sooner(const SweepResults& results, const Measured& one, const Measured& other,
+                       double samples);
 
 Choices rank_choices(const SweepResults& results);
 

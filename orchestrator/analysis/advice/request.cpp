@@ -1,7 +1,7 @@
 #include "orchestrator/analysis/advice/request.h"
 
-#include <regex>
 #include <cmath>
+#include <regex>
 
 #include "common/text/placeholders.h"
 #include "common/trial/command.h"
@@ -30,10 +30,9 @@ Strings directives_for(const spec::Sweep& sweep, spec::Cluster cluster, store::J
   return lines;
 }
 
-
-
 // For a job of unknown size. Its lines are those that stay the same when the time changes.
-Strings directives_without_time(const spec::Sweep& sweep, const spec::Cluster& cluster, store::JobPlanned job) {
+Strings directives_without_time(const spec::Sweep& sweep, const spec::Cluster& cluster,
+                                store::JobPlanned job) {
   Strings lines = directives_for(sweep, cluster, job);
   job.walltime = job.walltime.value_or(0) + kMinute;
   const Strings others = directives_for(sweep, cluster, job);
@@ -48,11 +47,13 @@ std::optional<std::int64_t> memory_to_request(const SweepResults& results, const
   const spec::Site& site = chosen.of_cluster->site;
   const auto peak = chosen.figure("ram_peak");
   const auto sweeps_memory = [](const spec::Stage& stage) { return is_one_of(kMem, stage.space.names()); };
-  if (!peak || site.is_local() || site.whole_node || is_one_of("mem", site.omit) || chosen.resources.ranks() > 1 ||
-      std::ranges::any_of(results.sweep.stages, sweeps_memory))
+  if (!peak || site.is_local() || site.whole_node || is_one_of("mem", site.omit) ||
+      chosen.resources.ranks() > 1 || std::ranges::any_of(results.sweep.stages, sweeps_memory))
     return chosen.resources.mem;
-  const double enough = std::ceil(std::max(kHeadroom * *peak / kGibibyte, *peak / kGibibyte + kHeadroom)) * kGibibyte;
-  const bool is_worth_changing = !chosen.resources.mem || static_cast<double>(*chosen.resources.mem) > kHeadroom * enough;
+  const double enough =
+      std::ceil(std::max(kHeadroom * *peak / kGibibyte, *peak / kGibibyte + kHeadroom)) * kGibibyte;
+  const bool is_worth_changing =
+      !chosen.resources.mem || static_cast<double>(*chosen.resources.mem) > kHeadroom * enough;
   return is_worth_changing ? std::llround(enough) : chosen.resources.mem;
 }
 
@@ -85,7 +86,7 @@ Settings overrides_for(const SweepResults& results, const Measured& chosen, cons
   for (const auto& [name, value] : as_run.items()) {
     if (is_tuned(name) || (name == kBatchSize && is_tuned(kBatchScale))) overrides[name] = value;
   }
-    return baseline == nullptr ? overrides : changes_from(baseline->settings(), overrides);
+  return baseline == nullptr ? overrides : changes_from(baseline->settings(), overrides);
 }
 
 Strings command_of(const Measured& chosen) {
@@ -142,7 +143,8 @@ Settings changes_since(const Measured& baseline, const Request& request) {
 Strings describe_tokens(const Measured& chosen) {
   Strings sentences;
   if (const auto tokens = chosen.figure("tokens_per_sample"))
-    sentences.push_back(fmt::format("It processes {} tokens a second.", format_figure(*tokens * chosen.samples_per_s())));
+    sentences.push_back(
+        fmt::format("It processes {} tokens a second.", format_figure(*tokens * chosen.samples_per_s())));
   if (const auto padding = chosen.figure("padding_share"))
     sentences.push_back(fmt::format("Padding takes up {} of its batches.", as_percent(*padding)));
   return sentences;
@@ -153,10 +155,14 @@ Strings describe_tokens(const Measured& chosen) {
 Strings describe_gain(const SweepResults& results, const Measured& chosen, const Request& request) {
   const int nodes = store::count_nodes(results.database, chosen.id);
   const double margin = chosen.rate.value_or(Estimate{}).margin();
-  const std::string rate = fmt::format("It trains at {}{}, from {}{}.", as_rate(chosen.samples_per_s()),
-                                       margin > 0 ? fmt::format(" (\u00b1{:.2g}%)", std::min(99.0, 100 * margin)) : "",
-                                       counted(chosen.total_runs, "run"), chosen.of_cluster->site.is_local() ? "" : " on " + counted(nodes, "node"));
-  const auto is_baseline = [&](const spec::Stage& stage) { return stage.baseline && stage.mode == chosen.mode; };
+  const std::string rate =
+      fmt::format("It trains at {}{}, from {}{}.", as_rate(chosen.samples_per_s()),
+                  margin > 0 ? fmt::format(" (\u00b1{:.2g}%)", std::min(99.0, 100 * margin)) : "",
+                  counted(chosen.total_runs, "run"),
+                  chosen.of_cluster->site.is_local() ? "" : " on " + counted(nodes, "node"));
+  const auto is_baseline = [&](const spec::Stage& stage) {
+    return stage.baseline && stage.mode == chosen.mode;
+  };
   if (!request.gain) {
     return {rate, std::ranges::any_of(results.sweep.stages, is_baseline)
                       ? "The gain is unknown, because the baseline failed."
@@ -167,8 +173,9 @@ Strings describe_gain(const SweepResults& results, const Measured& chosen, const
   const std::string began = fmt::format("where you began, at {} on {}", as_rate(gain.baseline_samples_per_s),
                                         results.name(*results.find(gain.baseline_trial_id)));
   if (!gain.beyond_noise || !gain.ci95) return {rate, fmt::format("That is within noise of {}.", began)};
-  return {rate, fmt::format("That is {} the rate {} ({} to {}){}.", as_ratio(gain.ratio), began, format_figure(gain.ci95->low),
-                            as_ratio(gain.ci95->high), gain.confirmed ? "" : ", but no fresh runs confirm it")};
+  return {rate, fmt::format("That is {} the rate {} ({} to {}){}.", as_ratio(gain.ratio), began,
+                            format_figure(gain.ci95->low), as_ratio(gain.ci95->high),
+                            gain.confirmed ? "" : ", but no fresh runs confirm it")};
 }
 
 Request describe_request(const SweepResults& results, const Measured& chosen, const RealWork& work) {
@@ -192,7 +199,9 @@ Request describe_request(const SweepResults& results, const Measured& chosen, co
   Request request{chosen.cluster,
                   chosen.gpu,
                   chosen.id,
-                  sized.resources, work.is_known() ? directives_for(results.sweep, *chosen.of_cluster, forecast.job) : directives_without_time(results.sweep, *chosen.of_cluster, forecast.job),
+                  sized.resources,
+                  work.is_known() ? directives_for(results.sweep, *chosen.of_cluster, forecast.job)
+                                  : directives_without_time(results.sweep, *chosen.of_cluster, forecast.job),
                   overrides,
                   section(settings),
                   section(settings, kEnvPrefix)};
@@ -212,9 +221,11 @@ Request describe_request(const SweepResults& results, const Measured& chosen, co
                                 names.size() > 1 ? "them" : "it"));
   }
   if (!forecast.has_walltime_limit && request.resources.time > kDay && has_queue)
-    notes.emplace_back("The site file gives no max_time, so the time asked for may be over the cluster's limit.");
+    notes.emplace_back(
+        "The site file gives no max_time, so the time asked for may be over the cluster's limit.");
   if (const int ranks = chosen.resources.ranks(); ranks > 1)
-    notes.push_back(fmt::format("That is with {} ranks, so start the program under a launcher such as torchrun.", ranks));
+    notes.push_back(
+        fmt::format("That is with {} ranks, so start the program under a launcher such as torchrun.", ranks));
   Strings sentences = describe_gain(results, chosen, request);
   sentences.insert(sentences.end(), notes.begin(), notes.end());
   request.text = join(sentences, " ");

@@ -7,7 +7,7 @@ namespace trawl::analysis {
 
 struct Gain {
   double ratio = 1;
-    std::optional<Interval> ci95;
+  std::optional<Interval> ci95;
   bool beyond_noise = false;
   // Both rates are from fresh runs, made after the winner was chosen.
   bool confirmed = false;
@@ -17,8 +17,8 @@ struct Gain {
   std::string baseline_gpu;
   std::string baseline_trial_id;
 
-  TRAWL_JSON(Gain, ratio, ci95, beyond_noise, confirmed, samples_per_s, baseline_samples_per_s, baseline_cluster, baseline_gpu,
-             baseline_trial_id)
+  TRAWL_JSON(Gain, ratio, ci95, beyond_noise, confirmed, samples_per_s, baseline_samples_per_s,
+             baseline_cluster, baseline_gpu, baseline_trial_id)
 };
 
 struct Request {
@@ -32,14 +32,15 @@ struct Request {
   Json env;
   std::optional<std::string> command;
   std::optional<Gain> gain;
-    // What differs from where the user began, with "gpu" for another type. Nothing with no baseline.
+  // What differs from where the user began, with "gpu" for another type. Nothing with no baseline.
   std::optional<Settings> changes;
-    // What else to know about it, as sentences.
+  // What else to know about it, as sentences.
   Strings notes;
   // Its rate, its gain and its notes.
   std::string text;
 
-  TRAWL_JSON(Request, cluster, gpu, trial_id, resources, directives, overrides, params, env, command, gain, changes, text)
+  TRAWL_JSON(Request, cluster, gpu, trial_id, resources, directives, overrides, params, env, command, gain,
+             changes, text)
 };
 
 Request describe_request(const SweepResults& results, const Measured& chosen, const RealWork& work);

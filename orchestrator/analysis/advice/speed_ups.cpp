@@ -1,6 +1,6 @@
 // What each rung of a ladder gained.
-#include <algorithm>
 #include <fmt/format.h>
+#include <algorithm>
 
 #include "orchestrator/analysis/advice/answers.h"
 
@@ -31,20 +31,26 @@ const Measured* rung_below(const std::vector<const Measured*>& ladder, const sto
   };
   for (const Measured* one : ladder) {
     const auto& items = one->swept.items();
-    const bool is_part = std::all_of(items.begin(), items.end(), [&](const auto& item) { return trial.swept.contains(item.key()); });
-    if (one->number < trial.number && is_part && (below == nullptr || order(*one) < order(*below))) below = one;
+    const bool is_part = std::all_of(items.begin(), items.end(),
+                                     [&](const auto& item) { return trial.swept.contains(item.key()); });
+    if (one->number < trial.number && is_part && (below == nullptr || order(*one) < order(*below)))
+      below = one;
   }
   return below;
 }
 
-std::vector<Rung> rungs_of(const SweepResults& results, const std::vector<const Measured*>& ladder, const Measured& chosen) {
+std::vector<Rung> rungs_of(const SweepResults& results, const std::vector<const Measured*>& ladder,
+                           const Measured& chosen) {
   const auto stage = static_cast<int>(ladder[0]->of_stage - results.sweep.stages.data());
   std::vector<Rung> rungs;
-  for (const store::Trial& trial : store::load_outcomes(results.database, {results.sweep.id, chosen.cluster}, stage)) {
-    const Measured* below = trial.gpu == chosen.gpu && !trial.swept.empty() ? rung_below(ladder, trial) : nullptr;
+  for (const store::Trial& trial :
+       store::load_outcomes(results.database, {results.sweep.id, chosen.cluster}, stage)) {
+    const Measured* below =
+        trial.gpu == chosen.gpu && !trial.swept.empty() ? rung_below(ladder, trial) : nullptr;
     if (below == nullptr) continue;
     const Settings change = changes_from(below->swept, trial.swept);
-    Rung& rung = rungs.emplace_back(Rung{.change = describe_settings(change), .trial_id = trial.id, .reason = trial.cause});
+    Rung& rung = rungs.emplace_back(
+        Rung{.change = describe_settings(change), .trial_id = trial.id, .reason = trial.cause});
     const Measured* own = results.find(trial.id);
     if (own == nullptr || !own->rate || !below->rate) continue;
     const Estimate ratio = ratio_of(*own->rate, *below->rate);
@@ -59,10 +65,13 @@ std::vector<Rung> rungs_of(const SweepResults& results, const std::vector<const 
 }
 
 std::string describe_rung(const Rung& rung) {
-  if (!rung.ratio || !rung.ci95) return fmt::format("{} is left out: {}.", rung.change, rung.reason.value_or("it has no result"));
-  return fmt::format("{} gave {} the rate ({} to {}){}, and is {}.{}", rung.change, as_ratio(*rung.ratio), format_figure(rung.ci95->low),
-                     as_ratio(rung.ci95->high), rung.compile_s ? fmt::format(" after {} of compiling", format_duration(*rung.compile_s)) : "",
-                     rung.kept ? "kept" : "not kept", rung.kept && rung.learning_check ? " " + *rung.learning_check : "");
+  if (!rung.ratio || !rung.ci95)
+    return fmt::format("{} is left out: {}.", rung.change, rung.reason.value_or("it has no result"));
+  return fmt::format(
+      "{} gave {} the rate ({} to {}){}, and is {}.{}", rung.change, as_ratio(*rung.ratio),
+      format_figure(rung.ci95->low), as_ratio(rung.ci95->high),
+      rung.compile_s ? fmt::format(" after {} of compiling", format_duration(*rung.compile_s)) : "",
+      rung.kept ? "kept" : "not kept", rung.kept && rung.learning_check ? " " + *rung.learning_check : "");
 }
 
 }  // namespace
@@ -71,7 +80,9 @@ std::optional<Answer> answer_speed_ups(const SweepResults& results, const Choice
   const Measured* chosen = choices.chosen();
   std::vector<const Measured*> ladder;
   for (const Measured& one : results.measured) {
-    if (chosen == nullptr || !one.of_stage->ladder || one.cluster != chosen->cluster || one.gpu != chosen->gpu) continue;
+    if (chosen == nullptr || !one.of_stage->ladder || one.cluster != chosen->cluster ||
+        one.gpu != chosen->gpu)
+      continue;
     if (!ladder.empty() && ladder[0]->of_stage != one.of_stage) ladder.clear();
     ladder.push_back(&one);
   }
@@ -84,19 +95,26 @@ std::optional<Answer> answer_speed_ups(const SweepResults& results, const Choice
     answer.evidence.push_back(describe_rung(rung));
     if (rung.kept) kept.push_back(fmt::format("{} ({})", rung.change, as_ratio(rung.ratio.value_or(1))));
   }
-  for (const auto& [name, reason] : ladder[0]->facts.unsupported.value_or(std::map<std::string, std::string>{})) {
+  for (const auto& [name, reason] :
+       ladder[0]->facts.unsupported.value_or(std::map<std::string, std::string>{})) {
     if (is_one_of(name.substr(0, name.find('=')), ladder[0]->of_stage->space.names()))
       answer.evidence.push_back(fmt::format("{} was not tried: {}.", name, reason));
   }
   answer.figures = {{"rungs", rungs}};
   answer.verdict = kept.empty() ? "none" : "found";
-  answer.summary = kept.empty() ? fmt::format("None of the {} that {} tried earns its place.", counted(rungs.size(), "change"), rungs.size() == 1 ? "was" : "were")
-                                : fmt::format("Of {} that {} tried, keep {}.", counted(rungs.size(), "change"), rungs.size() == 1 ? "was" : "were", join(kept));
+  answer.summary = kept.empty()
+                       ? fmt::format("None of the {} that {} tried earns its place.",
+                                     counted(rungs.size(), "change"), rungs.size() == 1 ? "was" : "were")
+                       : fmt::format("Of {} that {} tried, keep {}.", counted(rungs.size(), "change"),
+                                     rungs.size() == 1 ? "was" : "were", join(kept));
   if (std::ranges::any_of(rungs, [](const Rung& rung) { return rung.kept && rung.learning_check; }))
     answer.summary += " The loss and the gradients of the first steps match those of your untouched program.";
-  const auto lowers_precision = [](const Rung& rung) { return rung.kept && rung.change.starts_with(kPrecision); };
+  const auto lowers_precision = [](const Rung& rung) {
+    return rung.kept && rung.change.starts_with(kPrecision);
+  };
   if (std::ranges::any_of(rungs, lowers_precision))
-    answer.next_step = "Reduced precision can still matter late in a long run, so watch the loss of your first one.";
+    answer.next_step =
+        "Reduced precision can still matter late in a long run, so watch the loss of your first one.";
   return answer;
 }
 

@@ -189,8 +189,9 @@ void judge_lead(const SweepResults& results, const Choices& choices,
   }
   if (!is_clearly_sooner(results, *choices.ranked[0], *choices.ranked[1], choices.work.samples)) {
     answer.verdict = "close";
-    answer.summary = fmt::format("{} and {} finish too close together to tell apart, in {} and {}.", first, second,
-                                 format_duration(forecasts[0].total_s()), format_duration(forecasts[1].total_s()));
+    answer.summary =
+        fmt::format("{} and {} finish too close together to tell apart, in {} and {}.", first, second,
+                    format_duration(forecasts[0].total_s()), format_duration(forecasts[1].total_s()));
     return;
   }
   const bool is_close = plan::is_close_finish(forecasts[0].total_s(), forecasts[1].total_s());
@@ -208,8 +209,7 @@ void judge_lead(const SweepResults& results, const Choices& choices,
 std::optional<std::string> how_to_be_surer(const SweepResults& results, const Choices& choices,
                                            const std::vector<plan::Forecast>& forecasts) {
   Strings steps;
-  if (!choices.work.is_known())
-    steps.emplace_back("Give your real job's size with --samples or --epochs.");
+  if (!choices.work.is_known()) steps.emplace_back("Give your real job's size with --samples or --epochs.");
   bool has_thin_waits = false;
   for (std::size_t i = 0; i < std::min<std::size_t>(2, forecasts.size()); ++i) {
     if (doubt_about_wait(forecasts[i])) has_thin_waits = true;
@@ -235,9 +235,11 @@ Answer answer_which_gpu(const SweepResults& results, const Choices& choices) {
   Json candidates = Json::array();
   std::vector<plan::Forecast> forecasts;
   if (!choices.ranked.empty()) {
-    answer.evidence.push_back(
-        fmt::format("The job is {} samples{}.", format_figure(choices.work.samples),
-                    !choices.work.is_known() ? ", which the fastest does in a day" : choices.work.source == "time_limit" ? ", which your script can do within its time limit" : ""));
+    answer.evidence.push_back(fmt::format("The job is {} samples{}.", format_figure(choices.work.samples),
+                                          !choices.work.is_known() ? ", which the fastest does in a day"
+                                          : choices.work.source == "time_limit"
+                                              ? ", which your script can do within its time limit"
+                                              : ""));
   }
   for (const Measured* one : choices.ranked) {
     forecasts.push_back(results.forecaster(*one).forecast(choices.work.samples));

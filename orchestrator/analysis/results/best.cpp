@@ -12,7 +12,7 @@ struct StageWinners {
   const spec::Stage* stage;
   std::vector<Winner> winners;
   bool provisional = false;
-    bool retried = false;
+  bool retried = false;
   RunNoise noise;
 };
 
@@ -25,21 +25,23 @@ struct ClusterWinners {
 ClusterWinners load_winners(const store::Database& database, const spec::Sweep& sweep, std::size_t position) {
   const store::ClusterKey key{sweep.id, sweep.clusters[position].site.name};
   const auto stages = store::load_stages(database, key);
-    ClusterWinners cluster;
+  ClusterWinners cluster;
   std::map<Mode, RunNoise> noises;
 
   for (std::size_t i = 0; i < stages.size(); ++i) {
     const auto& decision = stages[i].decision;
     // A profiler slows what it watches.
     if (!sweep.stages[i].profile.is_null()) continue;
-        const Mode mode = sweep.stages[i].mode;
+    const Mode mode = sweep.stages[i].mode;
     if (!noises.contains(mode)) noises[mode] = store::load_noise(database, key, mode);
     if (!decision || stages[i].retried || !decision->late.empty()) {
       const std::vector<store::OpenedStage> earlier(stages.begin(),
                                                     stages.begin() + static_cast<std::ptrdiff_t>(i));
       const auto outcomes =
           plan::skip_ineffective(sweep, earlier, i, store::load_outcomes(database, key, static_cast<int>(i)));
-      cluster.stages.push_back({&sweep.stages[i], plan::stage_winners({sweep, position}, earlier, outcomes, noises[mode]), !decision, decision && stages[i].retried, noises[mode]});
+      cluster.stages.push_back({&sweep.stages[i],
+                                plan::stage_winners({sweep, position}, earlier, outcomes, noises[mode]),
+                                !decision, decision && stages[i].retried, noises[mode]});
     } else {
       cluster.stages.push_back({&sweep.stages[i], decision->winners, false, false, noises[mode]});
     }
@@ -84,8 +86,8 @@ bool was_raced_again(const store::Database& database, const WinnersByStage& entr
   });
 }
 
-// What was confirmed stands. Only where the start was confirmed against another GPU type can a winner that was
-// clearly faster on its own type take its place.
+// What was confirmed stands. Only where the start was confirmed against another GPU type can a winner that
+// was clearly faster on its own type take its place.
 std::vector<Winner> confirmed_candidates(const WinnersByStage& entries) {
   const auto& [stage, confirmed] = entries.back();
   std::vector<Winner> candidates = {confirmed};
@@ -108,14 +110,14 @@ Best best_on_gpu(const store::Database& database, const WinnersByStage& entries)
     if (one.first->stage->objective == last.objective && !was_raced_again(database, entries, one))
       candidates.push_back(one.second);
   }
-    if (last.confirms) candidates = confirmed_candidates(entries);
+  if (last.confirms) candidates = confirmed_candidates(entries);
   plan::keep_contenders(candidates, last);
   const Winner& best = candidates.back();
   const auto entry = std::ranges::find(entries, best.trial, [](const auto& one) { return one.second.trial; });
 
   Best result{store::find_trial(database, best.trial).value_or(store::Trial{}), best, last.objective,
               entry->first->provisional, entry->first->retried};
-    // The sweep may know its noise better now than when that stage was decided.
+  // The sweep may know its noise better now than when that stage was decided.
   result.rate = best.repeats > 1 ? best.rate : entry->first->noise.widen(result.rate, best.runs);
   result.nodes = store::count_nodes(database, best.trial);
   return result;
@@ -139,7 +141,9 @@ void to_json(Json& row, const Best& best) {
   const store::Winner& winner = best.winner;
   row.update(
       {{"chosen", winner.chosen},
-       {"repeats", winner.repeats}, {"runs", winner.runs}, {"run_nodes", best.nodes},
+       {"repeats", winner.repeats},
+       {"runs", winner.runs},
+       {"run_nodes", best.nodes},
        {"ties", winner.ties},
        {"tied_with", winner.tied_with},
        {"untried", winner.untried},
@@ -160,7 +164,8 @@ std::vector<Best> best_results(const store::Database& database, const spec::Swee
   for (const ClusterWinners& cluster : clusters) {
     std::map<std::string, WinnersByStage> by_gpu;
     for (const StageWinners& stage : cluster.stages) {
-            const bool is_apart = stage.stage->informs_only && (ranked == Mode::kTrain || ranked == Mode::kSynthetic);
+      const bool is_apart =
+          stage.stage->informs_only && (ranked == Mode::kTrain || ranked == Mode::kSynthetic);
       if (stage.stage->mode != ranked || is_apart || (stage.stage->confirms && stage.provisional)) continue;
 
       for (const Winner& winner : stage.winners) by_gpu[winner.gpu].emplace_back(&stage, winner);
@@ -202,7 +207,8 @@ std::vector<Best> best_results_by(const store::Database& database, const spec::S
       for (const auto& trial : outcomes)
         groups[groups_of_configurations[trial.configuration]].push_back(trial);
       for (const auto& [group, members] : groups) {
-        for (const Winner& winner : plan::choose_winners(plan::ranking_of(sweep, *stage.stage, stage.noise), members))
+        for (const Winner& winner :
+             plan::choose_winners(plan::ranking_of(sweep, *stage.stage, stage.noise), members))
           by_group_and_gpu[{group, winner.gpu}].emplace_back(&stage, winner);
       }
     }

@@ -13,7 +13,7 @@ struct Best : store::Trial {
   bool provisional = false;
   // It counts a retry that its stage's decision did not.
   bool retried = false;
-    bool recommended = false;
+  bool recommended = false;
   // How many its runs were on.
   int nodes = 1;
   // For `best --by`: the values that it is the best for.

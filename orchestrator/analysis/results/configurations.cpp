@@ -41,8 +41,10 @@ Source<plan::Configuration> configurations_of(TrialSource trials, const spec::Sw
   for (const spec::Stage& stage : sweep.stages) objectives[stage.name] = stage.objective;
   return [trials = std::move(trials), objectives](const auto& visit) mutable {
     std::map<std::string, plan::Repeats> repeats;
-        std::map<std::tuple<std::string, std::string, Mode>, RunNoise> noises;
-    const auto noise_of = [&](const store::Trial& trial) -> RunNoise& { return noises[{trial.sweep_id, trial.cluster, trial.mode}]; };
+    std::map<std::tuple<std::string, std::string, Mode>, RunNoise> noises;
+    const auto noise_of = [&](const store::Trial& trial) -> RunNoise& {
+      return noises[{trial.sweep_id, trial.cluster, trial.mode}];
+    };
     trials([&](const store::Trial& trial) {
       if (trial.has_flag(trial_flag::kProfiled)) return;
       repeats[configuration_key(trial)].add(trial, objectives[trial.stage]);

@@ -7,7 +7,8 @@ namespace trawl::analysis {
 namespace {
 
 void add_stage_findings(const spec::Cluster& cluster, const spec::Stage& stage,
-                        const std::vector<store::Trial>& outcomes, const RunNoise& noise, SweepResults& results) {
+                        const std::vector<store::Trial>& outcomes, const RunNoise& noise,
+                        SweepResults& results) {
   for (const store::Trial& trial : outcomes) {
     for (const auto& flag : trial.flags) results.flagged[flag].push_back(trial.id);
     if (trial.state == TrialState::kOutOfMemory)
@@ -39,18 +40,21 @@ void add_remarks(const spec::Cluster& cluster, const spec::Stage& stage, const s
 
 bool Measured::is_twin_of(const Measured& other) const {
   return cluster == other.cluster && gpu == other.gpu && mode == other.mode &&
-         changes_from(settings(), other.all_settings()).empty() && changes_from(other.settings(), all_settings()).empty();
+         changes_from(settings(), other.all_settings()).empty() &&
+         changes_from(other.settings(), all_settings()).empty();
 }
 
 // On the same cluster and GPU type if there is one, and otherwise the one that is hardest to beat.
 const Measured* SweepResults::start_for(const Measured& chosen) const {
   const auto preference = [&](const Measured& one) {
-    return std::tuple(one.cluster == chosen.cluster, one.of_stage->confirms, one.gpu == chosen.gpu, one.samples_per_s());
+    return std::tuple(one.cluster == chosen.cluster, one.of_stage->confirms, one.gpu == chosen.gpu,
+                      one.samples_per_s());
   };
   const Measured* found = nullptr;
   for (const Measured& one : measured) {
     const bool is_start = one.of_stage->baseline || (one.of_stage->confirms && one.configuration == 0);
-    if (is_start && one.mode == chosen.mode && (found == nullptr || preference(one) > preference(*found))) found = &one;
+    if (is_start && one.mode == chosen.mode && (found == nullptr || preference(one) > preference(*found)))
+      found = &one;
   }
   return found;
 }
@@ -78,16 +82,17 @@ SweepResults gather_results(const store::Database& database, const spec::Sweep& 
   SweepResults results{sweep, database, waits};
   for (const spec::Cluster& cluster : sweep.clusters) {
     const store::ClusterKey key{sweep.id, cluster.site.name};
-        const auto stages = store::load_stages(database, key);
+    const auto stages = store::load_stages(database, key);
     for (const auto& gpu : store::list_late_gpus(database, key)) results.late.emplace(key.cluster, gpu);
     std::map<Mode, RunNoise> noises;
     for (int number = 0; number < std::ssize(sweep.stages); ++number) {
       const spec::Stage& stage = sweep.stages[number];
-            if (!stage.profile.is_null()) continue;
+      if (!stage.profile.is_null()) continue;
       if (!noises.contains(stage.mode)) noises[stage.mode] = store::load_noise(database, key, stage.mode);
       add_stage_findings(
           cluster, stage,
-          plan::skip_ineffective(sweep, stages, number, store::load_outcomes(database, key, number)), noises[stage.mode], results);
+          plan::skip_ineffective(sweep, stages, number, store::load_outcomes(database, key, number)),
+          noises[stage.mode], results);
       if (number < std::ssize(stages))
         add_remarks(cluster, stage, stages[number].decision.value_or(store::StageDecided{}), results);
     }
@@ -104,7 +109,8 @@ RealWork real_work(const SweepResults& results, const std::vector<const Measured
   winners.reserve(among.size());
   for (const Measured* one : among) winners.push_back(plan::as_winner(*one));
   const Measured* start = among.empty() ? nullptr : results.start_for(*among[0]);
-  if (const auto samples = plan::samples_of_work(work, winners, start == nullptr ? std::nullopt : value_of(start->rate)))
+  if (const auto samples =
+          plan::samples_of_work(work, winners, start == nullptr ? std::nullopt : value_of(start->rate)))
     return {*samples, work.epochs ? "epochs" : work.samples ? "given" : "time_limit"};
   return {plan::samples_of_a_day(winners), "default"};
 }

@@ -1,9 +1,9 @@
 // A sweep's results by configuration, as advice and scaling reason about them.
 #pragma once
 
+#include <set>
 #include "orchestrator/plan/forecast.h"
 #include "orchestrator/plan/repeats.h"
-#include <set>
 
 namespace trawl::analysis {
 
@@ -12,7 +12,9 @@ struct Measured : plan::Configuration {
   const spec::Stage* of_stage = nullptr;
 
   double samples_per_s() const { return value_of(rate).value_or(0); }
-    bool differs_from(const Measured& other) const { return rate && other.rate && differ_beyond_noise(*rate, *other.rate); }
+  bool differs_from(const Measured& other) const {
+    return rate && other.rate && differ_beyond_noise(*rate, *other.rate);
+  }
   Settings settings() const { return all_settings(used); }
   // Whether they ran the same settings in the same place.
   bool is_twin_of(const Measured& other) const;
@@ -28,7 +30,7 @@ struct SweepResults {
   std::map<std::pair<std::string, std::string>, std::string> unmeasured;
   // By cluster and GPU type: the parameters of trials that ran out of memory.
   std::map<std::pair<std::string, std::string>, std::vector<Json>> too_large;
-    // By cluster and GPU type: the types that a stage has gone on without, and whose jobs are still waiting.
+  // By cluster and GPU type: the types that a stage has gone on without, and whose jobs are still waiting.
   std::set<std::pair<std::string, std::string>> late;
   // By flag: the trials that have it.
   std::map<std::string, Strings> flagged;
@@ -36,7 +38,7 @@ struct SweepResults {
   Strings remarks;
 
   const Measured* find(const std::string& trial) const;
-    // Where the user began, for comparison with `chosen`: afresh if that was confirmed. Null with no baseline.
+  // Where the user began, for comparison with `chosen`: afresh if that was confirmed. Null with no baseline.
   const Measured* start_for(const Measured& chosen) const;
   plan::Forecaster forecaster(const Measured& one) const;
   // "a100", and as much of " on narval" and " x 8 on 2 nodes" as is needed.
@@ -49,8 +51,9 @@ SweepResults gather_results(const store::Database& database, const spec::Sweep& 
 // The user's real job.
 struct RealWork {
   double samples = 0;
-  // "given", "epochs", "time_limit" for what the baseline does in the job script's, or "default" for what the fastest does in a day.
-    std::string source;
+  // "given", "epochs", "time_limit" for what the baseline does in the job script's, or "default" for what the
+  // fastest does in a day.
+  std::string source;
 
   bool is_known() const { return source != "default"; }
 };

@@ -1,8 +1,8 @@
 // How the rate grows with GPUs and nodes, and up to what size that pays.
 #pragma once
 
-#include "orchestrator/analysis/results/measured.h"
 #include <algorithm>
+#include "orchestrator/analysis/results/measured.h"
 
 namespace trawl::analysis {
 
@@ -13,9 +13,9 @@ struct ScalingSeries {
   bool strong = false;
   std::vector<const Measured*> sizes;
 
-    bool has_twin_of(const Measured& other) const {
- return std::ranges::any_of(sizes, [&](const Measured* size) { return size->is_twin_of(other); });
- }
+  bool has_twin_of(const Measured& other) const {
+    return std::ranges::any_of(sizes, [&](const Measured* size) { return size->is_twin_of(other); });
+  }
   // By more than the stage's tolerance, within which the smaller job wins.
   bool is_faster_than_smaller(const Measured& size) const;
 };

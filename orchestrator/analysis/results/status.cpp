@@ -3,8 +3,8 @@
 #include <climits>
 
 #include "orchestrator/analysis/results/catalogue.h"
-#include "orchestrator/remote/mirror.h"
 #include "orchestrator/plan/late.h"
+#include "orchestrator/remote/mirror.h"
 
 namespace trawl::analysis {
 
@@ -86,17 +86,19 @@ ClusterStatus cluster_status(const store::Database& database, const store::Sweep
       .trouble = lost ? lost->message : progress.trouble,
       .trouble_since = lost ? lost->since : progress.trouble_since,
       .retry_pending = !finished && progress.finished,
-            .late_gpus = store::list_late_gpus(database, key),
+      .late_gpus = store::list_late_gpus(database, key),
       .jobs = store::list_jobs(database, key),
       .running = store::list_running_trials(database, key),
       .failures = store::list_failures(database, key),
       .warnings = store::list_badly_placed(database, key),
       .notices = store::list_notices(database, key)};
   add_stages(database, sweep, progress, cluster);
-    for (const auto& gpu : cluster.late_gpus) {
-    cluster.notices.push_back(fmt::format(
-        "{0} is slow to come, so the sweep goes on without it. Its job stays in the queue for {1}, and counts if it runs. "
-        "'trawl cancel --gpu {0}' gives it up.", gpu, format_duration(plan::kLateJobKept)));
+  for (const auto& gpu : cluster.late_gpus) {
+    cluster.notices.push_back(
+        fmt::format("{0} is slow to come, so the sweep goes on without it. Its job stays in the queue for "
+                    "{1}, and counts if it runs. "
+                    "'trawl cancel --gpu {0}' gives it up.",
+                    gpu, format_duration(plan::kLateJobKept)));
   }
   explain_unsent_jobs(site, sweep, cluster.jobs);
   for (store::FlagGroup& warning : cluster.warnings) warning.message = flag_info(warning.flag).explanation;
@@ -112,7 +114,9 @@ std::int64_t StageStatus::finished_trials() const {
 }
 
 bool ClusterStatus::awaits_only_late_gpus() const {
-  const auto is_open = [](const StageStatus& stage) { return stage.state == StageState::kWaiting || stage.state == StageState::kRunning; };
+  const auto is_open = [](const StageStatus& stage) {
+    return stage.state == StageState::kWaiting || stage.state == StageState::kRunning;
+  };
   return !late_gpus.empty() && !retry_pending && std::ranges::none_of(stages, is_open);
 }
 

@@ -1,10 +1,10 @@
 // How far a sweep has come. In JSON, these are what `status` and `list` print (docs/commands.md).
 #pragma once
 
+#include <algorithm>
 #include "common/os/processes.h"
 #include "orchestrator/store/queries.h"
 #include "orchestrator/store/store.h"
-#include <algorithm>
 
 namespace trawl::analysis {
 
@@ -51,7 +51,7 @@ struct ClusterStatus {
   std::optional<double> finished;
   std::optional<std::string> trouble;
   std::optional<double> trouble_since;
-    bool retry_pending = false;
+  bool retry_pending = false;
   // The GPU types that the stages have gone on without, and that are still in the queue.
   Strings late_gpus;
   std::vector<StageStatus> stages;
@@ -59,11 +59,10 @@ struct ClusterStatus {
   std::vector<store::RunningTrial> running;
   std::vector<store::FailureGroup> failures;
   std::vector<store::FlagGroup> warnings;
-    Strings notices;
+  Strings notices;
 
   // Every stage is over, but for those.
   bool awaits_only_late_gpus() const;
-
 
   TRAWL_JSON(ClusterStatus, name, scheduler, ssh, controller, state, needs_login, message, finished, trouble,
              trouble_since, retry_pending, late_gpus, stages, jobs, running, failures, warnings, notices)
@@ -91,7 +90,7 @@ struct SweepStatus : SweepHeading {
   std::optional<ControllerStatus> controller;
   std::vector<ClusterStatus> clusters;
 
-    bool is_running() const { return state == store::SweepState::kRunning; }
+  bool is_running() const { return state == store::SweepState::kRunning; }
   bool has_its_answer() const {
     return std::ranges::all_of(clusters, [](const ClusterStatus& cluster) {
       return cluster.state != store::SweepState::kRunning || cluster.awaits_only_late_gpus();

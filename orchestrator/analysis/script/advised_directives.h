@@ -13,6 +13,7 @@ struct AdvisedDirectives {
 };
 
 // For a cluster that has a queue and a job script, whose text is `text`.
-AdvisedDirectives advise_directives(const spec::Cluster& cluster, const Request& request, const std::string& text);
+AdvisedDirectives advise_directives(const spec::Cluster& cluster, const Request& request,
+                                    const std::string& text);
 
 }  // namespace trawl::analysis

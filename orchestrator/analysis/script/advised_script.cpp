@@ -31,7 +31,8 @@ Variant filled_variant(const spec::Cluster& cluster, const store::Trial& chosen,
   Json values = placeholder_values(chosen, chosen.mode);
   values.update(chosen.params_as_run());
   if (params.is_object()) values.update(params);
-  for (const auto& name : placeholders_in(join(variant.command, "\n") + join(as_variables(variant.env), "\n")))
+  for (const auto& name :
+       placeholders_in(join(variant.command, "\n") + join(as_variables(variant.env), "\n")))
     values.emplace(name, "{{" + name + "}}");
   variant.command = fill_command(variant.command, values);
   for (auto& [name, value] : variant.env) value = fill_placeholders(value, values);
@@ -39,7 +40,8 @@ Variant filled_variant(const spec::Cluster& cluster, const store::Trial& chosen,
 }
 
 // Those that no placeholder or variant carries. `notes` is told of those that nothing can.
-SettingsToApply settings_to_apply(const spec::Cluster& cluster, const store::Trial& chosen, const Json& params, Strings& notes) {
+SettingsToApply settings_to_apply(const spec::Cluster& cluster, const store::Trial& chosen,
+                                  const Json& params, Strings& notes) {
   const spec::Workload& workload = cluster.workload;
   const Variant variant = variant_for(workload.command, workload.launch, chosen);
   Strings carried = placeholders_in(join(variant.command, "\n") + join(as_variables(variant.env), "\n"));
@@ -51,7 +53,8 @@ SettingsToApply settings_to_apply(const spec::Cluster& cluster, const store::Tri
     if (is_exec_setting(name) && ProgramFacts::in(chosen.provenance).is_measured_by_reporter()) {
       settings.params[name] = value;
     } else {
-      notes.push_back(fmt::format("The script cannot pass on {}={}; set it in your program.", name, plain_text(value)));
+      notes.push_back(
+          fmt::format("The script cannot pass on {}={}; set it in your program.", name, plain_text(value)));
     }
   }
   return settings;
@@ -69,19 +72,24 @@ Json params_to_write(const spec::Cluster& cluster, const store::Trial& chosen, c
   return params;
 }
 
-ScriptWithSettings command_as_line(const Strings& command, const SettingsToApply& settings, TrainingFacts facts) {
+ScriptWithSettings command_as_line(const Strings& command, const SettingsToApply& settings,
+                                   TrainingFacts facts) {
   facts.training_line = 1;
   return apply_settings({shell_line(command) + "\n"}, settings, facts);
 }
 
 std::string measured_text(const spec::JobScript& script, Strings& notes) {
   std::error_code unreadable;
-  const bool is_unchanged = fs::is_regular_file(script.path, unreadable) && digest_of(read_file(script.path)) == script.digest;
+  const bool is_unchanged =
+      fs::is_regular_file(script.path, unreadable) && digest_of(read_file(script.path)) == script.digest;
   if (!script.text && !is_unchanged) {
-    throw Failure(fmt::format("{} has changed or gone since it was measured, and the sweep kept no copy; measure it again", script.path));
+    throw Failure(fmt::format(
+        "{} has changed or gone since it was measured, and the sweep kept no copy; measure it again",
+        script.path));
   }
   if (!is_unchanged)
-    notes.push_back(fmt::format("{} has changed or gone since it was measured. This is the version that was measured.", script.path));
+    notes.push_back(fmt::format(
+        "{} has changed or gone since it was measured. This is the version that was measured.", script.path));
   return script.text ? *script.text : spec::read_script_text(script.path);
 }
 
@@ -102,15 +110,16 @@ AdvisedScript advised_script(const spec::Sweep& sweep, const Request& request, c
   if (cluster->script) {
     advised.original = measured_text(*cluster->script, advised.notes);
     settings.env = variant.env;
-    script = apply_settings({*advised.original, {variant.command.begin() + 2, variant.command.end()}}, settings,
-                            TrainingFacts::of(chosen));
+    script = apply_settings({*advised.original, {variant.command.begin() + 2, variant.command.end()}},
+                            settings, TrainingFacts::of(chosen));
     if (traits.script != nullptr) {
       const AdvisedDirectives changed = advise_directives(*cluster, request, script.text);
       script.text = changed.text;
       std::ranges::copy(changed.options, std::back_inserter(advised.submit));
     }
     if (!variant.setup.empty() || cluster->workload.staging.is_wanted())
-      advised.notes.emplace_back("The trials also had the sweep's 'setup' or staged data, which you must add to the script.");
+      advised.notes.emplace_back(
+          "The trials also had the sweep's 'setup' or staged data, which you must add to the script.");
   } else {
     script = command_as_line(variant.command, settings, TrainingFacts::of(chosen));
     script.text = new_script(sweep, *cluster, request, variant, script.text);

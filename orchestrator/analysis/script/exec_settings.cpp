@@ -14,14 +14,22 @@ struct ExecValues {
 };
 
 const ExecValues kTruthValue = {"true or false", [](const Json& value) { return value.is_boolean(); }};
-const ExecValues kFromZero = {"a whole number from 0", [](const Json& value) { return value.is_number_unsigned(); }};
-const ExecValues kFromOne = {"a whole number from 1", [](const Json& value) { return value.is_number_unsigned() && value > 0; }};
-const ExecValues kFactor = {"a number above 0", [](const Json& value) { return value.is_number() && value > 0; }};
-const ExecValues kPrecisions = {"fp32, tf32, bf16 or fp16", [](const Json& value) {
-  return is_one_of(plain_text(value), Strings{"fp32", "tf32", "bf16", "fp16"}); }};
-const ExecValues kCompileModes = {"true, false, default, reduce-overhead, max-autotune or max-autotune-no-cudagraphs",
-  [](const Json& value) {
-  return is_one_of(plain_text(value), Strings{"true", "false", "default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs"}); }};
+const ExecValues kFromZero = {"a whole number from 0",
+                              [](const Json& value) { return value.is_number_unsigned(); }};
+const ExecValues kFromOne = {"a whole number from 1",
+                             [](const Json& value) { return value.is_number_unsigned() && value > 0; }};
+const ExecValues kFactor = {"a number above 0",
+                            [](const Json& value) { return value.is_number() && value > 0; }};
+const ExecValues kPrecisions = {
+    "fp32, tf32, bf16 or fp16", [](const Json& value) {
+      return is_one_of(plain_text(value), Strings{"fp32", "tf32", "bf16", "fp16"});
+    }};
+const ExecValues kCompileModes = {
+    "true, false, default, reduce-overhead, max-autotune or max-autotune-no-cudagraphs",
+    [](const Json& value) {
+      return is_one_of(plain_text(value), Strings{"true", "false", "default", "reduce-overhead",
+                                                  "max-autotune", "max-autotune-no-cudagraphs"});
+    }};
 
 struct ExecSetting {
   const char* name;
@@ -41,24 +49,30 @@ const std::vector<ExecSetting> kExecSettings = {
     {kBatchScale, "knobs", kFactor, "batch_size = round(batch_size * {})"},
     {"micro_batch_scale", "knobs", kFactor,
      "batch_size, accumulation_steps = round(batch_size * {0}), round(accumulation_steps / {0})"},
-    {"precision", "switches", kPrecisions, "with torch.autocast(device.type, dtype=torch.{}): ...  # the forward pass"},
+    {"precision", "switches", kPrecisions,
+     "with torch.autocast(device.type, dtype=torch.{}): ...  # the forward pass"},
     {"compile", "switches", kCompileModes, "model = torch.compile(model, mode=\"{}\")"},
     {"channels_last", "switches", kTruthValue, "model = model.to(memory_format=torch.channels_last)"},
-    {"fused_optimizer", "switches", kTruthValue, "optimizer = torch.optim.AdamW(..., fused={})  # or your own kind"},
+    {"fused_optimizer", "switches", kTruthValue,
+     "optimizer = torch.optim.AdamW(..., fused={})  # or your own kind"},
     {"cudnn_benchmark", "switches", kTruthValue, "torch.backends.cudnn.benchmark = {}"}};
 
 const ExecSetting* find_exec_setting(std::string_view name) {
-  const auto found = std::ranges::find_if(kExecSettings, [&](const ExecSetting& one) { return one.name == name; });
+  const auto found =
+      std::ranges::find_if(kExecSettings, [&](const ExecSetting& one) { return one.name == name; });
   return found == kExecSettings.end() ? nullptr : &*found;
 }
 
-std::string python_value(const Json& value) { return value == true ? "True" : value == false ? "False" : plain_text(value); }
+std::string python_value(const Json& value) {
+  return value == true ? "True" : value == false ? "False" : plain_text(value);
+}
 
 Strings python_lines(const ExecSetting& setting, const Json& value) {
   const auto line = [&](const std::string& text) { return fmt::format(fmt::runtime(setting.python), text); };
   if (value == "tf32") return {"torch.set_float32_matmul_precision(\"high\")"};
   if (value == "bf16") return {line("bfloat16")};
-  if (value == "fp16") return {line("float16"), "scaler = torch.amp.GradScaler()  # to scale the loss and take the step"};
+  if (value == "fp16")
+    return {line("float16"), "scaler = torch.amp.GradScaler()  # to scale the loss and take the step"};
   if (value == false || value == "fp32") return {};
   return {line(value == true && &setting.values == &kCompileModes ? "default" : python_value(value))};
 }
@@ -82,7 +96,8 @@ Json read_exec_settings(const Strings& words) {
     }
     const Json value = Json::accept(typed) ? Json::parse(typed) : Json(typed);
     if (!setting->values.accepts(value))
-      throw BadInput(fmt::format("trawl: {} must be {}, not '{}'", name, setting->values.in_words, word.substr(sign + 1)));
+      throw BadInput(fmt::format("trawl: {} must be {}, not '{}'", name, setting->values.in_words,
+                                 word.substr(sign + 1)));
     groups[setting->group][name] = value;
   }
   return groups;
@@ -100,7 +115,8 @@ Strings exec_comment(const Json& settings) {
   }
   if (!arguments.empty()) lines.insert(lines.begin(), fmt::format("DataLoader(..., {})", join(arguments)));
   for (std::string& line : lines) line.insert(0, "#   ");
-  if (!lines.empty()) lines.insert(lines.begin(), "# To do without 'trawl exec', write this in your program:");
+  if (!lines.empty())
+    lines.insert(lines.begin(), "# To do without 'trawl exec', write this in your program:");
   return lines;
 }
 

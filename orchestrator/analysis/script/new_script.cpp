@@ -18,8 +18,9 @@ Strings directive_lines(const spec::Site& site, const Request& request) {
   const scheduler::ScriptSyntax* syntax = site.traits().script;
   if (syntax == nullptr || request.resources.time > 0) return lines;
   std::erase_if(lines, [&](const std::string& line) { return line.starts_with(syntax->time_directive); });
-  lines.insert(lines.end(), {"# trawl does not know how long your job is. Fill in its time limit, and remove one '#':",
-                             fmt::format("#{}HH:MM:SS", syntax->time_directive)});
+  lines.insert(lines.end(),
+               {"# trawl does not know how long your job is. Fill in its time limit, and remove one '#':",
+                fmt::format("#{}HH:MM:SS", syntax->time_directive)});
   return lines;
 }
 
@@ -31,7 +32,8 @@ Strings software_lines(const spec::Sweep& sweep, const spec::Cluster& cluster) {
     // The job may be submitted from a shell in which the environment is not active.
     for (const char* name : {"CONDA_PREFIX", "VIRTUAL_ENV"}) {
       if (sweep.search_paths.contains(name))
-        lines.push_back(fmt::format("export PATH={}:\"$PATH\"", shell_line({sweep.search_paths.at(name) + "/bin"})));
+        lines.push_back(
+            fmt::format("export PATH={}:\"$PATH\"", shell_line({sweep.search_paths.at(name) + "/bin"})));
     }
   }
   std::ranges::copy(scheduler::setup_lines(sweep, cluster), std::back_inserter(lines));
@@ -42,12 +44,14 @@ Strings software_lines(const spec::Sweep& sweep, const spec::Cluster& cluster) {
 Strings staging_lines(const spec::Cluster& cluster, const Request& request) {
   const Staging& staging = cluster.workload.staging;
   if (!staging.is_wanted()) return {};
-  if (request.params.is_object() && request.params.value(kStorage, Json()) == kSharedStorage && !staging.sources.empty())
+  if (request.params.is_object() && request.params.value(kStorage, Json()) == kSharedStorage &&
+      !staging.sources.empty())
     return {"export TRAWL_DATA_DIR=" + shell_line({staging.sources[0]})};
   Strings lines = {fmt::format("TRAWL_DATA_DIR=$(mktemp -d -p \"{}\") && export TRAWL_DATA_DIR || exit",
                                cluster.site.local_disk.empty() ? "${TMPDIR:-/tmp}" : cluster.site.local_disk),
                    "trap 'rm -rf \"$TRAWL_DATA_DIR\"' EXIT"};
-  if (request.resources.nodes > 1) lines.emplace_back("# These lines stage the data on the first node only. Run them on every node.");
+  if (request.resources.nodes > 1)
+    lines.emplace_back("# These lines stage the data on the first node only. Run them on every node.");
   for (const auto& source : staging.sources) {
     const char* form = !is_archive(source)        ? "cp -RL {}/. \"$TRAWL_DATA_DIR\" || exit"
                        : source.ends_with(".zip") ? "unzip -q {} -d \"$TRAWL_DATA_DIR\" || exit"
@@ -69,12 +73,14 @@ std::string new_script(const spec::Sweep& sweep, const spec::Cluster& cluster, c
   Strings body = software_lines(sweep, cluster);
   if (!variant.setup.empty()) body.push_back(trim(variant.setup));
   std::ranges::copy(staging_lines(cluster, request), std::back_inserter(body));
-  for (const auto& [name, value] : variant.env) body.push_back(fmt::format("export {}={}", name, shell_line({value})));
+  for (const auto& [name, value] : variant.env)
+    body.push_back(fmt::format("export {}={}", name, shell_line({value})));
 
   std::string line = training;
   if (const auto rules = spec::rank_rules(sweep, cluster, request.gpu)) {
     line.insert(shell_commands(line).at(0).line_begin,
-                scheduler::rank_launch(variant.launcher.empty() ? rules->launcher : variant.launcher, *rules, request.resources));
+                scheduler::rank_launch(variant.launcher.empty() ? rules->launcher : variant.launcher, *rules,
+                                       request.resources));
   }
   std::string text = join(body, "\n") + "\n\n" + line;
   // A word with a placeholder stands between single quotes.

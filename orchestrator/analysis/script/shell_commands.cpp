@@ -46,7 +46,9 @@ class ShellLexer {
   }
 
  private:
-  char peek(std::size_t ahead = 0) const { return at_ + ahead < letters_.size() ? letters_[at_ + ahead].value : '\0'; }
+  char peek(std::size_t ahead = 0) const {
+    return at_ + ahead < letters_.size() ? letters_[at_ + ahead].value : '\0';
+  }
   bool is_in(std::string_view set) const { return set.find(peek()) != std::string_view::npos; }
 
   void end_command() {
@@ -55,7 +57,8 @@ class ShellLexer {
   }
 
   int line_at(std::size_t position) {
-    for (; counted_ < std::min(position, letters_.size()); ++counted_) line_ += letters_[counted_].value == '\n' ? 1 : 0;
+    for (; counted_ < std::min(position, letters_.size()); ++counted_)
+      line_ += letters_[counted_].value == '\n' ? 1 : 0;
     return line_;
   }
 
@@ -110,7 +113,8 @@ class ShellLexer {
     const std::size_t begin = at_;
     std::size_t end = at_;
     for (char quote = 0; at_ < letters_.size();) {
-      const bool opens = (word.text.ends_with('$') && is_in("({")) || (word.text.ends_with('=') && peek() == '(' && quote == 0);
+      const bool opens = (word.text.ends_with('$') && is_in("({")) ||
+                         (word.text.ends_with('=') && peek() == '(' && quote == 0);
       if (quote != '\'' && peek() == '\\' && peek(1) == '\n') {
         at_ += 2;
         continue;
@@ -129,7 +133,8 @@ class ShellLexer {
       }
       end = at_;
     }
-    word.typed = {letters_.begin() + static_cast<std::ptrdiff_t>(begin), letters_.begin() + static_cast<std::ptrdiff_t>(end)};
+    word.typed = {letters_.begin() + static_cast<std::ptrdiff_t>(begin),
+                  letters_.begin() + static_cast<std::ptrdiff_t>(end)};
     return word;
   }
 
@@ -151,9 +156,10 @@ bool is_string_of_shell(const std::vector<ShellWord>& words, std::size_t positio
   if (position < 2) return false;
   const std::string& option = words[position - 1].text;
   return option.starts_with('-') && !option.starts_with("--") && option.ends_with('c') &&
-         std::any_of(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(position), [](const ShellWord& word) {
-           return is_one_of(fs::path(word.text).filename().string(), Strings{"bash", "sh"});
-         });
+         std::any_of(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(position),
+                     [](const ShellWord& word) {
+                       return is_one_of(fs::path(word.text).filename().string(), Strings{"bash", "sh"});
+                     });
 }
 
 // The letters of an assignment's value.
@@ -174,11 +180,15 @@ void add_with_inner(const ShellCommand& command, int depth, std::vector<ShellCom
     const ShellWord& word = command.words[i];
     const bool is_string = is_string_of_shell(command.words, i);
     const std::string variable = is_string ? command.variable : assigned_variable(word.text);
-    if (!is_string && (variable.empty() || word.text.find_first_of(" =", variable.size() + 1) == std::string::npos)) continue;
+    if (!is_string &&
+        (variable.empty() || word.text.find_first_of(" =", variable.size() + 1) == std::string::npos))
+      continue;
     const ShellLetters letters = is_string ? word.letters : assigned_letters(word, variable);
     for (ShellCommand& inner : ShellLexer(letters).read()) {
-      inner = {std::move(inner.words), command.line_begin, command.first_line, command.last_line, variable, command.around};
-      for (std::size_t before = 0; is_string && before < i; ++before) inner.around.push_back(command.words[before].text);
+      inner = {std::move(inner.words), command.line_begin, command.first_line,
+               command.last_line,      variable,           command.around};
+      for (std::size_t before = 0; is_string && before < i; ++before)
+        inner.around.push_back(command.words[before].text);
       add_with_inner(inner, depth + 1, all);
     }
   }
@@ -235,7 +245,8 @@ std::string insert_after(const std::string& script, const ShellWord& word, const
   return std::string(script).insert(last.end, escaped_within(" " + shell_line(words), last.quotes));
 }
 
-std::string replace_value(const std::string& script, const ShellWord& word, std::size_t from, const std::string& value) {
+std::string replace_value(const std::string& script, const ShellWord& word, std::size_t from,
+                          const std::string& value) {
   // The user's quotes stay, where one pair holds the whole of the old value.
   const bool is_in_one_string =
       from < word.letters.size() &&
@@ -246,8 +257,9 @@ std::string replace_value(const std::string& script, const ShellWord& word, std:
     return std::string(script).replace(begin, word.letters.back().end - begin, value);
   }
   const ShellLetter& first = word.typed.front();
-  return std::string(script).replace(first.begin, word.typed.back().end - first.begin,
-                                     escaped_within(word.text.substr(0, from) + shell_line({value}), first.quotes));
+  return std::string(script).replace(
+      first.begin, word.typed.back().end - first.begin,
+      escaped_within(word.text.substr(0, from) + shell_line({value}), first.quotes));
 }
 
 }  // namespace trawl::analysis

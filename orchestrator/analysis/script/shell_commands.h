@@ -50,6 +50,7 @@ std::string shell_line(const Strings& words);
 std::string insert_before(const std::string& script, const ShellWord& word, const Strings& words);
 std::string insert_after(const std::string& script, const ShellWord& word, const Strings& words);
 // Replaces the word from its letter `from` on.
-std::string replace_value(const std::string& script, const ShellWord& word, std::size_t from, const std::string& value);
+std::string replace_value(const std::string& script, const ShellWord& word, std::size_t from,
+                          const std::string& value);
 
 }  // namespace trawl::analysis

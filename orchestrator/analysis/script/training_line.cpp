@@ -14,7 +14,8 @@ namespace {
 const Strings kPythonLaunchers = {"torchrun", "accelerate", "deepspeed", "horovodrun"};
 const Strings kProjectRunners = {"uv", "poetry", "pixi", "pdm"};
 const Strings kContainerPrograms = {"apptainer", "singularity", "docker", "podman", "shifter"};
-const Strings kLeadingKeywords = {"if", "then", "else", "elif", "do", "while", "until", "!", "{", "time", "exec", "eval"};
+const Strings kLeadingKeywords = {"if",    "then", "else", "elif", "do",   "while",
+                                  "until", "!",    "{",    "time", "exec", "eval"};
 
 std::string base_name(const std::string& word) { return word.substr(word.rfind('/') + 1); }
 
@@ -34,8 +35,9 @@ Strings texts_of(const ShellCommand& command) {
 // Of the program that the shell starts, after keywords and assignments.
 std::size_t first_position(const Strings& words) {
   std::size_t at = 0;
-  while (at + 1 < words.size() && (is_one_of(words[at], kLeadingKeywords) || !assigned_variable(words[at]).empty() ||
-                                   (at > 0 && words[at].starts_with('-'))))
+  while (at + 1 < words.size() &&
+         (is_one_of(words[at], kLeadingKeywords) || !assigned_variable(words[at]).empty() ||
+          (at > 0 && words[at].starts_with('-'))))
     ++at;
   return at;
 }
@@ -57,7 +59,8 @@ std::vector<ValuePlace> places_of(const SettingFlag& flag, const Strings& words,
       continue;
     } else if (is_one_of(word, flag.names)) {
       if (i + 1 < words.size()) places.push_back({++i, 0});
-    } else if (word.size() > 2 && is_one_of(word.substr(0, 2), flag.names) && (word[2] == '$' || to_number(word.substr(2)))) {
+    } else if (word.size() > 2 && is_one_of(word.substr(0, 2), flag.names) &&
+               (word[2] == '$' || to_number(word.substr(2)))) {
       places.push_back({i, 2});
     }
   }
@@ -73,17 +76,20 @@ struct TrainingCommand {
 
 class SettingsWriter {
  public:
-  SettingsWriter(ScriptWithSettings script, const TrainingFacts& facts) : script_(std::move(script)), facts_(facts) {}
+  SettingsWriter(ScriptWithSettings script, const TrainingFacts& facts)
+      : script_(std::move(script)), facts_(facts) {}
 
   ScriptWithSettings apply(const SettingsToApply& settings) {
     Json by_exec = Json::object();
     for (const auto& [name, value] : settings.params.items()) {
       const auto flag = facts_.setting_flags.find(name);
-      if (flag == facts_.setting_flags.end() || !set_flag(flag->second, plain_text(value))) by_exec[name] = value;
+      if (flag == facts_.setting_flags.end() || !set_flag(flag->second, plain_text(value)))
+        by_exec[name] = value;
     }
     Strings above;
     for (const auto& [name, value] : settings.env.items()) {
-      if (!set_variable(name, plain_text(value))) above.push_back("export " + name + "=" + shell_line({plain_text(value)}));
+      if (!set_variable(name, plain_text(value)))
+        above.push_back("export " + name + "=" + shell_line({plain_text(value)}));
     }
     if (!by_exec.empty()) {
       if (settings.with_comment) std::ranges::copy(exec_comment(by_exec), std::back_inserter(above));
@@ -102,9 +108,11 @@ class SettingsWriter {
     for (std::size_t i = first; i < words.size(); ++i) {
       const std::string name = base_name(words[i]);
       const bool is_module = i > 0 && words[i - 1] == "-m" && !name.starts_with("torch.distributed");
-      const bool is_named = facts_.program.empty() ? name.ends_with(".py") || is_module : name == facts_.program;
+      const bool is_named =
+          facts_.program.empty() ? name.ends_with(".py") || is_module : name == facts_.program;
       if (is_named && !contains(words[i], " ") && assigned_variable(words[i]).empty() &&
-          (follows_python || is_on_its_line || i == first || (words[i].starts_with("./") && words[first] != "cp")))
+          (follows_python || is_on_its_line || i == first ||
+           (words[i].starts_with("./") && words[first] != "cp")))
         return i;
       follows_python = follows_python || starts_python(words[i]) || is_one_of(name, kProjectRunners);
     }
@@ -116,29 +124,37 @@ class SettingsWriter {
     std::multimap<std::tuple<bool, bool, std::ptrdiff_t>, TrainingCommand, std::greater<>> found;
     for (const ShellCommand& command : shell_commands(script_.text)) {
       const Strings words = texts_of(command);
-      const bool is_on_its_line = facts_.training_line >= command.first_line && facts_.training_line <= command.last_line;
+      const bool is_on_its_line =
+          facts_.training_line >= command.first_line && facts_.training_line <= command.last_line;
       const auto program = program_in(words, is_on_its_line && command.variable.empty());
-      const bool may_train = is_on_its_line && command.variable.empty() && command.around.empty() &&
-                             !is_one_of(words[first_position(words)], Strings{"cd", "echo", "tee", "exit", "export", "source"});
+      const bool may_train =
+          is_on_its_line && command.variable.empty() && command.around.empty() &&
+          !is_one_of(words[first_position(words)], Strings{"cd", "echo", "tee", "exit", "export", "source"});
       if (!program && !may_train) continue;
       // Another run of the same program differs in its plain arguments.
-      const auto strange = std::count_if(words.begin() + static_cast<std::ptrdiff_t>(program.value_or(words.size() - 1)) + 1,
-          words.end(), [&](const std::string& word) {
-            return !contains(word, "$") && !is_one_of(word, facts_.training_command) && !is_one_of(word, written_);
-          });
+      const auto strange =
+          std::count_if(words.begin() + static_cast<std::ptrdiff_t>(program.value_or(words.size() - 1)) + 1,
+                        words.end(), [&](const std::string& word) {
+                          return !contains(word, "$") && !is_one_of(word, facts_.training_command) &&
+                                 !is_one_of(word, written_);
+                        });
       const bool is_in_use = is_on_its_line || !facts_.training_line || !command.variable.empty();
-      found.emplace(std::tuple(program && is_in_use, is_on_its_line, facts_.training_command.empty() ? 0 : -strange),
-                    TrainingCommand{command, words, program});
+      found.emplace(
+          std::tuple(program && is_in_use, is_on_its_line, facts_.training_command.empty() ? 0 : -strange),
+          TrainingCommand{command, words, program});
     }
     if (found.empty()) throw Failure("trawl cannot find the line of the script that starts the training");
-    if (const auto second = std::next(found.begin()); second != found.end() && second->first == found.begin()->first) {
-      throw Failure(fmt::format("trawl cannot tell whether the training is started on line {} or on line {} of the script",
-                                found.begin()->second.command.first_line, second->second.command.first_line));
+    if (const auto second = std::next(found.begin());
+        second != found.end() && second->first == found.begin()->first) {
+      throw Failure(fmt::format(
+          "trawl cannot tell whether the training is started on line {} or on line {} of the script",
+          found.begin()->second.command.first_line, second->second.command.first_line));
     }
     return found.begin()->second;
   }
 
-  void replace_in(const ShellCommand& command, const std::vector<ValuePlace>& places, const std::string& value) {
+  void replace_in(const ShellCommand& command, const std::vector<ValuePlace>& places,
+                  const std::string& value) {
     // From the last, so that the others stay where they are.
     for (auto place = places.rbegin(); place != places.rend(); ++place) {
       const ShellWord& word = command.words[place->word];
@@ -148,12 +164,14 @@ class SettingsWriter {
   }
 
   // Returns whether it stood in a variable that the training's line uses.
-  bool set_flag_in_variables(const SettingFlag& flag, const std::string& value, const TrainingCommand& training) {
+  bool set_flag_in_variables(const SettingFlag& flag, const std::string& value,
+                             const TrainingCommand& training) {
     bool is_set = false;
     const std::vector<ShellCommand> commands = shell_commands(script_.text);
     for (auto command = commands.rbegin(); command != commands.rend(); ++command) {
       if (command->variable.empty() || command->last_line >= training.command.first_line ||
-          !boost::regex_search(join(training.words, " "), boost::regex(R"(\$\{?)" + command->variable + R"(\b)")))
+          !boost::regex_search(join(training.words, " "),
+                               boost::regex(R"(\$\{?)" + command->variable + R"(\b)")))
         continue;
       const auto places = places_of(flag, texts_of(*command), 0);
       replace_in(*command, places, value);
@@ -170,12 +188,14 @@ class SettingsWriter {
       return contains(word, "$@") || contains(word, "$*") || contains(word, "${@");
     };
     const auto on_line = places_of(flag, words, *training.program + 1);
-    const auto in_arguments = std::ranges::any_of(words, takes_arguments) ? places_of(flag, script_.arguments, 0)
-                                                                          : std::vector<ValuePlace>{};
+    const auto in_arguments = std::ranges::any_of(words, takes_arguments)
+                                  ? places_of(flag, script_.arguments, 0)
+                                  : std::vector<ValuePlace>{};
     for (const ValuePlace& place : in_arguments)
       script_.arguments[place.word].replace(place.from, std::string::npos, value);
     replace_in(training.command, on_line, value);
-    if (set_flag_in_variables(flag, value, training) || !on_line.empty() || !in_arguments.empty()) return true;
+    if (set_flag_in_variables(flag, value, training) || !on_line.empty() || !in_arguments.empty())
+      return true;
 
     // The last of an option counts, and Hydra wants its overrides side by side.
     std::size_t last = words.size() - 1;
@@ -193,7 +213,8 @@ class SettingsWriter {
     const TrainingCommand training = find_training();
     std::optional<ShellWord> last;
     for (const ShellCommand& command : shell_commands(script_.text)) {
-      const bool is_export = command.words[0].text == "export" && command.line_begin < training.command.line_begin;
+      const bool is_export =
+          command.words[0].text == "export" && command.line_begin < training.command.line_begin;
       if (!is_export && command.line_begin != training.command.line_begin) continue;
       for (const ShellWord& word : command.words) {
         if (assigned_variable(word.text) == name && !contains(word.text, " ")) last = word;
@@ -208,7 +229,8 @@ class SettingsWriter {
     TrainingCommand training = find_training();
     if (std::ranges::any_of(training.command.around, is_container)) {
       for (const ShellCommand& outer : shell_commands(script_.text)) {
-        if (outer.line_begin == training.command.line_begin && std::ranges::any_of(texts_of(outer), is_container))
+        if (outer.line_begin == training.command.line_begin &&
+            std::ranges::any_of(texts_of(outer), is_container))
           training = {outer, texts_of(outer)};
       }
     }
@@ -221,7 +243,8 @@ class SettingsWriter {
       break;
     }
     if (std::ranges::any_of(words, is_container))
-      script_.notes.emplace_back("The container must see ~/.cache/trawl and the job's variables, or 'trawl exec' has no effect.");
+      script_.notes.emplace_back(
+          "The container must see ~/.cache/trawl and the job's variables, or 'trawl exec' has no effect.");
     Strings call = {trawl, "exec"};
     for (const auto& [name, value] : settings.items()) call.push_back(name + "=" + plain_text(value));
     call.emplace_back("--");
@@ -235,16 +258,20 @@ class SettingsWriter {
     for (const auto& [name, hint] : {std::pair(kBatchSize, "batch"), std::pair(kNumWorkers, "workers")}) {
       for (const auto& word : words) {
         const std::string flag = word.substr(0, word.find('='));
-        if (!by_exec.contains(name) || !contains(lower_case(flag), hint) || (flag == word && !flag.starts_with('-'))) continue;
-        script_.notes.push_back(fmt::format("The training loader gets {}={} from 'trawl exec', whatever {} says.", name,
-                                            plain_text(by_exec[name]), flag));
+        if (!by_exec.contains(name) || !contains(lower_case(flag), hint) ||
+            (flag == word && !flag.starts_with('-')))
+          continue;
+        script_.notes.push_back(
+            fmt::format("The training loader gets {}={} from 'trawl exec', whatever {} says.", name,
+                        plain_text(by_exec[name]), flag));
       }
     }
   }
 
   void add_lines(const Strings& lines) {
     const std::size_t begin = find_training().command.line_begin;
-    const std::string indent = script_.text.substr(begin, script_.text.find_first_not_of(" \t", begin) - begin);
+    const std::string indent =
+        script_.text.substr(begin, script_.text.find_first_not_of(" \t", begin) - begin);
     script_.text.insert(begin, indent + join(lines, "\n" + indent) + "\n");
   }
 
@@ -265,7 +292,8 @@ TrainingFacts TrainingFacts::of(const store::Trial& trial) {
   }
 }
 
-ScriptWithSettings apply_settings(ScriptWithSettings script, const SettingsToApply& settings, const TrainingFacts& facts) {
+ScriptWithSettings apply_settings(ScriptWithSettings script, const SettingsToApply& settings,
+                                  const TrainingFacts& facts) {
   return SettingsWriter(std::move(script), facts).apply(settings);
 }
 

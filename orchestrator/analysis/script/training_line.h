@@ -49,6 +49,7 @@ struct SettingsToApply {
 };
 
 // Throws Failure if there is something to change, and the line that trains cannot be found.
-ScriptWithSettings apply_settings(ScriptWithSettings script, const SettingsToApply& settings, const TrainingFacts& facts);
+ScriptWithSettings apply_settings(ScriptWithSettings script, const SettingsToApply& settings,
+                                  const TrainingFacts& facts);
 
 }  // namespace trawl::analysis

@@ -22,27 +22,28 @@ int run_advise(const Arguments& arguments) {
   const ShownScript script = give_script(sweep, advice, arguments.value("output"));
   Json json = advice;
   if (advice.request) json["request"].update(script);
-  print_result(arguments.has("json"), json,
-               [&](const Json&) { return output::describe_advice(advice, arguments.has("explain")) + describe_script(script); });
+  print_result(arguments.has("json"), json, [&](const Json&) {
+    return output::describe_advice(advice, arguments.has("explain")) + describe_script(script);
+  });
   return kSuccess;
 }
 
 }  // namespace
 
 CommandSpec advise_command() {
-  return {
-      "advise",
-      "[SWEEP]",
-      "say what to request, and why",
-      "Opens with what to request and what that gains. Then it says whether data or the model holds training\n"
-      "back, which GPU finishes your real job soonest, and what else makes it faster.",
-      {kSamplesOption,
-       kEpochsOption,
-       {"estimate", nullptr, "ask the scheduler afresh when each job would start, logging in if need be"},
-       {"explain", nullptr, "also give the evidence, and the questions that have no answer"},
-       {"output,o", "FILE", "write the advised job script there; nothing is submitted"},
-       kJsonOption},
-      run_advise};
+  return {"advise",
+          "[SWEEP]",
+          "say what to request, and why",
+          "Opens with what to request and what that gains. Then it says whether data or the model holds "
+          "training\n"
+          "back, which GPU finishes your real job soonest, and what else makes it faster.",
+          {kSamplesOption,
+           kEpochsOption,
+           {"estimate", nullptr, "ask the scheduler afresh when each job would start, logging in if need be"},
+           {"explain", nullptr, "also give the evidence, and the questions that have no answer"},
+           {"output,o", "FILE", "write the advised job script there; nothing is submitted"},
+           kJsonOption},
+          run_advise};
 }
 
 }  // namespace trawl::cli

@@ -56,10 +56,13 @@ fs::path write_starting_file(const Arguments& arguments, const std::string& kind
 }
 
 int write_sweep_of_script(const Arguments& arguments) {
-  const spec::Sweep sweep = spec::load_sweep({.clusters = {scheduler::kLocal}, .command = arguments.program(), .is_script = true}).sweep;
+  const spec::Sweep sweep =
+      spec::load_sweep({.clusters = {scheduler::kLocal}, .command = arguments.program(), .is_script = true})
+          .sweep;
   // Paths start at the sweep file, which may be written elsewhere.
   const fs::path target = fs::absolute(arguments.first().value_or("."));
-  const bool is_here = fs::weakly_canonical(fs::is_directory(target) ? target : target.parent_path()) == fs::current_path();
+  const bool is_here =
+      fs::weakly_canonical(fs::is_directory(target) ? target : target.parent_path()) == fs::current_path();
   const spec::Cluster& cluster = sweep.clusters[0];
   Strings words;
   for (const auto& word : arguments.program()) words.push_back(dump(Json(word)));
@@ -68,7 +71,8 @@ int write_sweep_of_script(const Arguments& arguments) {
   const std::string workload = fmt::format("script: [{}]{}", join(words),
                                            is_here ? "" : "\n  cwd: " + dump(Json(cluster.workload.cwd)));
   const fs::path written = write_starting_file(
-      arguments, "sweep", fmt::format(fmt::runtime(starting_text("script")), dump(Json(sweep.name)), workload));
+      arguments, "sweep",
+      fmt::format(fmt::runtime(starting_text("script")), dump(Json(sweep.name)), workload));
   fmt::print("Wrote {0}. Check it with 'trawl plan {0}'; run it with 'trawl run {0}'.\n", written.string());
   return kSuccess;
 }

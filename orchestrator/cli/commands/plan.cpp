@@ -73,7 +73,8 @@ Json plan_json(const CheckedSweep& checked, const Strings& scripts) {
     plan["stages"].push_back({{"name", sweep.stages[i].name},
                               {"mode", sweep.stages[i].mode},
                               {"trials", estimate.trials},
-                              {"runs", estimate.runs}, {"jobs", estimate.jobs},
+                              {"runs", estimate.runs},
+                              {"jobs", estimate.jobs},
                               {"seconds", estimate.seconds},
                               {"gpu_hours", estimate.gpu_seconds / kHour}});
   }
@@ -84,7 +85,7 @@ std::string describe_axes(const spec::Stage& stage) {
   Strings parts;
   for (const auto& axis : stage.space.axes)
     parts.push_back(fmt::format("{} ({})", join(axis.names, "+"), axis.rows.size()));
-    if (stage.confirms) return "the start and the winner, afresh";
+  if (stage.confirms) return "the start and the winner, afresh";
   if (stage.ladder) return counted(parts.size(), "setting") + ", one at a time";
   std::string text = join(parts, " × ");
   if (stage.draws)
@@ -115,10 +116,12 @@ void print_plan(const CheckedSweep& checked, const Strings& scripts) {
                format_duration(estimate.seconds)});
   }
   fmt::print(
-      "\n{}\nAt most {}, in about {} and {} of measuring ({} GPU-hours). A run stops early once its rate is steady.\n"
+      "\n{}\nAt most {}, in about {} and {} of measuring ({} GPU-hours). A run stops early once its rate is "
+      "steady.\n"
       "If the program takes {} to start, the whole sweep takes {} ({} GPU-hours), plus the queue.\n",
-      table.render(), counted(total.trials, "trial"), counted(total.runs, "run"), format_duration(total.seconds),
-      format_figure(total.gpu_seconds / kHour), format_duration(kUsualStartUp),
+      table.render(), counted(total.trials, "trial"), counted(total.runs, "run"),
+      format_duration(total.seconds), format_figure(total.gpu_seconds / kHour),
+      format_duration(kUsualStartUp),
       format_duration(total.seconds + kUsualStartUp * static_cast<double>(total.runs)),
       format_figure((total.gpu_seconds + kUsualStartUp * total.gpu_runs) / kHour));
   if (checked.standard_stages) {

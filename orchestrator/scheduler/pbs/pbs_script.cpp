@@ -17,7 +17,8 @@ DirectiveSyntax make_qsub_syntax() {
   const auto add = [&](OptionUse use, const Strings& names, const char* reason = "") {
     for (const auto& name : names) {
       syntax.rules.push_back({name, name.size() == 1 ? name[0] : '\0',
-                              contains("fhIVXz", name) ? OptionValue::kNone : OptionValue::kRequired, use, reason});
+                              contains("fhIVXz", name) ? OptionValue::kNone : OptionValue::kRequired, use,
+                              reason});
     }
   };
   // -d and -t are Torque's.
@@ -57,7 +58,8 @@ class Chunks {
   }
 
   std::optional<std::string> get(const std::string& key) const {
-    const auto found = std::ranges::find_if(parts, [&](const auto& part) { return part.starts_with(key + "="); });
+    const auto found =
+        std::ranges::find_if(parts, [&](const auto& part) { return part.starts_with(key + "="); });
     return found == parts.end() ? std::nullopt : std::optional(found->substr(key.size() + 1));
   }
 
@@ -73,7 +75,8 @@ class Chunks {
   Strings features() const {
     Strings found(parts.begin() + 1, parts.end());
     std::erase_if(found, [&](const std::string& part) {
-      return is_one_of(part.substr(0, part.find('=')), Strings{cpus_key, gpus_key, "mem", "mpiprocs", "ompthreads"});
+      return is_one_of(part.substr(0, part.find('=')),
+                       Strings{cpus_key, gpus_key, "mem", "mpiprocs", "ompthreads"});
     });
     return found;
   }
@@ -99,7 +102,8 @@ std::optional<double> pbs_walltime(const Directives& directives) {
   static const boost::regex clock(R"((\d{1,8}:){0,2}\d{1,8}(\.\d{1,8})?)");
   const Directive* found = directives.find("l walltime");
   if (found == nullptr) return std::nullopt;
-  if (!boost::regex_match(found->value, clock)) directives.fail(*found, "the time is not HOURS:MINUTES:SECONDS");
+  if (!boost::regex_match(found->value, clock))
+    directives.fail(*found, "the time is not HOURS:MINUTES:SECONDS");
   double seconds = 0;
   for (const auto& part : split(found->value, ':')) seconds = seconds * kMinute + std::stod(part);
   return seconds > 0 ? std::optional(seconds) : std::nullopt;
@@ -117,7 +121,8 @@ JobRequest pbs_request_in(const Directives& directives) {
   const Chunks chunks(directives);
   if (chunks.directive != nullptr) request.nodes = directives.count(*chunks.directive, chunks.parts[0]);
   // Outside the select statement, an amount is for the whole job.
-  const auto on_node = [&](const std::string& key, const std::string& option, int least) -> std::optional<int> {
+  const auto on_node = [&](const std::string& key, const std::string& option,
+                           int least) -> std::optional<int> {
     if (const auto value = chunks.get(key)) return directives.count(*chunks.directive, *value, least);
     const Directive* whole = directives.find(option);
     if (whole == nullptr) return std::nullopt;
@@ -158,33 +163,39 @@ std::string rewrite_pbs_script(const SubmittedScript& script, const JobRequest& 
   const std::string statement = chunks.directive != nullptr ? chunks.directive->rule.name : "l select";
   const Strings job_wide = {"l ncpus", "l ngpus", "l mem"};
   // PBS refuses those beside a select statement, so all of them move into a new one.
-  const bool needs_statement = chunks.directive == nullptr && (wanted.nodes > 1 || wanted.tasks_per_node > 1 ||
-                                                               !wanted.select.empty());
-  const bool is_job_wide = chunks.directive == nullptr && !needs_statement && directives.find_any(job_wide) != nullptr;
+  const bool needs_statement = chunks.directive == nullptr &&
+                               (wanted.nodes > 1 || wanted.tasks_per_node > 1 || !wanted.select.empty());
+  const bool is_job_wide =
+      chunks.directive == nullptr && !needs_statement && directives.find_any(job_wide) != nullptr;
   if (needs_statement) directives.remove(job_wide);
 
   const bool is_resized =
       needs_statement || before.nodes != wanted.nodes || before.tasks_per_node != wanted.tasks_per_node;
   const auto set = [&](const std::string& key, const std::string& option, std::int64_t amount) {
-    const bool is_outside = is_job_wide || directives.find(option) != nullptr || (key == "mem" && statement == "l nodes");
+    const bool is_outside =
+        is_job_wide || directives.find(option) != nullptr || (key == "mem" && statement == "l nodes");
     if (is_outside) amount *= wanted.nodes;
     const std::string value = amount == 0 ? "" : key == "mem" ? pbs_size(amount) : std::to_string(amount);
     is_outside ? directives.set(option, value) : chunks.set(key, value);
   };
   chunks.parts[0] = std::to_string(wanted.nodes);
-  if (before.tasks_per_node != wanted.tasks_per_node) chunks.set("mpiprocs", std::to_string(wanted.tasks_per_node));
+  if (before.tasks_per_node != wanted.tasks_per_node)
+    chunks.set("mpiprocs", std::to_string(wanted.tasks_per_node));
   if (wanted.cpus && (is_resized || before.cpus.value_or(1) != wanted.cpus))
     set(chunks.cpus_key, "l ncpus", std::int64_t{*wanted.cpus} * wanted.tasks_per_node);
-  if (is_resized || before.gpus_per_node != wanted.gpus_per_node) set(chunks.gpus_key, "l ngpus", wanted.gpus_per_node);
+  if (is_resized || before.gpus_per_node != wanted.gpus_per_node)
+    set(chunks.gpus_key, "l ngpus", wanted.gpus_per_node);
   if (wanted.mem_per_node && (is_resized || before.mem_per_node != wanted.mem_per_node))
     set("mem", "l mem", *wanted.mem_per_node);
-  std::erase_if(chunks.parts,
-                [&](const auto& part) { return is_one_of(part, before.select) && !is_one_of(part, wanted.select); });
+  std::erase_if(chunks.parts, [&](const auto& part) {
+    return is_one_of(part, before.select) && !is_one_of(part, wanted.select);
+  });
   std::ranges::copy_if(wanted.select, std::back_inserter(chunks.parts),
                        [&](const auto& part) { return !is_one_of(part, before.select); });
   if (chunks.parts != parts_before) directives.set(statement, join(chunks.parts, ":"));
 
-  if (wanted.time && before.time != std::ceil(*wanted.time)) directives.set("l walltime", format_clock(*wanted.time));
+  if (wanted.time && before.time != std::ceil(*wanted.time))
+    directives.set("l walltime", format_clock(*wanted.time));
   directives.set("q", wanted.partition);
   return directives.text();
 }

@@ -4,7 +4,8 @@ namespace trawl::scheduler {
 namespace {
 
 // "account,A=" has a letter and needs a value, "nice?" may have one, and "hold,H" has none.
-void add_sbatch_rules(DirectiveSyntax& syntax, OptionUse use, std::string_view options, const char* reason = "") {
+void add_sbatch_rules(DirectiveSyntax& syntax, OptionUse use, std::string_view options,
+                      const char* reason = "") {
   for (std::string option : split(options, ' ')) {
     const OptionValue value = option.ends_with('=')   ? OptionValue::kRequired
                               : option.ends_with('?') ? OptionValue::kOptional

@@ -12,7 +12,8 @@ namespace trawl::scheduler {
 namespace {
 
 // The most specific comes first.
-const Strings kGpuOptions = {"gpus-per-task", "tres-per-task", "gpus-per-node", "gres", "gpus-per-socket", "gpus"};
+const Strings kGpuOptions = {"gpus-per-task", "tres-per-task",   "gpus-per-node",
+                             "gres",          "gpus-per-socket", "gpus"};
 const Strings kMemoryOptions = {"mem", "mem-per-cpu", "mem-per-gpu"};
 const Strings kTasksPerNodeOptions = {"ntasks-per-node", "tasks-per-node"};
 
@@ -64,7 +65,8 @@ GpuOption read_gpu_option(const Directives& directives, const Directive& directi
 std::vector<GpuOption> gpu_options(const Directives& directives) {
   std::vector<GpuOption> options;
   for (const auto& name : kGpuOptions) {
-    if (const Directive* found = directives.find(name)) options.push_back(read_gpu_option(directives, *found));
+    if (const Directive* found = directives.find(name))
+      options.push_back(read_gpu_option(directives, *found));
   }
   std::erase_if(options, [](const GpuOption& option) { return option.count == 0; });
   return options;
@@ -99,13 +101,15 @@ void read_tasks_and_gpus(const Directives& directives, JobRequest& request) {
   }
   if (tasks) request.tasks_per_node = up(*tasks, request.nodes);
   if (tasks && *tasks % request.nodes != 0) {
-    request.warnings.push_back({directives.find("ntasks")->line, directives.spell("ntasks", std::to_string(*tasks)),
+    request.warnings.push_back({directives.find("ntasks")->line,
+                                directives.spell("ntasks", std::to_string(*tasks)),
                                 fmt::format("a sweep's jobs have {} on every node", request.tasks_per_node)});
   }
 
   for (const GpuOption& option : options) {
     const int count = option.count * gpu_multiplier(directives, option, request.tasks_per_node);
-    request.gpus_per_node = std::max(request.gpus_per_node, option.name == "gpus" ? up(count, request.nodes) : count);
+    request.gpus_per_node =
+        std::max(request.gpus_per_node, option.name == "gpus" ? up(count, request.nodes) : count);
     if (request.gpu_type.empty()) request.gpu_type = option.type;
     // Each task then sees only its own GPUs.
     if (option.is_per_task() && request.tasks_per_node > 1) request.gpu_request = "gpus-per-task";
@@ -122,7 +126,8 @@ void read_cpus(const Directives& directives, JobRequest& request) {
   request.cpus = directives.count("cpus-per-task");
   if (const Directive* tres = directives.find("tres-per-task")) {
     for (const auto& item : split(tres->value, ',')) {
-      if (item.starts_with("cpu=") || item.starts_with("cpu:")) request.cpus = directives.count(*tres, item.substr(4));
+      if (item.starts_with("cpu=") || item.starts_with("cpu:"))
+        request.cpus = directives.count(*tres, item.substr(4));
     }
   }
   const Directive* last = directives.find_any({"cpus-per-task", "cpus-per-gpu"});
@@ -179,7 +184,8 @@ JobRequest slurm_request_in(const Directives& directives) {
   request.qos = directives.value("qos");
   request.folder = directives.value("chdir");
   request.constraint = directives.value("constraint");
-  if (const Directive* cluster = directives.find_any({"cluster", "clusters"})) request.cluster = cluster->value;
+  if (const Directive* cluster = directives.find_any({"cluster", "clusters"}))
+    request.cluster = cluster->value;
   request.whole_node = directives.find("exclusive") != nullptr && directives.value("exclusive").empty();
   read_tasks_and_gpus(directives, request);
   read_cpus(directives, request);
@@ -232,7 +238,9 @@ class SlurmRewriter {
  private:
   JobRequest now() const { return slurm_request_in(directives_); }
   bool has(const std::string& name) const { return directives_.find(name) != nullptr; }
-  void set_count(const std::string& name, std::int64_t count) { directives_.set(name, std::to_string(count)); }
+  void set_count(const std::string& name, std::int64_t count) {
+    directives_.set(name, std::to_string(count));
+  }
 
   void set_tasks() {
     if (now().nodes == wanted_.nodes && now().tasks_per_node == wanted_.tasks_per_node) return;
@@ -254,13 +262,15 @@ class SlurmRewriter {
       directives_.set(option.name, option.spell());
     }
     if (count == 0) {
-      directives_.remove({"cpus-per-gpu", "mem-per-gpu", "ntasks-per-gpu", "gpu-bind", "gpu-freq", "gres-flags"});
+      directives_.remove(
+          {"cpus-per-gpu", "mem-per-gpu", "ntasks-per-gpu", "gpu-bind", "gpu-freq", "gres-flags"});
       set_tasks();
     } else if (gpu_options(directives_).empty()) {
       // A count of 0 in one option would contradict the new one.
       directives_.remove({"gpus", "gpus-per-task", "gpus-per-socket"});
       const bool by_gres = wanted_.gpu_request == "gres" && !has("gres");
-      const GpuOption option{by_gres ? "gres" : "gpus-per-node", wanted_.gpu_type, count, by_gres ? "gpu" : ""};
+      const GpuOption option{by_gres ? "gres" : "gpus-per-node", wanted_.gpu_type, count,
+                             by_gres ? "gpu" : ""};
       directives_.set(option.name, option.spell());
     }
   }
@@ -273,7 +283,8 @@ class SlurmRewriter {
     directives_.remove({"cpus-per-gpu", "mincpus"});
     static const boost::regex in_tres(R"((?<![^,])(cpu[=:])\d+)");
     const std::string tres = directives_.value("tres-per-task");
-    directives_.set("tres-per-task", boost::regex_replace(tres, in_tres, fmt::format("${{1}}{}", *wanted_.cpus)));
+    directives_.set("tres-per-task",
+                    boost::regex_replace(tres, in_tres, fmt::format("${{1}}{}", *wanted_.cpus)));
     if (has("cpus-per-task") || now().cpus != wanted_.cpus) set_count("cpus-per-task", *wanted_.cpus);
   }
 
@@ -283,7 +294,8 @@ class SlurmRewriter {
     const Directive* found = directives_.find_any(kMemoryOptions);
     const std::string name = found != nullptr ? found->rule.name : "mem";
     const std::string typed = found != nullptr ? found->value : "1G";
-    const std::int64_t mebibytes = divide_up(*wanted_.mem_per_node, memory_multiplier(name, now()) * kMebibyte);
+    const std::int64_t mebibytes =
+        divide_up(*wanted_.mem_per_node, memory_multiplier(name, now()) * kMebibyte);
     std::string unit = typed.substr(std::min(typed.find_first_not_of("0123456789"), typed.size()));
     const bool in_mebibytes = typed != "0" && (unit.empty() || unit[0] == 'm' || unit[0] == 'M');
     if (in_mebibytes) return directives_.set(name, std::to_string(mebibytes) + unit);
@@ -300,8 +312,9 @@ class SlurmRewriter {
     const std::string typed = directives_.value("time");
     const double days = std::floor(seconds / kDay);
     if (to_number(typed) > 0) return set_count("time", std::llround(minutes));
-    directives_.set("time", contains(typed, "-") ? fmt::format("{:.0f}-{}", days, format_clock(seconds - days * kDay))
-                                                 : format_clock(seconds));
+    directives_.set("time", contains(typed, "-")
+                                ? fmt::format("{:.0f}-{}", days, format_clock(seconds - days * kDay))
+                                : format_clock(seconds));
   }
 
   void set_node_directives() {
@@ -321,8 +334,11 @@ class SlurmRewriter {
 const ScriptSyntax& slurm_script_syntax() {
   static const ScriptSyntax syntax{
       "SLURM_SUBMIT_DIR", "#SBATCH --time=",
-      [](const Strings& words) { return Directives::count_options(sbatch_syntax(), words); }, read_slurm_script,
-      [](const SubmittedScript& script, const JobRequest& wanted) { return SlurmRewriter(script, wanted).rewrite(); }};
+      [](const Strings& words) { return Directives::count_options(sbatch_syntax(), words); },
+      read_slurm_script,
+      [](const SubmittedScript& script, const JobRequest& wanted) {
+        return SlurmRewriter(script, wanted).rewrite();
+      }};
   return syntax;
 }
 

@@ -19,7 +19,9 @@
 namespace trawl::spec {
 namespace {
 
-bool has_gpu_type(const Partition& rule, const std::string& gpu) { return rule.gpus.empty() || is_one_of(gpu, rule.gpus); }
+bool has_gpu_type(const Partition& rule, const std::string& gpu) {
+  return rule.gpus.empty() || is_one_of(gpu, rule.gpus);
+}
 
 class ScriptTaker {
  public:
@@ -64,9 +66,9 @@ class ScriptTaker {
   void choose_scheduler(const ScriptCall& call, const std::string& text) {
     const auto written_for = schedulers_of_script(text);
     const scheduler::Traits* own = site_.is_local() ? nullptr : &site_.traits();
-    traits_ = call.scheduler != nullptr                              ? call.scheduler
+    traits_ = call.scheduler != nullptr                            ? call.scheduler
               : written_for.empty() || is_one_of(own, written_for) ? own
-                                                                     : written_for[0];
+                                                                   : written_for[0];
     if (own != nullptr && traits_ != own) {
       throw BadInput(at().locate(fmt::format("the script is for {}, but {} runs {}; choose another --cluster",
                                              traits_->title, site_.name, own->title)));
@@ -79,7 +81,8 @@ class ScriptTaker {
     for (const auto& line : split(script.text, '\n')) {
       ++number;
       // An invisible character in front would hide a directive.
-      if (!contains(line, traits_->directive) || contains(line, std::string("#") + traits_->directive)) continue;
+      if (!contains(line, traits_->directive) || contains(line, std::string("#") + traits_->directive))
+        continue;
       const auto found = find_look_alike(line.substr(0, line.find(" #", line.find(traits_->directive))));
       if (!found) continue;
       diagnostics_.warn(at(number), found->cause);
@@ -97,8 +100,9 @@ class ScriptTaker {
 
   void export_variables(const fs::path& folder) {
     if (const auto secrets = find_secrets({request_.variables, request_.directives}); !secrets.empty()) {
-      throw BadInput(at().locate(
-          "a directive holds a secret, which a sweep may not store; export it in the script's commands instead"));
+      throw BadInput(
+          at().locate("a directive holds a secret, which a sweep may not store; export it in the script's "
+                      "commands instead"));
     }
     // The set-up lines run in the workload's folder, also on a cluster behind SSH.
     site_.setup.push_back(fmt::format("export {}={}", traits_->script->submit_folder_variable,
@@ -153,24 +157,27 @@ class ScriptTaker {
   }
 
   std::string starting_gpu() const {
-    if (request_.gpus_per_node == 0) return request_.has_directives || !site_.is_local() ? protocol::kNoGpu : "";
+    if (request_.gpus_per_node == 0)
+      return request_.has_directives || !site_.is_local() ? protocol::kNoGpu : "";
     std::vector<GpuType> types = site_.gpus;
     const std::string asked = lower_case(request_.gpu_type);
     std::erase_if(types, [&](const GpuType& type) {
       return !asked.empty() && asked != type.name && asked != lower_case(type.gres);
     });
     if (types.empty() && !site_.is_local()) {
-      diagnostics_.warn(at(), site_.gpus.empty()
-                                  ? fmt::format("the script asks for a GPU, but the site {} lists none", site_.name)
-                                  : fmt::format("{} has no GPU type '{}' ({}), so the sweep starts on another",
-                                                site_.name, asked, suggest(asked, site_.gpu_names())));
+      diagnostics_.warn(
+          at(), site_.gpus.empty()
+                    ? fmt::format("the script asks for a GPU, but the site {} lists none", site_.name)
+                    : fmt::format("{} has no GPU type '{}' ({}), so the sweep starts on another", site_.name,
+                                  asked, suggest(asked, site_.gpu_names())));
     }
     const auto narrow = [&](const std::function<bool(const GpuType&)>& suits) {
       if (std::ranges::any_of(types, suits)) std::erase_if(types, std::not_fn(suits));
     };
     narrow([&](const GpuType& type) { return !asked.empty() && asked == lower_case(type.gres); });
     narrow([&](const GpuType& type) { return is_chosen_by_feature(type); });
-    narrow([&](const GpuType& type) { return !type.partition.empty() && type.partition == request_.partition; });
+    narrow(
+        [&](const GpuType& type) { return !type.partition.empty() && type.partition == request_.partition; });
     narrow([&](const GpuType& type) { return is_in_asked_partition(type.name); });
     return types.size() == 1 ? types[0].name : "";
   }
@@ -189,8 +196,9 @@ class ScriptTaker {
     if (request_.mem_per_node && !is_one_of("mem", site_.omit))
       asked[kMem] = std::max(kMebibyte, *request_.mem_per_node / tasks);
     // A site's defaults are lowered to each type's share, which must not happen where the user begins.
-    const bool is_over_share = type != nullptr && (asked.value(kCpus, 0) > type->cpus.value_or(INT_MAX) ||
-                                                   asked.value(kMem, std::int64_t{0}) > type->mem.value_or(INT64_MAX));
+    const bool is_over_share =
+        type != nullptr && (asked.value(kCpus, 0) > type->cpus.value_or(INT_MAX) ||
+                            asked.value(kMem, std::int64_t{0}) > type->mem.value_or(INT64_MAX));
     if (asked.contains(kCpus)) site_.divides_cpus = false;
     site_.settings.update(asked);
     if (!is_over_share) asked.clear();
@@ -235,12 +243,14 @@ class ScriptTaker {
     others.emplace_back(protocol::kNoGpu);
     for (const auto& gpu : others) {
       const GpuType* type = site_.find_gpu(gpu);
-      if (gpu != own && is_in_asked_partition(gpu) && (type == nullptr || type->partition.empty())) pin_partition(gpu);
+      if (gpu != own && is_in_asked_partition(gpu) && (type == nullptr || type->partition.empty()))
+        pin_partition(gpu);
     }
     if (own.empty()) {
       const auto is_pinned = [](const auto& entry) { return !entry.second.partition.empty(); };
       if (std::ranges::none_of(site_.placements, is_pinned) && request_.partition != site_.partition)
-        request_.left_out.push_back({0, request_.partition, "the site file does not say which GPUs this partition has"});
+        request_.left_out.push_back(
+            {0, request_.partition, "the site file does not say which GPUs this partition has"});
     } else if (const auto reason = pin_partition(allocated_gpu(site_, own))) {
       diagnostics_.warn(at(), fmt::format("the partition {} is left out: {}", request_.partition, *reason));
     }
@@ -260,7 +270,8 @@ class ScriptTaker {
       chosen.insert(chosen.end(), {request_.constraint, join(request_.select, ":")});
       std::erase(chosen, "");
       for (const auto& choice : chosen)
-        request_.left_out.push_back({0, choice, "it chooses nodes, and trawl cannot tell which GPU type they have"});
+        request_.left_out.push_back(
+            {0, choice, "it chooses nodes, and trawl cannot tell which GPU type they have"});
     } else if (!chosen.empty() || !request_.constraint.empty() || !request_.select.empty()) {
       Placement& placement = site_.placements[allocated_gpu(site_, cluster_.starting_gpu)];
       placement.constraint = request_.constraint;

@@ -34,7 +34,8 @@ void check_interpreter(const std::string& text, const std::string& name) {
   std::erase_if(words, [](const std::string& word) {
     return word.empty() || word.starts_with('-') || fs::path(word).filename() == "env";
   });
-  if (words.empty() || is_one_of(fs::path(words[0]).filename().string(), Strings{"bash", "sh", "dash"})) return;
+  if (words.empty() || is_one_of(fs::path(words[0]).filename().string(), Strings{"bash", "sh", "dash"}))
+    return;
   throw BadInput(fmt::format(
       "{}:1: trawl runs a job script with bash, and this one is for {}. Write it for bash, or give trawl the "
       "command that trains, as in 'trawl run -- python train.py'",
@@ -54,8 +55,9 @@ ScriptCall read_script_call(const Node& words) {
     if (file != texts.end() && *file == "--") ++file;
   }
   if (file == texts.end())
-    words.fail("no job script is named; name one, or give trawl the command that trains, as in 'trawl run -- "
-               "python train.py'");
+    words.fail(
+        "no job script is named; name one, or give trawl the command that trains, as in 'trawl run -- "
+        "python train.py'");
   call.file = items[file - texts.begin()];
   call.arguments = {file + 1, texts.end()};
   return call;
@@ -85,11 +87,14 @@ std::string read_script_text(const fs::path& file) {
   const std::string name = fs::proximate(file);
   std::string text = read_written_file(name, "a job script", kLargestJobScript);
   const auto refuse = [&](std::size_t offset, std::string_view cause, const std::string& remedy) {
-    throw BadInput(fmt::format("{}:{}: the script {}, which neither bash nor a scheduler accepts; {}", name,
-                               1 + std::count(text.begin(), text.begin() + static_cast<std::ptrdiff_t>(offset), '\n'),
-                               cause, remedy));
+    throw BadInput(
+        fmt::format("{}:{}: the script {}, which neither bash nor a scheduler accepts; {}", name,
+                    1 + std::count(text.begin(), text.begin() + static_cast<std::ptrdiff_t>(offset), '\n'),
+                    cause, remedy));
   };
-  const auto by_sed = [&](std::string_view edit) { return fmt::format("mend it with: sed -i '{}' {}", edit, shell_quote(name)); };
+  const auto by_sed = [&](std::string_view edit) {
+    return fmt::format("mend it with: sed -i '{}' {}", edit, shell_quote(name));
+  };
   if (const auto at = text.find('\0'); at != std::string::npos)
     refuse(at, "is in UTF-16 or holds a NUL character", "save it as UTF-8");
   const auto windows_end = text.find("\r\n");
@@ -98,7 +103,8 @@ std::string read_script_text(const fs::path& file) {
         ? refuse(0, "starts with a byte order mark", by_sed(R"(1s/^\xEF\xBB\xBF//)"))
         : refuse(0, "has a byte order mark and Windows line ends", by_sed(R"(1s/^\xEF\xBB\xBF//; s/\r$//)"));
   }
-  if (windows_end != std::string::npos) refuse(windows_end, "has Windows line ends (CRLF)", by_sed(R"(s/\r$//)"));
+  if (windows_end != std::string::npos)
+    refuse(windows_end, "has Windows line ends (CRLF)", by_sed(R"(s/\r$//)"));
   if (text.ends_with('\r') || (contains(text, "\r") && !contains(text, "\n")))
     refuse(text.find('\r'), "ends its lines with carriage returns", by_sed(R"(s/\r/\n/g)"));
   if (std::ranges::all_of(lines_of(text), [](const std::string& line) { return line.starts_with('#'); }))

@@ -256,8 +256,8 @@ Allocation allocate(const Site& site, const std::string& gpu, const Resources& n
 }
 
 bool selects_gpus(const Site& site, const std::string& partition) {
-  return std::ranges::any_of(site.partitions,
-                             [&](const Partition& rule) { return rule.name == partition && rule.selects_gpus; });
+  return std::ranges::any_of(
+      site.partitions, [&](const Partition& rule) { return rule.name == partition && rule.selects_gpus; });
 }
 
 std::optional<int> partition_job_cap(const Site& site, const std::string& partition, const std::string& qos) {

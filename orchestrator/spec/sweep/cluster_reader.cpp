@@ -71,7 +71,8 @@ Cluster read_cluster(const Node& entry, const SweepDefaults& defaults, Diagnosti
     diagnostics.attempt([&] { site = read_site(entry, diagnostics); });
   }
   cluster.settings = own_settings(workload, defaults.layer, own);
-  if (const Node* script = workload.find("script"); script != nullptr && !script->is_null() && !site.name.empty())
+  if (const Node* script = workload.find("script");
+      script != nullptr && !script->is_null() && !site.name.empty())
     take_job_script(workload, folder, cluster, diagnostics);
   check_account(site, entry, defaults.submitting, diagnostics);
   if (workload.is_null()) return cluster;

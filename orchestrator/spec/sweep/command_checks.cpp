@@ -143,9 +143,11 @@ void refuse_other_runs(const Strings& command, const Origin& origin) {
   const Strings own = without_wrappers(command);
   if (own.empty()) return;
   if (is_one_of(program_name(own[0]), kJobSubmitters)) {
-    throw BadInput(origin.locate(fmt::format(
-        "{} would submit a real job in every trial. Give trawl the job script itself, as in 'trawl run job.sh', or "
-        "name it under 'workload.script'", program_name(own[0]))));
+    throw BadInput(
+        origin.locate(fmt::format("{} would submit a real job in every trial. Give trawl the job script "
+                                  "itself, as in 'trawl run job.sh', or "
+                                  "name it under 'workload.script'",
+                                  program_name(own[0]))));
   }
   const std::vector<Strings> scripted = commands_of_shell(own);
   try {

@@ -90,7 +90,7 @@ void for_each_point(const Stage& stage, const std::string& gpu, Settings context
 
 void for_each_configuration(const Stage& stage, const std::string& gpu, const Settings& context,
                             const std::function<void(const Settings& swept)>& visit) {
-    if (stage.ladder) {
+  if (stage.ladder) {
     visit(Settings::object());
     for (const Axis& axis : stage.space.axes) {
       for (std::size_t row = 0; row < axis.rows.size(); ++row) visit(Space{{axis}}.settings_at({row}));
@@ -101,7 +101,7 @@ void for_each_configuration(const Stage& stage, const std::string& gpu, const Se
 }
 
 std::int64_t count_configurations(const Stage& stage, const std::string& gpu) {
-    if (stage.ladder) {
+  if (stage.ladder) {
     std::int64_t rungs = 1;
     for (const Axis& axis : stage.space.axes) rungs += std::ssize(axis.rows);
     return rungs;

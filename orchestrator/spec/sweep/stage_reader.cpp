@@ -104,7 +104,8 @@ void read_search(Mapping& fields, Stage& stage) {
     const std::string& search = value.choice("search", {"grid", "random", "adaptive", "ladder"});
     stage.ladder = search == "ladder";
     stage.adaptive = search == "adaptive";
-    if (search != "grid" && !stage.ladder) stage.draws = stage.adaptive ? default_search_budget(stage.space) : kDefaultDraws;
+    if (search != "grid" && !stage.ladder)
+      stage.draws = stage.adaptive ? default_search_budget(stage.space) : kDefaultDraws;
   });
   fields.read("trials", [&](const Node& value) {
     if (!stage.draws)
@@ -127,7 +128,8 @@ void check_search(const Node& search, const Stage& stage) {
         search.fail(fmt::format("{} runs within a job, so it cannot sweep '{}'", kind, name));
       if (name == kBatchSize &&
           std::ranges::any_of(axis.rows, [&](const Json& row) { return row[column] == kLargestBatch; }))
-        search.fail(fmt::format("{} needs batch sizes that are numbers; find 'max' in a stage before it", kind));
+        search.fail(
+            fmt::format("{} needs batch sizes that are numbers; find 'max' in a stage before it", kind));
     }
   }
 }
@@ -189,7 +191,7 @@ StageSource read_stage(const Node& node, Stage defaults, const Layer& inherited,
   Mapping fields(node, "a stage", diagnostics);
   fields.read("name", [&](const Node& value) { stage.name = value.text(); });
   fields.read("baseline", [&](const Node& value) { stage.baseline = value.boolean(); });
-    fields.read("hand_on", [&](const Node& value) { stage.informs_only = !value.boolean(); });
+  fields.read("hand_on", [&](const Node& value) { stage.informs_only = !value.boolean(); });
   fields.read("mode", [&](const Node& value) {
     stage.mode = enum_named<Mode>(value.choice("mode", all_names<Mode>())).value_or(Mode::kTrain);
   });

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <set>
 #include <climits>
+#include <set>
 
 #include "common/builtin/workload.h"
 #include "orchestrator/spec/site/allocation.h"
@@ -58,8 +58,9 @@ int fewest_starting_cpus(const std::vector<Cluster>& clusters) {
 
 std::string ladder_rungs(const std::vector<Cluster>& clusters, const std::string& workers) {
   static const std::vector<std::pair<std::string, std::string>> switches = {
-      {kPrecision, "[tf32, bf16, fp16]"}, {"channels_last", "[true]"},           {"fused_optimizer", "[true]"},
-      {"cudnn_benchmark", "[true]"},      {"compile", "[true, reduce-overhead]"}, {kMicroBatchScale, "[2, 4]"}};
+      {kPrecision, "[tf32, bf16, fp16]"},     {"channels_last", "[true]"},
+      {"fused_optimizer", "[true]"},          {"cudnn_benchmark", "[true]"},
+      {"compile", "[true, reduce-overhead]"}, {kMicroBatchScale, "[2, 4]"}};
   std::string rungs = fmt::format("      num_workers: {}\n", workers);
   for (const auto& [name, values] : switches) {
     // One that the user sets, or that the program takes itself, is left as it is.
@@ -97,15 +98,19 @@ std::string standard_protocol(const std::vector<Cluster>& clusters, bool has_own
 
   // A user's program builds its model in every mode, and may insist on a GPU for that. On a cluster, a job
   // without one would be another wait.
-  const bool loads_beside_gpu = std::ranges::any_of(
-      clusters, [](const Cluster& cluster) { return !cluster.workload.is_builtin() || !cluster.site.is_local(); });
+  const bool loads_beside_gpu = std::ranges::any_of(clusters, [](const Cluster& cluster) {
+    return !cluster.workload.is_builtin() || !cluster.site.is_local();
+  });
   const std::string gpus = fmt::format("    gpus: [{}]\n", fmt::join(starting_gpus, ", "));
   std::string stages = "stages:\n  - name: start\n    baseline: true\n" + gpus;
-  stages += fmt::format("  - name: data\n    mode: noop\n    hand_on: false\n{}    sweep: {{num_workers: {}}}\n",
-                        loads_beside_gpu ? gpus : "", workers);
+  stages +=
+      fmt::format("  - name: data\n    mode: noop\n    hand_on: false\n{}    sweep: {{num_workers: {}}}\n",
+                  loads_beside_gpu ? gpus : "", workers);
   if (has_own_choices) stages += "  - name: choices\n" + gpus;
-  stages += "  - name: gpus\n    gpus: [cpu, all]\n    search: ladder\n    sweep:\n" + ladder_rungs(clusters, workers);
-  stages += fmt::format("  - name: tune\n    gpus: recommended\n    hand_on: false\n    sweep: {{{}}}\n", batches_to_try(clusters));
+  stages += "  - name: gpus\n    gpus: [cpu, all]\n    search: ladder\n    sweep:\n" +
+            ladder_rungs(clusters, workers);
+  stages += fmt::format("  - name: tune\n    gpus: recommended\n    hand_on: false\n    sweep: {{{}}}\n",
+                        batches_to_try(clusters));
   if (std::ranges::all_of(clusters, [](const Cluster& cluster) { return is_attached_to(cluster.workload); }))
     stages += "  - name: lines\n    gpus: recommended\n    profile: lines\n";
   return stages;
@@ -114,9 +119,9 @@ std::string standard_protocol(const std::vector<Cluster>& clusters, bool has_own
 void add_confirmation(std::vector<Stage>& stages) {
   const auto baseline = std::ranges::find_if(stages, &Stage::baseline);
   if (baseline == stages.end() || baseline->space.size() > 1 || baseline->mode == Mode::kAllreduce) return;
-  const auto last = std::find_if(stages.rbegin(), std::make_reverse_iterator(baseline + 1), [&](const Stage& stage) {
-    return stage.hands_on() && stage.mode == baseline->mode;
-  });
+  const auto last =
+      std::find_if(stages.rbegin(), std::make_reverse_iterator(baseline + 1),
+                   [&](const Stage& stage) { return stage.hands_on() && stage.mode == baseline->mode; });
   if (last.base() == baseline + 1 || !last->objective.seeks_speed()) return;
   const bool is_taken = std::ranges::count(stages, "confirm", &Stage::name) > 0;
   Stage confirm{.name = is_taken ? "confirm (added)" : "confirm",

@@ -3,8 +3,8 @@
 
 #include "common/records/job_folder.h"
 #include "common/trial/objective.h"
-#include "orchestrator/spec/site/site.h"
 #include "common/trial/ranking.h"
+#include "orchestrator/spec/site/site.h"
 
 namespace trawl::spec {
 
@@ -24,7 +24,7 @@ struct Stage {
   Strings gpus;
   Settings fixed = Settings::object();
   Space space;
-    bool adaptive = false;
+  bool adaptive = false;
   // It tries one change at a time.
   bool ladder = false;
   // For a random or adaptive search: the most configurations to try.
@@ -35,7 +35,7 @@ struct Stage {
   MeasureRule measure;
   double tolerance = 0.03;
   std::optional<double> max_wait;
-    // How far close rivals are measured again.
+  // How far close rivals are measured again.
   int remeasure = 3;
   // For a ladder's leaders, in place of repeats.
   int least_runs = 1;
@@ -43,7 +43,7 @@ struct Stage {
   // What $TRAWL_PROFILE is to hold, or null.
   Json profile;
 
-    // What wins is neither handed on nor advised.
+  // What wins is neither handed on nor advised.
   bool informs_only = false;
   // It measures the start and the winner afresh. trawl adds it.
   bool confirms = false;
@@ -56,7 +56,8 @@ struct Stage {
   bool hands_on_only_env() const { return mode == Mode::kAllreduce; }
 
   TRAWL_JSON(Stage, name, mode, baseline, gpus, fixed, space, adaptive, draws, seed, repeats, objective,
-             measure, tolerance, max_wait, remeasure, cache, profile, ladder, least_runs, informs_only, confirms)
+             measure, tolerance, max_wait, remeasure, cache, profile, ladder, least_runs, informs_only,
+             confirms)
 };
 
 struct Workload {
@@ -79,7 +80,8 @@ struct Workload {
 
   bool is_builtin() const { return command.empty(); }
 
-  TRAWL_JSON(Workload, command, builtin, cwd, staging, stage_time, patterns, reporter, data, launch, is_script)
+  TRAWL_JSON(Workload, command, builtin, cwd, staging, stage_time, patterns, reporter, data, launch,
+             is_script)
 };
 
 // The job script that a sweep began from.
@@ -134,7 +136,6 @@ inline constexpr const char* kNodeFailure = "node_failure";
 inline constexpr const char* kJobFailure = "job_failure";
 inline constexpr const char* kWalltime = "walltime";
 }  // namespace failure_kind
-
 
 struct Sweep {
   int format = kSweepFormat;

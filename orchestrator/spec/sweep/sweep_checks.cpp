@@ -176,7 +176,8 @@ void check_means_of_measuring(const Workload& workload, const StageSource& sourc
   }
   if (workload.is_builtin() && !stage.profile.is_null() && stage.profile["tool"] != "torch")
     diagnostics.error(source.origin,
-                      fmt::format("{} is for Python programs; the built-in worker has 'tool: torch'", plain_text(stage.profile["tool"])));
+                      fmt::format("{} is for Python programs; the built-in worker has 'tool: torch'",
+                                  plain_text(stage.profile["tool"])));
 }
 
 void check_allocation(const Cluster& cluster, const StageSource& source, const std::string& gpu,

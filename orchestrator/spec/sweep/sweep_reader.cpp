@@ -45,9 +45,12 @@ Node document_for(const Strings& command, bool is_script = false) {
       std::ranges::find_if(command, [](const std::string& word) { return word.ends_with(".py"); });
   Node words{Node::Kind::kList, origin};
   for (const auto& word : command) words.items.emplace_back(scalar_node(word, origin)).quoted = true;
-  const fs::path named = is_script ? read_script_call(words).file.text() : script != command.end() ? *script : command[0];
+  const fs::path named = is_script                 ? read_script_call(words).file.text()
+                         : script != command.end() ? *script
+                                                   : command[0];
   document.entry(scalar_node("name", origin)) = scalar_node(named.stem(), origin);
-  document.entry(scalar_node("workload", origin)).entry(scalar_node(is_script ? "script" : "command", origin)) = words;
+  document.entry(scalar_node("workload", origin))
+      .entry(scalar_node(is_script ? "script" : "command", origin)) = words;
   return document;
 }
 
@@ -61,7 +64,8 @@ class SweepReader {
  public:
   explicit SweepReader(const SweepRequest& request)
       : request_(request),
-        document_(request.command.empty() ? load_document(request.file) : document_for(request.command, request.is_script)) {
+        document_(request.command.empty() ? load_document(request.file)
+                                          : document_for(request.command, request.is_script)) {
     if (!document_.is_map())
       document_.fail("a sweep is a mapping, with 'workload' at the least; 'trawl init' writes one");
     // Until the standard protocol is written out, there are no stages for an override to change.
@@ -159,7 +163,8 @@ class SweepReader {
 
   void read_clusters(std::vector<Node> entries) {
     if (!request_.clusters.empty()) entries = chosen_clusters(entries);
-    if (entries.empty()) entries = {default_site(document_.origin, defaults_.workload.find("script") != nullptr)};
+    if (entries.empty())
+      entries = {default_site(document_.origin, defaults_.workload.find("script") != nullptr)};
     if (entries.size() > kMostClusters)
       entries.back().fail(fmt::format("a sweep has at most {} clusters", kMostClusters));
     Strings names;

@@ -223,8 +223,9 @@ Workload read_workload(const Node& node, const fs::path& folder, Diagnostics& di
   const auto has = [&](const char* key) { return node.find(key) != nullptr && !node.find(key)->is_null(); };
   if (has("script")) {
     if (has("command") || has("model") || has("dataset") || workload.launch.launcher != launcher::kNone) {
-      diagnostics.error(node.origin,
-                        "a 'script' starts its own program; leave out 'command', 'model', 'dataset' and 'launcher'");
+      diagnostics.error(
+          node.origin,
+          "a 'script' starts its own program; leave out 'command', 'model', 'dataset' and 'launcher'");
     }
   } else if (has("command") ? has("model") || has("dataset") : !has("model") || !has("dataset")) {
     diagnostics.error(

@@ -124,7 +124,8 @@ class Attempt {
       if (trial.gpu != gpu || unused_.contains(trial.id)) continue;
       if (const auto earlier = earlier_results_.find(trial.id); earlier != earlier_results_.end()) {
         const auto& revision = earlier->second.revision;
-        known.push_back({revision ? with_settings(trial, revision->swept) : trial, earlier->second, ProgramFacts::in(earlier->second.provenance)});
+        known.push_back({revision ? with_settings(trial, revision->swept) : trial, earlier->second,
+                         ProgramFacts::in(earlier->second.provenance)});
         if (revision) known.back().order.params = revision->params;
       } else {
         open.push_back(trial);
@@ -160,13 +161,16 @@ class Attempt {
     return std::nullopt;
   }
 
-    // Switches that may come to be advised are checked once on each GPU type.
+  // Switches that may come to be advised are checked once on each GPU type.
   std::optional<TrialEnded> measure_with_switches(WorkItem& work, Run& run) {
     const Json switches = switches_of(work, run.order);
     const Json key = {run.order.gpu, switches};
-    const auto is_swept = [&](const auto& name) { return switches.contains(name) && run.order.swept.contains(name); };
-    run.checks_learning = run.number == 1 && work.mode == Mode::kTrain && !work.rules.confirms && work.profile.is_null() &&
-                          std::ranges::any_of(kSwitches, is_swept) && !learning_checks_.contains(key);
+    const auto is_swept = [&](const auto& name) {
+      return switches.contains(name) && run.order.swept.contains(name);
+    };
+    run.checks_learning = run.number == 1 && work.mode == Mode::kTrain && !work.rules.confirms &&
+                          work.profile.is_null() && std::ranges::any_of(kSwitches, is_swept) &&
+                          !learning_checks_.contains(key);
     auto result = executor_.measure(work, run);
     if (!result) return result;
     ProgramFacts facts = ProgramFacts::in(result->provenance);
@@ -174,7 +178,8 @@ class Attempt {
     // The program has turned out to take them itself.
     if (switches_of(work, run.order) != switches) return measure_with_switches(work, run);
     if (facts.learning_check) learning_checks_[key] = *facts.learning_check;
-    if (learning_checks_.contains(key) && result->rate) result->provenance["learning_check"] = learning_checks_[key];
+    if (learning_checks_.contains(key) && result->rate)
+      result->provenance["learning_check"] = learning_checks_[key];
     return result;
   }
 
@@ -229,7 +234,7 @@ class Attempt {
   TrialExecutor executor_;
   // From the job's earlier attempts.
   std::map<std::string, TrialEnded> earlier_results_;
-    std::set<std::string> unused_;
+  std::set<std::string> unused_;
   // By GPU type and switches.
   std::map<Json, std::string> learning_checks_;
   double longest_trial_ = 0;

@@ -45,12 +45,13 @@ class Ladder {
     return std::nullopt;
   }
 
-
  private:
   bool can_set(const std::string& name, const Json& value) const {
     if (!is_parameter(name) || is_one_of(name, rules_.taken)) return true;
     // The facts of the program as it is, since a switch that has been applied counts as on.
-    const ProgramFacts& facts = std::ranges::find_if(trials_, [](const KnownTrial& trial) { return trial.result.state == TrialState::kDone; })->facts;
+    const ProgramFacts& facts = std::ranges::find_if(trials_, [](const KnownTrial& trial) {
+                                  return trial.result.state == TrialState::kDone;
+                                })->facts;
     const bool is_switch = is_one_of(name, kSwitches) || name == kMicroBatchScale;
     if (facts.is_measured_by_reporter() && (is_switch || is_one_of(name, kLoaderKnobs)))
       return !facts.why_unsupported(name, value);
@@ -75,7 +76,8 @@ class Ladder {
         for (const auto& name : axis.names) values.push_back(settings.value(name, Json()));
         return values == row;
       };
-      if (auto rung = std::ranges::none_of(trials_, has_row) ? rung_with(axis, row) : std::nullopt) return rung;
+      if (auto rung = std::ranges::none_of(trials_, has_row) ? rung_with(axis, row) : std::nullopt)
+        return rung;
     }
     return std::nullopt;
   }

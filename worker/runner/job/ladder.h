@@ -1,4 +1,5 @@
-// The search that tries one change at a time, and keeps what earns its place. docs/searching.md gives the rules.
+// The search that tries one change at a time, and keeps what earns its place. docs/searching.md gives the
+// rules.
 #pragma once
 
 #include <functional>

@@ -40,7 +40,8 @@ Standings::Standings(const StageRules& rules, const std::string& gpu, const std:
   for (const KnownTrial& trial : known) {
     const TrialResult& result = trial.result;
     const bool counts = result.rate && result.state == TrialState::kDone;
-    histories_.push_back({counts ? RunSeries(*result.rate, RunSummary::in(result.measurements)) : RunSeries()});
+    histories_.push_back(
+        {counts ? RunSeries(*result.rate, RunSummary::in(result.measurements)) : RunSeries()});
   }
 }
 
@@ -74,7 +75,8 @@ const KnownTrial& Standings::add(const TrialOrder& order, int run, TrialResult& 
     if (run > 1) {
       result.rate = history.series.mean();
       history.series.summary().write_to(result.measurements);
-      result.measurements["first_samples_per_s"] = trial->result.figure("first_samples_per_s").value_or(rate_of(*trial));
+      result.measurements["first_samples_per_s"] =
+          trial->result.figure("first_samples_per_s").value_or(rate_of(*trial));
       if (history.series.summary().slowed > 0) result.flags.emplace_back(trial_flag::kRunsDiffer);
     }
   }
@@ -132,23 +134,29 @@ std::vector<std::size_t> Standings::held_back_by_order(std::size_t best) const {
   for (std::size_t place = 0; place < trials_.size(); ++place) {
     const TrialResult& result = trials_[place].result;
     if (histories_[place].last_run == 0 || !result.rate || result.run > 1) continue;
-    if (histories_[place].was_first_on_node || is_colder(result, trials_[best].result)) places.push_back(place);
+    if (histories_[place].was_first_on_node || is_colder(result, trials_[best].result))
+      places.push_back(place);
   }
   return places;
 }
 
-std::vector<std::size_t> Standings::short_of_runs(const Field& field, std::size_t best, std::size_t winner) const {
+std::vector<std::size_t> Standings::short_of_runs(const Field& field, std::size_t best,
+                                                  std::size_t winner) const {
   std::vector<std::size_t> near;
   for (std::size_t i = 0; i < field.places.size(); ++i) {
-    if (rules_.confirms || is_within_tolerance(field.entrants[i].score, field.entrants[best].score, kWorstSlowdown))
+    if (rules_.confirms ||
+        is_within_tolerance(field.entrants[i].score, field.entrants[best].score, kWorstSlowdown))
       near.push_back(field.places[i]);
   }
-  if (near.size() > kMostRunAgainAnyway || !rules_.space.axes.empty()) near = {field.places[best], field.places[winner]};
-  std::erase_if(near, [&](std::size_t place) { return trials_[place].result.run_count() >= start_.least_runs; });
+  if (near.size() > kMostRunAgainAnyway || !rules_.space.axes.empty())
+    near = {field.places[best], field.places[winner]};
+  std::erase_if(near,
+                [&](std::size_t place) { return trials_[place].result.run_count() >= start_.least_runs; });
   return near;
 }
 
-std::vector<std::size_t> Standings::too_close_to_call(const Ranking& rule, const Field& field, std::size_t winner) const {
+std::vector<std::size_t> Standings::too_close_to_call(const Ranking& rule, const Field& field,
+                                                      std::size_t winner) const {
   std::vector<std::size_t> close;
   const Entrant& leader = field.entrants[winner];
   for (std::size_t i = 0; i < field.places.size(); ++i) {
@@ -179,7 +187,8 @@ const KnownTrial* Standings::next_to_remeasure() {
   const Ranking rule = ranking();
   const Field all = field(rule);
   if (all.places.empty()) return nullptr;
-  const auto best = static_cast<std::size_t>(std::ranges::max_element(all.entrants, {}, &Entrant::score) - all.entrants.begin());
+  const auto best = static_cast<std::size_t>(std::ranges::max_element(all.entrants, {}, &Entrant::score) -
+                                             all.entrants.begin());
   const std::size_t winner = rule.winner(all.entrants);
   std::vector<std::size_t> owed = short_of_runs(all, best, winner);
   std::ranges::copy(held_back_by_order(all.places[best]), std::back_inserter(owed));

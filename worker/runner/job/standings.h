@@ -15,7 +15,8 @@ namespace trawl::runner {
 class Standings {
  public:
   // `known` are the finished trials on that GPU type. A fresh node has not run a trial yet.
-  Standings(const StageRules& rules, const std::string& gpu, const std::vector<KnownTrial>& known, bool node_is_fresh);
+  Standings(const StageRules& rules, const std::string& gpu, const std::vector<KnownTrial>& known,
+            bool node_is_fresh);
   // Makes the result's rate the mean of the trial's runs.
   const KnownTrial& add(const TrialOrder& order, int run, TrialResult& result);
   const std::deque<KnownTrial>& trials() const { return trials_; }
@@ -52,7 +53,8 @@ class Standings {
   bool may_run_again(std::size_t place) const;
   std::vector<std::size_t> held_back_by_order(std::size_t best) const;
   std::vector<std::size_t> short_of_runs(const Field& field, std::size_t best, std::size_t winner) const;
-  std::vector<std::size_t> too_close_to_call(const Ranking& rule, const Field& field, std::size_t winner) const;
+  std::vector<std::size_t> too_close_to_call(const Ranking& rule, const Field& field,
+                                             std::size_t winner) const;
   const KnownTrial* next_in_turn(std::vector<std::size_t> places) const;
   const StageRules& rules_;
   StartingPoint start_;

@@ -124,7 +124,7 @@ void TrialExecutor::set_up_cache(TrialSetting& setting) {
 
 std::optional<TrialEnded> TrialExecutor::measure_once(const WorkItem& work, const Run& run) {
   TrialSetting setting = setting_for(work, run.order);
-    setting.race = run.race;
+  setting.race = run.race;
   setting.checks_learning = run.checks_learning;
   const Strings paths = with_data_folder(data_paths(setting), setting.data_folder());
   if (work.cache) set_up_cache(setting);

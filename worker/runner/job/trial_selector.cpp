@@ -18,12 +18,6 @@ constexpr std::size_t kSmallestBudgetToKeepFrom = 20;
 // With nothing but failures, it is the program that is broken.
 constexpr std::size_t kFailuresToGiveUp = 10;
 
-
-
-
-
-
-
 }  // namespace
 
 TrialOrder with_settings(TrialOrder order, const Settings& swept) {
@@ -49,7 +43,8 @@ TrialSelector::TrialSelector(const StageRules& rules, const std::string& gpu, st
 void TrialSelector::remember(const KnownTrial& trial) {
   if (trial.result.state == TrialState::kOutOfMemory && !trial.result.has_flag(trial_flag::kNotRun))
     out_of_memory_.push_back(trial);
-  const auto point = rules_.space.axes.empty() || rules_.ladder ? std::nullopt : rules_.space.find(trial.order.swept);
+  const auto point =
+      rules_.space.axes.empty() || rules_.ladder ? std::nullopt : rules_.space.find(trial.order.swept);
   if (!point) return;
   const Objective& objective = rules_.objective;
   AdaptiveSearch::Observation observation;
@@ -60,8 +55,6 @@ void TrialSelector::remember(const KnownTrial& trial) {
   }
   search_.observe(*point, observation);
 }
-
-
 
 std::optional<std::string> TrialSelector::reason_to_skip(const TrialOrder& order) const {
   for (const auto& [failed, result] : out_of_memory_) {
@@ -85,7 +78,8 @@ bool TrialSelector::is_allowed(const TrialOrder& blank, const Settings& swept) c
 std::optional<Point> TrialSelector::choose_point(const TrialOrder& blank) {
   const Space& space = rules_.space;
   const auto is_open = [&](const Point& point) {
-    return (space.exclusions.empty() && out_of_memory_.empty()) || is_allowed(blank, space.settings_at(point));
+    return (space.exclusions.empty() && out_of_memory_.empty()) ||
+           is_allowed(blank, space.settings_at(point));
   };
   const auto& known = standings_.trials();
   const auto has_crashed = [](const KnownTrial& trial) { return trial.result.state == TrialState::kFailed; };
@@ -111,7 +105,8 @@ std::optional<Run> TrialSelector::next_new_trial() {
   if (open_.empty()) return std::nullopt;
   Run run{.order = open_.front(), .chosen = open_.front().blank};
   if (run.chosen && rules_.ladder) {
-    const auto rung = next_rung(rules_, standings_, [&](const Settings& swept) { return is_allowed(run.order, swept); });
+    const auto rung =
+        next_rung(rules_, standings_, [&](const Settings& swept) { return is_allowed(run.order, swept); });
     if (!rung) return std::nullopt;
     run.order = with_settings(run.order, *rung);
   } else if (run.chosen) {

@@ -17,7 +17,7 @@ struct Run {
   bool chosen = false;
   std::optional<Race> race;
   // If set, it is not started: this says why it would run out of memory.
-    std::optional<std::string> skip_reason;
+  std::optional<std::string> skip_reason;
   bool checks_learning = false;
 };
 

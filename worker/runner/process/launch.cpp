@@ -46,7 +46,7 @@ Json reporter_options(const TrialSetting& setting) {
   options["knobs"] = Json::object();
   for (const auto& name : knobs_of(setting.work, setting.trial))
     options["knobs"][name] = setting.trial.params[name];
-    options["switches"] = switches_of(setting.work, setting.trial);
+  options["switches"] = switches_of(setting.work, setting.trial);
   options["check_learning"] = setting.checks_learning;
   options["diagnose"] = asks_for_lines(setting.work.profile);
   return options;
@@ -130,7 +130,8 @@ Launch describe_launch(const TrialSetting& setting, int node) {
                      {protocol::kCpusVariable, std::to_string(trial.resources.cpus)},
                      {protocol::kTrialDirVariable, setting.trial_folder}};
   launch.protocol.insert(setting.variables.begin(), setting.variables.end());
-  if (!work.profile.is_null() && !asks_for_lines(work.profile)) launch.protocol[protocol::kProfileVariable] = dump(work.profile);
+  if (!work.profile.is_null() && !asks_for_lines(work.profile))
+    launch.protocol[protocol::kProfileVariable] = dump(work.profile);
   return launch;
 }
 

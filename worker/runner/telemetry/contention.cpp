@@ -1,9 +1,9 @@
 #include "worker/runner/telemetry/contention.h"
 
+#include <unistd.h>
 #include <algorithm>
 #include <fstream>
 #include <sstream>
-#include <unistd.h>
 
 #include "common/os/clock.h"
 #include "common/text/units.h"
@@ -23,9 +23,11 @@ double busy_seconds() {
   for (std::string line; std::getline(stat, line) && line.starts_with("cpu");) {
     std::istringstream fields(line);
     std::string name;
-    double user = 0, nice = 0, system = 0, idle = 0, waiting = 0, interrupts = 0, soft_interrupts = 0, stolen = 0;
+    double user = 0, nice = 0, system = 0, idle = 0, waiting = 0, interrupts = 0, soft_interrupts = 0,
+           stolen = 0;
     fields >> name >> user >> nice >> system >> idle >> waiting >> interrupts >> soft_interrupts >> stolen;
-    if (is_one_of(static_cast<int>(to_number(name.substr(3)).value_or(-1)), allowed)) ticks += user + system + stolen;
+    if (is_one_of(static_cast<int>(to_number(name.substr(3)).value_or(-1)), allowed))
+      ticks += user + system + stolen;
   }
   return ticks / static_cast<double>(::sysconf(_SC_CLK_TCK));
 }

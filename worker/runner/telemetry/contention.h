@@ -9,7 +9,8 @@ class CpuContention {
  public:
   // Counts from now.
   CpuContention();
-  // Adds `cpu_contention` to the measurements of a trial that has just ended, if it lasted long enough to tell.
+  // Adds `cpu_contention` to the measurements of a trial that has just ended, if it lasted long enough to
+  // tell.
   void note(int cpus, Measurements& figures) const;
 
  private:
