@@ -2,7 +2,6 @@
 #pragma once
 
 #include <fmt/format.h>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,13 +22,15 @@ struct SlowLine {
   TRAWL_JSON(SlowLine, file, line, share, cause, source, fix)
 };
 
-// Shares of the time.
+// Shares of the time: the whole, and its parts by what the GPU waited for.
 struct GpuIdle {
   double share = 0;
-  // By what it waited for.
-  std::map<std::string, double> causes;
+  double data = 0;
+  double launches = 0;
+  double synchronisation = 0;
+  double communication = 0;
 
-  TRAWL_JSON(GpuIdle, share, causes)
+  TRAWL_JSON(GpuIdle, share, data, launches, synchronisation, communication)
 };
 
 // These are fields of a trial's profile.
@@ -43,7 +44,10 @@ struct Diagnosis {
 
 inline std::string describe_gpu_idle(const GpuIdle& idle) {
   std::string causes;
-  for (const auto& [cause, share] : idle.causes) {
+  for (const auto& [cause, share] : {std::pair("data", idle.data),
+                                     {"launching kernels", idle.launches},
+                                     {"synchronisation", idle.synchronisation},
+                                     {"communication", idle.communication}}) {
     if (share >= 0.005)
       causes += fmt::format("{} {} {:.0f}%", causes.empty() ? ":" : ",", cause, 100 * share);
   }

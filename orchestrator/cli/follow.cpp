@@ -2,8 +2,8 @@
 
 #include "common/os/clock.h"
 #include "orchestrator/analysis/results/best.h"
-#include "orchestrator/analysis/results/past_waits.h"
 #include "orchestrator/cli/printing.h"
+#include "orchestrator/cli/waits_for_advice.h"
 #include "orchestrator/control/unattended.h"
 #include "orchestrator/output/advice_text.h"
 #include "orchestrator/output/progress.h"
@@ -25,8 +25,9 @@ void control_if_free(const store::SweepFolder& folder, std::unique_ptr<control::
 }
 
 void print_summary(const StoredSweep& sweep) {
-  const analysis::Advice advice = analysis::advise(
-      sweep.database, sweep.spec, analysis::known_waits(sweep.database, sweep.folder.store()));
+  Strings notes;
+  const analysis::Advice advice =
+      analysis::advise(sweep.database, sweep.spec, waits_for_advice(sweep, false, notes));
   if (advice.request) fmt::print("\n{}", output::describe_summary(advice));
 }
 

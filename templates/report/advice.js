@@ -18,7 +18,7 @@ function snippet(title, lines) {
   );
 }
 
-function requestCard({cluster, gpu, resources, text, directives, overrides, command}) {
+function requestCard({cluster, gpu, resources, notes, directives, overrides, command}, summary) {
   const {nodes, gpus_per_node: gpus, cpus, ranks_per_node: ranks} = resources;
   const cores = counted(nodes * ranks * cpus, "CPU");
   const size = gpu === "cpu" ? `${cores} and no GPU` : `${nodes * gpus} × ${gpu} and ${cores}`;
@@ -30,7 +30,7 @@ function requestCard({cluster, gpu, resources, text, directives, overrides, comm
     element(
       "div",
       element("p.summary", `Ask ${cluster} for ${size}${nodes > 1 ? `, on ${nodes} nodes` : ""}`),
-      element("p", text),
+      [...summary, ...notes].map((text) => element("p", text)),
     ),
     panels(snippet("Job script", directives), settings.length > 0 && element("div.stack", settings)),
   );
@@ -60,7 +60,7 @@ function answerRow({question, verdict, summary, evidence, next_step: nextStep}) 
 function adviceSection({advice}) {
   return {
     body: [
-      advice.request && requestCard(advice.request),
+      advice.request && requestCard(advice.request, advice.summary),
       // How the sweep itself stands is said at the top of the page.
       advice.warnings
         .filter((text) => !advice.progress_warnings.includes(text))

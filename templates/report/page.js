@@ -4,6 +4,8 @@
 function listSections() {
   return [
     ["advice", "Advice", "Advice", adviceSection],
+    ["speed-ups", "Speed-ups", "What each change gained", speedUpsSection],
+    ["slow-lines", "Slow lines", "Slow lines", slowLinesSection],
     ["gpus", "GPUs", "GPU types compared", gpusSection],
     ["waits", "Queue", "Throughput against wait", waitsSection],
     ["workers", "Workers", "Throughput against workers", workersSection],

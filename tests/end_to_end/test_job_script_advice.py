@@ -59,7 +59,9 @@ def test_the_written_script_is_taken_by_sbatch_and_trains_at_the_advised_rate(pr
     request = project.json("advise", "--samples=3000", "-o", "faster.sh")["request"]
     written = (project.folder / "faster.sh").read_text()
     assert '#SBATCH -c 1 --gres="gpu:v100:1"   # what I always ask for\n' in written
-    assert re.search(r'trawl exec num_workers=1 -- python train.py --batchSize 64" 2>&1\necho finished', written)
+    assert re.search(
+        r'trawl exec num_workers=1 -- python train.py --batchSize 64" 2>&1\necho finished', written
+    )
     assert "\n+#SBATCH -c 1" in request["script_diff"] and request["script_command"] == "sbatch faster.sh"
     assert (project.folder / "job.sh").read_text() == SCRIPT and not (project.folder / "checkpoint").exists()
 
@@ -90,8 +92,14 @@ def advised(project, line, *arguments, given=True):
     "line, expected",
     [
         ("uv run python main.py -b16 > /dev/null", "uv run EXEC python main.py -b64 > /dev/null"),
-        ('torchrun --standalone \\\n main.py --batch-size="$B"', 'EXEC torchrun --standalone \\\n main.py --batch-size="64"'),
-        ("echo main.py; bash -c 'cd . && python main.py'", "echo main.py; bash -c 'cd . && EXEC python main.py --batch-size=64'"),
+        (
+            'torchrun --standalone \\\n main.py --batch-size="$B"',
+            'EXEC torchrun --standalone \\\n main.py --batch-size="64"',
+        ),
+        (
+            "echo main.py; bash -c 'cd . && python main.py'",
+            "echo main.py; bash -c 'cd . && EXEC python main.py --batch-size=64'",
+        ),
         ('A=(-b 16\n--lr 1)\npython main.py "${A[@]}"', 'A=(-b 64\n--lr 1)\nEXEC python main.py "${A[@]}"'),
     ],
 )
@@ -100,7 +108,10 @@ def test_settings_go_into_the_line_that_trains(project, line, expected):
 
 
 def test_a_flag_among_the_scripts_arguments_is_changed_there(project):
-    assert advised(project, 'python main.py "$@"', "-b", "16") == ('EXEC python main.py "$@"', "bash faster.sh -b 64")
+    assert advised(project, 'python main.py "$@"', "-b", "16") == (
+        'EXEC python main.py "$@"',
+        "bash faster.sh -b 64",
+    )
 
 
 def test_a_sweep_of_a_command_gets_a_whole_script(project):

@@ -29,13 +29,22 @@ def asked(planned):
     "directives, expected",
     [
         ("#SBATCH --gres=gpu:a100l:1 -c4 --mem 16G -t 90 # -c 9", ("big", 1, 1, 1, 4, 16 * G, 5400)),
-        ("#SBATCH -G rtx8000:2 --cpus-per-g=3\n#SBATCH --mem-per-gpu=2gb", ("rtx8000", 1, 1, 2, 6, 4 * G, None)),
-        ("#SBATCH -n4 -N2 --gpus-per-task=a100l:1 -c 2 --mem-per-cpu=512 -t 1-12", ("big", 2, 2, 2, 2, G, 129600)),
+        (
+            "#SBATCH -G rtx8000:2 --cpus-per-g=3\n#SBATCH --mem-per-gpu=2gb",
+            ("rtx8000", 1, 1, 2, 6, 4 * G, None),
+        ),
+        (
+            "#SBATCH -n4 -N2 --gpus-per-task=a100l:1 -c 2 --mem-per-cpu=512 -t 1-12",
+            ("big", 2, 2, 2, 2, G, 129600),
+        ),
         ("#SBATCH --gpus-per-node=1 -C 'volta' --time=10:30", ("v100", 1, 1, 1, 1, None, 660)),
         ("#SBATCH --tres-per-task=cpu=3,gres/gpu:a100l=1", ("big", 1, 1, 1, 3, None, None)),
         ("#SBATCH --gres=gpu -p fast", ("big", 1, 1, 1, 1, None, None)),
         ("#SBATCH --gres=gpu:2 --ntasks-per-gpu=2", (None, 1, 4, 2, 1, None, None)),
-        ("#SBATCH -c2 -c3\n##SBATCH -G1\n# SBATCH -G1\n #SBATCH -G1\ntrue\n#SBATCH -G1", ("cpu", 1, 1, 0, 3, None, None)),
+        (
+            "#SBATCH -c2 -c3\n##SBATCH -G1\n# SBATCH -G1\n #SBATCH -G1\ntrue\n#SBATCH -G1",
+            ("cpu", 1, 1, 0, 3, None, None),
+        ),
     ],
 )
 def test_directives_are_read_as_sbatch_reads_them(project, directives, expected):
@@ -44,7 +53,9 @@ def test_directives_are_read_as_sbatch_reads_them(project, directives, expected)
 
 def test_and_as_qsub_reads_them(project):
     site = {"name": "lab", "scheduler": "pbs", "gpus": {"v100": {}, "a100": {"select": "gpu_model=a100"}}}
-    directives = "  #PBS -A lab -l walltime=90:00,select=2:ncpus=8:mpiprocs=2:ngpus=2:mem=8gb:gpu_model=a100 -m abe"
+    directives = (
+        "  #PBS -A lab -l walltime=90:00,select=2:ncpus=8:mpiprocs=2:ngpus=2:mem=8gb:gpu_model=a100 -m abe"
+    )
     planned = plan(project, directives, site=site)
     assert asked(planned) == ("a100", 2, 2, 2, 4, 4 * G, 5400)
     assert [note["directive"] for note in planned["job_script"]["left_out"]] == ["-m abe"]
@@ -65,7 +76,9 @@ def test_jobs_get_the_harmless_directives_and_a_partition_only_if_it_has_their_g
 
 
 def test_a_type_that_cannot_hold_the_job_is_left_out(project):
-    project.write("job.sh", "#!/bin/bash\n#SBATCH -n4 --ntasks-per-node=2 --gpus-per-task=l40s:1\nsrun python x.py")
+    project.write(
+        "job.sh", "#!/bin/bash\n#SBATCH -n4 --ntasks-per-node=2 --gpus-per-task=l40s:1\nsrun python x.py"
+    )
     assert "h100 is left out" in project.json("plan", "job.sh", "--cluster=mila")["warnings"][0]
 
 
@@ -74,7 +87,11 @@ def test_arguments_options_and_init(project):
     assert planned["job_script"]["arguments"] == ["--lr", "0.1"]
     project.trawl("init", "--", "sbatch", "-c", "6", "job.sh", "--set", "a b")
     script = project.json("plan", "sweep.yaml", "--cluster=site.yaml")["job_script"]
-    assert (script["arguments"], script["resources"]["cpus"], script["resources"]["mem"]) == (["--set", "a b"], 6, G)
+    assert (script["arguments"], script["resources"]["cpus"], script["resources"]["mem"]) == (
+        ["--set", "a b"],
+        6,
+        G,
+    )
 
 
 @pytest.mark.parametrize(

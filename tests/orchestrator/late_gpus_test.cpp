@@ -5,7 +5,8 @@ namespace trawl {
 
 namespace {
 
-const std::string kTwoStages = "stages: [{name: gpus, gpus: [slow, fast]}, {name: tune, gpus: recommended}]";
+const std::string kStagesOnTwoTypes =
+    "stages: [{name: gpus, gpus: [slow, fast]}, {name: tune, gpus: recommended}]";
 
 store::OpenJob job_on(const Simulation& run, const std::string& gpu) {
   return *std::ranges::find(run.snapshot().jobs, gpu, [](const store::OpenJob& job) { return job.plan.gpu; });
@@ -31,7 +32,7 @@ Strings late_gpus(const Simulation& run) {
 }
 
 TEST(LateGpus, AStageGoesOnOnceTheWaitIsOutOfProportionAndTheLateResultStillCounts) {
-  Simulation run(kTwoStages);
+  Simulation run(kStagesOnTwoTypes);
   queue(run, "fast");
   work(run, "slow", 80);
   run.context.now += 9 * kMinute;
@@ -48,7 +49,7 @@ TEST(LateGpus, AStageGoesOnOnceTheWaitIsOutOfProportionAndTheLateResultStillCoun
 }
 
 TEST(LateGpus, AStageGoesOnAtOnceIfTheSchedulerExpectsALongWaitAndTheJobIsKeptForADay) {
-  Simulation run(kTwoStages);
+  Simulation run(kStagesOnTwoTypes);
   queue(run, "fast", 2 * kDay);
   work(run, "slow", 80);
   EXPECT_THAT(run.column("gpu", "tune"), ElementsAre("slow"));
@@ -58,7 +59,7 @@ TEST(LateGpus, AStageGoesOnAtOnceIfTheSchedulerExpectsALongWaitAndTheJobIsKeptFo
   run.context.now += 2 * kHour;
   run.decide();
   run.leave(job_on(run, "fast"), store::JobState::kCancelled);
-  EXPECT_THAT(run.column("cause", "gpus"), Contains("fast did not come within 1d"));
+  EXPECT_THAT(run.column("cause", "gpus"), testing::Contains("fast did not come within 1d"));
 }
 
 TEST(LateGpus, AResultOnTheCpuIsNoReasonToGoOnWithoutEveryGpu) {
@@ -69,13 +70,13 @@ TEST(LateGpus, AResultOnTheCpuIsNoReasonToGoOnWithoutEveryGpu) {
 }
 
 TEST(LateGpus, ATypeThatTheUserGivesUpHoldsNothingBack) {
-  Simulation run(kTwoStages);
+  Simulation run(kStagesOnTwoTypes);
   queue(run, "fast");
   work(run, "slow", 80);
   run.context.requests.cancelled_gpus = {"fast"};
   run.decide();
   run.leave(job_on(run, "fast"), store::JobState::kCancelled);
-  EXPECT_THAT(run.column("cause", "gpus"), Contains("you gave up fast"));
+  EXPECT_THAT(run.column("cause", "gpus"), testing::Contains("you gave up fast"));
   EXPECT_THAT(run.column("gpu", "tune"), ElementsAre("slow"));
 }
 
@@ -83,13 +84,13 @@ TEST(LateGpus, TheStandardProtocolAsksForEveryTypeAtOnceAndStartsOnTheFirstThatC
   Simulation run("");
   Strings gpus;
   for (const auto& job : run.snapshot().jobs) gpus.push_back(job.plan.gpu);
-  EXPECT_THAT(gpus, UnorderedElementsAre("slow", "fast", "third", "cpu"));
+  EXPECT_THAT(gpus, testing::UnorderedElementsAre("slow", "fast", "third", "cpu"));
   queue(run, run.job().plan.gpu);
   work(run, "third", 10);
   work(run, "third", 10);
   EXPECT_THAT(run.column("state", "start"), ElementsAre("pending", "done"));
-  EXPECT_THAT(run.column("gpu", "data"), Each("third"));
-  EXPECT_THAT(run.results("data"), Not(IsEmpty()));
+  EXPECT_THAT(run.column("gpu", "data"), testing::Each("third"));
+  EXPECT_THAT(run.results("data"), testing::Not(IsEmpty()));
 }
 
 }  // namespace

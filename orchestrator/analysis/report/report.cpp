@@ -67,6 +67,8 @@ Json best_for_report(const store::Database& database, const spec::Sweep& sweep, 
   for (const Best& best : best_results(database, sweep)) {
     rows.emplace_back(winner_for_report(best.cluster, best.stage, best.winner))
         .update({{"mode", best.mode},
+                 {"samples_per_s", json_or_null(value_of(best.rate))},
+                 {"ci95", json_or_null(interval_of(best.rate))},
                  {"wait_s", json_or_null(best.wait_s)},
                  {"provisional", best.provisional},
                  {"objective",

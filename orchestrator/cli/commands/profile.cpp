@@ -39,7 +39,7 @@ spec::Sweep sweep_to_profile(const StoredSweep& source, const std::string& trial
   if (cluster.workload.is_builtin() && !cluster.site.is_remote())
     cluster.site.worker = source.folder.store() / cluster.site.worker;
   if (cluster.workload.is_builtin() && profile["tool"] != "torch")
-    throw BadInput("trawl: cprofile is for Python programs; the built-in worker has --tool torch");
+    throw BadInput("trawl: that tool is for Python programs; the built-in worker has --tool torch");
 
   const spec::Stage* stage = source.spec.find_stage(trial.stage);
   sweep.stages = {{.name = "profile",
@@ -93,7 +93,8 @@ CommandSpec profile_command() {
           "Runs a trial again on its cluster, as a sweep of its own, and prints its costliest operators\n"
           "and where the trace is. TRIAL is an id, or the end of one (a12) in the latest sweep. A trial\n"
           "that was profiled already is only printed.",
-          {{"tool", "NAME", "torch (the default), or cprofile for a Python program"},
+          {{"tool", "NAME",
+            "torch (the default); for a Python program also cprofile, or lines for its slow lines"},
            {"wait", "STEPS", "steps to let pass first (5)"},
            {"warmup", "STEPS", "steps that the profiler sees and drops (2)"},
            {"active", "STEPS", "steps to record (5)"},

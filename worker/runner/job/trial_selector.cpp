@@ -57,7 +57,8 @@ void TrialSelector::remember(const KnownTrial& trial) {
 }
 
 std::optional<std::string> TrialSelector::reason_to_skip(const TrialOrder& order) const {
-  for (const auto& [failed, result] : out_of_memory_) {
+  for (const KnownTrial& known : out_of_memory_) {
+    const auto& [failed, result] = std::tie(known.order, known.result);
     if (order.resources != failed.resources ||
         !needs_as_much_memory(order, failed, memory_that_ran_out(failed, result.cause.value_or(""))))
       continue;

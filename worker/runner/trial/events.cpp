@@ -8,7 +8,9 @@
 
 #include "common/error.h"
 #include "common/os/clock.h"
+#include "common/text/secrets.h"
 #include "common/trial/flags.h"
+#include "common/trial/slow_lines.h"
 
 namespace trawl::runner {
 namespace {
@@ -86,6 +88,29 @@ void add_facts(const Json& event, const char* name, Json& facts) {
   throw BadInput(fmt::format("its \"{}\" is larger than the limit of 64K", name));
 }
 
+Diagnosis read_diagnosis(const Json& event) {
+  constexpr std::size_t kMostLines = 30;
+  const auto figure = [](const Json& object, const char* name) {
+    return number_field(object, name).value_or(0);
+  };
+  Diagnosis diagnosis;
+  if (const Json lines = event.value("lines", Json()); lines.is_array()) {
+    diagnosis.lines.emplace();
+    for (const Json& line : lines) {
+      if (!line.is_object() || diagnosis.lines->size() == kMostLines) continue;
+      const auto text = [&](const char* name) { return text_field(line, name, PATH_MAX).value_or(""); };
+      diagnosis.lines->push_back(
+          {text("file"), static_cast<int>(std::min<double>(figure(line, "line"), INT_MAX)),
+           figure(line, "share"), text("cause"), hide_secrets(text("source")), text("fix")});
+    }
+  }
+  if (const Json idle = event.value("gpu_idle", Json()); idle.is_object()) {
+    diagnosis.gpu_idle = {figure(idle, "share"), figure(idle, "data"), figure(idle, "launches"),
+                          figure(idle, "synchronisation"), figure(idle, "communication")};
+  }
+  return diagnosis;
+}
+
 Json read_profile(const Json& event) {
   Json profile = {{"operators", Json::array()}};
   write_field(profile, "file", text_field(event, "file", PATH_MAX));
@@ -96,6 +121,7 @@ Json read_profile(const Json& event) {
     for (const char* name : {"calls", "self_cpu_s", "cpu_s", "self_device_s"})
       write_field(row, name, number_field(entry, name));
   }
+  profile.update(read_diagnosis(event));
   return profile;
 }
 

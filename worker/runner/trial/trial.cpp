@@ -38,6 +38,9 @@ constexpr double kStopLead = 0.4;
 constexpr double kStopLeadOfRanks = 1;
 constexpr std::int64_t kFewestStepsAhead = 2;
 constexpr double kProfilePatience = 3;
+// Stacks are sampled for both of these, unless the stage's max_time is over first.
+constexpr double kSampledSeconds = 5;
+constexpr std::int64_t kSampledSteps = 60;
 constexpr double kStopGrace = 3;
 // Ranks take their leave of each other, and mpitrace writes only then.
 constexpr double kStopGraceOfRanks = 20;
@@ -117,6 +120,11 @@ class TrialRun {
   bool awaits_profile() const {
     const Json& asked = setting_.work.profile;
     if (asked.is_null() || !reported_.profile.is_null()) return false;
+    if (asks_for_lines(asked)) {
+      const double seconds = steady_time() - reported_.first_step_seen;
+      return seconds < setting_.measure.max_time &&
+             (seconds < kSampledSeconds || reported_.steps.reported_steps() < kSampledSteps);
+    }
     const double steps = asked.value("repeat", 1.0) *
                          (asked.value("wait", 0.0) + asked.value("warmup", 0.0) + asked.value("active", 0.0));
     return static_cast<double>(reported_.steps.after_first().steps) < kProfilePatience * (steps + 1);

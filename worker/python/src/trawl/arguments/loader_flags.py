@@ -72,7 +72,9 @@ def _trace(loader: Any) -> dict[str, Flag] | None:
         flags = {name: _parsers.override_of(f"{key}.{name}", value) for name, value in values.items()}
     else:
         found = find_call(sys._getframe(3), lambda callee: callee is type(loader))
-        if found is None or found[1].f_globals["__name__"].startswith(("accelerate.", "lightning", "pytorch_lightning")):
+        if found is None or found[1].f_globals["__name__"].startswith(
+            ("accelerate.", "lightning", "pytorch_lightning")
+        ):
             return None
         flags = {name: Trace(_parsers, value).argument(*found, name) for name, value in values.items()}
     # An option's type=bool would read "false" as true.

@@ -34,7 +34,9 @@ class Parsers:
         wrap_when_imported("argparse", "ArgumentParser.parse_known_args", self._parse)
         wrap_when_imported("argparse", "Namespace.__setattr__", self._assign)
         wrap_when_imported(
-            "transformers.hf_argparser", "HfArgumentParser.parse_args_into_dataclasses", self._fill_dataclasses
+            "transformers.hf_argparser",
+            "HfArgumentParser.parse_args_into_dataclasses",
+            self._fill_dataclasses,
         )
         wrap_when_imported("hydra.core.utils", "run_job", self._run_hydra_job)
         wrap_when_imported("hydra._internal.instantiate._instantiate2", "_call_target", self._instantiate)
@@ -120,7 +122,11 @@ def _flags_of(parser: Any, namespace: Any) -> dict[str, tuple[Any, Flag]]:
     is_open = "--" not in typed and not any(action.nargs in ("A...", "...") for action in parser._actions)
     flags = {}
     for action in parser._actions:
-        if type(action).__name__ != "_StoreAction" or not action.option_strings or action.nargs not in (None, "?"):
+        if (
+            type(action).__name__ != "_StoreAction"
+            or not action.option_strings
+            or action.nargs not in (None, "?")
+        ):
             continue
         names = sorted(action.option_strings, key=lambda name: not name.startswith("--"))
         shortened = (word for word in typed if len(word) > 2 and word not in parser._option_string_actions)

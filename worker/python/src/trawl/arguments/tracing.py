@@ -34,7 +34,9 @@ def _holds(node: Any, line: int) -> bool:
 def _scope_of(frame: FrameType) -> Any:
     """The innermost function that the frame is in, or else its module."""
     module = _syntax_of(frame.f_code.co_filename)
-    functions = [node for node in ast.walk(module) if isinstance(node, _FUNCTIONS) and _holds(node, frame.f_lineno)]
+    functions = [
+        node for node in ast.walk(module) if isinstance(node, _FUNCTIONS) and _holds(node, frame.f_lineno)
+    ]
     return max(functions, key=lambda node: node.lineno) if functions else module
 
 
@@ -99,7 +101,9 @@ class Trace:
         position = parameters.index(name) if name in parameters else len(call.args)
         if position < len(call.args) and not any(isinstance(node, ast.Starred) for node in call.args):
             return self._expression(call.args[position], frame)
-        unpacked = (self._item(keyword.value, frame, name) for keyword in call.keywords if keyword.arg is None)
+        unpacked = (
+            self._item(keyword.value, frame, name) for keyword in call.keywords if keyword.arg is None
+        )
         return next(filter(None, unpacked), None)
 
     def _expression(self, node: ast.expr | None, frame: FrameType) -> Flag | None:
@@ -143,5 +147,7 @@ class Trace:
         made = _assignments_to(name, _scope_of(frame) if is_local else _syntax_of(code.co_filename))
         if name not in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]:
             return self._expression(made[0], frame) if len(made) == 1 else None
-        found = find_call(frame.f_back, lambda callee: getattr(_function_of(callee), "__code__", None) is code)
+        found = find_call(
+            frame.f_back, lambda callee: getattr(_function_of(callee), "__code__", None) is code
+        )
         return self.argument(*found, name) if found and not made else None
