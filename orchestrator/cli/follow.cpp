@@ -27,7 +27,7 @@ void control_if_free(const store::SweepFolder& folder, std::unique_ptr<control::
 void print_summary(const StoredSweep& sweep) {
   Strings notes;
   const analysis::Advice advice =
-      analysis::advise(sweep.database, sweep.spec, waits_for_advice(sweep, false, notes));
+      analysis::advise(sweep.database, sweep.spec, waits_for_advice(sweep, Asking::kInPassing, notes));
   if (advice.request) fmt::print("\n{}", output::describe_summary(advice));
 }
 

@@ -67,7 +67,8 @@ struct KeptEstimates {
 
 // The same question is put to a scheduler at most once in the site's poll_interval.
 std::vector<control::StartEstimate> recent_estimates(const fs::path& store, const spec::Site& site,
-                                                     const std::vector<store::JobPlanned>& jobs) {
+                                                     const std::vector<store::JobPlanned>& jobs,
+                                                     bool keeps_answer) {
   const fs::path file = store::imported_waits_file(store, site.name).replace_extension(".estimates");
   KeptEstimates kept;
   try {
@@ -79,7 +80,7 @@ std::vector<control::StartEstimate> recent_estimates(const fs::path& store, cons
     kept.estimates = control::estimate_starts(site, jobs, kPatienceForEstimates);
     kept.jobs = jobs;
     kept.time = wall_time();
-    replace_file(file, dump(Json(kept)));
+    if (keeps_answer) replace_file(file, dump(Json(kept)));
   }
   return kept.estimates;
 }
@@ -102,7 +103,8 @@ void add_estimates(const spec::Site& site, const std::vector<store::JobPlanned>&
 
 }  // namespace
 
-store::Waits waits_for_advice(const StoredSweep& sweep, bool insist, Strings& notes) {
+store::Waits waits_for_advice(const StoredSweep& sweep, Asking asking, Strings& notes) {
+  const bool insist = asking == Asking::kInsisting;
   const std::vector<spec::Site> sites =
       insist ? sites_with_queues(sweep.spec) : sites_open_to_questions(sweep, notes);
   for (const spec::Site& site : sites) freshen_history(sweep, site, notes);
@@ -115,8 +117,9 @@ store::Waits waits_for_advice(const StoredSweep& sweep, bool insist, Strings& no
     if (its_jobs.empty() || !(insist || site.traits().estimates_starts)) continue;
     try {
       add_estimates(site, its_jobs,
-                    insist ? control::estimate_starts(site, its_jobs)
-                           : recent_estimates(sweep.folder.store(), site, its_jobs),
+                    insist
+                        ? control::estimate_starts(site, its_jobs)
+                        : recent_estimates(sweep.folder.store(), site, its_jobs, asking == Asking::kAsUsual),
                     waits, notes);
     } catch (const std::exception& error) {
       if (insist) throw;

@@ -69,9 +69,12 @@ void write_work(const plan::Context& context, const fs::path& store, const store
     const Settings start = spec::starting_settings(context.cluster(), job.state.plan.gpu);
     work.has_own_timeout = start.contains(kTrialTimeout) || stage.fixed.contains(kTrialTimeout) ||
                            is_one_of(kTrialTimeout, stage.space.names());
-    // The failures have been applied to the trials already, and must not stand in the way of a retry.
+    // Failures have been applied to all but blank trials already, and must not stand in the way of a retry.
     work.precedents = plan::precedents_of(store::load_stages(database, key));
-    std::erase_if(work.precedents, [](const Precedent& known) { return known.state != TrialState::kDone; });
+    const bool keeps_failures = stage.searches() && context.requests.retries.empty();
+    std::erase_if(work.precedents, [&](const Precedent& known) {
+      return known.state != TrialState::kDone && !(keeps_failures && known.state == TrialState::kOutOfMemory);
+    });
     work.reads_params = std::ranges::any_of(
         work.precedents, [](const Precedent& known) { return known.facts.read_params == true; });
     std::ranges::copy_if(kSwitches, std::back_inserter(work.added_switches), [&](const std::string& name) {

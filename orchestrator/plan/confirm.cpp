@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "orchestrator/plan/expand.h"
-#include "orchestrator/plan/winners.h"
 #include "orchestrator/spec/site/allocation.h"
 
 namespace trawl::plan {
@@ -107,11 +106,15 @@ std::vector<store::TrialPlanned> trials_to_confirm(const Context& context, const
   return trials;
 }
 
-int runs_to_confirm(const RunNoise& noise) {
-  constexpr double kQuiet = 0.01;
-  constexpr double kVeryNoisy = 0.08;
-  const double deviation = noise.deviation().value_or(kQuiet);
-  return deviation < kQuiet ? 2 : deviation < kVeryNoisy ? 4 : 6;
+void keep_contenders(std::vector<store::Winner>& candidates, const spec::Stage& stage) {
+  const auto score = [&](const store::Winner& one) { return stage.objective.score(one.figure); };
+  const auto cost = [](const store::Winner& one) { return cost_of(one, one.used); };
+  const double best = score(std::ranges::max(candidates, {}, score));
+  std::erase_if(candidates, [&](const store::Winner& one) {
+    return !is_within_tolerance(score(one), best, stage.tolerance);
+  });
+  const Cost least = cost(std::ranges::min(candidates, {}, cost));
+  std::erase_if(candidates, [&](const store::Winner& one) { return cost(one) != least; });
 }
 
 }  // namespace trawl::plan

@@ -24,7 +24,7 @@ Settings current_settings(const Context& context, const std::vector<store::Opene
 std::vector<store::TrialPlanned> trials_to_confirm(const Context& context,
                                                    const std::vector<store::OpenedStage>& earlier);
 
-// How many runs each of them gets. It is fixed beforehand, since stopping at a lucky gain would overstate it.
-int runs_to_confirm(const RunNoise& noise);
+// Keeps the leanest of the best, by the stage's objective and tolerance.
+void keep_contenders(std::vector<store::Winner>& candidates, const spec::Stage& stage);
 
 }  // namespace trawl::plan

@@ -3,7 +3,6 @@
 #include "common/protocol.h"
 #include "common/text/units.h"
 #include "common/trial/memory.h"
-#include "orchestrator/plan/confirm.h"
 #include "orchestrator/plan/fit.h"
 #include "orchestrator/spec/site/allocation.h"
 #include "orchestrator/spec/sweep/configurations.h"
@@ -134,13 +133,6 @@ void for_each_configuration_on(const Context& context, const std::vector<OpenedS
 }  // namespace
 
 Strings stage_gpus(const Context& context, const std::vector<OpenedStage>& earlier) {
-  if (context.sweep.stages[earlier.size()].confirms) {
-    Strings gpus;
-    for (const auto& trial : trials_to_confirm(context, earlier)) {
-      if (!is_one_of(trial.gpu, gpus)) gpus.push_back(trial.gpu);
-    }
-    return gpus;
-  }
   const Strings list = fit_stage(context, earlier).stage.gpus;
   Strings names = list;
   if (list.empty() || is_one_of(spec::kRecommendedGpus, list))
@@ -213,10 +205,16 @@ std::optional<store::TrialPlanned> first_trial_on(const Context& context,
 
 std::vector<store::TrialPlanned> expand_stage(const Context& context,
                                               const std::vector<OpenedStage>& earlier) {
-  if (context.sweep.stages[earlier.size()].confirms) return trials_to_confirm(context, earlier);
   std::vector<store::TrialPlanned> trials;
   for_each_trial(context, earlier, [&](const store::TrialPlanned& trial) { trials.push_back(trial); });
   return trials;
+}
+
+int runs_to_confirm(const RunNoise& noise) {
+  constexpr double kQuiet = 0.01;
+  constexpr double kVeryNoisy = 0.08;
+  const double deviation = noise.deviation().value_or(kQuiet);
+  return deviation < kQuiet ? 2 : deviation < kVeryNoisy ? 4 : 6;
 }
 
 }  // namespace trawl::plan

@@ -34,4 +34,8 @@ std::int64_t runs_to_remeasure(const spec::Stage& stage, std::int64_t trials);
 // The longest that a trial with these settings may run.
 double trial_timeout(const spec::Stage& stage, const Settings& settings);
 
+// How many runs the start and the winner get. It is fixed beforehand, since stopping at a lucky gain would
+// overstate it.
+int runs_to_confirm(const RunNoise& noise);
+
 }  // namespace trawl::plan

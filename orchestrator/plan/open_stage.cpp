@@ -42,14 +42,24 @@ std::vector<store::TrialPlanned> trials_ahead(const Context& context,
   return trials;
 }
 
+Strings gpus_of(const std::vector<store::TrialPlanned>& trials) {
+  Strings gpus;
+  for (const auto& trial : trials) {
+    if (!is_one_of(trial.gpu, gpus)) gpus.push_back(trial.gpu);
+  }
+  return gpus;
+}
+
 }  // namespace
 
 store::Records open_next_stage(const Context& context, const store::Snapshot& snapshot) {
   const auto& earlier = snapshot.stages;
   const spec::Stage& stage = context.sweep.stages[earlier.size()];
-  store::StageOpened opened{static_cast<int>(earlier.size()), stage_gpus(context, earlier),
+  std::vector<store::TrialPlanned> trials =
+      stage.confirms ? trials_to_confirm(context, earlier) : expand_stage(context, earlier);
+  store::StageOpened opened{static_cast<int>(earlier.size()),
+                            stage.confirms ? gpus_of(trials) : stage_gpus(context, earlier),
                             earlier.empty() ? 0 : earlier.back().last_trial};
-  std::vector<store::TrialPlanned> trials = expand_stage(context, earlier);
   if (!snapshot.planned_ahead.empty()) {
     std::erase_if(trials, [&](const store::TrialPlanned& trial) {
       return stage.confirms ? trial.configuration == 0 : is_one_of(trial.gpu, snapshot.planned_ahead);

@@ -142,16 +142,6 @@ void explain_empty_stage(const Context& context, const std::vector<store::Opened
 
 }  // namespace
 
-void keep_contenders(std::vector<Winner>& candidates, const spec::Stage& stage) {
-  const auto score = [&](const Winner& one) { return stage.objective.score(one.figure); };
-  const auto cost = [](const Winner& one) { return cost_of(one, one.used); };
-  const double best = score(std::ranges::max(candidates, {}, score));
-  std::erase_if(candidates,
-                [&](const Winner& one) { return !is_within_tolerance(score(one), best, stage.tolerance); });
-  const Cost least = cost(std::ranges::min(candidates, {}, cost));
-  std::erase_if(candidates, [&](const Winner& one) { return cost(one) != least; });
-}
-
 Ranking ranking_of(const spec::Sweep& sweep, const spec::Stage& stage, const RunNoise& noise) {
   return {stage.objective, stage.tolerance, noise, sweep.work, stage.confirms};
 }

@@ -19,9 +19,6 @@ std::vector<store::Winner> choose_winners(
     const Ranking& ranking, const std::vector<store::Trial>& outcomes,
     const std::function<Settings(const std::string& gpu)>& current = {});
 
-// Keeps the leanest of the best, by the stage's objective and tolerance.
-void keep_contenders(std::vector<store::Winner>& candidates, const spec::Stage& stage);
-
 // The winners of the stage that follows `earlier`, with what those handed on in `chosen`.
 std::vector<store::Winner> stage_winners(const Context& context,
                                          const std::vector<store::OpenedStage>& earlier,

@@ -181,7 +181,8 @@ def test_unfinished_and_failed_sweeps_say_that_the_data_cannot_tell(project):
         assert advice["request"] is None
         assert advice["progress_warnings"] == advice["warnings"][:1]
         assert [answer["verdict"] for answer in advice["answers"]] == ["unknown"] * 4
-    assert project.trawl("advise").stdout.count("cannot tell") == 4
+    assert "cannot tell" not in project.trawl("advise").stdout
+    assert project.trawl("advise", "--explain").stdout.count("cannot tell") == 4
 
 
 def test_on_slurm_a_busy_fast_card_loses_a_short_job_and_wins_a_long_one(project, slurm):

@@ -56,10 +56,11 @@ def test_init_never_overwrites_and_its_files_plan(project):
     assert [(stage["name"], stage["trials"]) for stage in plan["stages"]] == [
         ("start", 1),
         ("data", 3),
-        ("gpus", 1),
+        ("gpus", 4),
         ("tune", 4),
         ("model", 1),
         ("cpus", 2),
+        ("confirm", 2),
     ]
 
 

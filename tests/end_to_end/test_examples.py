@@ -29,7 +29,14 @@ def test_every_example_plans_without_a_warning(project, sweep):
 
 def test_the_example_program_runs(project):
     (best,) = project.json(
-        "run", ROOT / "sweeps/own_program.yaml", "--cluster", "local", "--set", "measure={max_time: 0.5s}"
+        "run",
+        ROOT / "sweeps/own_program.yaml",
+        "--cluster",
+        "local",
+        "--set",
+        "measure={max_time: 0.5s}",
+        "--set",
+        "remeasure=0",
     )
     assert best["measurements"]["slope"] > 0
     assert set(project.states()) == {"done"}

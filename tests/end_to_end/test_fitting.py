@@ -28,6 +28,14 @@ def train(size=10, seconds=0.01, unsupported=None, **used):
         emit("step", samples=size, seconds=seconds * (10 if gpu == "cpu" else 1))
 """
 TUNE = [{"name": "start", "baseline": True}, {"name": "tune", "sweep": {"batch_size": [64, 128, 256]}}]
+SWITCHES = [
+    "precision",
+    "compile",
+    "channels_last",
+    "fused_optimizer",
+    "cudnn_benchmark",
+    "micro_batch_scale",
+]
 
 
 def write(project, body, stages=None, gpus=("a",), arguments=(), metrics=None, **keys):
@@ -88,7 +96,8 @@ def test_reading_other_parameters_does_not_cost_a_program_its_own_batch(project)
     ("unsupported", "reason"),
     [
         (
-            dict.fromkeys(["noop", "synthetic", "num_workers", "batch_size"], "it has no DataLoader"),
+            dict.fromkeys(["noop", "synthetic", "num_workers", "batch_size"], "it has no DataLoader")
+            | dict.fromkeys(SWITCHES, "it has no model"),
             "it has no DataLoader",
         ),
         (None, "the program takes no"),
@@ -97,7 +106,8 @@ def test_reading_other_parameters_does_not_cost_a_program_its_own_batch(project)
 def test_stages_that_cannot_apply_are_skipped_with_a_line_and_no_trial(project, unsupported, reason):
     write(project, f"train(unsupported={unsupported})")
     said = project.trawl("run", "sweep.yaml").stderr
-    assert sorted(starts(project)) == ["a train", "a train", "cpu train"]
+    # The baseline, the ladder's base on each type, and the look for slow lines.
+    assert sorted(starts(project)) == ["a train"] * (3 if unsupported else 2) + ["cpu train"]
     for text in (said, project.trawl("status").stdout, notes(project)):
         assert text.count(reason) == 2
     advice = project.json("advise")
@@ -176,7 +186,7 @@ def test_a_baseline_that_fails_on_one_gpu_type_leaves_the_others_to_be_measured(
     project.trawl("run", "sweep.yaml", status=status)
     assert starts(project).count("a train") == 1
     request = project.json("advise")["request"]
-    assert (request["gpu"], request["params"]["batch_size"]) == ("b", 256)
+    assert request["gpu"] == "b" and column(project, "tune", "batch_size") == [32, 64, 128, 256]
     assert "The baseline failed on a" in notes(project) and "baseline: true" not in request["text"]
 
 
@@ -210,7 +220,7 @@ def test_a_setting_wins_only_if_it_took_effect(project, used, advised):
     """
     write(project, body, TUNE, arguments=["{{batch_size}}"], params={"batch_size": 64})
     project.trawl("run", "sweep.yaml")
-    assert project.json("advise")["request"]["params"] == {"batch_size": advised}
+    assert project.json("advise")["request"]["params"] == ({"batch_size": advised} if advised != 64 else {})
     assert max(row["params"]["batch_size"] for row in project.json("best", "--by", "batch_size")) == advised
     assert ("took no effect" in notes(project)) == (advised < 256)
 

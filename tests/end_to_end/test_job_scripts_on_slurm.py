@@ -59,7 +59,7 @@ def test_a_virtualenv_and_data_on_the_node_and_a_closing_copy(project, site):
     project.environment["SCRATCH"] = str(result.parent)
     script = """
         #!/bin/bash
-        #SBATCH --account=def-someone
+        #SBATCH --account=lab
         echo setup >>"$NOTES/steps"
         "$PYTHON" -m venv --without-pip $SLURM_TMPDIR/env
         source $SLURM_TMPDIR/env/bin/activate

@@ -18,7 +18,7 @@ def command_lines(page):
     for text in texts:
         for found in re.finditer(r"(?:^|[$(;&|*] ?|^\S*bin/|\w=\S+ )trawl (?=([-a-z].*))", text):
             unquoted = re.sub(r"'[^']*'|\"[^\"]*\"", "TEXT", found[1])
-            yield re.split(r" -- | #| \| |&&|[;)>]", unquoted)[0]
+            yield re.split(r" -- | #|(?<=\.sh) | \| |&&|[;)>]", unquoted)[0]
 
 
 def test_every_command_and_flag_that_is_shown_exists(project):
@@ -62,7 +62,15 @@ def test_the_tutorial_leads_through_slurm_to_advice_and_a_report(project, slurm)
             assert result.returncode == 0, block + result.stdout + result.stderr
             printed += result.stdout
 
-    assert {row["stage"] for row in project.rows()} == {"start", "data", "gpus", "tune", "model", "cpus"}
+    assert {row["stage"] for row in project.rows()} == {
+        "start",
+        "data",
+        "gpus",
+        "tune",
+        "model",
+        "cpus",
+        "confirm",
+    }
     assert all(row["job_id"].isdigit() for row in project.rows())
     request = project.json("advise")["request"]
     assert request["gpu"] == "a100l"

@@ -90,17 +90,19 @@ def test_a_bare_command_gets_the_standard_protocol_and_can_be_profiled(project, 
     checkpoint = project.write("last.pt", "the weights of a long run")
     briefly = changes(measure={"max_time": "0.1s"}, remeasure=0, resources={"cpus": 1})
     briefly += changes(stages__data__sweep={"num_workers": [1]}, stages__tune__sweep={"batch_scale": [4]})
+    briefly += changes(stages__gpus__sweep={"precision": ["bf16"]})
     project.trawl("run", "--cluster", "local", *briefly, "--", "python", "train.py", "1000000")
     rows = project.rows()
-    assert [
-        (row["sweep"], row["stage"], row["state"], row["params"]["num_workers"], row["params"]["batch_size"])
-        for row in rows
-    ] == [
-        ("train", "start", "done", 0, 10),
-        ("train", "data", "done", 1, 10),
-        ("train", "gpus", "done", 1, 10),
-        ("train", "tune", "done", 1, 40),
+    assert {(row["sweep"], row["state"]) for row in rows} == {("train", "done")}
+    assert [(row["stage"], row["params"]["num_workers"], row["params"]["batch_size"]) for row in rows] == [
+        ("start", 0, 10),
+        ("data", 1, 10),
+        ("gpus", 0, 10),
+        ("gpus", 0, 10),
+        ("tune", 0, 40),
+        ("lines", 0, 10),
     ]
+    assert rows[3]["params"]["precision"] == "bf16" and "gradients" in rows[3]["provenance"]["learning_check"]
 
     table = project.trawl("profile", "a1").stdout
     assert "aten::addmm" in table

@@ -54,7 +54,10 @@ def test_its_store_opens_whole(project, release, opened):
         old = printed(release, *command)
         assert old and cut_to(old, project.json(*command)) == old
     for command in JUDGEMENTS:
-        assert fields(printed(release, *command)) - fields(project.json(*command)) == set()
+        # A time limit is advised only for a job whose size is known.
+        sized = ["--samples=1e6"] if command[0] == "advise" else []
+        today = fields(project.json(*command)) | fields(project.json(*command, *sized))
+        assert fields(printed(release, *command)) - today == set()
     views = read_views(project)
     for view, old in printed(release, "views").items():
         new = [{column: row[column] for column in old[0]} for row in views[view]] if old else []

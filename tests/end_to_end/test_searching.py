@@ -110,7 +110,7 @@ def test_running_first_does_not_lose_a_trial_its_tie(project, order):
     assert (best["params"]["x"], best["ties"]) == (1, 1)
     assert first["samples_per_s"] == second["samples_per_s"] == pytest.approx(10)
     assert first["measurements"]["first_samples_per_s"] == pytest.approx(1)
-    assert "runs_differ" in first["flags"]
+    assert "runs_differ" not in first["flags"], "a cold start is no sign of a contended node"
     assert "measured again" in project.trawl("logs", "a1").stdout
     rows = project.rows()
     project.trawl("rebuild")

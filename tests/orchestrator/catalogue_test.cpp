@@ -21,7 +21,9 @@ TEST(Catalogue, ExplainsEveryFlagAndNoOther) {
 }
 
 TEST(Catalogue, AFlagsRemedyFollowsItsMeaningAndAnUnknownFlagIsANote) {
-  EXPECT_EQ(flag_info("runs_differ").explanation, "two runs of it disagreed; give its stage 'repeats: 3'");
+  EXPECT_EQ(flag_info("runs_differ").explanation,
+            "some of its runs were far slower than the others, and are left out of its rate; ask for a node "
+            "of your own, or expect a real job to be slower");
   EXPECT_EQ(flag_info("runs_differ").kind, FlagKind::kDoubt);
   EXPECT_EQ(flag_info("from_a_later_release").kind, FlagKind::kNote);
 }

@@ -42,7 +42,8 @@ TEST(Distributed, ScriptsAskForWhatAllRanksOfANodeNeed) {
 
 TEST(Distributed, EveryGpuCountsInTheEstimateAndTheBudget) {
   const std::string sweep = "resources: {nodes: 2, gpus_per_node: 4}\nstages: [{gpus: fast}]";
-  EXPECT_EQ(plan::estimate_stages(load(kAnyProgram + sweep).sweep)[0].gpu_seconds, 8 * 60);
+  // The trial is run twice.
+  EXPECT_EQ(plan::estimate_stages(load(kAnyProgram + sweep).sweep)[0].gpu_seconds, 2 * 8 * 60);
   EXPECT_EQ(Simulation("max_gpu_hours: 0.4\n" + sweep).job().plan.walltime, 3 * 60);
 }
 

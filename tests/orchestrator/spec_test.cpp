@@ -112,7 +112,7 @@ TEST(SweepFile, SlipsAreNamed) {
       {"name: x", "needs 'workload'"},
       {"workload: {command: [sh, {{x}}]}", "in quotes"},
       {"workload: {command: sh | tee log}", "not run by a shell"},
-      {"workload: {command: [sh], model: mlp}", "either a 'command'"},
+      {"workload: {command: [sh], model: mlp}", "either a 'script', a 'command'"},
       {"workload: {command: [sh, '{{bach}}']}\nparams: {batch: 1}\nstages: [{}]", "the closest is 'batch'"},
       {kAnyProgram + "name: a\nname: b", "3:1: 'name' is given twice"},
       {kAnyProgram + "params: {batch:64}", "space after the colon"},

@@ -80,9 +80,9 @@ TEST(Winners, AnObjectiveMayMinimiseAMetricUnderConstraints) {
   EXPECT_EQ(winner_among(outcomes, {.objective = {"loss", false, {{.metric = "gpu_memory", .max = 40}}}}), 1);
 }
 
-TEST(Winners, ARivalWhoseIntervalMeetsTheWinnersIsATieThoughItCannotWin) {
+TEST(Winners, ARivalWithinNoiseOfTheWinnerIsATieThoughItCannotWin) {
   std::vector outcomes = {outcome(0, 100, 8), outcome(1, 90, 1), outcome(2, 80, 1)};
-  for (auto& one : outcomes) one.rate->interval = {one.rate->value - 6, one.rate->value + 6};
+  for (auto& one : outcomes) one.rate->interval = {one.rate->value - 8, one.rate->value + 8};
   const store::Winner winner = plan::choose_winners({.tolerance = 0.03}, outcomes).at(0);
   EXPECT_EQ(winner.trial, "0@100");
   EXPECT_THAT(winner.tied_with, ElementsAre("1@90"));

@@ -173,8 +173,11 @@ Strings describe_gain(const SweepResults& results, const Measured& chosen, const
   const std::string began = fmt::format("where you began, at {} on {}", as_rate(gain.baseline_samples_per_s),
                                         results.name(*results.find(gain.baseline_trial_id)));
   if (!gain.beyond_noise || !gain.ci95) return {rate, fmt::format("That is within noise of {}.", began)};
-  return {rate, fmt::format("That is {} the rate {} ({} to {}){}.", as_ratio(gain.ratio), began,
-                            format_figure(gain.ci95->low), as_ratio(gain.ci95->high),
+  const bool is_exact = as_ratio(gain.ci95->low) == as_ratio(gain.ci95->high);
+  return {rate, fmt::format("That is {} the rate {}{}{}.", as_ratio(gain.ratio), began,
+                            is_exact ? ""
+                                     : fmt::format(" ({} to {})", format_figure(gain.ci95->low),
+                                                   as_ratio(gain.ci95->high)),
                             gain.confirmed ? "" : ", but no fresh runs confirm it")};
 }
 

@@ -40,7 +40,7 @@ struct Request {
   std::string text;
 
   TRAWL_JSON(Request, cluster, gpu, trial_id, resources, directives, overrides, params, env, command, gain,
-             changes, text)
+             changes, notes, text)
 };
 
 Request describe_request(const SweepResults& results, const Measured& chosen, const RealWork& work);

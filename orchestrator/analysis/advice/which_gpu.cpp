@@ -129,10 +129,10 @@ void add_flips(const SweepResults& results, const Choices& choices, Answer& answ
     const auto until = rivals.next_flip(*samples, step);
     write_field(flips.back(), "until", until);
     const std::string sizes =
-        until ? fmt::format("From {} to {}", format_figure(std::min(*samples, *until)),
+        until ? fmt::format("of {} to {}", format_figure(std::min(*samples, *until)),
                             format_figure(std::max(*samples, *until)))
-              : fmt::format("{} {}", step < 1 ? "Below" : "Above", format_figure(*samples));
-    answer.summary += fmt::format(" {} samples, {} does.", sizes, results.name(other));
+              : fmt::format("{} {}", step < 1 ? "under" : "over", format_figure(*samples));
+    answer.summary += fmt::format(" For jobs {} samples, {} finishes first.", sizes, results.name(other));
   }
   // Waits are never known for jobs of every size.
   const bool has_no_queue = std::ranges::all_of(
@@ -256,8 +256,9 @@ Answer answer_which_gpu(const SweepResults& results, const Choices& choices) {
     judge_lead(results, choices, forecasts, answer);
   } else {
     answer.verdict = "only";
-    answer.summary = fmt::format("Only {} was measured. It finishes in {}.", results.name(*choices.chosen()),
-                                 describe_total(forecasts[0]));
+    answer.summary = fmt::format("Only {} was measured.", results.name(*choices.chosen()));
+    if (choices.work.is_known())
+      answer.summary += fmt::format(" It finishes in {}.", describe_total(forecasts[0]));
     if (const auto doubt = doubt_about_wait(forecasts[0]))
       answer.summary += fmt::format(" The wait for it {}.", *doubt);
   }

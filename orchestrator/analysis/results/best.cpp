@@ -1,5 +1,6 @@
 #include "orchestrator/analysis/results/best.h"
 
+#include "orchestrator/plan/confirm.h"
 #include "orchestrator/plan/effect.h"
 #include "orchestrator/plan/winners.h"
 

@@ -16,7 +16,8 @@ int run_advise(const Arguments& arguments) {
   StoredSweep sweep = open_sweep(arguments, arguments.first());
   if (work) sweep.spec.work = *work;
   Strings diagnostics;
-  const store::Waits waits = waits_for_advice(sweep, arguments.has("estimate"), diagnostics);
+  const store::Waits waits =
+      waits_for_advice(sweep, arguments.has("estimate") ? Asking::kInsisting : Asking::kAsUsual, diagnostics);
   analysis::Advice advice = analysis::advise(sweep.database, sweep.spec, waits);
   for (const auto& problem : diagnostics) advice.warnings.push_back(problem);
   const ShownScript script = give_script(sweep, advice, arguments.value("output"));

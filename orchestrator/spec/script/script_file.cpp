@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::int64_t kLargestJobScript = 256 << 10;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-const Strings kJobScriptEndings = {".sh", ".bash", ".sbatch", ".slurm", ".pbs", ".job"};
+const Strings kJobScriptEndings = {".sh", ".bash", ".job"};
 
 const scheduler::Traits* scheduler_submitted_by(const std::string& program) {
   for (const scheduler::Traits* traits : scheduler::all_schedulers()) {
@@ -65,7 +65,9 @@ ScriptCall read_script_call(const Node& words) {
 
 bool is_job_script(const fs::path& file) {
   const std::string ending = lower_case(file.extension().string());
-  if (is_one_of(ending, kJobScriptEndings)) return true;
+  const auto is_its_ending = [&](const auto* traits) { return is_one_of(ending, traits->script_endings); };
+  if (is_one_of(ending, kJobScriptEndings) || std::ranges::any_of(scheduler::all_schedulers(), is_its_ending))
+    return true;
   if (is_one_of(ending, Strings{".yaml", ".yml", ".json", ".py"})) return false;
   std::string text = start_of_file(file);
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());

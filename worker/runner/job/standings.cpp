@@ -19,7 +19,7 @@ constexpr double kErrorsToCall = 2;
 
 // For each unit of `remeasure`.
 constexpr int kRunsOfARival = 2;
-constexpr int kRunsToBreakTies = 6;
+constexpr int kRunsToBreakTies = 4;
 
 // Runs that fail to count, by being cold or slowed, are made up for this often.
 constexpr int kSpareRuns = 2;
@@ -60,7 +60,9 @@ const KnownTrial& Standings::add(const TrialOrder& order, int run, TrialResult& 
     const bool is_first = result.rate && std::ranges::none_of(histories_, &History::was_first_on_node);
     histories_.push_back({.was_first_on_node = is_first && (node_is_fresh_ || !result.cache)});
   }
-  const auto trial = std::ranges::find(trials_, order.id, [](const KnownTrial& one) { return one.order.id; });
+  const auto trial =
+      run == 1 ? std::prev(trials_.end())
+               : std::ranges::find(trials_, order.id, [](const KnownTrial& one) { return one.order.id; });
   History& history = histories_[trial - trials_.begin()];
   const RunNoise noise = ranking().noise;
   history.last_run = ++runs_;
