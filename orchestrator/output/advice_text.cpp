@@ -35,7 +35,7 @@ std::string describe_summary(const analysis::Advice& advice) {
   return text;
 }
 
-std::string describe_advice(const analysis::Advice& advice, bool explains) {
+std::string describe_advice(const analysis::Advice& advice, bool explains, bool has_script) {
   std::string text = describe_summary(advice), notes;
   for (const auto& warning : advice.warnings) {
     if (!is_one_of(warning, advice.summary)) notes += paragraph("Note: ", warning);
@@ -50,6 +50,7 @@ std::string describe_advice(const analysis::Advice& advice, bool explains) {
   if (!advice.request) return text;
   const analysis::Request& request = *advice.request;
   if (!request.notes.empty()) text += "\n" + paragraph("", join(request.notes, " "));
+  if (has_script) return text;
   return text + lines_to_paste("Ask for:", request.directives) + lines_to_paste("Set:", request.overrides) +
          lines_to_paste("Run:", request.command ? Strings{*request.command} : Strings{});
 }

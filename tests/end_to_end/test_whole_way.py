@@ -35,9 +35,10 @@ if __name__ == "__main__":
 """
 SCRIPT = "#!/bin/bash\n#SBATCH --cpus-per-task=2\npython train.py\n"
 BRIEFLY = [
-    "--set=measure={max_time: 2s}",
+    "--set=measure={max_time: 1s}",
+    "--set=remeasure=1",
     "--set=stages.data.sweep={num_workers: [4]}",
-    "--set=stages.gpus.sweep={num_workers: [4], fused_optimizer: [true]}",
+    "--set=stages.gpus.sweep={num_workers: [4]}",
     "--set=stages.tune.sweep={batch_scale: [2]}",
 ]
 

@@ -7,6 +7,7 @@
 #include "common/trial/command.h"
 #include "common/trial/flags.h"
 #include "orchestrator/analysis/advice/answers.h"
+#include "orchestrator/analysis/script/exec_settings.h"
 #include "orchestrator/scheduler/job_script.h"
 #include "orchestrator/scheduler/traits/traits.h"
 #include "orchestrator/spec/site/job_template.h"
@@ -94,7 +95,7 @@ Strings command_of(const Measured& chosen) {
   return variant_for(workload.command, workload.launch, chosen).command;
 }
 
-std::optional<std::string> command_to_paste(const Measured& chosen) {
+std::optional<std::string> command_to_paste(const Measured& chosen, const Settings& through_exec) {
   const Strings command = command_of(chosen);
   const Strings placeholders = placeholders_in(join(command, "\n"));
   Json values = placeholder_values(chosen, chosen.mode);
@@ -102,6 +103,13 @@ std::optional<std::string> command_to_paste(const Measured& chosen) {
   // A trial's own folders mean nothing outside it, so they stay as placeholders.
   for (const auto& name : placeholders) values.emplace(name, "{{" + name + "}}");
   Strings words = fill_command(command, values);
+  if (!through_exec.empty()) {
+    Strings prefix = {"trawl", "exec"};
+    for (const auto& [name, value] : through_exec.items())
+      prefix.push_back(fmt::format("{}={}", name, plain_text(value)));
+    prefix.emplace_back("--");
+    words.insert(words.begin(), prefix.begin(), prefix.end());
+  }
   for (std::string& word : words) word = spec::shell_quote(word);
   return words.empty() ? std::nullopt : std::optional(join(words, " "));
 }
@@ -214,14 +222,22 @@ Request describe_request(const SweepResults& results, const Measured& chosen, co
   // An imported export does not say what was run, or on what kind of site.
   const spec::Site& site = chosen.of_cluster->site;
   const bool has_queue = site.traits().directive != nullptr;
-  if (has_queue || site.is_local()) request.command = command_to_paste(chosen);
+  Strings not_passed_on = not_in_command(chosen, settings);
+  Settings through_exec = Settings::object();
+  for (const std::string& name : not_passed_on) {
+    if (is_exec_setting(name) && chosen.facts.is_measured_by_reporter()) through_exec[name] = settings[name];
+  }
+  std::erase_if(not_passed_on, [&](const std::string& name) { return through_exec.contains(name); });
+  // A job script is given back whole instead.
+  if ((has_queue || site.is_local()) && !chosen.of_cluster->workload.is_script)
+    request.command = command_to_paste(chosen, through_exec);
 
   Strings& notes = request.notes = describe_tokens(chosen);
   if (chosen.has_flag(trial_flag::kGpuUnused))
     notes.emplace_back("The trial trained on the CPU, so it says nothing of this GPU.");
-  if (const Strings names = not_in_command(chosen, settings); !names.empty() && request.command) {
-    notes.push_back(fmt::format("The command does not pass on {}: set {} in your program.", join(names),
-                                names.size() > 1 ? "them" : "it"));
+  if (!not_passed_on.empty() && request.command) {
+    notes.push_back(fmt::format("The command does not pass on {}: set {} in your program.",
+                                join(not_passed_on), not_passed_on.size() > 1 ? "them" : "it"));
   }
   if (!forecast.has_walltime_limit && request.resources.time > kDay && has_queue)
     notes.emplace_back(

@@ -9,11 +9,13 @@ namespace trawl::analysis {
 
 namespace {
 
+std::string cause_in_words(const SlowLine& line) { return join(split(line.cause, '_'), " "); }
+
 std::string describe_line(const SlowLine& line, const std::string& folder) {
   const fs::path relative = fs::path(line.file).lexically_relative(folder);
   const bool is_inside = !relative.empty() && *relative.begin() != "..";
   return fmt::format("{}:{} takes {} of each step ({}): {}", is_inside ? relative.string() : line.file,
-                     line.line, as_percent(line.share), line.cause, line.source);
+                     line.line, as_percent(line.share), cause_in_words(line), line.source);
 }
 
 // On the advised GPU type, if it has one.
@@ -59,7 +61,7 @@ std::optional<Answer> answer_slow_code(const SweepResults& results, const Choice
   for (const SlowLine& line : std::span(lines).subspan(1, std::min<std::size_t>(lines.size() - 1, 2)))
     *answer.next_step +=
         fmt::format(" Then see line {} of {} ({}, {}).", line.line, fs::path(line.file).filename().string(),
-                    line.cause, as_percent(line.share));
+                    cause_in_words(line), as_percent(line.share));
   return answer;
 }
 

@@ -24,7 +24,8 @@ int run_advise(const Arguments& arguments) {
   Json json = advice;
   if (advice.request) json["request"].update(script);
   print_result(arguments.has("json"), json, [&](const Json&) {
-    return output::describe_advice(advice, arguments.has("explain")) + describe_script(script);
+    return output::describe_advice(advice, arguments.has("explain"), script.script_diff.has_value()) +
+           describe_script(script);
   });
   return kSuccess;
 }
