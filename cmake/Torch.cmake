@@ -52,9 +52,9 @@ else()
   set(TRAWL_TORCH_OLD_ABI ON)
 endif()
 
-# The names of exported functions come early in the file.
+# In a wheel, patchelf has moved the names to the end of the file.
 file(STRINGS "${torch_lib_dir}/libtorch_cpu.so" torch_gloo_symbol REGEX "^_ZN4c10d16ProcessGroupGlooC1"
-     LIMIT_COUNT 1 LIMIT_INPUT 50000000)
+     LIMIT_COUNT 1)
 set(torch_gloo_header "${torch_include_dir}/torch/csrc/distributed/c10d/ProcessGroupGloo.hpp")
 if(TRAWL_GLOO AND torch_gloo_symbol AND EXISTS "${torch_gloo_header}")
   # worker/train/ranks/gloo_names.h says why.

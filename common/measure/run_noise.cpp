@@ -98,6 +98,34 @@ void RunSeries::add(const Estimate& rate, bool may_be_cold, bool others_were_col
   mean_ = margin > 0 || rate.interval ? with_margin(mean, margin) : Estimate{mean};
 }
 
+void Drift::add(std::vector<Mean> means) {
+  if (means.size() < 2) return;
+  // A lone run that fell far short met cold caches.
+  const double fastest = std::ranges::max(means, {}, &Mean::rate).rate;
+  std::erase_if(means,
+                [&](const Mean& one) { return one.runs == 1 && one.rate < fastest * (1 - kLeastSlowdown); });
+  double sum = 0, runs = 0;
+  for (const Mean& one : means) {
+    sum += one.rate * one.runs;
+    runs += one.runs;
+  }
+  if (means.size() < 2 || sum <= 0) return;
+  for (const Mean& one : means) squares_ += one.runs * std::pow(one.rate * runs / sum - 1, 2);
+  freedom_ += static_cast<int>(means.size()) - 1;
+  means_ += static_cast<int>(means.size());
+  runs_ += runs;
+}
+
+Rate Drift::widen(const Rate& rate, const RunNoise& noise) const {
+  if (!rate || freedom_ == 0) return rate;
+  const double unexplained = squares_ / freedom_ - std::pow(noise.standard_error(1), 2);
+  if (unexplained <= 0) return rate;
+  const double margin = kErrorsInAMargin * std::sqrt(unexplained * means_ / runs_) * rate->value;
+  return Estimate{rate->value,
+                  Interval{std::max(0.0, rate->value - std::hypot(rate->value - rate->low(), margin)),
+                           rate->value + std::hypot(rate->high() - rate->value, margin)}};
+}
+
 Estimate ratio_of(const Estimate& one, const Estimate& other) {
   const double ratio = one.value / other.value;
   const double factor = std::exp(std::hypot(one.margin(), other.margin()));

@@ -71,6 +71,25 @@ class RunSeries {
   RunSummary summary_;
 };
 
+// How far a configuration's rate wanders between stages, beyond what the noise between runs explains. Runs
+// that follow each other share that error, so it bears on a rate, and not on a ratio of runs that took turns.
+class Drift {
+ public:
+  struct Mean {
+    double rate = 0;
+    int runs = 1;
+  };
+  // Of one configuration, stage by stage.
+  void add(std::vector<Mean> means);
+  Rate widen(const Rate& rate, const RunNoise& noise) const;
+
+ private:
+  double squares_ = 0;
+  int freedom_ = 0;
+  double runs_ = 0;
+  int means_ = 0;
+};
+
 // `one` over `other`, with its interval.
 Estimate ratio_of(const Estimate& one, const Estimate& other);
 

@@ -41,6 +41,7 @@ Resources resources_in(const Settings& settings, std::string_view gpu) {
 
 Settings stated_settings(const Resources& resources) {
   Settings settings = with_prefix(resources, kResourcePrefix);
+  if (resources.copies() == 1) settings.erase(kRunsPerGpu);
   if (resources.nodes == 1) settings.erase(kNodes);
   if (resources.gpus_per_node <= 1) settings.erase(kGpusPerNode);
   if (resources.ranks_per_node == std::max(1, resources.gpus_per_node)) settings.erase(kRanksPerNode);
@@ -76,7 +77,7 @@ std::string describe_settings(const Settings& settings) {
 
 Settings changes_from(const Settings& current, const Settings& settings) {
   const auto unset_value = [](const std::string& name) -> Json {
-    if (name == kBatchScale || name == kMicroBatchScale) return 1;
+    if (name == kBatchScale || name == kMicroBatchScale || name == kRunsPerGpu) return 1;
     if (name == kPrecision) return "fp32";
     return is_one_of(name, kSwitches) ? Json(false) : Json();
   };

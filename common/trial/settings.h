@@ -17,6 +17,7 @@ inline const std::string kNodes = "resources.nodes";
 inline const std::string kGpusPerNode = "resources.gpus_per_node";
 inline const std::string kRanksPerNode = "resources.ranks_per_node";
 inline const Strings kShapeSettings = {kNodes, kGpusPerNode, kRanksPerNode};
+inline const std::string kRunsPerGpu = "resources.runs_per_gpu";
 inline const std::string kTime = "resources.time";
 inline const std::string kTrialTimeout = "resources.trial_timeout";
 
@@ -63,7 +64,10 @@ struct Resources {
   int nodes = 1;
   int gpus_per_node = 0;
   int ranks_per_node = 1;
+  // Copies of the trial that run at once, and share its GPU, CPUs and memory.
+  std::optional<int> runs_per_gpu;
 
+  int copies() const { return runs_per_gpu.value_or(1); }
   int ranks() const { return nodes * ranks_per_node; }
   int gpus() const { return nodes * gpus_per_node; }
   int cpus_per_node() const { return cpus * ranks_per_node; }
@@ -72,7 +76,7 @@ struct Resources {
   }
 
   auto operator<=>(const Resources&) const = default;
-  TRAWL_JSON(Resources, cpus, mem, time, nodes, gpus_per_node, ranks_per_node)
+  TRAWL_JSON(Resources, cpus, mem, time, nodes, gpus_per_node, ranks_per_node, runs_per_gpu)
 };
 
 // What a trial with these settings gets on that GPU type, or on "cpu".

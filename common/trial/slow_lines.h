@@ -29,8 +29,10 @@ struct GpuIdle {
   double launches = 0;
   double synchronisation = 0;
   double communication = 0;
+  // Of the SMs, as the profiler estimates it for each kernel, with idle time counted.
+  std::optional<double> occupancy;
 
-  TRAWL_JSON(GpuIdle, share, data, launches, synchronisation, communication)
+  TRAWL_JSON(GpuIdle, share, data, launches, synchronisation, communication, occupancy)
 };
 
 // These are fields of a trial's profile.

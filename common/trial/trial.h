@@ -71,6 +71,7 @@ using Measurements = std::map<std::string, double>;
 inline constexpr const char* kRateMetric = "samples_per_s";
 inline constexpr const char* kContentionMetric = "cpu_contention";
 inline constexpr const char* kGpuMemoryMetric = "gpu_memory";
+inline constexpr const char* kOccupancyMetric = "gpu_occupancy";
 std::optional<double> figure_in(const Measurements& figures, const std::string& name);
 
 // What came of running a trial.

@@ -15,3 +15,4 @@ setup:
   - module load frameworks
   # A trial gets the first of these.
   - export ZE_AFFINITY_MASK=0,1,2,3,4,5
+cost: {unit: node-hours, node: 1}

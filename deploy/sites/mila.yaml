@@ -25,3 +25,9 @@ partitions:
   # These are reached only by name.
   - {name: short-unkillable, gpus: [a100l, l40s, h100], max_gpus: 4, max_mem: 1000G, max_time: 3h}
   - {name: unkillable, max_gpus: 1, max_cpus: 6, max_mem: 32G, max_time: 2d}
+
+# From mila-iqia/IGUANE.
+cost:
+  unit: RGU-hours
+  gpus: {rtx8000: 2.97, v100: 2.6, a100: 4.0, a100l: 4.8, a6000: 4.93, l40s: 10.36, h100: 12.2}
+  only_gpu_jobs: true

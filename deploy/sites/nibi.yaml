@@ -11,3 +11,11 @@ gpus:
   h100_3g.40gb: {memory: 40G, cpus: 6, mem: 124G}
   # A whole node, and ROCm.
   mi300a: {memory: 128G, count: 4, restricted: true}
+cost:
+  unit: RGU-hours
+  gpus: {h100: 12.2, h100_1g.10gb: 1.74, h100_2g.20gb: 3.48, h100_3g.40gb: 6.1}
+  # An RGU comes with 1.15 cores and 20.5 GB.
+  cpu: 0.8696
+  mem_gb: 0.04878
+  combine: largest
+  only_gpu_jobs: true

@@ -30,3 +30,4 @@ setup:
   - conda activate base
   # Otherwise Python's multiprocessing can meet a socket path that is too long.
   - export TMPDIR=/tmp
+cost: {unit: node-hours, node: 1}

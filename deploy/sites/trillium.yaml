@@ -15,3 +15,11 @@ jobs_can_submit: false
 writable: [$SCRATCH]
 workdir: $SCRATCH/trawl
 setup: [module load StdEnv/2023]
+cost:
+  unit: RGU-hours
+  gpus: {h100: 12.2}
+  # An RGU comes with 1.97 cores and 15.4 GB.
+  cpu: 0.5076
+  mem_gb: 0.06494
+  combine: largest
+  only_gpu_jobs: true

@@ -147,7 +147,7 @@ void check_resources(const Json& resources) {
   };
   const double cpus = amount("cpus"), nodes = amount("nodes"), gpus = amount("gpus_per_node");
   const double ranks_per_node = amount("ranks_per_node", gpus);
-  const auto [fewest, most] = std::minmax({cpus, nodes, ranks_per_node});
+  const auto [fewest, most] = std::minmax({cpus, nodes, ranks_per_node, amount("runs_per_gpu")});
   if (fewest < 1 || std::max(most, gpus) > kLargestExportedCount)
     throw BadInput(
         fmt::format("its counts of CPUs, nodes and ranks must be from 1 to {}", kLargestExportedCount));

@@ -62,13 +62,14 @@ std::optional<std::string> lack_of_gpu_memory(const Context& context, const std:
     const auto& decision = earlier[i].decision;
     if (!decision || !trains(i)) continue;
     for (const store::Winner& known : decision->winners) {
-      if (known.gpu_memory <= static_cast<double>(*type->memory) || known.gpu == trial.gpu ||
+      const double needed = known.gpu_memory.value_or(0) * trial.resources.copies();
+      if (needed <= static_cast<double>(*type->memory) ||
+          (known.gpu == trial.gpu && trial.resources.copies() <= known.resources.copies()) ||
           known.resources.gpus() < trial.resources.gpus() ||
           !needs_as_much_memory(trial, known, Memory::kGpu))
         continue;
       return fmt::format("{} has {} of memory, and this needed {} on {}", trial.gpu,
-                         format_bytes(*type->memory),
-                         format_bytes(std::llround(known.gpu_memory.value_or(0))), known.gpu);
+                         format_bytes(*type->memory), format_bytes(std::llround(needed)), known.gpu);
     }
   }
   return std::nullopt;
@@ -98,7 +99,9 @@ void for_each_configuration_on(const Context& context, const std::vector<OpenedS
 
   Settings settings = fitted.defaults;
   settings.update(spec::starting_settings(context.cluster(), gpu));
-  const Settings inherited = inherited_settings(context, earlier, gpu);
+  Settings inherited = inherited_settings(context, earlier, gpu);
+  // What sufficed for one run would starve several.
+  if (stage.looks_at_sharing()) inherited.erase(kCpus);
   const bool divides_cpus = context.site().divides_cpus && !inherited.contains(kCpus) &&
                             spec::values_in_stage(stage, context.cluster().settings, kCpus).front().is_null();
   spec::overlay_settings(settings, inherited);
@@ -125,6 +128,8 @@ void for_each_configuration_on(const Context& context, const std::vector<OpenedS
     }
     trial.skip = share_global_batch(trial.params, trial.resources.ranks());
     if (!trial.skip) trial.skip = spec::too_many_gpus(context.site(), gpu, trial.resources);
+    if (!trial.skip && trial.resources.copies() > 1 && trial.resources.ranks() > 1)
+      trial.skip = "runs_per_gpu is for a trial with one rank";
     if (!trial.skip) trial.skip = lack_of_gpu_memory(context, earlier, trial);
     visit(trial);
   });

@@ -87,6 +87,19 @@ const store::StageDecided* baseline_that_crashed_on(const std::vector<store::Ope
   return nullptr;
 }
 
+std::optional<std::string> why_not_to_share(const Context& context,
+                                            const std::vector<store::OpenedStage>& earlier) {
+  for (std::size_t i = earlier.size(); i-- > 0;) {
+    const auto& decision = earlier[i].decision;
+    if (!context.sweep.stages[i].hands_on() || !decision || decision->winners.empty()) continue;
+    const store::Winner& winner = decision->winners[0];
+    if (winner.resources.ranks() > 1) return "a run has several ranks";
+    if (winner.leaves_room) return std::nullopt;
+    break;
+  }
+  return "one run was not seen to leave room for another";
+}
+
 }  // namespace
 
 Precedents precedents_of(const std::vector<store::OpenedStage>& stages) {
@@ -111,6 +124,7 @@ FittedStage fit_stage(const Context& context, const std::vector<store::OpenedSta
   fitted.defaults = defaults_in_use(cluster, *look);
   if (fitted.defaults.contains(kBatchSize)) sweep_sizes_for_scales(stage, fitted.defaults[kBatchSize]);
   if (!stage.baseline) fitted.skip_reason = why_it_cannot_apply(cluster, stage, look->facts);
+  if (stage.looks_at_sharing()) fitted.skip_reason = why_not_to_share(context, earlier);
   for (std::string& gpu : stage.gpus) {
     if (const auto* baseline = baseline_that_crashed_on(earlier, gpu)) gpu = baseline->winners[0].gpu;
     const auto& first = earlier[0].decision;

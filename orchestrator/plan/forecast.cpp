@@ -21,6 +21,10 @@ std::optional<double> walltime_limit(const spec::Site& site, const std::string& 
 
 double Forecast::gpu_hours() const { return job.gpu_count * total_with_wait(0) / kHour; }
 
+std::optional<double> Forecast::cost() const {
+  return hourly ? std::optional(hourly->total * total_with_wait(0) / kHour) : std::nullopt;
+}
+
 std::optional<double> chance_to_finish_first(const Forecast& first, const Forecast& second) {
   double fewest = HUGE_VAL;
   const auto waits_of = [&](const Forecast& one) {
@@ -66,6 +70,7 @@ Forecast Forecaster::forecast(double samples) const {
   const double needed = result.run_s + setup_s_;
   result.job =
       real_job(*site_, gpu_, needs_, needed + std::max(kLeastSpareWalltime, kSpareWalltimeShare * needed));
+  result.hourly = hourly_charge(*site_, result.job);
   result.has_walltime_limit = walltime_limit(*site_, gpu_, needs_).has_value();
   const double usable = result.job.walltime.value_or(0) - setup_s_;
   if (usable < result.run_s) result.allocations = std::ceil(result.run_s / std::max(usable, 1.0));

@@ -1,6 +1,7 @@
 // How long the user's real job would take, from submission to its last sample.
 #pragma once
 
+#include "orchestrator/plan/charge.h"
 #include "orchestrator/plan/waits.h"
 #include "orchestrator/spec/site/allocation.h"
 #include "orchestrator/store/records.h"
@@ -20,6 +21,7 @@ struct Forecast {
   double preemptions = 0;
   bool has_walltime_limit = false;
   bool has_queue = false;
+  std::optional<Charge> hourly;
 
   // Then the total is only the least that it can take.
   bool wait_is_unknown() const { return has_queue && wait.count == 0; }
@@ -28,6 +30,8 @@ struct Forecast {
   }
   double total_s() const { return total_with_wait(wait.median.seconds); }
   double gpu_hours() const;
+  // In the site's unit.
+  std::optional<double> cost() const;
 };
 
 // Tuning can change the order of two that finish within a tenth of each other.

@@ -14,8 +14,8 @@ inline std::string reuse_key(const spec::Stage& stage, const store::TrialPlanned
   return dump(Json{stage.mode, stage.measure, stage.cache ? name_of(*stage.cache) : "",
                    stage.objective.metric, stage.profile, trial.gpu, trial.params, trial.env,
                    trial.resources.cpus, trial.resources.mem.value_or(0), trial.resources.nodes,
-                   trial.resources.gpus_per_node, trial.resources.ranks_per_node, trial.repeat,
-                   stage.confirms});
+                   trial.resources.gpus_per_node, trial.resources.ranks_per_node, trial.resources.copies(),
+                   trial.repeat, stage.confirms});
 }
 
 }  // namespace trawl::plan

@@ -36,6 +36,14 @@ void name_ties(Winner& winner, std::vector<Winner> rivals, const Ranking& stage)
   }
 }
 
+// A card that is always busy may still be nearly empty, so only its occupancy can say that it is full.
+bool leaves_room(const Trial& trial) {
+  constexpr double kMostlyIdle = 0.5;
+  if (!trial.has_gpu()) return trial.figure("cpu_share").value_or(1) < kMostlyIdle;
+  if (const auto occupancy = trial.figure(kOccupancyMetric)) return *occupancy < spec::OccupancyBands{}.good;
+  return trial.figure("gpu_utilization").has_value();
+}
+
 bool are_all_skipped(const std::vector<Trial>& outcomes) {
   return std::ranges::all_of(outcomes,
                              [](const Trial& trial) { return trial.state == TrialState::kSkipped; });
@@ -114,7 +122,9 @@ bool can_be_passed_over(const Context& context, const std::vector<store::OpenedS
   const auto was_given_up = [&](const Trial& trial) {
     return is_one_of(trial.gpu, context.requests.cancelled_gpus);
   };
-  if (stage.confirms || stage.names_slow_lines() || std::ranges::all_of(outcomes, was_given_up)) return true;
+  if (stage.confirms || stage.names_slow_lines() || stage.looks_at_sharing() ||
+      std::ranges::all_of(outcomes, was_given_up))
+    return true;
   if (!are_all_skipped(outcomes)) return false;
   if (stage.mode != Mode::kTrain) return true;
   const bool had_no_effect =
@@ -159,6 +169,7 @@ Winner as_winner(const Configuration& configuration) {
   const auto allocated = configuration.figure("cuda.allocated_peak");
   winner.gpu_memory =
       allocated ? allocated : Objective::figure_of(kGpuMemoryMetric, configuration, configuration);
+  winner.leaves_room = leaves_room(configuration);
   winner.used = configuration.used;
   winner.samples_per_step = configuration.figure(kStepSamplesMetric);
   return winner;

@@ -119,9 +119,11 @@ struct Winner : TrialConfig {
   // What the program was seen to use.
   Json used;
   std::optional<double> samples_per_step;
+  // Its telemetry shows that another run could fit beside it.
+  bool leaves_room = false;
 
   TRAWL_JSON(Winner, gpu, trial, chosen, resources, figure, rate, repeats, runs, ties, tied_with, untried,
-             epoch_samples, gpu_memory, params, env, used, samples_per_step)
+             epoch_samples, gpu_memory, params, env, used, samples_per_step, leaves_room)
 };
 
 struct StageDecided {

@@ -191,6 +191,45 @@ function timeToFinish(report, candidates) {
   });
 }
 
+function costSection(report) {
+  const unit = report.answer("cost")?.figures.cost_unit;
+  const candidates = (report.answer("which_gpu")?.figures.candidates ?? []).filter(
+    (row) => row.cost > 0 && row.cost_unit === unit,
+  );
+  if (candidates.length < 2) return {};
+  const cost = (row) => `${figure(row.cost)} ${unit}`;
+  const point = (row) => ({
+    x: row.total_s,
+    y: row.cost,
+    caption: shortened(report.place(row), 28),
+    tip: [report.place(row), `done in ${duration(row.total_s)}`, cost(row)],
+  });
+  const chart = chartCard({
+    title: `Time and cost of ${figure(report.advice.work.samples)} samples`,
+    note: "Down and to the left is better.",
+    describe: () => ({
+      type: "scatter",
+      legend: false,
+      datasets: candidates.map((row) => ({
+        label: report.place(row),
+        data: [point(row)],
+        ...lineStyle(report.colourOf(row.gpu), {pointRadius: 6, pointHoverRadius: 8, clip: false}),
+      })),
+      scales: {
+        x: timeAxis("time to finish", largest(candidates.map((row) => row.total_s))),
+        y: valueAxis(unit, figure, {grace: "5%"}),
+      },
+    }),
+    columns: [
+      textColumn("GPU", (row) => report.place(row)),
+      numberColumn("Done in", (row) => duration(row.total_s)),
+      numberColumn("Cost", cost),
+    ],
+    rows: candidates,
+  });
+  return {lead: report.answer("cost").summary, body: chart};
+}
+
 function waitsSection(report) {
   const advised = rated(report.answer("which_gpu")?.figures.candidates ?? []);
   const [expected, seen] = [advised, rated(report.best)].map((rows) =>

@@ -8,6 +8,7 @@ function listSections() {
     ["slow-lines", "Slow lines", "Slow lines", slowLinesSection],
     ["gpus", "GPUs", "GPU types compared", gpusSection],
     ["waits", "Queue", "Throughput against wait", waitsSection],
+    ["cost", "Cost", "Time against cost", costSection],
     ["workers", "Workers", "Throughput against workers", workersSection],
     ["parameters", "Parameters", "Parameters", heatMapSection],
     ["scaling", "Scaling", "Scaling", scalingSection],

@@ -70,6 +70,29 @@ pace: &pace
     description: "What moves a sweep on: a process on the login node, a small job, or your own 'trawl advance'."
     enum: [detached, job, none]
 
+price: &price {type: number, minimum: 0}
+
+charges: &charges
+  cost:
+    <<: *mapping
+    description: What an hour of a job is charged; by default, one GPU-hour for each GPU.
+    properties:
+      unit: {<<: *text, description: "Such as RGU-hours or USD."}
+      gpu: {<<: *price, description: "For each GPU, unless 'gpus' has its type."}
+      gpus: {type: object, additionalProperties: *price, description: For each GPU of a type.}
+      cpu: {<<: *price, description: For each CPU.}
+      mem_gb: {<<: *price, description: For each GB of memory.}
+      node: {<<: *price, description: For each node.}
+      combine: {enum: [sum, largest], description: "Whether GPUs, CPUs and memory add up, or only the largest counts."}
+      only_gpu_jobs: {<<: *switch, description: A job with no GPU is charged in some other unit.}
+  occupancy:
+    <<: *mapping
+    description: How the site judges SM occupancy.
+    properties:
+      critical: {<<: *share, description: Below this is waste.}
+      good: {<<: *share, description: From this on a GPU is well used.}
+      excellent: {<<: *share, description: From this on its use is excellent.}
+
 schema:
   <<: *mapping
   $schema: http://json-schema.org/draft-07/schema#
@@ -77,7 +100,7 @@ schema:
   description: One cluster or machine.
   anyOf: [{required: [scheduler]}, {required: [extends]}]
   properties:
-    <<: [*job_limits, *placement, *request, *pace]
+    <<: [*job_limits, *placement, *request, *pace, *charges]
     name: {<<: *text, description: What results call the cluster.}
     scheduler: {enum: [local, slurm, pbs], description: What runs its jobs.}
     extends: {<<: *text, description: "Another site's name or path. Mappings are merged, and other values replace."}

@@ -29,6 +29,7 @@ fixed: &fixed
       nodes: {<<: [{type: [integer, array, object], items: *nodes}, *nodes, *range]}
       gpus_per_node: {<<: [{type: [integer, array, object], items: *gpus_per_node}, *gpus_per_node, *range]}
       ranks_per_node: {<<: [{type: [integer, array, object], items: *ranks_per_node}, *ranks_per_node, *range]}
+      runs_per_gpu: {<<: [{type: [integer, array, object], items: *runs_per_gpu}, *runs_per_gpu, *range]}
 
 variant: &variant
   <<: *mapping

@@ -36,4 +36,5 @@ resources: &resources
   nodes: &nodes {<<: *count, description: Nodes of a trial.}
   gpus_per_node: &gpus_per_node {<<: *count, description: GPUs on each node.}
   ranks_per_node: &ranks_per_node {<<: *count, description: "Processes on each node; by default, one for each GPU."}
+  runs_per_gpu: &runs_per_gpu {<<: *count, description: "Copies of a trial that share its GPU, CPUs and memory."}
 

@@ -3,7 +3,8 @@
 //
 // If $FAKE_NVIDIA_PROCESSES is set, CUDA shows both, and that file has a line "CARD PID BYTES" for each
 // process on one. If $FAKE_NVIDIA_BUSY is set, a card is that many percent busy, draws 360 W, and is not
-// throttled.
+// throttled, though it is at its power cap. With $FAKE_NVIDIA_OCCUPANCY it has counters, which give that many
+// percent.
 #include <array>
 #include <cstdint>
 #include <cstdio>
@@ -26,6 +27,20 @@ struct Process {
   std::array<unsigned, 2> instances;
 };
 
+struct Memory2 {
+  unsigned version;
+  std::uint64_t total, reserved, free, used;
+};
+
+struct GpmMetrics {
+  unsigned version, count;
+  const int *earlier, *later;
+  unsigned id;
+  int status;
+  double value;
+};
+
+constexpr int kInvalidArgument = 2;
 constexpr int kNotSupported = 3;
 constexpr int kNotFound = 6;
 constexpr std::array<Card, 2> kCards = {
@@ -33,6 +48,7 @@ constexpr std::array<Card, 2> kCards = {
      {"GPU-aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa", "NVIDIA A100", 90, 80ULL << 30}}};
 
 const char* process_list() { return std::getenv("FAKE_NVIDIA_PROCESSES"); }
+const char* occupancy_percent() { return std::getenv("FAKE_NVIDIA_OCCUPANCY"); }
 const char* busy_percent() { return std::getenv("FAKE_NVIDIA_BUSY"); }
 
 int copy_text(char* to, unsigned size, const char* text) {
@@ -72,7 +88,26 @@ int nvmlDeviceGetUtilizationRates(const Card* card, std::array<unsigned, 2>* use
       {busy_percent() == nullptr ? card->utilization : static_cast<unsigned>(std::atoi(busy_percent())), 1});
 }
 int nvmlDeviceGetMemoryInfo(const Card* card, std::array<std::uint64_t, 3>* memory) {
-  return give(memory, {card->memory, card->memory / 4 * 3, card->memory / 4});
+  return give(memory, {card->memory, card->memory / 2, card->memory / 2});
+}
+int nvmlDeviceGetMemoryInfo_v2(const Card* card, Memory2* memory) {
+  if (memory->version != (40U | 2U << 24)) return kInvalidArgument;
+  return give(memory, {memory->version, card->memory, card->memory / 4, card->memory / 2, card->memory / 4});
+}
+int nvmlGpmSampleAlloc(int** sample) { return give(sample, new int(0)); }
+int nvmlGpmSampleFree(const int* sample) {
+  delete sample;
+  return 0;
+}
+int nvmlGpmSampleGet(const Card* /*card*/, int* sample) {
+  static int taken = 0;
+  return occupancy_percent() == nullptr ? kNotSupported : give(sample, ++taken);
+}
+int nvmlGpmMetricsGet(GpmMetrics* asked) {
+  if (asked->version != 1 || asked->count != 1 || asked->id != 3 || *asked->earlier == 0 ||
+      *asked->later <= *asked->earlier)
+    return kInvalidArgument;
+  return give(&asked->value, std::atof(occupancy_percent()));
 }
 int nvmlDeviceGetPowerUsage(const Card* /*card*/, unsigned* milliwatts) {
   return busy_percent() == nullptr ? kNotSupported : give(milliwatts, 360000U);
@@ -82,7 +117,7 @@ int nvmlDeviceGetTotalEnergyConsumption(const Card* /*card*/, std::uint64_t* mil
   return give(millijoules, counter += 1000);
 }
 int nvmlDeviceGetCurrentClocksThrottleReasons(const Card* /*card*/, std::uint64_t* bits) {
-  return give(bits, std::uint64_t{busy_percent() == nullptr ? 0x20U : 0U});
+  return give(bits, std::uint64_t{busy_percent() == nullptr ? 0x20U : 0x4U});
 }
 int nvmlDeviceGetComputeRunningProcesses_v2(const Card* card, unsigned* count, Process* processes) {
   if (process_list() == nullptr) return kNotSupported;

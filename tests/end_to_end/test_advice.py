@@ -154,13 +154,23 @@ def test_an_underused_card_whose_larger_batch_did_not_fit_is_not_told_to_grow_it
     assert answers(project)["gpu_use"]["next_step"].startswith("A larger batch ran out of memory")
 
 
-@pytest.mark.parametrize(("busy", "verdict"), [(95, "well_used"), (40, "underused")])
-def test_the_use_and_energy_of_the_card_are_judged(project, busy, verdict):
+@pytest.mark.parametrize(
+    ("busy", "occupancy", "verdict", "words"),
+    [
+        (95, 45, "well_used", "45%, which is good"),
+        (95, 8, "underused", "8%, which is poor"),
+        (95, None, "busy", "occupancy could not be measured"),
+        (40, None, "underused", "only 40%"),
+    ],
+)
+def test_the_use_and_energy_of_the_card_are_judged(project, busy, occupancy, verdict, words):
     keep_the_card_busy(project, busy)
+    project.environment |= {"FAKE_NVIDIA_OCCUPANCY": str(occupancy)} if occupancy else {}
     project.sweep([TRAIN], TWO_CARDS, params={"sleep": 2.5})
     project.trawl("run", "sweep.yaml")
     advice = answers(project, "--samples", 800 * 3600)
-    assert advice["gpu_use"]["verdict"] == verdict
+    assert advice["gpu_use"]["verdict"] == verdict and words in advice["gpu_use"]["summary"]
+    assert "throttled" not in project.rows()[0]["flags"], "a healthy card at full load meets its power cap"
     assert ("batch_size" in (advice["gpu_use"]["next_step"] or "")) == (verdict == "underused")
     # 360 W for an hour.
     assert advice["which_gpu"]["figures"]["candidates"][0]["energy_kwh"] == pytest.approx(0.36)

@@ -99,3 +99,17 @@ def test_the_worker_infers_skips_what_the_device_lacks_and_is_profiled(project):
 def test_a_model_file_that_is_missing_is_reported_before_anything_is_queued(project):
     project.sweep([{}], workload={"model": "missing.pt", "dataset": "synthetic_text"})
     assert "there is no file" in project.trawl("plan", "sweep.yaml", status=2).stderr
+
+
+def test_the_example_compares_the_latency_of_two_runtimes(project):
+    python = os.environ.get("TRAWL_TEST_ONNX") or pytest.skip("TRAWL_TEST_ONNX is not set")
+    project.environment["PATH"] = f"{os.path.dirname(python)}:{project.environment['PATH']}"
+    briefly = [
+        "--set=measure={max_time: 0.5s}",
+        "--set=stages.latency.sweep.batch_size=[1]",
+        "--set=remeasure=0",
+    ]
+    (best,) = project.json("run", ROOT / "sweeps/runtimes/sweep.yaml", "--cluster=local", *briefly)
+    latencies = {row["params"]["runtime"]: row["measurements"]["latency_p95_s"] for row in project.rows()}
+    assert set(latencies) == {"pytorch", "onnxruntime"} and min(latencies.values()) > 0
+    assert best["objective"]["value"] == pytest.approx(min(latencies.values()), rel=0.03)

@@ -6,10 +6,10 @@ import pytest
 from harness import HERE, REPORTER
 
 
-def on_gpu(sweep, loop, load_seconds=0.0, env=None, **options):
+def on_gpu(sweep, loop, load_seconds=0.0, env=None, maker="cuda", **options):
     program = f"""
 import fake_cuda
-gpu = fake_cuda.install()
+gpu = fake_cuda.install("{maker}")
 def collate(items):
     gpu.host_time += {load_seconds}
     return torch.ones(len(items), 3)
@@ -127,8 +127,76 @@ def test_out_of_memory_is_reported_with_the_allocators_figures(sweep):
     trial = on_gpu(sweep, loop)
     assert "2.00 GiB" in trial.error("oom")
     assert trial.metrics == {
-        "gpu_memory": 3 << 30,
+        "gpu_memory": 2 << 30,
+        "cuda.reserved_peak": 3 << 30,
         "cuda.allocated_peak": 2 << 30,
         "cuda.alloc_retries": 5,
         "cuda.ooms": 1,
     }
+
+
+def test_an_intel_card_is_timed_on_the_device_too(sweep):
+    trial = on_gpu(sweep, LAUNCH_2_MS_RUN_16_MS, maker="xpu", stop=50)
+    assert rate(trial.steps[1:]) == pytest.approx(4000)
+    assert (trial.start["provenance"]["clock"], trial.metrics["gpu_memory"]) == ("XPU events", 2 << 30)
+
+
+def test_a_graph_that_was_warmed_up_on_a_side_stream_is_timed_where_it_is_replayed(sweep):
+    loop = """
+    batches = iter(loader)
+    gpu.stream = "side"
+    for _ in range(3):
+        train(next(batches))
+    gpu.stream, gpu.capturing = "capture", True
+    train(torch.ones(64, 3))
+    gpu.stream, gpu.capturing = "default", False
+    for inputs in batches:
+        gpu.launch(0.001, 0.016)
+    """
+    assert rate(on_gpu(sweep, loop, stop=30).steps[-10:]) == pytest.approx(4000)
+
+
+def test_memory_leaves_out_autotuning_and_outlasts_the_programs_own_reset(sweep):
+    loop = """
+    import time
+    gpu.allocate(30 << 30)
+    for step, inputs in enumerate(loader):
+        if step == 12:
+            torch.cuda.reset_peak_memory_stats(1)
+        gpu.allocate(5 << 30 if step == 6 else 4 << 30)
+        time.sleep(1.1 if step in (4, 8) else 0)
+        train(inputs)
+    """
+    assert on_gpu(sweep, loop, stop=20).metrics["gpu_memory"] == 5 << 30
+
+
+def test_a_program_that_starts_cuda_and_trains_on_the_cpu_is_not_given_the_cards_name(sweep):
+    provenance = on_gpu(sweep, "gpu.reserved = [0, 0]" + LAUNCH_2_MS_RUN_16_MS, stop=5).start["provenance"]
+    assert (provenance["device"], provenance["clock"]) == ("cpu", "host")
+
+
+def test_steps_are_seen_after_the_compiler_has_unwrapped_the_optimizer(sweep):
+    program = """
+    # As PyTorch 2.1 does in torch.compile.
+    type(optimizer).step = type(optimizer).step.__wrapped__
+    torch.compile(lambda x: x + 1, backend="eager")
+    for (inputs,) in DataLoader(rows(16), 4):
+        train(inputs)
+    """
+    assert sweep.torch(program).each("samples") == [4] * 4
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED",
+        "cuFFT error: CUFFT_ALLOC_FAILED",
+        "cusolver error: CUSOLVER_STATUS_ALLOC_FAILED",
+        "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+        "CUDA error: HIPBLAS_STATUS_ALLOC_FAILED",
+    ],
+)
+def test_each_librarys_words_for_a_lack_of_memory_are_known(sweep, message):
+    assert "ALLOC" in on_gpu(sweep, f"train(next(iter(loader)))\nraise RuntimeError({message!r})").error(
+        "oom"
+    )

@@ -24,6 +24,7 @@ def test_traces_from_real_gpus(sweep, name, share):
     folder = Path(os.environ.get("TRAWL_TEST_TRACES") or pytest.skip("TRAWL_TEST_TRACES is not set"))
     idle = idle_in(sweep, folder / f"{name}.json.gz")
     assert round(idle["share"], 3) == share
+    assert 0 <= idle.pop("occupancy", 0) <= 1.05 * (1 - idle["share"])
     assert idle.pop("share") == pytest.approx(sum(idle.values()))
 
 
@@ -50,3 +51,19 @@ def test_each_gap_goes_to_what_the_host_was_doing(sweep):
         "launches": 0.07,
     }
     assert idle_in(sweep, sweep.write("cpu.json", json.dumps({"traceEvents": events[-3:]}))) is None
+
+
+def test_occupancy_is_weighted_by_duration_and_counts_idle_time(sweep):
+    kernels = [
+        {
+            "ph": "X",
+            "cat": "kernel",
+            "name": "k",
+            "ts": begin,
+            "dur": length,
+            "args": {"est. achieved occupancy %": share},
+        }
+        for begin, length, share in [(0, 10, 80), (60, 40, 10)]
+    ]
+    idle = idle_in(sweep, sweep.write("trace.json", json.dumps({"traceEvents": kernels})))
+    assert idle["occupancy"] == pytest.approx(0.12)

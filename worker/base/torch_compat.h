@@ -142,6 +142,14 @@ inline std::optional<std::int64_t> peak_cuda_bytes([[maybe_unused]] c10::DeviceI
 #endif
 }
 
+inline void reset_peak_cuda_bytes([[maybe_unused]] c10::DeviceIndex device) {
+#if TRAWL_TORCH_SINCE(2, 9)
+  c10::getDeviceAllocator(at::kCUDA)->resetPeakStats(device);
+#elif defined(TRAWL_HAVE_CUDA_HEADERS)
+  c10::cuda::CUDACachingAllocator::resetPeakStats(device);
+#endif
+}
+
 #ifdef TRAWL_HAVE_CUDA_HEADERS
 // As a cudaStream_t.
 inline void* current_cuda_stream() { return c10::cuda::getCurrentCUDAStream().stream(); }

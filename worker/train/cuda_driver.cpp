@@ -63,4 +63,20 @@ GpuDescription describe_gpu(int local_rank) {
 
 void wait_for_cuda_stream(void* stream) { call_driver("cuStreamSynchronize", stream); }
 
+void pin_host_memory(void* start, std::size_t bytes) {
+  constexpr unsigned kForEveryContext = 1;  // CU_MEMHOSTREGISTER_PORTABLE
+  call_driver("cuMemHostRegister_v2", start, bytes, kForEveryContext);
+}
+
+void unpin_host_memory(void* start) noexcept {
+  try {
+    // A copy from it may still be under way.
+    call_driver("cuCtxSynchronize");
+    call_driver("cuMemHostUnregister", start);
+  } catch (const std::exception&) {
+    // After an error on the GPU every call fails, and the process is about to end.
+    return;
+  }
+}
+
 }  // namespace trawl::worker

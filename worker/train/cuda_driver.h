@@ -22,4 +22,8 @@ GpuDescription describe_gpu(int local_rank);
 // Blocks until all the work queued on a cudaStream_t is done.
 void wait_for_cuda_stream(void* stream);
 
+// This thread must have used its GPU.
+void pin_host_memory(void* start, std::size_t bytes);
+void unpin_host_memory(void* start) noexcept;
+
 }  // namespace trawl::worker

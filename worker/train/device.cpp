@@ -4,9 +4,11 @@
 #include <ATen/Parallel.h>
 #include <dlfcn.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <deque>
 #include <stdexcept>
 
@@ -99,10 +101,14 @@ std::string libtorch_version() {
   return dotted(TORCH_VERSION_MAJOR, TORCH_VERSION_MINOR, TORCH_VERSION_PATCH);
 }
 
+// PyTorch's own allocator would round the size up to a power of two.
 std::shared_ptr<void> allocate_pinned(std::size_t bytes) {
-  const auto block = std::make_shared<at::Tensor>(
-      at::empty({static_cast<std::int64_t>(bytes)}, at::TensorOptions(at::kByte).pinned_memory(true)));
-  return {block, block->data_ptr()};
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t size = (bytes / page + 1) * page;
+  const std::shared_ptr<void> block(std::aligned_alloc(page, size), std::free);
+  if (!block) throw std::bad_alloc();
+  pin_host_memory(block.get(), size);
+  return {block.get(), [block](void* start) { unpin_host_memory(start); }};
 }
 
 Device::Device(const Settings& settings)
@@ -157,6 +163,10 @@ std::unique_ptr<Timeline> Device::make_timeline(bool overlapped) const {
 
 std::optional<std::int64_t> Device::peak_gpu_bytes() const {
   return is_gpu() ? compat::peak_cuda_bytes(own_gpu().index()) : std::nullopt;
+}
+
+void Device::forget_peak_gpu_bytes() const {
+  if (is_gpu()) compat::reset_peak_cuda_bytes(own_gpu().index());
 }
 
 }  // namespace trawl::worker

@@ -35,6 +35,7 @@ class Device {
   std::unique_ptr<Timeline> make_timeline(bool overlapped) const;
   // The most that tensors have held on the GPU; nothing on a CPU, or where LibTorch cannot say.
   std::optional<std::int64_t> peak_gpu_bytes() const;
+  void forget_peak_gpu_bytes() const;
 
  private:
   Capabilities capabilities_;

@@ -54,7 +54,9 @@ std::optional<Need> obstacle_to(std::string_view backend, const Capabilities& ca
   if (is_nccl != can.gpu.has_value())
     return Need{false, is_nccl ? "a GPU" : "a trial on CPUs; GPUs use nccl"};
   if (std::ranges::count(can.backends, backend) > 0) return std::nullopt;
-  if (is_nccl) return Need{false, "CUDA's headers and nccl.h when trawl-worker is built"};
+  if (is_nccl)
+    return Need{
+        false, "CUDA's headers and nccl.h when trawl-worker is built, and a LibTorch with torch.distributed"};
   return Need{false, backend == builtin::kMpi
                          ? "a trawl-worker that is built with TRAWL_MPI=ON"
                          : "a LibTorch that has torch.distributed, and TRAWL_GLOO left on"};

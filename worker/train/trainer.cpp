@@ -111,10 +111,19 @@ class TorchTrainer : public Trainer {
   }
 
   std::optional<double> take_mean_loss() override {
-    if (losses_ == 0) return std::nullopt;
-    const double mean = loss_sum_.item<double>() / std::exchange(losses_, 0);
+    const std::optional<double> earlier = take_earlier_mean_loss(), latest = read_copied_loss();
+    return latest ? latest : earlier;
+  }
+
+  std::optional<double> take_earlier_mean_loss() override {
+    const std::optional<double> earlier = read_copied_loss();
+    if (losses_ == 0) return earlier;
+    copied_loss_ = (loss_sum_ / std::exchange(losses_, 0))
+                       .to(at::TensorOptions(at::kCPU).dtype(at::kDouble), /*non_blocking=*/true);
     loss_sum_.zero_();
-    return mean;
+    if (!device_.is_cuda()) return read_copied_loss();
+    loss_copied_.emplace(at::kCUDA).record(current_stream());
+    return earlier;
   }
 
   std::int64_t parameter_count() const override {
@@ -141,6 +150,12 @@ class TorchTrainer : public Trainer {
   }
 
  private:
+  std::optional<double> read_copied_loss() {
+    if (!copied_loss_.defined()) return std::nullopt;
+    if (loss_copied_) compat::synchronize(*loss_copied_);
+    return std::exchange(copied_loss_, {}).item<double>();
+  }
+
   int accumulation() const { return settings_.trains() ? settings_.gradient_accumulation : 1; }
 
   at::Tensor scores() {
@@ -187,6 +202,8 @@ class TorchTrainer : public Trainer {
   at::Tensor loss_;
   // Summed on the device, so that a step need not wait for its loss.
   at::Tensor loss_sum_;
+  at::Tensor copied_loss_;
+  std::optional<c10::Event> loss_copied_;
   int losses_ = 0;
   int accumulated_ = 0;
   std::optional<double> forward_flops_;

@@ -37,6 +37,8 @@ class Trainer {
 
   // Over the steps since the last call, if there were any. Waits for the device.
   virtual std::optional<double> take_mean_loss() = 0;
+  // The same, but on a GPU it is that of the call before, so that the queue is not drained.
+  virtual std::optional<double> take_earlier_mean_loss() = 0;
   virtual std::int64_t parameter_count() const = 0;
   // Known from the first forward pass on. A backward pass counts as two forward passes.
   virtual double flops_per_sample() const = 0;

@@ -50,7 +50,7 @@ class Trial {
       }
       if (profiler_) profiler_->end_step();
     }
-    report_.send_metrics();
+    report_.send_metrics(true);
     if (pipeline_.allreduce) pipeline_.allreduce->verify();
     if (profiler_) runner_.send(profiler_->finish());
     pipeline_.wait_for_other_ranks();
@@ -129,7 +129,7 @@ class Trial {
     under_way_.pop_front();
     seconds_to_metrics_ -= time.seconds;
     if (seconds_to_metrics_ > 0) return;
-    report_.send_metrics();
+    report_.send_metrics(false);
     seconds_to_metrics_ = kSecondsBetweenMetrics;
   }
 

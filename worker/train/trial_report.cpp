@@ -59,16 +59,19 @@ void TrialReport::add_round(const StepTime& time) {
   if (pipeline_.allreduce) latencies_.add(time.seconds);
 }
 
-void TrialReport::send_metrics() {
+void TrialReport::send_metrics(bool is_last) {
   if (traffic_.steps > 0) runner_.send(communication_event(traffic_));
   if (pipeline_.allreduce) return send_bandwidth();
-  if (!std::exchange(constants_sent_, true)) send_constants();
+  const bool is_first = !std::exchange(constants_sent_, true);
+  if (is_first) send_constants();
   if (const auto bytes = pipeline_.device.peak_gpu_bytes(); bytes && pipeline_.feeder) {
     send("gpu_memory", static_cast<double>(*bytes));
+    // In the first step, cuDNN's autotuning takes whatever memory there is.
+    if (is_first) pipeline_.device.forget_peak_gpu_bytes();
   }
   send_corruption();
   send_latencies();
-  if (pipeline_.trainer) send_loss();
+  if (pipeline_.trainer) send_loss(is_last);
 }
 
 // As nccl-tests defines them. In a ring, each rank sends 2 (n - 1) / n times the message.
@@ -110,8 +113,9 @@ void TrialReport::send_latencies() {
   }
 }
 
-void TrialReport::send_loss() {
-  const std::optional<double> loss = pipeline_.trainer->take_mean_loss();
+void TrialReport::send_loss(bool is_last) {
+  const std::optional<double> loss =
+      is_last ? pipeline_.trainer->take_mean_loss() : pipeline_.trainer->take_earlier_mean_loss();
   if (!loss) return;
   if (!std::isfinite(*loss)) {
     throw std::runtime_error(

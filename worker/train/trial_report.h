@@ -20,8 +20,8 @@ class TrialReport {
   void add_latency(double seconds) { latencies_.add(seconds); }
   // Counts the round of sums that belongs to a completed step.
   void add_round(const StepTime& time);
-  // Waits for a GPU. Throws if the loss is no longer finite.
-  void send_metrics();
+  // Only the last call waits for a GPU. Throws if the loss is no longer finite.
+  void send_metrics(bool is_last);
 
  private:
   Provenance provenance() const;
@@ -29,7 +29,7 @@ class TrialReport {
   void send_constants();
   void send_corruption();
   void send_latencies();
-  void send_loss();
+  void send_loss(bool is_last);
   void send(std::string_view name, double value) { runner_.send(metric_event(name, value)); }
 
   const Settings& settings_;

@@ -41,6 +41,9 @@ void warn_of_choice(const SweepResults& results, const Choices& choices, Strings
                                    as_percent(chosen.figure(kContentionMetric).value_or(0)),
                                    trial_of(chosen)));
   }
+  if (choices.goal == Goal::kCheapest && choices.cheapest == nullptr)
+    warnings.emplace_back(
+        "No choice has a price, so this is the soonest. The site file gives prices under 'cost'.");
   if (chosen.mode == Mode::kSynthetic)
     warnings.emplace_back("No trial has trained on real data, so these rates are ceilings.");
   if (results.sweep.work.epochs && !choices.work.is_known())
@@ -50,14 +53,16 @@ void warn_of_choice(const SweepResults& results, const Choices& choices, Strings
 
 }  // namespace
 
-Advice advise(const store::Database& database, const spec::Sweep& sweep, const store::Waits& waits) {
+Advice advise(const store::Database& database, const spec::Sweep& sweep, const store::Waits& waits,
+              Goal goal) {
   const SweepResults results = gather_results(database, sweep, waits);
-  const Choices choices = rank_choices(results);
+  const Choices choices = rank_choices(results, goal);
   const Answer bottleneck = answer_bottleneck(results, choices);
   std::vector<Answer> answers = {bottleneck, answer_gpu_needed(results, choices),
                                  answer_which_gpu(results, choices),
                                  answer_gpu_use(results, choices, bottleneck)};
-  for (const auto answer_if_asked : {answer_scaling, answer_speed_ups, answer_slow_code, answer_batch_size}) {
+  for (const auto answer_if_asked :
+       {answer_scaling, answer_cost, answer_sharing, answer_speed_ups, answer_slow_code, answer_batch_size}) {
     if (const auto answer = answer_if_asked(results, choices)) answers.push_back(*answer);
   }
 

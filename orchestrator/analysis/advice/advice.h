@@ -32,7 +32,8 @@ struct Advice {
 };
 
 // For the job that `sweep.work` describes.
-Advice advise(const store::Database& database, const spec::Sweep& sweep, const store::Waits& waits);
+Advice advise(const store::Database& database, const spec::Sweep& sweep, const store::Waits& waits,
+              Goal goal = Goal::kSoonest);
 
 // By cluster: the job that each of the choices would ask for.
 std::map<std::string, std::vector<store::JobPlanned>> jobs_under_advice(const store::Database& database,

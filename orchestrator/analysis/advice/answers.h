@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "common/text/units.h"
+#include "common/trial/slow_lines.h"
 #include "orchestrator/analysis/advice/choices.h"
 
 namespace trawl::analysis {
@@ -32,6 +33,14 @@ std::optional<Answer> answer_speed_ups(const SweepResults& results, const Choice
 std::optional<Answer> answer_batch_size(const SweepResults& results, const Choices& choices);
 // Nothing if no stage looked for slow lines.
 std::optional<Answer> answer_slow_code(const SweepResults& results, const Choices& choices);
+// Empty unless a stage looked for slow lines.
+Diagnosis diagnosis_for(const SweepResults& results, const Measured& chosen);
+// Nothing if no choice has a price.
+std::optional<Answer> answer_cost(const SweepResults& results, const Choices& choices);
+// Nothing unless several runs at once were measured on the advised GPU type.
+std::optional<Answer> answer_sharing(const SweepResults& results, const Choices& choices);
+// For a configuration with several copies.
+std::string how_to_share(const Measured& one);
 // Nothing if no stage tried several sizes.
 std::optional<Answer> answer_scaling(const SweepResults& results, const Choices& choices);
 

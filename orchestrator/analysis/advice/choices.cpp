@@ -25,6 +25,25 @@ void add_other_sizes(const SweepResults& results, const ScalingSeries& series, C
   }
 }
 
+// In a tie, the sooner wins.
+const Measured* find_cheapest(const SweepResults& results, const Choices& choices) {
+  const Measured* cheapest = nullptr;
+  double least = HUGE_VAL;
+  for (const Measured* one : choices.ranked) {
+    const auto cost = results.forecaster(*one).forecast(choices.work.samples).cost();
+    if (!cost || *cost <= 0 ||
+        one->of_cluster->site.prices.unit != choices.soonest()->of_cluster->site.prices.unit)
+      continue;
+    const double doubt = cheapest == nullptr ? 0
+                                             : std::hypot(one->rate.value_or(Estimate{}).margin(),
+                                                          cheapest->rate.value_or(Estimate{}).margin());
+    if (*cost * (1 + doubt) >= least) continue;
+    cheapest = one;
+    least = *cost;
+  }
+  return cheapest;
+}
+
 }  // namespace
 
 bool is_clearly_sooner(const SweepResults& results, const Measured& one, const Measured& other,
@@ -36,7 +55,7 @@ bool is_clearly_sooner(const SweepResults& results, const Measured& one, const M
                                  forecast.run_s, std::max(margin, one.of_stage->tolerance));
 }
 
-Choices rank_choices(const SweepResults& results) {
+Choices rank_choices(const SweepResults& results, Goal goal) {
   Choices choices;
   for (const Best& best : best_results(results.database, results.sweep)) {
     const Measured* one = results.find(best.id);
@@ -58,6 +77,8 @@ Choices rank_choices(const SweepResults& results) {
   if (own != choices.ranked.end() &&
       !is_clearly_sooner(results, *choices.chosen(), **own, choices.work.samples))
     std::rotate(choices.ranked.begin(), own, own + 1);
+  choices.cheapest = find_cheapest(results, choices);
+  choices.goal = goal;
   return choices;
 }
 

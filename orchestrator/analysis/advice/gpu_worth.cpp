@@ -2,12 +2,13 @@
 #include "common/protocol.h"
 #include "common/trial/flags.h"
 #include "orchestrator/analysis/advice/answers.h"
+#include "orchestrator/spec/site/allocation.h"
 
 namespace trawl::analysis {
 namespace {
 
 constexpr double kCpuWithinReach = 2;
-constexpr double kWellUsed = 0.8;
+constexpr double kAlwaysBusy = 0.8;
 
 bool is_on_cpu(const Measured& one) { return !one.has_gpu(); }
 
@@ -64,9 +65,56 @@ void give_use_evidence(const Measured& chosen, Answer& answer) {
   if (const auto share = chosen.figure("peak_flops_share"))
     answer.evidence.push_back(fmt::format("It reached {} of the card's peak FLOP/s.", as_percent(*share)));
   if (chosen.has_flag(trial_flag::kThrottled))
-    answer.evidence.emplace_back("Power or heat held its clocks down.");
+    answer.evidence.emplace_back("Heat or a fault held its clocks down.");
   for (const char* name : {"gpu_utilization", kGpuMemoryMetric, "peak_flops_share"})
     write_field(answer.figures, name, chosen.figure(name));
+}
+
+std::string judge_occupancy(double occupancy, const spec::OccupancyBands& bands) {
+  if (occupancy >= bands.good) return occupancy >= bands.excellent ? "excellent" : "good";
+  return fmt::format("{} ({} is good)", occupancy < bands.critical ? "very poor" : "poor",
+                     as_percent(bands.good));
+}
+
+// Sets the verdict and the summary.
+void judge_use(const SweepResults& results, const Measured& chosen, Answer& answer) {
+  const spec::Site& site = chosen.of_cluster->site;
+  const auto busy = chosen.figure("gpu_utilization"), counted_occupancy = chosen.figure(kOccupancyMetric);
+  const auto occupancy = counted_occupancy
+                             ? counted_occupancy
+                             : diagnosis_for(results, chosen).gpu_idle.value_or(GpuIdle{}).occupancy;
+  write_field(answer.figures, kOccupancyMetric, occupancy);
+  answer.figures["occupancy_source"] = !occupancy ? Json() : Json(counted_occupancy ? "counters" : "trace");
+  if (busy) {
+    answer.evidence.push_back(fmt::format("Some kernel, however small, ran {} of the time ({}).",
+                                          as_percent(*busy), trial_of(chosen)));
+  }
+  if (occupancy) {
+    const bool is_well_used = *occupancy >= site.occupancy.good;
+    answer.verdict = is_well_used ? "well_used" : "underused";
+    answer.summary =
+        fmt::format("{}: the SM occupancy of {} is {}, which is {}.{}", is_well_used ? "Yes" : "No",
+                    results.name(chosen), as_percent(*occupancy), judge_occupancy(*occupancy, site.occupancy),
+                    counted_occupancy ? "" : " That is an estimate from a short trace.");
+  } else if (busy && *busy > kAlwaysBusy) {
+    answer.verdict = "busy";
+    answer.summary = fmt::format(
+        "{} was busy {} of the time, but its SM occupancy could not be measured, so it may still be mostly "
+        "empty.",
+        results.name(chosen), as_percent(*busy));
+  } else if (busy) {
+    answer.verdict = "underused";
+    answer.summary =
+        fmt::format("No: {} was busy only {} of the time.", results.name(chosen), as_percent(*busy));
+  } else if (const spec::GpuType* type = site.find_gpu(chosen.gpu);
+             type != nullptr && spec::is_mig_slice(*type)) {
+    answer.summary =
+        "The data cannot tell: a MIG slice does not report its utilisation, and its occupancy could not be "
+        "measured.";
+  } else {
+    answer.summary = "The data cannot tell: neither the card's occupancy nor its utilisation was sampled.";
+    answer.next_step = "Check that nvidia-smi works inside a job, and that the trial lasts a few seconds.";
+  }
 }
 
 }  // namespace
@@ -114,8 +162,9 @@ Answer answer_gpu_needed(const SweepResults& results, const Choices& choices) {
                                           as_rate(fastest_gpu->samples_per_s()), trial_of(*fastest_gpu)));
   }
   answer.verdict = lead > kCpuWithinReach ? "gpu" : "consider_cpu";
-  answer.summary = fmt::format("{} the slowest GPU is {} as fast as the CPU.",
-                               lead > kCpuWithinReach ? "Yes: even" : "Perhaps not:", as_ratio(lead));
+  answer.summary =
+      fmt::format("{} the slowest GPU is {} as fast as the CPU.",
+                  lead > kCpuWithinReach ? "Yes: even" : "You may not need one:", as_ratio(lead));
   if (lead <= kCpuWithinReach)
     answer.next_step = "Sweep resources.cpus with 'gpus: [cpu]'; such jobs often start sooner.";
   return answer;
@@ -131,18 +180,8 @@ Answer answer_gpu_use(const SweepResults& results, const Choices& choices, const
     return answer;
   }
   give_use_evidence(*chosen, answer);
-  const auto busy = chosen->figure("gpu_utilization");
-  if (!busy) {
-    answer.summary = "The data cannot tell: the card's utilisation was not sampled.";
-    answer.next_step = "Check that nvidia-smi works inside a job, and that the trial lasts a few seconds.";
-    return answer;
-  }
-  answer.verdict = *busy > kWellUsed ? "well_used" : "underused";
-  answer.summary = fmt::format("{}: {} was busy {} of the time.", *busy > kWellUsed ? "Yes" : "No",
-                               results.name(*chosen), as_percent(*busy));
-  answer.evidence.push_back(
-      fmt::format("Busy means that some kernel ran, however small ({}).", trial_of(*chosen)));
-  if (*busy > kWellUsed) return answer;
+  judge_use(results, *chosen, answer);
+  if (answer.verdict != "underused") return answer;
   if (bottleneck.verdict == "data") {
     answer.next_step = "It waits for data. " + bottleneck.next_step.value_or("");
   } else {

@@ -7,7 +7,9 @@
 #include "common/trial/command.h"
 #include "common/trial/flags.h"
 #include "orchestrator/analysis/advice/answers.h"
+#include "orchestrator/analysis/results/best.h"
 #include "orchestrator/analysis/script/exec_settings.h"
+#include "orchestrator/analysis/script/filled_command.h"
 #include "orchestrator/scheduler/job_script.h"
 #include "orchestrator/scheduler/traits/traits.h"
 #include "orchestrator/spec/site/job_template.h"
@@ -95,21 +97,12 @@ Strings command_of(const Measured& chosen) {
   return variant_for(workload.command, workload.launch, chosen).command;
 }
 
-std::optional<std::string> command_to_paste(const Measured& chosen, const Settings& through_exec) {
-  const Strings command = command_of(chosen);
-  const Strings placeholders = placeholders_in(join(command, "\n"));
-  Json values = placeholder_values(chosen, chosen.mode);
-  values.update(chosen.params_as_run());
-  // A trial's own folders mean nothing outside it, so they stay as placeholders.
-  for (const auto& name : placeholders) values.emplace(name, "{{" + name + "}}");
-  Strings words = fill_command(command, values);
-  if (!through_exec.empty()) {
-    Strings prefix = {"trawl", "exec"};
-    for (const auto& [name, value] : through_exec.items())
-      prefix.push_back(fmt::format("{}={}", name, plain_text(value)));
-    prefix.emplace_back("--");
-    words.insert(words.begin(), prefix.begin(), prefix.end());
-  }
+std::optional<std::string> command_to_paste(const SweepResults& results, const Measured& chosen,
+                                            const Json& params) {
+  store::Trial trial = chosen;
+  // It says which of the program's flags set what.
+  trial.provenance = store::find_trial(results.database, chosen.id).value_or(trial).provenance;
+  Strings words = command_with_settings(*chosen.of_cluster, trial, params);
   for (std::string& word : words) word = spec::shell_quote(word);
   return words.empty() ? std::nullopt : std::optional(join(words, " "));
 }
@@ -162,7 +155,11 @@ Strings describe_tokens(const Measured& chosen) {
 
 Strings describe_gain(const SweepResults& results, const Measured& chosen, const Request& request) {
   const int nodes = store::count_nodes(results.database, chosen.id);
-  const double margin = chosen.rate.value_or(Estimate{}).margin();
+  double margin = chosen.rate.value_or(Estimate{}).margin();
+  // That of `best` also allows for drift.
+  for (const Best& best : best_results(results.database, results.sweep)) {
+    if (best.id == chosen.id && best.rate) margin = best.rate->margin();
+  }
   const std::string rate =
       fmt::format("It trains at {}{}, from {}{}.", as_rate(chosen.samples_per_s()),
                   margin > 0 ? fmt::format(" (\u00b1{:.2g}%)", std::min(99.0, 100 * margin)) : "",
@@ -223,14 +220,12 @@ Request describe_request(const SweepResults& results, const Measured& chosen, co
   const spec::Site& site = chosen.of_cluster->site;
   const bool has_queue = site.traits().directive != nullptr;
   Strings not_passed_on = not_in_command(chosen, settings);
-  Settings through_exec = Settings::object();
-  for (const std::string& name : not_passed_on) {
-    if (is_exec_setting(name) && chosen.facts.is_measured_by_reporter()) through_exec[name] = settings[name];
-  }
-  std::erase_if(not_passed_on, [&](const std::string& name) { return through_exec.contains(name); });
+  std::erase_if(not_passed_on, [&](const std::string& name) {
+    return is_exec_setting(name) && chosen.facts.is_measured_by_reporter();
+  });
   // A job script is given back whole instead.
   if ((has_queue || site.is_local()) && !chosen.of_cluster->workload.is_script)
-    request.command = command_to_paste(chosen, through_exec);
+    request.command = command_to_paste(results, chosen, request.params);
 
   Strings& notes = request.notes = describe_tokens(chosen);
   if (chosen.has_flag(trial_flag::kGpuUnused))
@@ -242,6 +237,10 @@ Request describe_request(const SweepResults& results, const Measured& chosen, co
   if (!forecast.has_walltime_limit && request.resources.time > kDay && has_queue)
     notes.emplace_back(
         "The site file gives no max_time, so the time asked for may be over the cluster's limit.");
+  if (chosen.resources.copies() > 1) {
+    notes.push_back(fmt::format("That is the sum of {} runs at once. {}", chosen.resources.copies(),
+                                how_to_share(chosen)));
+  }
   if (const int ranks = chosen.resources.ranks(); ranks > 1)
     notes.push_back(
         fmt::format("That is with {} ranks, so start the program under a launcher such as torchrun.", ranks));

@@ -33,6 +33,12 @@ std::optional<store::Trial> trial_that_looked(const SweepResults& results, const
 
 }  // namespace
 
+Diagnosis diagnosis_for(const SweepResults& results, const Measured& chosen) {
+  const auto trial = trial_that_looked(results, chosen);
+  return trial && trial->gpu == chosen.gpu && trial->profile.is_object() ? trial->profile.get<Diagnosis>()
+                                                                         : Diagnosis{};
+}
+
 std::optional<Answer> answer_slow_code(const SweepResults& results, const Choices& choices) {
   const auto trial =
       choices.chosen() == nullptr ? std::nullopt : trial_that_looked(results, *choices.chosen());

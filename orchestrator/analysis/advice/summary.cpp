@@ -9,9 +9,12 @@ namespace {
 
 constexpr std::size_t kMostSentences = 5;
 
-std::string what_to_do(const SweepResults& results, const Measured& chosen, const Request& request) {
-  if (request.changes && request.changes->empty())
-    return "Change nothing: no other setting or GPU type that was tried is clearly faster.";
+std::string what_to_do(const SweepResults& results, const Measured& chosen, const Request& request,
+                       Goal goal) {
+  if (request.changes && request.changes->empty()) {
+    return fmt::format("Change nothing: no other setting or GPU type that was tried is clearly {}.",
+                       goal == Goal::kCheapest ? "cheaper" : "faster");
+  }
   const Resources& resources = request.resources;
   const char* each = resources.ranks() > 1 ? " a rank" : "";
   std::string text = fmt::format(
@@ -63,7 +66,7 @@ Strings describe_missing_gpus(const SweepResults& results) {
 Strings summarise(const SweepResults& results, const Choices& choices, const Request& request,
                   const std::vector<Answer>& answers) {
   const Measured& chosen = *choices.chosen();
-  Strings lines = {what_to_do(results, chosen, request)};
+  Strings lines = {what_to_do(results, chosen, request, choices.goal)};
   std::ranges::copy(describe_gain(results, chosen, request), std::back_inserter(lines));
   // What could mislead comes before what is only good to know.
   if (changes_batch(request))
@@ -71,7 +74,9 @@ Strings summarise(const SweepResults& results, const Choices& choices, const Req
         "Another batch size changes what the model learns, so check that it still converges as soon.");
   if (const Strings missing = describe_missing_gpus(results); !missing.empty()) lines.push_back(missing[0]);
   for (const Answer& answer : answers) {
-    if (answer.topic == "slow_code" && answer.verdict == "found") lines.push_back(answer.summary);
+    const bool is_the_goal = answer.topic == "cost" && choices.goal == Goal::kCheapest;
+    if (is_the_goal || (answer.topic == "slow_code" && answer.verdict == "found"))
+      lines.push_back(answer.summary);
   }
   if (const auto time = time_for_job(results, choices, request)) lines.push_back(*time);
   lines.resize(std::min(lines.size(), kMostSentences));

@@ -109,6 +109,8 @@ Json forecast_figures(const Measured& one, const plan::Forecast& forecast, doubl
           {"preemptions", forecast.preemptions},
           {"total_s", forecast.total_s()},
           {"gpu_hours", forecast.gpu_hours()},
+          {"cost", json_or_null(forecast.cost())},
+          {"cost_unit", one.of_cluster->site.prices.unit},
           {"energy_kwh", json_or_null(energy_kwh(one, samples))}};
 }
 

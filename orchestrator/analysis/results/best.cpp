@@ -103,8 +103,23 @@ std::vector<Winner> confirmed_candidates(const WinnersByStage& entries) {
   return candidates;
 }
 
+Drift drift_of(const ClusterWinners& cluster, Mode mode) {
+  std::map<Json, std::vector<Drift::Mean>> by_configuration;
+  for (const StageWinners& stage : cluster.stages) {
+    if (stage.stage->mode != mode || stage.stage->cache) continue;
+    for (const Winner& winner : stage.winners) {
+      if (winner.rate)
+        by_configuration[Json::array({winner.gpu, winner.all_settings(winner.used)})].push_back(
+            {winner.rate->value, winner.runs});
+    }
+  }
+  Drift drift;
+  for (const auto& [configuration, means] : by_configuration) drift.add(means);
+  return drift;
+}
+
 // Stage winners compete by the rule within a stage. Of equals the latest stands, as it was tuned furthest.
-Best best_on_gpu(const store::Database& database, const WinnersByStage& entries) {
+Best best_on_gpu(const store::Database& database, const WinnersByStage& entries, const Drift& drift = {}) {
   const spec::Stage& last = *entries.back().first->stage;
   std::vector<Winner> candidates;
   for (const auto& one : entries) {
@@ -120,6 +135,7 @@ Best best_on_gpu(const store::Database& database, const WinnersByStage& entries)
               entry->first->provisional, entry->first->retried};
   // The sweep may know its noise better now than when that stage was decided.
   result.rate = best.repeats > 1 ? best.rate : entry->first->noise.widen(result.rate, best.runs);
+  result.rate = drift.widen(result.rate, entry->first->noise);
   result.nodes = store::count_nodes(database, best.trial);
   return result;
 }
@@ -171,8 +187,9 @@ std::vector<Best> best_results(const store::Database& database, const spec::Swee
 
       for (const Winner& winner : stage.winners) by_gpu[winner.gpu].emplace_back(&stage, winner);
     }
+    const Drift drift = drift_of(cluster, ranked);
     for (const auto& [gpu, entries] : by_gpu)
-      results.emplace_back(best_on_gpu(database, entries)).recommended = gpu == cluster.recommended;
+      results.emplace_back(best_on_gpu(database, entries, drift)).recommended = gpu == cluster.recommended;
   }
   put_fastest_first(results);
   return results;

@@ -28,7 +28,7 @@ void add_stage_findings(const spec::Cluster& cluster, const spec::Stage& stage,
 void add_remarks(const spec::Cluster& cluster, const spec::Stage& stage, const store::StageDecided& decision,
                  SweepResults& results) {
   Strings remarks = decision.remarks;
-  if (decision.skipped)
+  if (decision.skipped && !stage.looks_at_sharing())
     remarks.push_back(fmt::format("Stage '{}' was skipped: {}.", stage.name, decision.note));
   for (std::string& remark : remarks) {
     if (results.sweep.clusters.size() > 1) remark = fmt::format("[{}] {}", cluster.site.name, remark);

@@ -18,8 +18,4 @@ struct AdvisedScript {
 // Throws Failure, with the reason, if there can be none.
 AdvisedScript advised_script(const spec::Sweep& sweep, const Request& request, const store::Trial& chosen);
 
-// The workload's command with `params` in it: by placeholders, by the program's own flags, or else through
-// `trawl exec`. For a job script, the command that runs it unchanged. Empty for the built-in worker.
-Strings command_with_settings(const spec::Cluster& cluster, const store::Trial& chosen, const Json& params);
-
 }  // namespace trawl::analysis

@@ -7,18 +7,22 @@
 #include "orchestrator/cli/waits_for_advice.h"
 #include "orchestrator/cli/work_options.h"
 #include "orchestrator/output/advice_text.h"
+#include "orchestrator/spec/yaml/document.h"
 
 namespace trawl::cli {
 namespace {
 
 int run_advise(const Arguments& arguments) {
   const auto work = given_work(arguments);
+  const std::string goal_name = spec::scalar_node(arguments.value("goal").value_or("soonest"), {"--goal"})
+                                    .choice("goal", {"soonest", "cheapest"});
+  const auto goal = goal_name == "cheapest" ? analysis::Goal::kCheapest : analysis::Goal::kSoonest;
   StoredSweep sweep = open_sweep(arguments, arguments.first());
   if (work) sweep.spec.work = *work;
   Strings diagnostics;
   const store::Waits waits =
       waits_for_advice(sweep, arguments.has("estimate") ? Asking::kInsisting : Asking::kAsUsual, diagnostics);
-  analysis::Advice advice = analysis::advise(sweep.database, sweep.spec, waits);
+  analysis::Advice advice = analysis::advise(sweep.database, sweep.spec, waits, goal);
   for (const auto& problem : diagnostics) advice.warnings.push_back(problem);
   const ShownScript script = give_script(sweep, advice, arguments.value("output"));
   Json json = advice;
@@ -42,6 +46,7 @@ CommandSpec advise_command() {
           {kSamplesOption,
            kEpochsOption,
            {"estimate", nullptr, "ask the scheduler afresh when each job would start, logging in if need be"},
+           {"goal", "GOAL", "what the request is chosen for: soonest (the default) or cheapest"},
            {"explain", nullptr, "also give the evidence, and the questions that have no answer"},
            {"output,o", "FILE", "write the advised job script there; nothing is submitted"},
            kJsonOption},

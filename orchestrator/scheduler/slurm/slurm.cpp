@@ -69,7 +69,12 @@ bool slurm_answers() {
 }
 
 std::string discover_slurm() {
-  return describe_slurm_site(output_of({"sinfo", "--noheader", "--Node", "--format=%P|%a|%l|%c|%m|%G"}));
+  // A site may hide these, and is then described without prices.
+  const auto shown = [](const char* what) {
+    return run_command({{"scontrol", "--oneliner", "show", what}}, kCommandTimeLimit).output;
+  };
+  return describe_slurm_site(output_of({"sinfo", "--noheader", "--Node", "--format=%P|%a|%l|%c|%m|%G"})) +
+         describe_slurm_prices(shown("partition"), shown("config"));
 }
 
 // Slurm expands %j and the like anywhere in the path, unless it holds a backslash, which then needs escaping.
@@ -226,7 +231,11 @@ const Traits& slurm_traits() {
       .describe_site = discover_slurm,
       .escape_log_path = escape_file_pattern,
       .is_own_limit = is_own_slurm_limit,
-      .script = &slurm_script_syntax()};
+      .script = &slurm_script_syntax(),
+      .how_to_share =
+          "Ask with --ntasks={0} --ntasks-per-gpu={0} --cpus-per-task={1} in place of your lines for tasks, "
+          "CPUs and --gpus-per-task. Then srun starts them all, and $SLURM_PROCID can choose each one's "
+          "seed."};
   return traits;
 }
 

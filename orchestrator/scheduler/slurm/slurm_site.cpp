@@ -1,7 +1,10 @@
 #include "orchestrator/scheduler/slurm/slurm_site.h"
 
+#include <fmt/format.h>
+#include <boost/regex.hpp>
 #include "common/text/units.h"
 #include "orchestrator/scheduler/discover.h"
+#include "orchestrator/spec/site/slices.h"
 
 namespace trawl::scheduler {
 
@@ -39,13 +42,19 @@ std::string describe_slurm_site(const std::string& nodes) {
       known = found.partitions.insert(known, {name, is_default, contains(fields[2], ":") ? fields[2] : ""});
 
     const auto gpus = gpus_in_gres(fields[5]);
-    std::int64_t count = 0;
-    for (const auto& [type, of_type] : gpus) count += of_type;
+    // The node is shared out by cards, of which a slice is a part.
+    double cards = 0;
+    for (const auto& [type, of_type] : gpus)
+      cards += static_cast<double>(of_type) * spec::share_of_card(type).value_or(1);
     for (const auto& [type, of_type] : gpus) {
       const std::string type_name = type.empty() ? "gpu" : lower_case(type);
       known->gpus.insert(type_name);
-      found.add_gpu(type_name, {"gres: " + yaml_text(type), whole_number(fields[3]) / count,
-                                whole_number(fields[4]) * kMebibyte / count});
+      const auto share = [&, part = spec::share_of_card(type).value_or(1) / cards](std::int64_t whole) {
+        constexpr double kRounding = 1e-6;
+        return static_cast<std::int64_t>(static_cast<double>(whole) * std::min(1.0, part) + kRounding);
+      };
+      found.add_gpu(type_name, {"gres: " + yaml_text(type), share(whole_number(fields[3])),
+                                share(whole_number(fields[4]) * kMebibyte)});
     }
     if (gpus.empty()) known->gpus.insert("cpu");
   }
@@ -54,6 +63,41 @@ std::string describe_slurm_site(const std::string& nodes) {
     for (auto& partition : found.partitions) partition.gpus.insert("cpu");
   }
   return describe_discovery("slurm", found);
+}
+
+std::string describe_slurm_prices(const std::string& partitions, const std::string& configuration) {
+  constexpr double kMegabytesInAGb = 1024;
+  static const boost::regex weights_of_gpus(R"(TRESBillingWeights=(\S*gres/gpu\S*))", boost::regex::icase);
+  static const boost::regex weight(R"((cpu|mem|gres/gpu)(?::([\w.-]+))?=(\d{1,9}(?:\.\d{1,9})?)([mg]?))");
+  const bool takes_largest = contains(configuration, "MAX_TRES");
+  // Where partitions differ, the first to name a weight gives it.
+  std::map<std::string, double> prices, by_type;
+  for (const auto& line : lines_of(partitions)) {
+    boost::smatch found;
+    if (!boost::regex_search(line, found, weights_of_gpus)) continue;
+    for (const auto& entry : split(lower_case(found.str(1)), ',')) {
+      if (!boost::regex_match(entry, found, weight)) continue;
+      const double value = std::stod(found[3]);
+      if (found[2].matched) {
+        by_type.emplace(found[2], value);
+      } else if (found[1] == "mem") {
+        prices.emplace("mem_gb", found[4] == "g" ? value : value * kMegabytesInAGb);
+      } else {
+        prices.emplace(found[1] == "cpu" ? "cpu" : "gpu", value);
+      }
+    }
+  }
+  if (prices.empty() && by_type.empty()) return "";
+  std::string text =
+      fmt::format("cost:\n  unit: billing-hours\n  combine: {}\n", takes_largest ? "largest" : "sum");
+  for (const auto& [name, price] : prices) text += fmt::format("  {}: {}\n", name, price);
+  if (!by_type.empty()) text += "  gpus:\n";
+  // A GPU of a type counts as a GPU too.
+  const double any_gpu = prices.contains("gpu") ? prices["gpu"] : 0;
+  for (const auto& [type, price] : by_type)
+    text += fmt::format("    {}: {}\n", yaml_text(type),
+                        takes_largest ? std::max(price, any_gpu) : price + any_gpu);
+  return text;
 }
 
 }  // namespace trawl::scheduler

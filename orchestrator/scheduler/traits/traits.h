@@ -51,6 +51,8 @@ struct Traits {
   bool (*is_own_limit)(const std::string& reason) = nullptr;
   // For a user's own job script. Null if it has no queue.
   const ScriptSyntax* script = nullptr;
+  // How to run {0} copies on one GPU, each with {1} CPUs.
+  const char* how_to_share = "In one job, start each of the {0} in the background with &, and then 'wait'.";
 };
 
 inline constexpr const char* kLocal = "local";

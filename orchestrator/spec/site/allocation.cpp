@@ -8,6 +8,7 @@
 #include "common/error.h"
 #include "common/protocol.h"
 #include "common/text/units.h"
+#include "orchestrator/spec/site/slices.h"
 
 namespace trawl::spec {
 namespace {
@@ -102,14 +103,6 @@ std::optional<int> most_gpus_on_a_node(const Site& site, const GpuType& type) {
   if (!type.sizes.empty()) return type.sizes.back();
   if (!type.device.empty()) return static_cast<int>(split(type.device, ',').size());
   return site.whole_node && type.count > 1 ? std::optional(type.count) : std::nullopt;
-}
-
-// As in "a100_1g.5gb" and "mig_10gb".
-bool is_mig_slice(const GpuType& type) {
-  return type.name.starts_with("mig") ||
-         std::ranges::any_of(Strings{type.name, type.gres}, [](const std::string& name) {
-           return name.ends_with("gb") && contains(name, "g.");
-         });
 }
 
 }  // namespace
@@ -265,6 +258,10 @@ std::optional<int> partition_job_cap(const Site& site, const std::string& partit
     return one.name == partition && (one.qos == qos || one.qos.empty());
   });
   return rule == site.partitions.end() ? std::nullopt : rule->max_jobs;
+}
+
+bool is_mig_slice(const GpuType& type) {
+  return type.name.starts_with("mig") || share_of_card(type.name) || share_of_card(type.gres);
 }
 
 }  // namespace trawl::spec

@@ -61,4 +61,7 @@ bool selects_gpus(const Site& site, const std::string& partition);
 // The most jobs that may be with the scheduler in that partition.
 std::optional<int> partition_job_cap(const Site& site, const std::string& partition, const std::string& qos);
 
+// As in "a100_1g.5gb" and "mig_10gb".
+bool is_mig_slice(const GpuType& type);
+
 }  // namespace trawl::spec

@@ -78,6 +78,32 @@ struct Placement {
   TRAWL_JSON(Placement, partition, qos, constraint, select, directives)
 };
 
+// What an hour of a job is charged.
+struct Prices {
+  std::string unit = "GPU-hours";
+  // For each GPU, unless `gpus` has its type.
+  std::optional<double> gpu = 1;
+  std::map<std::string, double> gpus;
+  double cpu = 0;
+  double mem_gb = 0;
+  double node = 0;
+  // Only the largest of the charges for GPUs, CPUs and memory counts.
+  bool takes_largest = false;
+  // A job with no GPU is charged in some other unit.
+  bool only_gpu_jobs = false;
+
+  TRAWL_JSON(Prices, unit, gpu, gpus, cpu, mem_gb, node, takes_largest, only_gpu_jobs)
+};
+
+// Shares of SM occupancy. These are Mila's.
+struct OccupancyBands {
+  double critical = 0.05;
+  double good = 0.3;
+  double excellent = 0.5;
+
+  TRAWL_JSON(OccupancyBands, critical, good, excellent)
+};
+
 struct Site {
   std::string name;
   std::string scheduler = scheduler::kLocal;
@@ -143,6 +169,9 @@ struct Site {
   // makes it true by default; a sweep that was stored before the key existed did not agree to it.
   bool ask_queue = false;
 
+  Prices prices;
+  OccupancyBands occupancy;
+
   bool is_local() const { return scheduler == scheduler::kLocal; }
   const scheduler::Traits& traits() const { return scheduler::traits_of(scheduler); }
   bool is_remote() const { return !ssh.empty(); }
@@ -167,7 +196,7 @@ struct Site {
              scheduler_env, gpus, partitions, settings, whole_node, cpu_on, min_time, max_time, max_jobs,
              writable, local_disk, datasets, worker, controller, jobs_can_submit, poll_interval,
              min_poll_interval, submit_interval, settle_time, launcher, launcher_options, max_nodes,
-             divides_cpus, setup_is_shipped, ask_queue, placements)
+             divides_cpus, setup_is_shipped, ask_queue, placements, prices, occupancy)
 };
 
 }  // namespace trawl::spec

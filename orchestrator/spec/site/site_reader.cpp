@@ -63,6 +63,8 @@ class SiteReader {
     read_limits();
     read_places();
     read_pace();
+    fields_.read("cost", [&](const Node& value) { read_prices(value); });
+    fields_.read("occupancy", [&](const Node& value) { read_occupancy_bands(value); });
     fields_.finish();
     return site_;
   }
@@ -267,6 +269,41 @@ class SiteReader {
       read_entries(map, diagnostics_,
                    [&](const Node& key, const Node& value) { site_.datasets[key.name()] = value.text(); });
     });
+  }
+
+  void read_prices(const Node& node) {
+    const auto price = [](const Node& value) {
+      if (value.number() < 0) value.fail("a price cannot be below 0");
+      return value.number();
+    };
+    Prices& prices = site_.prices = {.gpu = std::nullopt};
+    Mapping fields(node, "'cost'", diagnostics_);
+    fields.require("unit", [&](const Node& value) { prices.unit = value.text(); });
+    fields.read("gpu", [&](const Node& value) { prices.gpu = price(value); });
+    fields.read("gpus", [&](const Node& map) {
+      read_entries(map, diagnostics_, [&](const Node& key, const Node& value) {
+        prices.gpus[lower_case(key.name())] = price(value);
+      });
+    });
+    fields.read("cpu", [&](const Node& value) { prices.cpu = price(value); });
+    fields.read("mem_gb", [&](const Node& value) { prices.mem_gb = price(value); });
+    fields.read("node", [&](const Node& value) { prices.node = price(value); });
+    fields.read("combine", [&](const Node& value) {
+      prices.takes_largest = value.choice("way to combine charges", {"sum", "largest"}) == "largest";
+    });
+    fields.read("only_gpu_jobs", [&](const Node& value) { prices.only_gpu_jobs = value.boolean(); });
+    fields.finish();
+  }
+
+  void read_occupancy_bands(const Node& node) {
+    OccupancyBands& bands = site_.occupancy;
+    Mapping fields(node, "'occupancy'", diagnostics_);
+    fields.read("critical", [&](const Node& value) { bands.critical = value.share(); });
+    fields.read("good", [&](const Node& value) { bands.good = value.share(); });
+    fields.read("excellent", [&](const Node& value) { bands.excellent = value.share(); });
+    fields.finish();
+    if (bands.critical > bands.good || bands.good > bands.excellent)
+      node.fail("'critical', 'good' and 'excellent' must rise in that order");
   }
 
   void read_pace() {

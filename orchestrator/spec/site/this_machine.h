@@ -9,7 +9,8 @@ namespace trawl::spec {
 std::vector<GpuType> detect_gpus();
 // From the lines of `nvidia-smi --query-gpu=index,uuid,memory.total,name --format=csv,noheader,nounits`.
 std::vector<GpuType> parse_gpu_listing(const std::string& listing,
-                                       const std::optional<std::string>& visible_devices);
+                                       const std::optional<std::string>& visible_devices,
+                                       const std::string& devices = "");
 
 // Its host name, and the full one.
 Strings names_of_this_host();

@@ -111,6 +111,9 @@ std::string standard_protocol(const std::vector<Cluster>& clusters, bool has_own
             ladder_rungs(clusters, workers);
   stages += fmt::format("  - name: tune\n    gpus: recommended\n    hand_on: false\n    sweep: {{{}}}\n",
                         batches_to_try(clusters));
+  stages += fmt::format(
+      "  - name: sharing\n    gpus: recommended\n    hand_on: false\n    sweep: {{{}: [1, 2, 4]}}\n",
+      kRunsPerGpu);
   if (std::ranges::all_of(clusters, [](const Cluster& cluster) { return is_attached_to(cluster.workload); }))
     stages += "  - name: lines\n    gpus: recommended\n    profile: lines\n";
   return stages;

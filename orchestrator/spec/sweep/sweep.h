@@ -52,6 +52,8 @@ struct Stage {
   // The runner chooses the swept values of its trials.
   bool searches() const { return adaptive || ladder; }
   bool names_slow_lines() const { return asks_for_lines(profile); }
+  // It only asks what several runs on one GPU would gain.
+  bool looks_at_sharing() const { return informs_only && space.names() == Strings{kRunsPerGpu}; }
   // Its parameters and sizes are those of a test of the network, and say nothing of training.
   bool hands_on_only_env() const { return mode == Mode::kAllreduce; }
 

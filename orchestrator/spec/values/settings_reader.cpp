@@ -16,11 +16,12 @@
 namespace trawl::spec {
 namespace {
 
-const Strings kResourceNames = {"cpus",  "mem",           "time",          "trial_timeout",
-                                "nodes", "gpus_per_node", "ranks_per_node"};
+const Strings kResourceNames = {"cpus",  "mem",           "time",           "trial_timeout",
+                                "nodes", "gpus_per_node", "ranks_per_node", "runs_per_gpu"};
 const Strings kBareResourceNames = {"cpus", "mem", "nodes", "gpus_per_node", "ranks_per_node"};
 constexpr int kMostCpus = 4096;
 constexpr int kMostOnANode = 256;
+constexpr int kMostCopies = 64;
 constexpr std::int64_t kLargestGlobalBatch = 1 << 30;
 // With these, the size of any grid is finite as a double.
 constexpr std::size_t kMostSweptNames = 64;
@@ -85,6 +86,7 @@ Json SettingsReader::setting_value(const std::string& name, const Node& node) co
   if (name == kCpus) return node.integer(1, kMostCpus);
   if (name == kNodes) return node.integer(1, kMostRanks);
   if (name == kGpusPerNode || name == kRanksPerNode) return node.integer(1, kMostOnANode);
+  if (name == kRunsPerGpu) return node.integer(1, kMostCopies);
   if (name == kGlobalBatchSize) return node.integer(1, kLargestGlobalBatch);
   if (name == kLauncher) return node.choice("launcher", launcher::kAll);
   if (name == kTime) return node.walltime();

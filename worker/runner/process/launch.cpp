@@ -137,15 +137,16 @@ Launch describe_launch(const TrialSetting& setting, int node) {
 
 Command prepare_launch(const Launch& launch, Environment environment, const ProtocolFiles& files,
                        const std::vector<int>& cpus) {
-  write_file(files.params(), dump(launch.params));
+  if (files.copy == 0) write_file(files.params(), dump(launch.params));
   choose_devices(environment, launch.gpus);
   lower_cpu_variables(environment, launch.task_cpus, launch.node_cpus);
+  if (launch.copies > 1) let_steps_overlap(environment);
   for (const auto& [name, value] : launch.defaults) environment[name] = value;
   for (const auto& [name, value] : launch.env) environment[name] = value;
   environment.erase(protocol::kProfileVariable);
   for (const auto& [name, value] : launch.protocol) environment[name] = value;
   environment[protocol::kParamsVariable] = files.params();
-  environment[protocol::kEventsVariable] = files.events();
+  environment[protocol::kEventsVariable] = files.events(files.copy);
   environment[protocol::kStopVariable] = files.stop();
   if (!launch.reporter.is_null()) {
     Json options = launch.reporter;

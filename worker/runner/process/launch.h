@@ -10,6 +10,8 @@ struct ProtocolFiles {
   fs::path folder;
   // On the node's own disk, which `folder` is too unless ranks on other nodes must reach it.
   fs::path scratch = folder;
+  // Of several copies that run at once, each has the events of that rank.
+  int copy = 0;
 
   fs::path events(int rank = 0) const {
     return folder / (rank == 0 ? "events" : "events." + std::to_string(rank));
@@ -46,6 +48,8 @@ struct Launch {
   int task_cpus = 1;
   int node_cpus = 1;
   std::optional<protection::Policy> protection;
+  // Only for a process of the runner's own.
+  int copies = 1;
 
   TRAWL_JSON(Launch, arguments, folder, env, defaults, protocol, params, reporter, reporter_folder, mpitrace,
              gpus, cpus, mem, has_ranks, task_cpus, node_cpus, protection)

@@ -58,7 +58,29 @@ LocalProcess::LocalProcess(const Launch& launch, const Environment& environment,
   own_gpus_ = static_cast<int>(own.size());
   follow_tasks_in(files_.task_list());
   telemetry_.emplace(own);
-  child_.emplace(command, log, log);
+  children_.emplace_back(command, log, log);
+  for (ProtocolFiles copy = files_; ++copy.copy < launch.copies;) {
+    copy.scratch = files_.scratch / fmt::format("copy-{}", copy.copy);
+    fs::create_directories(copy.scratch);
+    write_file(copy.events(copy.copy), "");
+    children_.emplace_back(prepare_launch(launch, environment, copy, placement_.cpus), log, log);
+  }
+}
+
+void LocalProcess::signal_all(int signal) const {
+  for (const Child& child : children_) child.signal_group(signal);
+}
+
+std::optional<ExitStatus> LocalProcess::wait_for_children(double seconds) {
+  const double deadline = steady_time() + seconds;
+  bool have_all_ended = true;
+  std::optional<ExitStatus> status;
+  for (Child& child : children_) {
+    status = child.wait_for(std::max(0.0, deadline - steady_time()));
+    if (status && !status->succeeded()) return status;
+    have_all_ended = have_all_ended && status;
+  }
+  return have_all_ended ? status : std::nullopt;
 }
 
 void LocalProcess::look_at_cards() {
@@ -85,12 +107,12 @@ void LocalProcess::conclude(Exit exit, const ExitStatus& status) {
 
 bool LocalProcess::wait_for(double seconds) {
   if (!exits_.empty()) return true;
-  if (const auto status = child_->wait_for(seconds)) {
+  if (const auto status = wait_for_children(seconds)) {
     conclude({}, *status);
     return true;
   }
   telemetry_->sample_if_due();
-  if (launch_.protection) tracer_cost_.sample(child_->pid());
+  if (launch_.protection) tracer_cost_.sample(children_[0].pid());
   if (steady_time() >= next_look_at_cards_) look_at_cards();
   return false;
 }
@@ -119,7 +141,7 @@ bool LocalProcess::pass_events(const std::function<void(int, const std::string&)
   if (!flood) return has_more;
   has_flooded_ = true;
   // It could fill the disk within any time of grace.
-  if (exits_.empty()) child_->signal_group(SIGKILL);
+  if (exits_.empty()) signal_all(SIGKILL);
   // As an event, it also reaches the runner from another node.
   take(0, dump(Json{{"event", "error"}, {"message", *flood}}) + "\n");
   return false;
@@ -156,9 +178,9 @@ void LocalProcess::terminate(double grace) {
     const Measurements lately = telemetry_->summary({steady_time() - kLastMoments, HUGE_VAL}, 1);
     exit.cpu_cores = figure_in(lately, "cpu_cores");
   }
-  child_->signal_group(SIGTERM);
-  const auto status = child_->wait_for(grace);
-  child_->signal_group(SIGKILL);
+  signal_all(SIGTERM);
+  const auto status = wait_for_children(grace);
+  signal_all(SIGKILL);
   conclude(exit, status.value_or(ExitStatus{.signal = SIGKILL}));
 }
 

@@ -42,6 +42,9 @@ class LocalProcess : public TrialProcesses {
 
  private:
   void look_at_cards();
+  void signal_all(int signal) const;
+  // Once all have ended, or one has failed.
+  std::optional<ExitStatus> wait_for_children(double seconds);
   std::optional<std::string> find_flood() const;
   void conclude(Exit exit, const ExitStatus& status);
 
@@ -56,7 +59,8 @@ class LocalProcess : public TrialProcesses {
   std::optional<Telemetry> telemetry_;
   TracerCost tracer_cost_;
   std::optional<ParamsWatch> params_watch_;
-  std::optional<Child> child_;
+  // One for each copy.
+  std::vector<Child> children_;
   std::map<int, FileTail> tails_;
   bool has_flooded_ = false;
   // By rank and card: the most memory seen.

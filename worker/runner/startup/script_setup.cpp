@@ -134,6 +134,7 @@ TrialSetting ScriptSetup::setting_to_set_up(const TrialSetting& setting) {
   TrialSetting first = setting;
   first.measure = {.min_time = 0, .max_time = 0};
   first.race.reset();
+  first.copies = 1;
   first.includes_setup = true;
   first.timeout =
       std::min(setting.trial.timeout + kLongestSetup, setting.job_deadline - steady_time() - kTimeToGiveUp);

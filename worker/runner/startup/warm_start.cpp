@@ -57,7 +57,8 @@ std::optional<fs::path> best_import_record(const fs::path& folder) {
 bool may_start_warm(const TrialSetting& setting) {
   const WorkItem& work = setting.work;
   return setting.protection && !work.reporter.is_null() && work.reporter.value("warm_start", true) &&
-         setting.trial.resources.ranks() == 1 && !setting.has_agents() && work.launch.mpitrace.empty();
+         setting.trial.resources.ranks() == 1 && setting.copies == 1 && !setting.has_agents() &&
+         work.launch.mpitrace.empty();
 }
 
 // Libraries size their thread pools, and look for GPUs, when they are imported.

@@ -6,8 +6,8 @@ namespace trawl::runner {
 namespace {
 
 constexpr double kCudaStartTimeLimit = 60;
-// From nvml.h: the power cap, a hardware slowdown, heat as software and as hardware see it, the power brake.
-constexpr std::uint64_t kThrottlingBits = 0x4 | 0x8 | 0x20 | 0x40 | 0x80;
+// From nvml.h: a hardware slowdown, heat as software and as hardware see it, the power brake.
+constexpr std::uint64_t kThrottlingBits = 0x8 | 0x20 | 0x40 | 0x80;
 
 // In a process of its own, since CUDA reads the environment once and then keeps hold of the devices.
 std::vector<Gpu> gpus_that_cuda_shows(const Environment& environment) {

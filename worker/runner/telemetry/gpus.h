@@ -11,6 +11,8 @@ namespace trawl::runner {
 struct GpuReading {
   // The share of the time in which a kernel ran.
   std::optional<double> utilization;
+  // The share of the SMs' warps that were active, since the reading before.
+  std::optional<double> occupancy;
   std::optional<double> memory;
   std::optional<double> power_w;
   // Since the driver was loaded.
@@ -18,7 +20,7 @@ struct GpuReading {
   // NVML's bits for why the clocks are held down.
   std::optional<std::uint64_t> clock_limits;
 
-  // By power or heat, and not by idleness or a setting.
+  // By heat or a fault, and not by idleness or the power cap, which any card at full load meets.
   std::optional<double> throttled() const;
 };
 

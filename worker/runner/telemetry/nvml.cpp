@@ -6,6 +6,8 @@
 #include <array>
 #include <span>
 
+#include <memory>
+#include "common/os/clock.h"
 #include "worker/runner/telemetry/gpus.h"
 
 namespace trawl::runner {
@@ -22,6 +24,31 @@ struct NvmlMemory {
   std::uint64_t total;
   std::uint64_t free;
   std::uint64_t used;
+};
+
+// Its `used` leaves out what the driver reserves.
+struct NvmlMemory2 {
+  unsigned version = sizeof(NvmlMemory2) | 2U << 24;
+  std::uint64_t total = 0;
+  std::uint64_t reserved = 0;
+  std::uint64_t free = 0;
+  std::uint64_t used = 0;
+};
+
+struct NvmlGpmMetric {
+  unsigned id = 0;
+  int status = 0;
+  double value = 0;
+  std::array<char*, 3> names{};
+};
+
+struct NvmlGpmMetrics {
+  unsigned version = 1;
+  unsigned count = 1;
+  void* earlier = nullptr;
+  void* later = nullptr;
+  // Its length grows with the driver.
+  std::array<NvmlGpmMetric, 1024> metrics{};
 };
 
 struct NvmlProcess {
@@ -64,12 +91,54 @@ const DriverLibrary& nvml() {
   return library;
 }
 
-GpuReading read_device(Device device) {
-  GpuReading reading;
+// Hopper and later cards have the counters.
+class OccupancyMeter {
+ public:
+  explicit OccupancyMeter(Device device) : card_(device) {
+    if (const auto card = nvml().get<Device>("nvmlDeviceGetDeviceHandleFromMigDeviceHandle", device)) {
+      card_ = *card;
+      slice_ = nvml().get<unsigned>("nvmlDeviceGetGpuInstanceId", device);
+    }
+    for (auto& sample : samples_) {
+      sample.reset(nvml().get<void*>("nvmlGpmSampleAlloc").value_or(nullptr), [](void* own) {
+        if (own != nullptr) nvml().call("nvmlGpmSampleFree", own);
+      });
+    }
+  }
+
+  std::optional<double> read() {
+    constexpr double kLeastInterval = 0.11;
+    constexpr unsigned kSmOccupancy = 3;
+    if (!samples_[0] || !samples_[1] || (sampled_at_ && steady_time() < *sampled_at_ + kLeastInterval))
+      return std::nullopt;
+    std::swap(samples_[0], samples_[1]);
+    const bool has_sample = slice_ ? nvml().call("nvmlGpmMigSampleGet", card_, *slice_, samples_[1].get())
+                                   : nvml().call("nvmlGpmSampleGet", card_, samples_[1].get());
+    const bool had_sample = sampled_at_.has_value();
+    sampled_at_ = has_sample ? std::optional(steady_time()) : std::nullopt;
+    if (!has_sample || !had_sample) return std::nullopt;
+    NvmlGpmMetrics asked{.earlier = samples_[0].get(), .later = samples_[1].get()};
+    NvmlGpmMetric& metric = asked.metrics[0] = {kSmOccupancy};
+    if (!nvml().call("nvmlGpmMetricsGet", &asked) || metric.status != 0) return std::nullopt;
+    return metric.value / 100;
+  }
+
+ private:
+  Device card_;
+  std::optional<unsigned> slice_;
+  std::array<std::shared_ptr<void>, 2> samples_;
+  std::optional<double> sampled_at_;
+};
+
+GpuReading read_device(Device device, OccupancyMeter& occupancy) {
+  GpuReading reading{.occupancy = occupancy.read()};
   if (const auto use = nvml().get<NvmlUtilization>("nvmlDeviceGetUtilizationRates", device))
     reading.utilization = use->gpu / 100.0;
-  if (const auto memory = nvml().get<NvmlMemory>("nvmlDeviceGetMemoryInfo", device))
+  if (const auto memory = nvml().get<NvmlMemory2>("nvmlDeviceGetMemoryInfo_v2", device)) {
     reading.memory = static_cast<double>(memory->used);
+  } else if (const auto before_510 = nvml().get<NvmlMemory>("nvmlDeviceGetMemoryInfo", device)) {
+    reading.memory = static_cast<double>(before_510->used);
+  }
   if (const auto milliwatts = nvml().get<unsigned>("nvmlDeviceGetPowerUsage", device))
     reading.power_w = *milliwatts / 1000.0;
   if (const auto millijoules = nvml().get<std::uint64_t>("nvmlDeviceGetTotalEnergyConsumption", device))
@@ -86,7 +155,9 @@ Gpu describe_device(Device device) {
   Gpu gpu{.uuid = nvml().text("nvmlDeviceGetUUID", device),
           .model = nvml().text("nvmlDeviceGetName", device),
           .driver = nvml().text("nvmlSystemGetDriverVersion"),
-          .read = [device] { return read_device(device); }};
+          .read = [device, occupancy = std::make_shared<OccupancyMeter>(device)] {
+            return read_device(device, *occupancy);
+          }};
   if (const auto memory = nvml().get<NvmlMemory>("nvmlDeviceGetMemoryInfo", device))
     gpu.memory = static_cast<double>(memory->total);
   return gpu;

@@ -14,6 +14,7 @@ constexpr std::size_t kMostSamples = 1024;
 constexpr std::size_t kMostPoints = 60;
 // CPU time comes in hundredths of a second.
 constexpr double kShortestWindow = 0.2;
+constexpr double kDriverLag = 1;
 
 void note(Measurements& figures, const char* name, const std::optional<double>& value) {
   if (value) figures[name] = *value;
@@ -76,9 +77,14 @@ std::optional<double> Telemetry::mean_of(Samples samples, Reading reading, std::
 }
 
 void Telemetry::summarise_gpus(Samples measured, Measurements& figures) const {
-  note(figures, "gpu_utilization", mean_of(measured, &GpuReading::utilization));
+  // The driver's utilisation and power look back up to a second, which at first is start-up.
+  Samples settled = measured;
+  while (settled.size() > 2 && settled[1].time < measured.front().time + kDriverLag)
+    settled = settled.subspan(1);
+  note(figures, "gpu_utilization", mean_of(settled, &GpuReading::utilization));
+  note(figures, kOccupancyMetric, mean_of(measured, &GpuReading::occupancy));
   note(figures, "gpu_throttled_share", mean_of(measured, &GpuReading::throttled));
-  note(figures, "gpu_power_w", mean_of(measured, &GpuReading::power_w));
+  note(figures, "gpu_power_w", mean_of(settled, &GpuReading::power_w));
   note(figures, "gpu_memory_used", gpu_memory_peak_);
 
   const Sample &first = samples_.front(), &last = samples_.back();

@@ -105,8 +105,9 @@ Diagnosis read_diagnosis(const Json& event) {
     }
   }
   if (const Json idle = event.value("gpu_idle", Json()); idle.is_object()) {
-    diagnosis.gpu_idle = {figure(idle, "share"), figure(idle, "data"), figure(idle, "launches"),
-                          figure(idle, "synchronisation"), figure(idle, "communication")};
+    diagnosis.gpu_idle = {figure(idle, "share"),         figure(idle, "data"),
+                          figure(idle, "launches"),      figure(idle, "synchronisation"),
+                          figure(idle, "communication"), number_field(idle, "occupancy")};
   }
   return diagnosis;
 }

@@ -59,7 +59,8 @@ class TrialRun {
         has_agents_(setting.has_agents()),
         scratch_(setting.scratch),
         printed_(setting.work, setting.trial, setting.log),
-        events_(setting.trial.resources.ranks(), has_agents_, !printed_.gives_steps(), reported_),
+        events_(setting.trial.resources.ranks() * setting.copies, has_agents_ || setting.copies > 1,
+                !printed_.gives_steps(), reported_),
         stop_rule_(setting.measure, setting.race) {}
 
   std::optional<TrialEnded> run() {
@@ -92,7 +93,15 @@ class TrialRun {
     return setting_.trial.resources.ranks() > 1 || events_.ranks().size() > 1;
   }
 
+  bool awaits_a_copy() const {
+    return setting_.copies > 1 && std::ssize(events_.members()) < setting_.copies;
+  }
+
   void start() {
+    if (setting_.copies > 1 && (has_agents_ || printed_.gives_steps()))
+      throw Failure(
+          "runs_per_gpu needs a program that no launcher starts, and whose steps are not read from its "
+          "output");
     if (has_agents_) {
       processes_ = std::make_unique<RankProcesses>(setting_, shared_.value().path());
       return;
@@ -102,6 +111,7 @@ class TrialRun {
     Launch launch = describe_launch(setting_);
     launch.cpus = trial.resources.cpus_per_node();
     launch.mem = trial.resources.mem_per_node();
+    launch.copies = setting_.copies;
     ProtocolFiles files{scratch_.path()};
     if (shared_) {
       launch.protocol[protocol::kSharedDirVariable] = shared_->path();
@@ -160,7 +170,7 @@ class TrialRun {
 
   Stop verdict_so_far() {
     if (ending_.stop != Stop::kNotYet || reported_.error || has_failed_rank() || awaits_profile() ||
-        awaits_printed_figure())
+        awaits_a_copy() || awaits_printed_figure())
       return Stop::kNotYet;
     // Rates may be printed too seldom for the rule to see enough of them.
     if (reported_.last_printed_rate && reported_.steps.reported_steps() > 1 &&
@@ -207,6 +217,8 @@ class TrialRun {
     }
     const bool ended_by_itself = ending_.stop == Stop::kNotYet && !ending_.error;
     blame_rank(*processes_, events_, reported_, ending_);
+    if (awaits_a_copy() && !ending_.error && !reported_.error && !has_failed_rank())
+      ending_.error = {TrialState::kFailed, "not all of its copies reported steps"};
     if (ending_.end_of_log.empty()) ending_.end_of_log = output_since(log_begin_);
     if (ended_by_itself && job_is_ending()) interrupted_ = true;
     disturbed_ =
@@ -341,7 +353,7 @@ class TrialRun {
     }
     if (std::ranges::any_of(usages, &Usage::is_slowed_by_protection))
       result.flags.emplace_back(trial_flag::kSlowedByProtection);
-    if (setting_.work.ranks || has_several_ranks())
+    if (setting_.copies == 1 && (setting_.work.ranks || has_several_ranks()))
       add_rank_report(result, setting_, *processes_, events_, reported_, usages);
     if (setting_.trial.has_gpu() && setting_.work.mode != Mode::kNoop &&
         result.provenance.value("device", Json()) == protocol::kNoGpu)

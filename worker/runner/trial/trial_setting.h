@@ -40,6 +40,8 @@ struct TrialSetting {
   std::function<void(bool has_steps, const fs::path& stop)> on_look;
   // A job script's set-up may be silent for long, or look like training.
   bool includes_setup = false;
+  // That run at once.
+  int copies = trial.resources.copies();
   // In place of the trial's own, in seconds.
   std::optional<double> timeout;
 

@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <deque>
+#include <exception>
 #include <stdexcept>
 #include <utility>
 
@@ -62,8 +63,8 @@ class NcclCommunicator : public Communicator {
   }
   NcclCommunicator(const NcclCommunicator&) = delete;
   NcclCommunicator& operator=(const NcclCommunicator&) = delete;
-  // It waits for the sums that are still queued.
-  ~NcclCommunicator() override { destroy_(group_); }
+  // Destroying waits for the other ranks, which know nothing of this one's error.
+  ~NcclCommunicator() override { (std::uncaught_exceptions() > 0 ? abort_ : destroy_)(group_); }
 
   void start_sum(const at::Tensor& tensor) override {
     c10::Event written(at::kCUDA);
@@ -117,6 +118,7 @@ class NcclCommunicator : public Communicator {
 
   decltype(&ncclAllReduce) allreduce_ = TRAWL_NCCL(ncclAllReduce);
   decltype(&ncclCommDestroy) destroy_ = TRAWL_NCCL(ncclCommDestroy);
+  decltype(&ncclCommAbort) abort_ = TRAWL_NCCL(ncclCommAbort);
   // Urgent, so that a sum does not queue behind the backward pass that it should overlap.
   c10::Stream stream_ = another_stream(true);
   ncclComm_t group_ = nullptr;

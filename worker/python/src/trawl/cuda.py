@@ -8,12 +8,31 @@ from typing import Any
 from trawl import process
 
 _UUID_BYTES = 16
+_AUTOTUNING_STEPS = 3
+_PEAKS = {
+    "gpu_memory": "allocated_bytes.all.peak",
+    "cuda.allocated_peak": "allocated_bytes.all.peak",
+    "cuda.reserved_peak": "reserved_bytes.all.peak",
+}
+_COUNTS = {"cuda.alloc_retries": "num_alloc_retries", "cuda.ooms": "num_ooms"}
 
 
 def cuda_in_use() -> Any:
     """torch.cuda if the program has started CUDA, else None."""
     cuda = getattr(process.loaded_torch(), "cuda", None)
     return cuda if cuda is not None and cuda.is_initialized() else None
+
+
+def gpu_in_use() -> Any:
+    """torch.cuda (NVIDIA and AMD) or torch.xpu (Intel) if the program has tensors there, else None.
+
+    An optimizer or a loader that pins memory starts the driver even where training is on the CPU.
+    """
+    for name in ("cuda", "xpu"):
+        gpu = getattr(process.loaded_torch(), name, None)
+        if getattr(gpu, "is_initialized", bool)() and gpu.memory_reserved(busiest_device(gpu)):  # type: ignore[union-attr]
+            return gpu
+    return None
 
 
 def is_capturing_a_graph() -> bool:
@@ -27,16 +46,31 @@ def busiest_device(cuda: Any) -> int:
     return max(range(cuda.device_count()), key=lambda index: (cuda.memory_reserved(index), index == current))
 
 
-def allocator_metrics(device: int | None) -> dict[str, float]:
-    cuda = cuda_in_use()
-    statistics = cuda.memory_stats(busiest_device(cuda) if device is None else device) if cuda else {}
-    names = {
-        "gpu_memory": "reserved_bytes.all.peak",
-        "cuda.allocated_peak": "allocated_bytes.all.peak",
-        "cuda.alloc_retries": "num_alloc_retries",
-        "cuda.ooms": "num_ooms",
-    }
-    return {name: statistics[key] for name, key in names.items() if key in statistics}
+class AllocatorWatch:
+    """Peaks leave out the first steps, in which autotuning takes whatever memory there is."""
+
+    def __init__(self) -> None:
+        self._peaks: dict[str, float] = {}
+        self._reset_at: int | None = None
+
+    def metrics(self, device: int | None, steps: int) -> dict[str, float]:
+        gpu = gpu_in_use()
+        if gpu is None or steps == self._reset_at:
+            return {}
+        device = busiest_device(gpu) if device is None else device
+        statistics = gpu.memory_stats(device)
+        # The program may reset PyTorch's peaks itself.
+        for name in _PEAKS:
+            if _PEAKS[name] in statistics:
+                self._peaks[name] = max(self._peaks.get(name, 0), statistics[_PEAKS[name]])
+        metrics = {
+            **self._peaks,
+            **{name: statistics[key] for name, key in _COUNTS.items() if key in statistics},
+        }
+        if self._reset_at is None and steps >= _AUTOTUNING_STEPS:
+            gpu.reset_peak_memory_stats(device)
+            self._peaks, self._reset_at = {}, steps
+        return metrics
 
 
 def uuid_in_use() -> str | None:

@@ -10,8 +10,7 @@ from trawl.tables import ALLOCATION_FAILED
 _ALLOCATORS = (
     r"(?:CUDA|HIP|XPU|MPS backend)(?: error:)? ",
     r"(?:\[enforce fail .*)?DefaultCPUAllocator: ",
-    r"CUDA error: CUBLAS_STATUS_",
-    r"cuDNN error: CUDNN_STATUS_\w*",
+    r"(?:CUDA|HIP|cuDNN|cuFFT|cusolver) error: (?:CU|HIP)[A-Z_]+",
     r"RESOURCE_EXHAUSTED: ",
 )
 # A loader's worker passes the message on as the last line of a traceback.

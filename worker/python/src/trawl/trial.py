@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from trawl import process
-from trawl.cuda import allocator_metrics
+from trawl.cuda import AllocatorWatch
 from trawl.loaders.loops import LoaderLoop, LoopIterator
 from trawl.loaders.manager import LoaderManager
 from trawl.loaders.micro_batches import MicroBatches
@@ -42,6 +42,7 @@ class Trial(Reporter):
         # Also where the process that forked this one made it.
         self._expects_optimizer = False
         self._is_searching = False
+        self._allocator = AllocatorWatch()
 
         self.step_counter.watch.on_new_model = self._model_found
         if not settings.observe:
@@ -64,7 +65,7 @@ class Trial(Reporter):
 
     def _own_metrics(self, wait_for_device: bool) -> dict[str, float]:
         return {
-            **allocator_metrics(self.meter.clock.device),
+            **self._allocator.metrics(self.meter.clock.device, self.meter.steps),
             **self.step_counter.tokens.metrics(wait_for_device),
         }
 
@@ -124,6 +125,7 @@ class Trial(Reporter):
     def optimizer_stepped(self, optimizer: object) -> None:
         if not self._measures:
             return
+        self.meter.clock.follow_training()
         detectors = self._detectors
         is_leading = detectors.by_optimizer.is_leading(optimizer)
         if self.needs_commit and is_leading:

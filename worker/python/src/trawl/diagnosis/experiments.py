@@ -38,17 +38,23 @@ class AnomalyDetection(Experiment):
         super().__init__(torch)
         self._set = torch.set_anomaly_enabled
         self._asked: tuple[Any, ...] = (False,)
+        self._was_turned_on = False
+        self._rounds_on = 0
         wrap(torch, "set_anomaly_enabled", self._on_setting)
 
     def _on_setting(self, set_mode: Callable[..., None], *arguments: Any, **keywords: Any) -> None:
         self._asked = (*arguments, *keywords.values())
         if self._asked[0]:
-            self.site = self.site or caller()
+            self._was_turned_on = True
+            self.site = self.site if self._rounds_on > 1 else caller()
         if not self._is_removed:
             set_mode(*arguments, **keywords)
 
     def applies(self) -> bool:
-        return self.site is not None
+        # The compiler turns it on while it traces, which it does only once.
+        self._rounds_on += bool(self._was_turned_on or self._asked[0])
+        self._was_turned_on = False
+        return self._rounds_on > 1
 
     def remove(self, is_removed: bool) -> None:
         self._is_removed = is_removed

@@ -13,6 +13,7 @@ Intervals = List[Tuple[float, float]]
 _ON_DEVICE = ("kernel", "gpu_memcpy", "gpu_memset", "memcpy", "memset")
 _RUNTIME = ("cuda_runtime", "cuda_driver", "runtime")
 _ON_HOST = ("cpu_op", "user_annotation", "operator")
+_OCCUPANCY = "est. achieved occupancy %"
 _LOADING = re.compile(r"enumerate\(DataLoader\)|data_?load", re.IGNORECASE)
 _COMMUNICATING = re.compile(r"^(nccl:|gloo:|c10d::|record_param_comms)")
 # Freeing memory waits for the device too.
@@ -20,7 +21,10 @@ _WAITING = re.compile(r"^(cuda|hip|cu)(\w*Synchronize|Free$)")
 
 
 def read_gpu_idle(path: str) -> dict[str, float] | None:
-    """Shares of the time from the GPU's first work to its last. The four causes add up to `share`."""
+    """Shares of the time from the GPU's first work to its last. The four causes add up to `share`.
+
+    `occupancy` is the profiler's estimate for each kernel, over that whole time.
+    """
     with (gzip.open if path.endswith(".gz") else open)(path, "rb") as file:
         # Kernels' names are not always valid text.
         trace = json.loads(file.read().decode(errors="replace"), strict=False)
@@ -39,7 +43,8 @@ def gpu_idle(events: list[dict[str, Any]]) -> dict[str, float] | None:
     by_device: dict[Any, list[dict[str, Any]]] = {}
     for event in of(_ON_DEVICE):
         by_device.setdefault(event.get("pid"), []).append(event)
-    busy = max(map(_union, by_device.values()), key=_length, default=[])
+    on_device = max(by_device.values(), key=lambda events: _length(_union(events)), default=[])
+    busy = _union(on_device)
     if not _length(busy):
         return None
     gaps = [(before[1], after[0]) for before, after in zip(busy, busy[1:])]
@@ -66,7 +71,12 @@ def gpu_idle(events: list[dict[str, Any]]) -> dict[str, float] | None:
     ):
         before, left = _length(left), _without(left, intervals)
         shares[cause] = max(0.0, before - _length(left)) / span
-    return {**shares, "launches": _length(left) / span}
+    shares["launches"] = _length(left) / span
+    kernels = [event for event in on_device if _OCCUPANCY in event.get("args", {})]
+    if kernels:
+        filled = sum(float(event["args"][_OCCUPANCY]) / 100 * float(event.get("dur", 0)) for event in kernels)
+        shares["occupancy"] = min(1.0, filled / span)
+    return shares
 
 
 def _correlation(event: dict[str, Any]) -> Any:

@@ -12,12 +12,12 @@ from types import FunctionType
 from typing import Any
 
 from trawl import process, ranks
-from trawl.cuda import busiest_device, cuda_in_use
+from trawl.cuda import busiest_device, gpu_in_use
 from trawl.frameworks.base import Framework, watch_loader_class
 from trawl.loaders import duplicates
 from trawl.model.calls import Model
 from trawl.patching import when_imported, wrap, wrap_when_imported
-from trawl.timing.clocks import CudaClock, HostClock
+from trawl.timing.clocks import GpuClock, HostClock
 from trawl.timing.meter import BACKWARD, FORWARD, OPTIMIZER
 from trawl.trial import Trial
 
@@ -57,8 +57,8 @@ class PyTorch(Framework):
             group.destroy_process_group()
 
     def device_clock(self) -> HostClock | None:
-        cuda = cuda_in_use()
-        return CudaClock(cuda, busiest_device(cuda)) if cuda else None
+        gpu = gpu_in_use()
+        return GpuClock(gpu, busiest_device(gpu)) if gpu else None
 
     def add_provenance(self, facts: dict[str, Any]) -> None:
         torch = process.loaded_torch()
@@ -78,6 +78,7 @@ class _StepWatcher:
         self._trial = trial
         # An optimizer may call its base class's step, or that of another which it holds.
         self._is_stepping = False
+        self._kinds: set[Any] = set()
         # In most trials nothing has to happen before a step, and each call costs microseconds.
         self._looks_before = trial.settings.phases or trial.settings.mode == "noop"
         # torch.compile must run these, not trace them. It sets an attribute, which a bound method refuses.
@@ -90,11 +91,16 @@ class _StepWatcher:
         # That costs as much as the rest of a step's bookkeeping, so it waits until something is compiled.
         def stay_untraced(optimize: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
             self._may_step, self._stepped = untraced(partial(self._before)), untraced(partial(after))
-            return optimize(*arguments, **keywords)
+            context = optimize(*arguments, **keywords)
+            # PyTorch 2.1 has just unwrapped every optimizer's step.
+            for kind in list(self._kinds):
+                self.watch(kind)
+            return context
 
         wrap_when_imported("torch._dynamo", "optimize", stay_untraced)
 
     def watch(self, kind: Any) -> None:
+        self._kinds.add(kind)
         step = kind.step
         if getattr(step, _WATCHED, False):
             return
@@ -241,14 +247,15 @@ def _describe(torch: Any) -> dict[str, Any]:
         "torch_threads": torch.get_num_threads(),
         "ranks_joined": ranks.count_joined(),
     }
-    cuda = cuda_in_use()
-    if cuda is None:
+    gpu = gpu_in_use()
+    if gpu is not None:
+        facts["device"] = gpu.get_device_name(busiest_device(gpu))
+    if gpu is not torch.cuda:
         return facts
-    facts["device"] = cuda.get_device_name(busiest_device(cuda))
     # Builds without these libraries raise, and newer ones do if the two ways to set TF32 were mixed.
     readers = {
         "cudnn": lambda: torch.backends.cudnn.version(),
-        "nccl": lambda: ".".join(map(str, cuda.nccl.version())),
+        "nccl": lambda: ".".join(map(str, gpu.nccl.version())),
         "cudnn_benchmark": lambda: torch.backends.cudnn.benchmark,
         "cudnn_tf32": lambda: torch.backends.cudnn.allow_tf32,
         "matmul_tf32": lambda: torch.backends.cuda.matmul.allow_tf32,

@@ -30,24 +30,33 @@ class HostClock:
     def keep_pace(self) -> None:
         """Called before a step is ended."""
 
+    def follow_training(self) -> None:
+        """Called as an optimizer steps."""
 
-class CudaClock(HostClock):
+
+class GpuClock(HostClock):
     """Marks are events queued among the kernels, so the host never waits and keeps its lead."""
 
-    name = "CUDA events"
-
-    def __init__(self, cuda: Any, device: int) -> None:
-        self._cuda = cuda
+    def __init__(self, gpu: Any, device: int) -> None:
+        self.name = f"{gpu.__name__.rpartition('.')[2].upper()} events"
+        self._gpu = gpu
+        self._is_capturing = getattr(gpu, "is_current_stream_capturing", bool)
         self.device = device
-        # Fixed, since a prefetcher may ask for batches while a side stream is current.
-        self._stream = cuda.current_stream(device)
+        # Not simply the current one, since a prefetcher may ask for batches while a side stream is current.
+        self._stream = gpu.current_stream(device)
         self._latest: Any = None
         self.mark = self._record_event
 
+    def follow_training(self) -> None:
+        # A graph is replayed on another stream than it was captured on.
+        self._stream = None if self._is_capturing() else self._gpu.current_stream(self.device)
+
     def _record_event(self) -> Any:
         # An event recorded into a CUDA graph has no time.
-        if not self._cuda.is_current_stream_capturing():
-            self._latest = self._cuda.Event(enable_timing=True)
+        if not self._is_capturing():
+            if self._stream is None:
+                self._stream = self._gpu.current_stream(self.device)
+            self._latest = self._gpu.Event(enable_timing=True)
             self._latest.record(self._stream)
         return self._latest
 
@@ -58,7 +67,7 @@ class CudaClock(HostClock):
         return float(begin.elapsed_time(end)) / 1000
 
     def synchronize(self) -> None:
-        self._cuda.synchronize(self.device)
+        self._gpu.synchronize(self.device)
 
 
 def training_clock() -> HostClock:

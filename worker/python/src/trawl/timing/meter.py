@@ -149,6 +149,6 @@ class Meter:
     def _write_metrics(self, wait_for_device: bool = True) -> None:
         self._metrics.update(self.more_metrics(wait_for_device))
         for name, value in list(self._metrics.items()):
-            if wait_for_device or not getattr(value, "is_cuda", False):
+            if wait_for_device or getattr(value, "is_cpu", True):
                 number = float(self._metrics.pop(name))
                 self._events.add("metric", name=name, value=number if math.isfinite(number) else None)
