@@ -12,8 +12,8 @@ std::optional<Charge> hourly_charge(const spec::Site& site, const store::JobPlan
   Charge charge;
   if (const auto listed = prices.gpus.find(job.gpu); listed != prices.gpus.end()) {
     charge.gpus = listed->second * job.gpu_count;
-  } else if (prices.gpu) {
-    charge.gpus = *prices.gpu * spec::share_of_card(job.gpu).value_or(1) * job.gpu_count;
+  } else if (prices.gpu || prices.unit == spec::kGpuHours) {
+    charge.gpus = prices.gpu.value_or(1) * spec::share_of_card(job.gpu).value_or(1) * job.gpu_count;
   } else if (job.gpu_count > 0 && prices.node == 0) {
     return std::nullopt;
   }

@@ -57,6 +57,17 @@ TEST(RunNoise, TheLowerEndAllowsForSlowedRuns) {
   EXPECT_DOUBLE_EQ(noise.widen(Estimate{100}, 3).value().low(), 90);
 }
 
-}  // namespace
+TEST(Drift, WidensARateOnlyByWhatTheNoiseBetweenRunsLeavesUnexplained) {
+  const RunNoise noise{.squares = 10 * 0.02 * 0.02, .freedom = 10};
+  const auto margin_after = [&](std::vector<Drift::Mean> means) {
+    Drift drift;
+    drift.add(std::move(means));
+    return drift.widen(Estimate{100, Interval{98, 102}}, noise).value().margin();
+  };
+  EXPECT_NEAR(margin_after({{100, 4}, {101, 4}}), 0.02, 1e-9);
+  EXPECT_NEAR(margin_after({{40, 1}, {100, 4}, {101, 4}}), 0.02, 1e-9);
+  EXPECT_GT(margin_after({{92, 4}, {100, 4}}), 0.1);
+}
 
+}  // namespace
 }  // namespace trawl

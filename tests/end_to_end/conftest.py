@@ -10,11 +10,17 @@ from sshd import Sshd
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "on_slurm: it uses the test cluster, which serves one test at a time")
+    config.addinivalue_line(
+        "markers", "odd_file: it is in every other file, so that two runs can share the rest"
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    odd_files = sorted(Path(__file__).parent.glob("test_*.py"))[::2]
     for item in items:
+        if item.path in odd_files:
+            item.add_marker("odd_file")
         if "slurm" in item.fixturenames:
             item.add_marker("on_slurm")
 

@@ -39,7 +39,7 @@ import json, os, sys, time
 with open(os.environ["TRAWL_EVENTS"], "a", buffering=1) as events:
     while not os.path.exists(os.environ["TRAWL_STOP"]):
         began, until = time.monotonic(), time.process_time() + 0.02
-        if sys.argv[1] == "sleeps":
+        if sys.argv[1] != "computes":
             time.sleep(0.02)
         while sys.argv[1] == "computes" and time.process_time() < until:
             pass

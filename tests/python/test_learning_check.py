@@ -116,3 +116,21 @@ def test_the_real_compiler_passes_and_its_time_is_reported(sweep):
     trial = checked(sweep, source, {"compile": True}, env=env)
     assert passed(trial) and trial.start["params"]["compile"] is True
     assert trial.metrics["check_s"] > trial.metrics["compile_s"] > sum(trial.each("seconds"))
+
+
+def test_a_gan_goes_on_with_the_graph_that_it_held_during_the_check(sweep):
+    program = """
+    maker = torch.nn.Sequential(torch.nn.Linear(3, 8), torch.nn.BatchNorm1d(8), torch.nn.Linear(8, 3))
+    judge = torch.nn.Sequential(torch.nn.Linear(3, 8), torch.nn.Tanh(), torch.nn.Linear(8, 1))
+    making, judging = (torch.optim.Adam(each.parameters()) for each in (maker, judge))
+    for (real,) in DataLoader(rows(64), 8):
+        fake = maker(torch.randn(8, 3))
+        judging.zero_grad()
+        (judge(real).square().mean() + (judge(fake.detach()) - 1).square().mean()).backward()
+        judging.step()
+        making.zero_grad()
+        judge(fake).square().mean().backward()
+        making.step()
+    """
+    trial = sweep.torch(program, switches={"fused_optimizer": True}, check_learning=True)
+    assert len(trial.steps) == 4 and "gradients" in trial.start["provenance"]["learning_check"]

@@ -174,7 +174,7 @@ Strings describe_gain(const SweepResults& results, const Measured& chosen, const
                       : "To see the gain, start the sweep with a stage that has 'baseline: true'."};
   }
   const Gain& gain = *request.gain;
-  if (gain.baseline_trial_id == chosen.id) return {rate};
+  if (chosen.is_twin_of(*results.find(gain.baseline_trial_id))) return {rate};
   const std::string began = fmt::format("where you began, at {} on {}", as_rate(gain.baseline_samples_per_s),
                                         results.name(*results.find(gain.baseline_trial_id)));
   if (!gain.beyond_noise || !gain.ci95) return {rate, fmt::format("That is within noise of {}.", began)};
@@ -216,6 +216,8 @@ Request describe_request(const SweepResults& results, const Measured& chosen, co
   request.resources.time = work.is_known() ? forecast.job.walltime : std::nullopt;
   request.gain = gain;
   if (baseline != nullptr) request.changes = changes_since(*baseline, request);
+  // Whatever differs between two runs of the same thing is no gain.
+  if (request.gain && chosen.is_twin_of(*baseline)) request.gain->beyond_noise = false;
   // An imported export does not say what was run, or on what kind of site.
   const spec::Site& site = chosen.of_cluster->site;
   const bool has_queue = site.traits().directive != nullptr;

@@ -78,11 +78,13 @@ struct Placement {
   TRAWL_JSON(Placement, partition, qos, constraint, select, directives)
 };
 
+inline constexpr const char* kGpuHours = "GPU-hours";
+
 // What an hour of a job is charged.
 struct Prices {
-  std::string unit = "GPU-hours";
-  // For each GPU, unless `gpus` has its type.
-  std::optional<double> gpu = 1;
+  std::string unit = kGpuHours;
+  // For each GPU, unless `gpus` has its type. In GPU-hours it is 1 by default.
+  std::optional<double> gpu;
   std::map<std::string, double> gpus;
   double cpu = 0;
   double mem_gb = 0;

@@ -276,7 +276,7 @@ class SiteReader {
       if (value.number() < 0) value.fail("a price cannot be below 0");
       return value.number();
     };
-    Prices& prices = site_.prices = {.gpu = std::nullopt};
+    Prices& prices = site_.prices;
     Mapping fields(node, "'cost'", diagnostics_);
     fields.require("unit", [&](const Node& value) { prices.unit = value.text(); });
     fields.read("gpu", [&](const Node& value) { prices.gpu = price(value); });

@@ -164,7 +164,7 @@ class LearningCheck(Callback):
         was_recording, self._is_recording, around_call = self._is_recording, False, self._switches.around_call
         self._switches.around_call = None
         try:
-            with self._trial.standing_aside(), self._switches.replaying():
+            with self._trial.standing_aside(), self._switches.replaying(), self._keeping_versions():
                 replay = Replay(self._torch, self._tape, self._switches)
                 try:
                     self._verdict = self._compare_replays(replay, steps, has_curve)
@@ -183,6 +183,14 @@ class LearningCheck(Callback):
                 "unsupported", f"{_UNCHECKED}a step failed when repeated ({describe_failure(error)})"
             )
         self._is_recording, self._switches.around_call = was_recording, around_call
+
+    def _keeping_versions(self) -> ExitStack:
+        """The weights are put back, so a graph that the program still holds, as a GAN does, must not see a change."""
+        stack, survey = ExitStack(), self._switches.survey
+        for tensor in (*survey.weights, *(buffer for model in survey.models for buffer in model.buffers())):
+            if not tensor.is_inference():
+                stack.enter_context(self._torch.autograd._unsafe_preserve_version_counter(tensor))
+        return stack
 
     def _compare_replays(self, replay: Replay, steps: list[list[Update]], has_curve: bool) -> str:
         switches = self._switches
