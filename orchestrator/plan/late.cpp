@@ -27,7 +27,7 @@ bool is_out_of_proportion(const Context& context, const store::Snapshot& snapsho
   }
   return std::ranges::any_of(snapshot.jobs, [&](const store::OpenJob& job) {
     if (job.plan.gpu != gpu || !job.is_waiting()) return false;
-    const auto expected = job.observed.empty() ? std::nullopt : job.observed.back().expected_start;
+    const double expected = job.observed.empty() ? 0 : job.observed.back().expected_start.value_or(0);
     return context.now - job.waiting_since.value_or(context.now) > patience ||
            expected > context.now + patience;
   });

@@ -21,7 +21,12 @@ Predictor = Callable[[Any], Any]
 def in_pytorch(model: nn.Module, example: Any, on_gpu: bool) -> Predictor:
     device = "cuda" if on_gpu else "cpu"
     model.to(device)
-    return torch.inference_mode()(lambda images: model(torch.from_numpy(images).to(device)).cpu().numpy())
+
+    def predict(images: Any) -> Any:
+        with torch.inference_mode():
+            return model(torch.from_numpy(images).to(device)).cpu().numpy()
+
+    return predict
 
 
 def in_onnx_runtime(model: nn.Module, example: Any, on_gpu: bool) -> Predictor:

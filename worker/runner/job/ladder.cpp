@@ -85,16 +85,16 @@ class Ladder {
   std::optional<Settings> more_workers(const Axis& axis) const {
     const auto current = amount_in(winner_, kNumWorkers);
     if (!current) return untried(axis);
-    const auto step = winner_.result.figure("step_s"), wait = winner_.result.figure("phase.data_wait");
-    const auto waiting = step > 0 && wait ? std::optional(*wait / step.value_or(1)) : std::nullopt;
-    if (waiting && *waiting < kHardlyWaits) return std::nullopt;
-
+    const double step = winner_.result.figure("step_s").value_or(0);
+    const auto wait = winner_.result.figure("phase.data_wait");
+    if (wait && *wait < kHardlyWaits * step) return std::nullopt;
+    const bool still_waits = step > 0 && wait.value_or(0) > kStillWaits * step;
     // A model that has become faster since they were tried may need them after all.
     const Settings others = without(winner_.order.swept, kNumWorkers);
     std::set<double> missed;
     for (const KnownTrial& trial : trials_) {
       const auto workers = amount_in(trial, kNumWorkers);
-      const bool still_holds = !(waiting > kStillWaits) || without(trial.order.swept, kNumWorkers) == others;
+      const bool still_holds = !still_waits || without(trial.order.swept, kNumWorkers) == others;
       if (workers > current && still_holds) missed.insert(workers.value_or(0));
     }
     if (std::ssize(missed) >= kMissesBeforeGivingUp) return std::nullopt;

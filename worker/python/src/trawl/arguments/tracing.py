@@ -82,7 +82,7 @@ def find_call(frame: FrameType | None, is_callee: Callable[[Any], bool]) -> tupl
 
 
 def _function_of(callee: Any) -> Any:
-    function = callee.__init__ if isinstance(callee, type) else getattr(callee, "__func__", callee)
+    function = callee.__init__ if issubclass(type(callee), type) else getattr(callee, "__func__", callee)
     return inspect.unwrap(function) if inspect.isfunction(function) else None
 
 
