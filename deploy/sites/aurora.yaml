@@ -5,7 +5,8 @@ detect: {hosts: [aurora-uan-*]}
 filesystems: flare
 whole_node: true
 gpus:
-  pvc: {count: 6}
+  # With the frameworks module, each of the two tiles of its six cards is a device.
+  pvc: {count: 12}
 cpu_on: pvc
 partitions:
   - {name: debug, max_nodes: 2, max_time: 1h, max_jobs: 1}
@@ -14,5 +15,5 @@ partitions:
 setup:
   - module load frameworks
   # A trial gets the first of these.
-  - export ZE_AFFINITY_MASK=0,1,2,3,4,5
+  - export ZE_AFFINITY_MASK=0,1,2,3,4,5,6,7,8,9,10,11
 cost: {unit: node-hours, node: 1}

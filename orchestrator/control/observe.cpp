@@ -95,6 +95,9 @@ Observation observe_job(const plan::Context& context, const store::Snapshot& sna
   if (chosen->hopeless && !job.withdrawn)
     records.push_back(
         context.record(store::JobWithdrawn{job.plan.job, store::Withdrawal::kHopeless, *chosen->hopeless}));
+  if (chosen->held_after_failure && !job.withdrawn)
+    records.push_back(context.record(
+        store::JobWithdrawn{job.plan.job, store::Withdrawal::kBadNode, *chosen->held_after_failure}));
   if (!chosen->live) {
     const JobState outcome = chosen->attempts.back().state;
     Strings details = {chosen->detail, outcome == JobState::kFailed ? log_tail() : ""};

@@ -16,10 +16,10 @@ namespace {
 
 constexpr long kConnectSeconds = 30;
 constexpr std::array kUnreachableCodes = {CURLE_COULDNT_RESOLVE_PROXY, CURLE_COULDNT_RESOLVE_HOST,
-                                          CURLE_COULDNT_CONNECT};
-constexpr std::array kCutShortCodes = {CURLE_HTTP2,       CURLE_HTTP2_STREAM,      CURLE_PARTIAL_FILE,
-                                       CURLE_GOT_NOTHING, CURLE_SSL_CONNECT_ERROR, CURLE_OPERATION_TIMEDOUT,
-                                       CURLE_SEND_ERROR,  CURLE_RECV_ERROR};
+                                          CURLE_COULDNT_CONNECT, CURLE_SSL_CONNECT_ERROR};
+constexpr std::array kCutShortCodes = {CURLE_HTTP2,       CURLE_HTTP2_STREAM,       CURLE_PARTIAL_FILE,
+                                       CURLE_GOT_NOTHING, CURLE_OPERATION_TIMEDOUT, CURLE_SEND_ERROR,
+                                       CURLE_RECV_ERROR};
 
 class Transfer {
  public:

@@ -73,6 +73,9 @@ Settlement settlement_of(const Context& context, const store::OpenJob& job, cons
   if (const auto& withdrawn = job.withdrawn) {
     if (withdrawn->withdrawal == store::Withdrawal::kHopeless)
       return after_refusal(job, withdrawn->withdrawal_detail);
+    if (withdrawn->withdrawal == store::Withdrawal::kBadNode)
+      return after_failure(context, job,
+                           {job.plan.job, JobState::kNodeFailure, withdrawn->withdrawal_detail});
     return withdrawn->withdrawal == store::Withdrawal::kWaitedTooLong
                ? cancel_all(withdrawn->withdrawal_detail)
                : Settlement{.blamed = ids_of(job.open_trials), .failure_kind = kHandedBack};

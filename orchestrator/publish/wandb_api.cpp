@@ -94,7 +94,8 @@ WandbApi WandbApi::configure(const std::optional<std::string>& entity,
   if (chosen_entity) check_wandb_name("entity", *chosen_entity);
   check_wandb_name("project", chosen_project);
 
-  Service service(address, {}, retries,
+  const bool verifies = lower_case(environment_variable("WANDB_INSECURE_DISABLE_SSL").value_or("")) != "true";
+  Service service(address, {.verifies = verifies}, retries,
                   "check WANDB_API_KEY or ~/.netrc, and that you may write to the entity");
   service.use_login({"api", wandb_key(address)});
   return {std::move(service), chosen_entity.value_or(""), chosen_project};

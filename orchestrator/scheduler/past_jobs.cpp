@@ -1,16 +1,25 @@
 #include "orchestrator/scheduler/past_jobs.h"
 
 #include "common/protocol.h"
+#include "orchestrator/spec/site/slices.h"
 
 namespace trawl::scheduler {
 namespace {
+
+// A site may take a short name for a slice, and record the long one.
+bool is_same_gres(const std::string& asked, const std::string& recorded) {
+  const std::size_t profile = asked.rfind('_');
+  return asked == recorded ||
+         (profile != std::string::npos && spec::share_of_card(asked) &&
+          recorded.ends_with(asked.substr(profile)) && contains(recorded, asked.substr(0, profile)));
+}
 
 bool asks_for_type(const PastJob& job, const spec::GpuType& type) {
   const auto has = [&](const std::string& part, char separator) {
     return part.empty() || contains(separator + job.features + separator, separator + part + separator);
   };
   const bool is_told_apart = !(type.gres + type.constraint + type.select + type.partition).empty();
-  return is_told_apart && (type.gres.empty() || type.gres == job.gres || !type.select.empty()) &&
+  return is_told_apart && (type.gres.empty() || is_same_gres(type.gres, job.gres) || !type.select.empty()) &&
          has(type.constraint, '&') && has(type.select, ':') &&
          (type.partition.empty() || type.partition == job.attempt.partition);
 }

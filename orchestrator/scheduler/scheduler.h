@@ -55,6 +55,8 @@ struct JobStatus {
   std::string detail;
   // Why it will never start, if so.
   std::optional<std::string> hopeless;
+  // The reason, if it is held for good since a node failed to start it.
+  std::optional<std::string> held_after_failure;
 };
 
 struct Poll {

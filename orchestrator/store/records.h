@@ -220,9 +220,13 @@ enum class Withdrawal {
   kWaitedTooLong,
 
   // The scheduler accepted it, but will never start it.
-  kHopeless
+  kHopeless,
+  // It is held, since a node failed to start it.
+  kBadNode
 };
-constexpr auto names_of(Withdrawal) { return std::array{"not_needed", "waited_too_long", "hopeless"}; }
+constexpr auto names_of(Withdrawal) {
+  return std::array{"not_needed", "waited_too_long", "hopeless", "bad_node"};
+}
 
 struct JobWithdrawn {
   static constexpr const char* kType = "job_withdrawn";

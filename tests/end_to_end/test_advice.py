@@ -207,7 +207,7 @@ def test_on_slurm_a_busy_fast_card_loses_a_short_job_and_wins_a_long_one(project
 
     wait_until(has_been_kept_waiting)
     slurm.ask("scancel", blocker)
-    project.trawl("resume")
+    project.wait_for_the_end()
     assert [row["gpu"] for row in project.rows() if row["stage"] == "tune"] == ["rtx8000"]
 
     # From Slurm's own accounting: the time before each type does its first sample.

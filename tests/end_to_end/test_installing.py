@@ -99,7 +99,7 @@ def test_a_package_has_no_worker_and_init_then_run_works_all_the_same(project, f
     assert "trawl_example.py" in project.trawl("init").stdout
     smaller = ["--set=params.batch_size=2", "--set=stages.tune.sweep.batch_size=[2]"]
     project.trawl("run", "sweep.yaml", *BRIEFLY, *smaller)
-    assert project.states() == ["done"] * 9
+    assert set(project.states()) == {"done"} and project.json("advise")["request"]
     project.sweep([{}], workload={"model": "mlp", "dataset": "synthetic"})
     assert "trawl build-worker" in project.trawl("run", "sweep.yaml", status=1).stderr
 

@@ -91,7 +91,8 @@ def test_the_page_loads_nothing_and_draws_every_section(page, finished):
     assert page.requests() == [file.as_uri()]
     sections = page.run("return [...document.querySelectorAll('section')].map(section => section.id)")
     assert (
-        sections == "advice gpus waits workers parameters phases usage stages jobs trials provenance".split()
+        sections
+        == "advice gpus waits cost workers parameters phases usage stages jobs trials provenance".split()
     )
     assert page.texts(".tile strong")[:3] == ["1,500", "15×", "16 of 17"]
     assert page.run("return [...document.querySelectorAll('canvas')].every(canvas => Chart.getChart(canvas))")

@@ -31,6 +31,15 @@ Strings late_gpus(const Simulation& run) {
   return store::list_late_gpus(run.database, {run.sweep.id, "lab"});
 }
 
+TEST(HeldJobs, OneThatABadNodeLeftHeldIsSubmittedAgain) {
+  Simulation run("stages: [{gpus: fast}]");
+  const store::OpenJob held = run.job();
+  run.record(store::JobWithdrawn{held.plan.job, store::Withdrawal::kBadNode, "launch failed requeued held"});
+  run.leave(held, store::JobState::kCancelled);
+  EXPECT_NE(run.job().plan.job, held.plan.job);
+  EXPECT_TRUE(run.job().has_open_trials);
+}
+
 TEST(LateGpus, AStageGoesOnOnceTheWaitIsOutOfProportionAndTheLateResultStillCounts) {
   Simulation run(kStagesOnTwoTypes);
   queue(run, "fast");

@@ -76,12 +76,14 @@ TEST(Squeue, AJobThatCanNeverStartIsToldFromOneThatMustWait) {
   const auto is_hopeless = [](const std::string& reason) {
     return read_squeue("1|PENDING|1|1|N/A|N/A||main|" + reason + "|0|a").at(0).hopeless.has_value();
   };
-  for (const char* reason :
-       {"PartitionTimeLimit", "QOSMaxCpuPerJobLimit", "QOSMinGRES", "launch failed requeued held"})
+  for (const char* reason : {"PartitionTimeLimit", "QOSMaxCpuPerJobLimit", "QOSMinGRES", "InvalidAccount"})
     EXPECT_TRUE(is_hopeless(reason)) << reason;
   for (const char* reason :
        {"Priority", "QOSMaxJobsPerUserLimit", "ReqNodeNotAvail, Reserved for maintenance", "JobHeldUser"})
     EXPECT_FALSE(is_hopeless(reason)) << reason;
+  EXPECT_FALSE(read_squeue("1|PENDING|1|1|N/A|N/A||a,b|PartitionTimeLimit|0|a").at(0).hopeless);
+  const auto held = read_squeue("1|PENDING|1|1|N/A|N/A||main|launch failed requeued held|0|a").at(0);
+  EXPECT_TRUE(held.held_after_failure && !held.hopeless);
 }
 
 TEST(Sacct, ARequeuedJobIsOneJobWithTwoAttempts) {

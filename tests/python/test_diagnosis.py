@@ -63,7 +63,7 @@ CASES = {
 @pytest.mark.parametrize("cause", CASES)
 def test_the_planted_line_comes_first_with_its_cause(sweep, cause):
     planted = Planted(cause, CASES[cause])
-    profile = diagnose(sweep, planted.source)
+    profile = diagnose(sweep, planted.source, stop=30 if cause == "worker_restart" else 14)
     first = profile["lines"][0]
     assert (first["file"], first["line"], first["cause"]) == (
         str(sweep.project / "train.py"),

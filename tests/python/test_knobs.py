@@ -161,3 +161,13 @@ def test_a_loader_that_accelerate_rebuilt_after_a_survey_is_scaled_once(sweep):
         train(inputs)
     """
     assert sweep.torch(source, preload=TRANSFORMERS, knobs={"batch_scale": 2}).said("got") == ["8"] * 8
+
+
+def test_workers_are_added_to_a_program_without_a_main_guard_under_a_fork_server(sweep):
+    program = """
+    torch.multiprocessing.set_start_method("forkserver", force=True)
+    for (inputs,) in DataLoader(rows(16), 4):
+        train(inputs)
+    """
+    trial = sweep.torch(program, knobs={"num_workers": 1})
+    assert trial.each("samples") == [4] * 4 and trial.start["params"]["num_workers"] == 1

@@ -193,7 +193,11 @@ def test_frameworks_are_given_their_own_setting(sweep, program, preload, setting
 
 def test_a_programs_own_autocast_still_compiles_into_one_graph(sweep):
     program = """
-    model.forward = torch.autocast("cpu")(model.forward)
+    class Cast(torch.nn.Sequential):
+        def forward(self, inputs):
+            with torch.autocast("cpu"):
+                return self[0](inputs)
+    model = Cast(model)
     model = torch.compile(model, backend="eager", fullgraph=True)
     for (inputs,) in DataLoader(rows(16), 4):
         train(inputs)

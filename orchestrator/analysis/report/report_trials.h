@@ -2,6 +2,7 @@
 #pragma once
 
 #include "orchestrator/spec/sweep/sweep.h"
+#include "orchestrator/store/database.h"
 
 namespace trawl::analysis {
 

@@ -48,7 +48,9 @@ std::optional<double> time_attribute(const PbsAttributes& attributes, const char
 }
 
 JobState outcome_of(const PbsAttributes& job) {
-  const double exit = to_number(attribute(job, "Exit_status").value_or("")).value_or(1);
+  // The server that a job was moved from does not learn its status.
+  const double exit = to_number(attribute(job, "Exit_status").value_or(""))
+                          .value_or(attribute(job, "job_state") == "M" ? 0 : 1);
   // Preemption by deletion looks like any other deletion, but for who asked.
   if (contains(lower_case(attribute(job, "comment").value_or("")), "terminated by scheduler@"))
     return JobState::kPreempted;
@@ -62,13 +64,13 @@ JobState outcome_of(const PbsAttributes& job) {
 
 // ALCF marks a file system that is down for a while as a missing resource of the server.
 bool never_starts(const std::string& comment) {
-  return (comment.starts_with("Can Never Run") && !contains(comment, "server resource")) ||
-         contains(comment, "too many failed attempts");
+  return comment.starts_with("Can Never Run") && !contains(comment, "server resource");
 }
 
 JobStatus read_pbs_job(const std::string& id, const PbsAttributes& job) {
   const std::string letter = attribute(job, "job_state").value_or("Q");
-  const bool ended = letter == "F" || letter == "X";
+  // A job that was moved to another server keeps its letter, and has this substate once it has ended there.
+  const bool ended = letter == "F" || letter == "X" || (letter == "M" && attribute(job, "substate") == "92");
   const bool running = is_one_of(letter, Strings{"R", "E", "S", "U", "B"});
   const std::string comment = attribute(job, "comment").value_or("");
 
@@ -91,6 +93,8 @@ JobStatus read_pbs_job(const std::string& id, const PbsAttributes& job) {
   if (attempt.state == JobState::kFailed)
     status.detail = fmt::format("exit status {}", attribute(job, "Exit_status").value_or("unknown"));
   if (attempt.state == JobState::kQueued && never_starts(comment)) status.hopeless = comment;
+  if (attempt.state == JobState::kQueued && contains(comment, "too many failed attempts"))
+    status.held_after_failure = comment;
   return status;
 }
 

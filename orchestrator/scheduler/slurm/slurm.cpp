@@ -22,9 +22,11 @@ namespace {
 constexpr std::size_t kLongestNameList = 64 * 1024;
 
 // Slurm's commands take options from the environment. Those of an enclosing job, or a user's favourite output
-// format, would change the new job or hide it; only what finds the cluster and pays for the job is kept.
+// format, would change the new job or hide it; only what finds the cluster, pays for the job or configures
+// MPI is kept.
 Environment without_stray_options(Environment environment, const spec::Site& site) {
-  Strings kept = {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SBATCH_RESERVATION"};
+  Strings kept = {"SLURM_CONF",         "SLURM_CONF_SERVER", "SLURM_JWT",
+                  "SBATCH_RESERVATION", "SLURM_MPI_TYPE",    "SLURM_SACK_SOCKET"};
   if (site.account.empty()) kept.insert(kept.end(), {"SBATCH_ACCOUNT", "SLURM_ACCOUNT"});
   if (site.qos.empty() && site.partitions.empty()) kept.emplace_back("SBATCH_QOS");
   if (site.partition.empty() && site.partitions.empty() &&
@@ -45,9 +47,9 @@ Environment without_stray_options(Environment environment, const spec::Site& sit
                             "ROCR_VISIBLE_DEVICES",
                             "GPU_DEVICE_ORDINAL"};
   std::erase_if(environment, [&](const auto& variable) {
-    return !is_one_of(variable.first, kept) && std::ranges::any_of(prefixes, [&](const std::string& prefix) {
-      return variable.first.starts_with(prefix);
-    });
+    return !is_one_of(variable.first, kept) && !variable.first.starts_with("PMIX_MCA_") &&
+           std::ranges::any_of(prefixes,
+                               [&](const std::string& prefix) { return variable.first.starts_with(prefix); });
   });
   for (const auto& [name, value] : site.scheduler_env) environment[name] = value;
   return environment;

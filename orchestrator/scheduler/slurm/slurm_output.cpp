@@ -21,19 +21,23 @@ const Strings kSbatchTryLater = {"maxsubmit",
                                  "problem talking to database",
                                  "system submissions disabled",
                                  "standby mode",
-                                 "unable to create job record"};
+                                 "unable to create job record",
+                                 "rate limit exceeded",
+                                 "protocol authentication error"};
 const Strings kSbatchNoAnswer = {"socket timed out", "zero bytes were transmitted", "connection reset",
                                  "broken pipe",      "unexpected message received", "(receive failure)",
-                                 "(send failure)",   "transport endpoint"};
+                                 "(send failure)",   "transport endpoint",          "missing socket",
+                                 "timed out reading"};
 
 // Reasons that lie in the job itself, and that no waiting cures. Those of a node or partition that is down
 // can pass.
 bool is_hopeless(const std::string& reason) {
-  return is_one_of(reason, Strings{"PartitionTimeLimit", "BadConstraints", "InvalidQOS",
-                                   "DependencyNeverSatisfied", "QOSNotAllowed", "AccountNotAllowed"}) ||
+  return is_one_of(reason,
+                   Strings{"PartitionTimeLimit", "BadConstraints", "InvalidQOS", "DependencyNeverSatisfied",
+                           "QOSNotAllowed", "AccountNotAllowed", "InvalidAccount"}) ||
          ((reason.starts_with("QOSMax") || reason.starts_with("AssocMax")) &&
           (contains(reason, "PerJob") || contains(reason, "PerNode"))) ||
-         reason.starts_with("QOSMin") || contains(reason, "requeued held");
+         reason.starts_with("QOSMin") || contains(reason, "not permitted to use this partition");
 }
 
 // A state that this version does not know is taken to be one of a job that is still there.
@@ -149,7 +153,10 @@ std::vector<JobStatus> read_squeue(const std::string& output) {
     JobStatus status{.name = fields.back(), .id = fields[0], .live = is_live(attempt.state)};
     if (attempt.state == JobState::kQueued) {
       attempt.reason = known(fields[8]);
-      if (is_hopeless(fields[8])) status.hopeless = fields[8];
+      // With several partitions, the reason is that of only one of them.
+      if (is_hopeless(fields[8]) && !contains(attempt.partition.value_or(""), ","))
+        status.hopeless = fields[8];
+      if (contains(fields[8], "requeued held")) status.held_after_failure = fields[8];
       attempt.started = attempt.ended = std::nullopt;
       if (fields[1] == "PENDING") attempt.expected_start = time_of(fields[4]);
     }

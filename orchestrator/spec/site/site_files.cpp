@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fnmatch.h>
 
+#include "common/error.h"
 #include "common/os/paths.h"
 #include "common/os/processes.h"
 #include "orchestrator/scheduler/traits/traits.h"

@@ -4,6 +4,7 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include "common/error.h"
 #include "common/os/processes.h"
 #include "common/protocol.h"
 #include "common/text/units.h"

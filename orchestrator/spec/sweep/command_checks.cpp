@@ -4,6 +4,7 @@
 
 #include <boost/program_options/parsers.hpp>
 
+#include "common/error.h"
 #include "common/text/placeholders.h"
 #include "common/trial/settings.h"
 #include "orchestrator/spec/values/hydra_values.h"

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/error.h"
 #include "common/os/subprocess.h"
 #include "common/text/secrets.h"
 #include "common/trial/settings.h"

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/error.h"
 #include "common/os/paths.h"
 #include "common/protocol.h"
 #include "common/text/output_pattern.h"

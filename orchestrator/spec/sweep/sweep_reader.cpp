@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/error.h"
 #include "common/os/paths.h"
 #include "common/text/units.h"
 #include "orchestrator/spec/script/script_file.h"

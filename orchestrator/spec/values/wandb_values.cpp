@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "common/error.h"
 #include "orchestrator/spec/values/range.h"
 
 namespace trawl::spec {

@@ -1,6 +1,7 @@
 #include "orchestrator/spec/yaml/mapping.h"
 
 #include <fmt/format.h>
+#include "common/error.h"
 
 namespace trawl::spec {
 namespace {

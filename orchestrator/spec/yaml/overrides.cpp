@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/error.h"
 #include "common/text/secrets.h"
 
 namespace trawl::spec {

@@ -6,6 +6,7 @@
 #include <set>
 #include <sstream>
 
+#include "common/error.h"
 #include "common/text/secrets.h"
 #include "common/text/units.h"
 #include "orchestrator/spec/values/hydra_values.h"

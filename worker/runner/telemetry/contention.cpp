@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "common/os/clock.h"
+#include "common/os/processes.h"
 #include "common/text/units.h"
 
 namespace trawl::runner {

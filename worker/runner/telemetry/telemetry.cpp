@@ -131,6 +131,8 @@ Json Telemetry::series() const {
   const std::size_t stride = 1 + last / kMostPoints;
   for (std::size_t from = 0; from < last; from += stride) {
     const Samples part = Samples(samples_).subspan(from, 1 + std::min(stride, last - from));
+    // The reading at the stop may follow another so closely that one tick of CPU time would be a spike.
+    if (part.back().time - part.front().time < kFirstInterval / 2) continue;
     Json& point = points.emplace_back(Json::object());
     put(point, "seconds", part.back().time - samples_.front().time);
     put(point, "cpu_cores", rate_of(part, &TreeUsage::cpu_seconds));

@@ -38,7 +38,8 @@ class Parsers:
             "HfArgumentParser.parse_args_into_dataclasses",
             self._fill_dataclasses,
         )
-        wrap_when_imported("hydra.core.utils", "run_job", self._run_hydra_job)
+        # Under the name that it is called by, since a warm start has imported Hydra already.
+        wrap_when_imported("hydra._internal.hydra", "run_job", self._run_hydra_job)
         wrap_when_imported("hydra._internal.instantiate._instantiate2", "_call_target", self._instantiate)
 
     def flag_of(self, holder: Any, name: str, value: Any) -> Flag | None:

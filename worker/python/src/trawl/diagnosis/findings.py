@@ -91,7 +91,7 @@ class Findings:
         at_restarts = max(0.0, wait.at_turns - usual * turns)
         restarts = self._sum("worker_restart")
         if restarts.seconds:
-            self._tallies[Charge("worker_restart", loader)].add(at_restarts, at_restarts, restarts.steps)
+            self._tallies[Charge("worker_restart", loader)].add(at_restarts, at_restarts, (0, turns - 1))
         waited = wait.seconds - (at_restarts if restarts.seconds else 0)
         groups: defaultdict[Any, float] = defaultdict(float)
         for charge, seconds in in_workers:

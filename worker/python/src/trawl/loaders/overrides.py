@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import multiprocessing
 from typing import Any
 
 from trawl import frameworks, process
@@ -136,6 +137,9 @@ class Override:
 
     def _set_workers(self, loader: Any, overrides: dict[str, Any]) -> None:
         workers = int(overrides.get("num_workers", loader.num_workers))
+        if workers and not loader.num_workers and not loader.multiprocessing_context and _has_fork_server():
+            # A program that had no workers may lack the guard for __main__ that a fork server needs.
+            self._set(loader, "_DataLoader__multiprocessing_context", multiprocessing.get_context("fork"))
         self._set(loader, "num_workers", workers)
         if workers:
             factor = overrides.get("prefetch_factor", loader.prefetch_factor or _PYTORCH_PREFETCH_FACTOR)
@@ -206,3 +210,9 @@ class Overrider:
         # One of them may have shared its batch sampler with a loader that is kept.
         for _, override in self._applied.values():
             override.restate()
+
+
+def _has_fork_server() -> bool:
+    """It is the default from Python 3.14 on."""
+    chosen = multiprocessing.get_start_method(allow_none=True)
+    return (chosen or multiprocessing.get_all_start_methods()[0]) == "forkserver"

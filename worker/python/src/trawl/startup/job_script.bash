@@ -6,6 +6,8 @@
 #
 # In each of them, what follows the training is skipped. The script's own options, such as -e and -u, apply here too.
 # shellcheck shell=bash disable=SC1090,SC2016
+# Several variables come from the files that it saves and sources.
+# shellcheck disable=SC2154
 
 if [[ -r ${TRAWL_SCRIPT_BASH_ENV-} ]]; then source "$TRAWL_SCRIPT_BASH_ENV"; fi
 if [[ -z ${TRAWL_SCRIPT_MODE-} ]] || ((BASH_VERSINFO[0] < 4)); then return 0; fi
