@@ -107,7 +107,7 @@ std::string describe_profile(const Json& profile) {
                row["calls"].is_null() ? "" : fmt::format("{:.0f}", row["calls"].get<double>()),
                text_cell(row["name"])});
   }
-  const std::string lines = describe_diagnosis(profile.get<Diagnosis>());
+  std::string lines = describe_diagnosis(profile.get<Diagnosis>());
   if (profile["operators"].empty() && !lines.empty()) return lines;
   return fmt::format("{}{}{}\nThe profile is on {}, in {}\n", lines, lines.empty() ? "" : "\n",
                      table.render(), text_cell(profile["cluster"]), text_cell(profile["file"]));

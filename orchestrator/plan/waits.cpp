@@ -201,7 +201,7 @@ ExpectedWait expect_wait(const Waits& waits, const Wait& job) {
       estimates.push_back(&wait);
     }
   }
-  const ExpectedWait past = expect_from_history(history, job);
+  ExpectedWait past = expect_from_history(history, job);
   if (estimates.empty()) return past;
   const ExpectedWait estimated = summarise_alike(estimates, job);
   const double own_part = estimated.median.seconds - backlog_in(*estimates.front(), waits);

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import multiprocessing
+import sys
 from typing import Any
 
 from trawl import frameworks, process
@@ -137,7 +137,9 @@ class Override:
 
     def _set_workers(self, loader: Any, overrides: dict[str, Any]) -> None:
         workers = int(overrides.get("num_workers", loader.num_workers))
-        if workers and not loader.num_workers and not loader.multiprocessing_context and _has_fork_server():
+        multiprocessing = sys.modules["multiprocessing"]
+        is_own_choice = loader.num_workers or loader.multiprocessing_context
+        if workers and not is_own_choice and _has_fork_server(multiprocessing):
             # A program that had no workers may lack the guard for __main__ that a fork server needs.
             self._set(loader, "_DataLoader__multiprocessing_context", multiprocessing.get_context("fork"))
         self._set(loader, "num_workers", workers)
@@ -212,7 +214,7 @@ class Overrider:
             override.restate()
 
 
-def _has_fork_server() -> bool:
+def _has_fork_server(multiprocessing: Any) -> bool:
     """It is the default from Python 3.14 on."""
     chosen = multiprocessing.get_start_method(allow_none=True)
-    return (chosen or multiprocessing.get_all_start_methods()[0]) == "forkserver"
+    return bool((chosen or multiprocessing.get_all_start_methods()[0]) == "forkserver")
