@@ -1,4 +1,4 @@
-// What makes one result better than another. The controller names winners by it, and the runner races by it.
+// The metric that results are judged by, and the limits that they must meet. ranking.h picks a winner by it.
 #pragma once
 
 #include <algorithm>

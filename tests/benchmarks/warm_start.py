@@ -13,7 +13,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-TRIALS = 12
+# A standard protocol makes about as many runs in its longest job.
+TRIALS = 24
 COLD_TRIALS = 4
 LEAST_SHARE = 0.6
 PROGRAM = """

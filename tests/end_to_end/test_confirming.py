@@ -1,5 +1,7 @@
 """Only real gains are claimed, and the advice leaves the learning as it is."""
 
+import sys
+
 from simulated import answer, count_runs, local_site, simulate
 
 STAGES = [
@@ -56,6 +58,7 @@ def test_the_standard_protocol_keeps_the_batch_and_shows_a_faster_one_apart(proj
     advice = project.json("advise")
     assert "batch_size" not in advice["request"]["params"]
     assert "batch_size=128" in answer(advice, "batch_size")["summary"]
+    assert answer(advice, "batch_size")["summary"] in advice["summary"]
 
 
 def test_a_batch_that_the_user_sweeps_is_advised_with_a_warning(project):
@@ -86,3 +89,21 @@ def test_the_standard_protocol_waits_at_most_twice_in_series(project, slurm):
     assert 1 <= in_series <= 2
     request = project.json("advise")["request"]
     assert request["gpu"] == "a100l" and request["gain"]["confirmed"]
+
+
+def test_a_type_that_stood_in_for_the_scripts_own_shortens_no_time_limit(project, slurm):
+    blocker = slurm.occupy("--gres=gpu:a100l:1", "--partition=main", "--time=2-0")
+    directives = "#!/bin/bash\n#SBATCH --gres=gpu:a100l:1 --time=10:00:00\n"
+    rate = "{'cpu': 1, 'rtx8000': 1000, 'v100': 900, 'a100l': 3000}[gpu]"
+    project.write("job.sh", f'{directives}{sys.executable} -S simulated.py "{rate}" 0\n')
+    workload = {"script": "job.sh", "reporter": {"writable": ["."]}}
+    simulate(project, rate, None, slurm.site(), workload=workload, remeasure=1)
+    request = project.json("advise")["request"]
+    assert (request["changes"]["gpu"], request["resources"]["time"]) == ("rtx8000", 36000)
+    assert "Your own type, a100l, has no result" in request["text"]
+
+    slurm.ask("scancel", blocker)
+    project.wait_for_the_end()
+    request = project.json("advise")["request"]
+    assert (request["gpu"], request["gain"]["baseline_gpu"]) == ("a100l", "a100l")
+    assert request["resources"]["time"] == 36000 and not request["gain"]["beyond_noise"]

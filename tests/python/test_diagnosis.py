@@ -139,3 +139,14 @@ def test_on_a_gpu_the_hosts_time_counts_only_as_far_as_the_gpu_idles(sweep, requ
     source = light(setup=SIMULATED_TRACE, after="time.sleep(0.03)")
     profile = diagnose(sweep, source, env={"TESTS": request.path.parent})
     assert profile["gpu_idle"]["share"] == profile["lines"][0]["share"] == 0.3
+
+
+def test_the_compilers_own_use_of_anomaly_detection_is_not_blamed_on_the_program(sweep):
+    # As the compiler does while it traces. Steps are far shorter whenever trawl tries turning it off.
+    source = light(
+        setup="with torch.autograd.detect_anomaly(check_nan=False):\n    pass\n"
+        "import gc\nfrom trawl.diagnosis.experiments import AnomalyDetection\n"
+        "(watch,) = [each for each in gc.get_objects() if type(each) is AnomalyDetection]",
+        after="time.sleep(0 if watch._is_removed else 0.02)",
+    )
+    assert "anomaly_detection" not in {line["cause"] for line in diagnose(sweep, source, stop=30)["lines"]}

@@ -34,9 +34,10 @@ std::optional<Answer> answer_cost(const SweepResults& results, const Choices& ch
     return results.forecaster(one).forecast(choices.work.samples);
   };
   const Measured* start = results.start_for(*choices.chosen());
-  const double starting_cost = start != nullptr && start->of_cluster->site.prices.unit == unit
-                                   ? forecast_of(*start).cost().value_or(0)
-                                   : 0;
+  const double starting_cost =
+      start != nullptr && !start->stands_in() && start->of_cluster->site.prices.unit == unit
+          ? forecast_of(*start).cost().value_or(0)
+          : 0;
 
   const auto describe = [&](const Measured& one) {
     const plan::Forecast forecast = forecast_of(one);

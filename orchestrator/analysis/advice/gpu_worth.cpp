@@ -33,6 +33,7 @@ std::vector<const Measured*> fair_comparison(const SweepResults& results, const 
 // The gain from the last doubling, if the largest batch that was tried won.
 std::optional<std::string> suggest_larger_batch(const SweepResults& results, const Measured& chosen) {
   const Measured* next_smaller = nullptr;
+  bool has_tried_larger = false;
   const auto batch_in = [](const Json& params) {
     return std::pair(params.value(kBatchSize, Json()), params.value(kBatchScale, Json(1)));
   };
@@ -44,12 +45,18 @@ std::optional<std::string> suggest_larger_batch(const SweepResults& results, con
     return "A larger batch ran out of memory. Sweep a lower precision, which makes room, or compilation.";
   for (const Measured& one : results.measured) {
     if (one.cluster != chosen.cluster || one.gpu != chosen.gpu || one.mode != chosen.mode) continue;
-    if (batch(one) > batch(chosen)) return std::nullopt;
+    if (batch(one) > batch(chosen)) {
+      if (one.samples_per_s() > chosen.samples_per_s() * (1 + one.of_stage->tolerance) &&
+          one.differs_from(chosen))
+        return "A larger batch is faster, but it changes what the model learns.";
+      has_tried_larger = true;
+    }
     const Strings differing = differences(one, chosen);
-    if ((differing == Strings{kBatchSize} || differing == Strings{kBatchScale}) &&
+    if (!has_tried_larger && (differing == Strings{kBatchSize} || differing == Strings{kBatchScale}) &&
         (next_smaller == nullptr || batch(one) > batch(*next_smaller)))
       next_smaller = &one;
   }
+  if (has_tried_larger) return std::nullopt;
   if (next_smaller == nullptr) return "Sweep larger values of batch_size.";
   return fmt::format("Sweep larger batches: the largest that was tried is {} as fast as the one before it.",
                      as_ratio(chosen.samples_per_s() / next_smaller->samples_per_s()));

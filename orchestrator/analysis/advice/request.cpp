@@ -51,7 +51,8 @@ std::optional<std::int64_t> memory_to_request(const SweepResults& results, const
   const auto peak = chosen.figure("ram_peak");
   const auto sweeps_memory = [](const spec::Stage& stage) { return is_one_of(kMem, stage.space.names()); };
   if (!peak || site.is_local() || site.whole_node || is_one_of("mem", site.omit) ||
-      chosen.resources.ranks() > 1 || std::ranges::any_of(results.sweep.stages, sweeps_memory))
+      chosen.resources.ranks() * chosen.resources.copies() > 1 ||
+      std::ranges::any_of(results.sweep.stages, sweeps_memory))
     return chosen.resources.mem;
   const double enough =
       std::ceil(std::max(kHeadroom * *peak / kGibibyte, *peak / kGibibyte + kHeadroom)) * kGibibyte;
@@ -137,7 +138,8 @@ Settings changes_since(const Measured& baseline, const Request& request) {
   Settings changes = params_and_env(request.params, request.env);
   changes.update(changes_from(stated_settings(baseline.resources), stated_settings(request.resources)));
   changes.erase(kTime);
-  if (request.gpu != baseline.gpu || request.cluster != baseline.cluster) changes["gpu"] = request.gpu;
+  const std::string& own_gpu = baseline.stands_in() ? baseline.of_cluster->starting_gpu : baseline.gpu;
+  if (request.gpu != own_gpu || request.cluster != baseline.cluster) changes["gpu"] = request.gpu;
   return changes;
 }
 
@@ -175,9 +177,12 @@ Strings describe_gain(const SweepResults& results, const Measured& chosen, const
   }
   const Gain& gain = *request.gain;
   if (chosen.is_twin_of(*results.find(gain.baseline_trial_id))) return {rate};
-  const std::string began = fmt::format("where you began, at {} on {}", as_rate(gain.baseline_samples_per_s),
-                                        results.name(*results.find(gain.baseline_trial_id)));
-  if (!gain.beyond_noise || !gain.ci95) return {rate, fmt::format("That is within noise of {}.", began)};
+  const Measured& start = *results.find(gain.baseline_trial_id);
+  const std::string began =
+      fmt::format("{}, at {} on {}", start.stands_in() ? "of your unchanged program" : "where you began",
+                  as_rate(gain.baseline_samples_per_s), results.name(start));
+  if (!gain.beyond_noise || !gain.ci95)
+    return {rate, fmt::format("That is within noise of the rate {}.", began)};
   const bool is_exact = as_ratio(gain.ci95->low) == as_ratio(gain.ci95->high);
   return {rate, fmt::format("That is {} the rate {}{}{}.", as_ratio(gain.ratio), began,
                             is_exact ? ""
@@ -189,12 +194,14 @@ Strings describe_gain(const SweepResults& results, const Measured& chosen, const
 Request describe_request(const SweepResults& results, const Measured& chosen, const RealWork& work) {
   const Measured* baseline = results.start_for(chosen);
   const auto gain = baseline == nullptr ? std::nullopt : std::optional(gain_over(*baseline, chosen));
+  const bool has_stand_in = baseline != nullptr && baseline->stands_in();
   Measured sized = chosen;
   sized.resources.mem = memory_to_request(results, chosen);
   plan::Forecast forecast = results.forecaster(sized).forecast(work.samples);
   if (work.source == "time_limit") {
-    forecast.job = plan::real_job(chosen.of_cluster->site, chosen.gpu, sized.resources,
-                                  shorter_time_limit(results.sweep.work.seconds.value_or(0), gain));
+    forecast.job = plan::real_job(
+        chosen.of_cluster->site, chosen.gpu, sized.resources,
+        shorter_time_limit(results.sweep.work.seconds.value_or(0), has_stand_in ? std::nullopt : gain));
   }
   const Settings settings = overrides_for(results, chosen, baseline);
   Strings overrides;
@@ -230,6 +237,12 @@ Request describe_request(const SweepResults& results, const Measured& chosen, co
     request.command = command_to_paste(results, chosen, request.params);
 
   Strings& notes = request.notes = describe_tokens(chosen);
+  if (has_stand_in) {
+    notes.push_back(
+        fmt::format("Your own type, {}, has no result, so trawl cannot say whether this is faster than your "
+                    "job, or fits in its time limit.",
+                    baseline->of_cluster->starting_gpu));
+  }
   if (chosen.has_flag(trial_flag::kGpuUnused))
     notes.emplace_back("The trial trained on the CPU, so it says nothing of this GPU.");
   if (!not_passed_on.empty() && request.command) {

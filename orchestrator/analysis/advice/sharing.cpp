@@ -6,9 +6,12 @@
 namespace trawl::analysis {
 
 std::string how_to_share(const Measured& one) {
-  const int copies = one.resources.copies();
-  return fmt::format(fmt::runtime(one.of_cluster->site.traits().how_to_share), copies,
-                     std::max(1, one.resources.cpus / copies));
+  const Resources& all = one.resources;
+  return fmt::format("Together they were measured with {}{}, so ask for that much. ",
+                     counted(all.cpus, "CPU"),
+                     all.mem ? fmt::format(" and {} of memory", format_bytes(*all.mem)) : "") +
+         fmt::format(fmt::runtime(one.of_cluster->site.traits().how_to_share), all.copies(),
+                     std::max(1, all.cpus / all.copies()));
 }
 
 std::optional<Answer> answer_sharing(const SweepResults& results, const Choices& choices) {
@@ -53,7 +56,7 @@ std::optional<Answer> answer_sharing(const SweepResults& results, const Choices&
   }
   answer.verdict = "share";
   answer.summary = fmt::format(
-      "Yes, if you have several to do. {} at once get {} as much done for the same allocation, and each "
+      "Yes, if you have several to do. {} at once get {} as much done as one alone, and each "
       "takes {} as long.",
       copies, as_ratio(gain.value), as_ratio(copies / gain.value));
   answer.next_step = how_to_share(*best);

@@ -12,8 +12,9 @@ constexpr std::size_t kMostSentences = 5;
 std::string what_to_do(const SweepResults& results, const Measured& chosen, const Request& request,
                        Goal goal) {
   if (request.changes && request.changes->empty()) {
-    return fmt::format("Change nothing: no other setting or GPU type that was tried is clearly {}.",
-                       goal == Goal::kCheapest ? "cheaper" : "faster");
+    return fmt::format(
+        "Change nothing: with your batch size, no other setting or GPU type that was tried is clearly {}.",
+        goal == Goal::kCheapest ? "cheaper" : "faster");
   }
   const Resources& resources = request.resources;
   const char* each = resources.ranks() > 1 ? " a rank" : "";
@@ -76,6 +77,10 @@ Strings summarise(const SweepResults& results, const Choices& choices, const Req
   for (const Answer& answer : answers) {
     const bool is_the_goal = answer.topic == "cost" && choices.goal == Goal::kCheapest;
     if (is_the_goal || (answer.topic == "slow_code" && answer.verdict == "found"))
+      lines.push_back(answer.summary);
+  }
+  for (const Answer& answer : answers) {
+    if (answer.topic == "batch_size" && answer.verdict == "faster_if_checked")
       lines.push_back(answer.summary);
   }
   if (const auto time = time_for_job(results, choices, request)) lines.push_back(*time);

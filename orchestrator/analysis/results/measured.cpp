@@ -47,12 +47,16 @@ bool Measured::is_twin_of(const Measured& other) const {
 // On the same cluster and GPU type if there is one, and otherwise the one that is hardest to beat.
 const Measured* SweepResults::start_for(const Measured& chosen) const {
   const auto preference = [&](const Measured& one) {
-    return std::tuple(one.cluster == chosen.cluster, one.of_stage->confirms, one.gpu == chosen.gpu,
-                      one.samples_per_s());
+    return std::tuple(one.cluster == chosen.cluster, !one.stands_in(), one.of_stage->confirms,
+                      !one.of_stage->ladder, one.gpu == chosen.gpu, one.samples_per_s());
   };
   const Measured* found = nullptr;
   for (const Measured& one : measured) {
-    const bool is_start = one.of_stage->baseline || (one.of_stage->confirms && one.configuration == 0);
+    // The user's own type may have come too late for the baseline.
+    const bool is_foot_of_ladder = one.of_stage->ladder && one.swept.empty() &&
+                                   one.of_cluster->fits_protocol && one.gpu == one.of_cluster->starting_gpu;
+    const bool is_start =
+        is_foot_of_ladder || one.of_stage->baseline || (one.of_stage->confirms && one.configuration == 0);
     if (is_start && one.mode == chosen.mode && (found == nullptr || preference(one) > preference(*found)))
       found = &one;
   }

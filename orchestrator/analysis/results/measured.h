@@ -16,6 +16,10 @@ struct Measured : plan::Configuration {
     return rate && other.rate && differ_beyond_noise(*rate, *other.rate);
   }
   Settings settings() const { return all_settings(used); }
+  // As a starting point: it is not on the GPU type that the user's job script asks for.
+  bool stands_in() const {
+    return of_cluster->fits_protocol && !of_cluster->starting_gpu.empty() && gpu != of_cluster->starting_gpu;
+  }
   // Whether they ran the same settings in the same place.
   bool is_twin_of(const Measured& other) const;
 };
