@@ -26,7 +26,8 @@ TRANSFORMERS = [*TORCH, "transformers.trainer"]
 
 # What most test programs begin with.
 PRELUDE = """\
-import os, time, torch
+import os, sys, time, torch
+sys.stdout.reconfigure(write_through=False, line_buffering=True)  # Ranks share it, so each line is one write.
 from torch.utils.data import DataLoader, TensorDataset
 model = torch.nn.Linear(3, 1)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
