@@ -15,13 +15,16 @@ parser.add_argument("--batchSize", type=int, default=8)
 args = parser.parse_args()
 model = torch.nn.Linear(3, 1)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-loader = torch.utils.data.DataLoader(torch.ones(64 * 60, 3), batch_size=args.batchSize)
+# A long epoch, since trawl's rate includes the turn of each, and the stopwatch below does not.
+loader = torch.utils.data.DataLoader(torch.ones(64 * 6000, 3), batch_size=args.batchSize)
 ends = []
 for inputs in loader:
-    time.sleep(0.1)
+    time.sleep(0.2)
     model(inputs).sum().backward()
     optimizer.step()
     ends.append(time.monotonic())
+    if len(ends) == 40:
+        break
 rate = len(inputs) * (len(ends) - 11) / (ends[-1] - ends[10])
 json.dump({"batch": len(inputs), "workers": loader.num_workers, "rate": rate}, open("checkpoint", "w"))
 """

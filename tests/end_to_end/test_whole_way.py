@@ -12,7 +12,7 @@ import json, time, torch
 
 class Pictures(torch.utils.data.Dataset):
     def __len__(self):
-        return 8 * 100
+        return 8 * 10_000
     def __getitem__(self, index):
         time.sleep(0.01)
         return torch.ones(4)
@@ -31,6 +31,8 @@ if __name__ == "__main__":
         optimizer.zero_grad()
         log(loss)
         ends.append(time.monotonic())
+        if len(ends) == 100:
+            break
     json.dump(8 * (len(ends) - 11) / (ends[-1] - ends[10]), open("rate", "w"))
 """
 SCRIPT = "#!/bin/bash\n#SBATCH --cpus-per-task=2\npython train.py\n"
