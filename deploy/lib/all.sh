@@ -7,6 +7,7 @@ source "$root/deploy/lib/libtorch.sh"
 source "$root/deploy/lib/fashion_mnist.sh"
 source "$root/deploy/lib/trackers.sh"
 source "$root/deploy/lib/modules.sh"
+source "$root/deploy/lib/other_slurm.sh"
 source "$root/deploy/lib/build.sh"
 
 # The comment at the top of the calling script.

@@ -13,6 +13,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(os.environ.get("TRAWL_TEST_PROGRAMS", ROOT / "build/bin"))
+# Where the test cluster has a Slurm of its own, its commands come before this machine's.
+SLURM_PATH = [str(Path(folder, "slurm/bin")) for folder in [os.environ.get("TRAWL_TEST_SLURM")] if folder]
+SYSTEM_PATH = ":".join([*SLURM_PATH, "/usr/bin", "/bin"])
+os.environ["PATH"] = ":".join([*SLURM_PATH, os.environ["PATH"]])
 COMMAND = [sys.executable, "-S", "workload.py"]
 
 THREE_STAGES = [

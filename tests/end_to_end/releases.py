@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 from manual import help_of
-from project import PROGRAMS, ROOT, Project
+from project import PROGRAMS, ROOT, SYSTEM_PATH, Project
 
 RELEASES = ROOT / "tests/releases"
 SWEEPS = ["staged", "ranks", "python"]
@@ -31,7 +31,7 @@ JUDGEMENTS += [["compare", "staged", "theirs"], ["plan", "staged.yaml"]]
 
 def copy_project(release, project):
     shutil.copytree(release / "project", project.folder, dirs_exist_ok=True)
-    project.environment["PATH"] = "/usr/bin:/bin"
+    project.environment["PATH"] = SYSTEM_PATH
     # Planning asks no scheduler.
     project.write("cluster.yaml", "scheduler: slurm\n")
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from project import PROGRAMS, Project
+from project import PROGRAMS, SYSTEM_PATH, Project
 from protected import compile_tool, lacking, printed, state_of, write_script
 
 USER, GROUP = "nobody", "users"
@@ -48,7 +48,7 @@ def user(slurm):
         project.program = folder / "as-user"
         project.program.write_text(f'#!/bin/sh\nexec setpriv {as_user} {folder}/trawl "$@"\n')
         project.program.chmod(0o755)
-        project.environment |= {"PATH": "/usr/bin:/bin", "HOME": name, "USER": USER, "LOGNAME": USER}
+        project.environment |= {"PATH": SYSTEM_PATH, "HOME": name, "USER": USER, "LOGNAME": USER}
         yield project
         project.clean_up()
 
