@@ -14,11 +14,18 @@ trawl_compile_by_folder(trawl_tests AS_ONE_UNIT)
 add_executable(trawl-search-probe benchmarks/search_probe.cpp)
 target_link_libraries(trawl-search-probe PRIVATE trawl_runner)
 
-# A stand-in for NVIDIA's driver, for machines that have none.
-add_library(fake_nvidia SHARED end_to_end/fake_nvidia.cpp)
-set_target_properties(fake_nvidia PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
-# Python loads it too, and has no sanitizer's runtime.
-target_compile_options(fake_nvidia PRIVATE -fno-sanitize=all)
+# Stand-ins for the GPU makers' drivers, for machines that have none.
+find_path(TRAWL_LEVEL_ZERO_HEADERS level_zero/zes_api.h)
+set(makers nvidia amd)
+if(TRAWL_LEVEL_ZERO_HEADERS)
+  list(APPEND makers intel)
+endif()
+foreach(maker IN LISTS makers)
+  add_library(fake_${maker} SHARED end_to_end/fake_${maker}.cpp)
+  set_target_properties(fake_${maker} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  # Python loads it too, and has no sanitizer's runtime.
+  target_compile_options(fake_${maker} PRIVATE -fno-sanitize=all)
+endforeach()
 
 add_subdirectory(fuzz)
 

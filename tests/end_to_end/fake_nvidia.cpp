@@ -1,11 +1,12 @@
 // Stands in for libnvidia-ml and libcuda on a node with a P100 and then an A100 on its bus. CUDA shows only
-// the A100, as its device 0. The A100 is throttled, and cannot tell its power.
+// the A100, as its device 0. The A100 is throttled, and tells its 250 W only by its energy counter.
 //
 // If $FAKE_NVIDIA_PROCESSES is set, CUDA shows both, and that file has a line "CARD PID BYTES" for each
 // process on one. If $FAKE_NVIDIA_BUSY is set, a card is that many percent busy, draws 360 W, and is not
 // throttled, though it is at its power cap. With $FAKE_NVIDIA_OCCUPANCY it has counters, which give that many
 // percent.
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -113,8 +114,8 @@ int nvmlDeviceGetPowerUsage(const Card* /*card*/, unsigned* milliwatts) {
   return busy_percent() == nullptr ? kNotSupported : give(milliwatts, 360000U);
 }
 int nvmlDeviceGetTotalEnergyConsumption(const Card* /*card*/, std::uint64_t* millijoules) {
-  static std::uint64_t counter = 0;
-  return give(millijoules, counter += 1000);
+  const std::chrono::duration<double, std::milli> now = std::chrono::steady_clock::now().time_since_epoch();
+  return give(millijoules, static_cast<std::uint64_t>(now.count() * (busy_percent() == nullptr ? 250 : 360)));
 }
 int nvmlDeviceGetCurrentClocksThrottleReasons(const Card* /*card*/, std::uint64_t* bits) {
   return give(bits, std::uint64_t{busy_percent() == nullptr ? 0x20U : 0x4U});

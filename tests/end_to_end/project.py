@@ -86,9 +86,12 @@ class Project:
         self.environment["PATH"] = f"{shadow.parent}:{path}"
 
     def fake_nvidia(self, libraries=("libnvidia-ml.so.1", "libcuda.so.1")):
-        """Gives trawl the driver of fake_nvidia.cpp."""
+        self.fake_driver("nvidia", libraries)
+
+    def fake_driver(self, maker, libraries):
+        """Gives trawl the driver of fake_MAKER.cpp, under those names."""
         for name in libraries:
-            (self.scratch / name).symlink_to(PROGRAMS / "libfake_nvidia.so")
+            (self.scratch / name).symlink_to(PROGRAMS / f"libfake_{maker}.so")
         self.environment["LD_LIBRARY_PATH"] = str(self.scratch)
 
     def start(self, *arguments):

@@ -26,6 +26,10 @@ class Slurm:
     def site(self, cluster="alpha", **keys):
         return {"extends": str(self.folder / f"{cluster}.yaml"), "ask_queue": False} | keys
 
+    def require_limits(self):
+        if "task/cgroup" not in (self.folder / "alpha/slurm.conf").read_text():
+            pytest.skip("this needs root, and version 1 of cgroups")
+
     def ask(self, *command):
         environment = os.environ | {
             "SLURM_CONF": str(self.folder / "alpha/slurm.conf"),

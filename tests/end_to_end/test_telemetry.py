@@ -89,14 +89,43 @@ def test_data_that_cannot_be_kept_warm_is_refused(project):
 def test_gpu_figures_come_from_the_card_that_cuda_shows_and_not_the_first_on_the_bus(project, trawl):
     project.program = PROGRAMS / trawl
     project.fake_nvidia()
-    project.sweep([{"gpus": "a100"}], ONE_GPU, params={"sleep": 1})
+    project.sweep([{"gpus": "a100"}], ONE_GPU, params={"sleep": 1.5})
     (best,) = project.json("run", "sweep.yaml")
     assert (best["provenance"]["gpu_model"], best["provenance"]["gpu_driver"]) == ("NVIDIA A100", "550.54")
     figures = best["measurements"]
     assert (figures["gpu_utilization"], figures["gpu_memory"]) == (pytest.approx(0.9), 20 << 30)
-    assert figures["gpu_energy_j"] > 0 and "gpu_power_w" not in figures
+    assert figures["gpu_energy_j"] > 0 and figures["gpu_power_w"] == pytest.approx(250, rel=0.1)
     assert "throttled" in best["flags"]
     assert set(project.query("SELECT gpu, utilization, power_w FROM gpu_telemetry")) == {(0, 0.9, None)}
+
+
+@pytest.mark.parametrize(
+    ("maker", "libraries", "model"),
+    [
+        ("amd", ["librocm_smi64.so", "libamdhip64.so"], "Instinct MI300A"),
+        ("intel", ["libze_loader.so.1"], "Data Center GPU Max 1550"),
+    ],
+)
+def test_other_makers_figures_come_from_the_card_or_tile_that_the_program_sees(
+    project, maker, libraries, model
+):
+    if not (PROGRAMS / f"libfake_{maker}.so").exists():
+        pytest.skip("its stand-in needs the maker's headers")
+    project.fake_driver(maker, libraries)
+    project.sweep([{"gpus": "a100"}], ONE_GPU, params={"sleep": 1})
+    (best,) = project.json("run", "sweep.yaml")
+    assert (best["provenance"]["gpu_model"], best["provenance"]["gpu_memory_total"]) == (model, 64 << 30)
+    figures = best["measurements"]
+    assert (figures["gpu_utilization"], figures["gpu_memory"]) == (pytest.approx(0.7), 16 << 30)
+
+
+def test_without_a_stated_limit_the_cgroups_memory_is_what_data_must_fit_in(project, slurm):
+    slurm.require_limits()
+    with project.write("data/large", "").open("wb") as file:
+        file.truncate(1500 * MEBIBYTE)
+    site = slurm.site(resources={"cpus": 1})
+    project.sweep([{}], site, workload={"command": COMMAND, "data": "data"}, cache="warm")
+    assert "to fit in memory" in project.trawl("run", "sweep.yaml", status=1).stderr
 
 
 @pytest.mark.parametrize(("order", "utilization"), [("PCI_BUS_ID", 0.05), ("FASTEST_FIRST", None)])

@@ -19,8 +19,8 @@ int run(const trawl::Strings& arguments) {
     fmt::print("trawl-runner {}\n", TRAWL_VERSION);
     return 0;
   }
-  if (arguments == trawl::Strings{trawl::runner::kCudaDevicesOption}) {
-    trawl::runner::print_cuda_devices();
+  if (arguments.size() == 2 && arguments[0] == trawl::runner::kListDevicesOption) {
+    trawl::runner::print_visible_devices(arguments[1]);
     return 0;
   }
   if (arguments == trawl::Strings{trawl::runner::kAgentOption}) return trawl::runner::run_agent();

@@ -1,4 +1,4 @@
-// The GPUs of a trial, as NVIDIA's driver describes them. Whatever it cannot tell is left unknown.
+// The GPUs of a trial, as their driver describes them. Whatever it cannot tell is left unknown.
 #pragma once
 
 #include <functional>
@@ -32,26 +32,21 @@ struct Gpu {
   std::function<GpuReading()> read;
 };
 
-// In the order of the PCI bus. Empty if there is no driver.
-std::vector<Gpu> gpus_by_nvml();
-// Also finds a MIG slice.
-std::optional<Gpu> gpu_by_nvml(const std::string& uuid);
-
 struct GpuProcess {
   pid_t pid = 0;
   std::string uuid;
   double memory = 0;
 };
 
-// Those that compute on these cards, whoever they belong to.
+// Those that compute on these cards, whoever they belong to. Only NVIDIA's are asked.
 std::vector<GpuProcess> processes_on(const std::vector<Gpu>& gpus);
-std::vector<GpuProcess> processes_by_nvml(const std::string& uuid);
 
-// For the runner's own option kCudaDevicesOption: prints the UUID of each device that CUDA shows.
-inline constexpr const char* kCudaDevicesOption = "--cuda-devices";
-void print_cuda_devices();
+// The runner's own option for calling this in another process.
+inline constexpr const char* kListDevicesOption = "--list-devices";
+void print_visible_devices(const std::string& maker_name);
 
-// Those that a program with this environment computes on. CUDA and NVML may number the cards differently.
+// Those that a program with this environment computes on. A maker's libraries may number the cards
+// differently.
 const std::vector<Gpu>& gpus_seen_with(const Environment& environment);
 
 }  // namespace trawl::runner

@@ -1,14 +1,15 @@
-// NVIDIA's libraries, loaded at run time: only GPU nodes have them. The names and layouts are those of nvml.h
-// and cuda.h.
-#include <dlfcn.h>
+// NVIDIA's GPUs. The names and layouts are those of nvml.h and cuda.h.
 #include <fmt/format.h>
 
 #include <array>
 #include <span>
 
+#include <algorithm>
 #include <memory>
 #include "common/os/clock.h"
-#include "worker/runner/telemetry/gpus.h"
+#include "common/text/text.h"
+#include "worker/runner/telemetry/driver_library.h"
+#include "worker/runner/telemetry/makers.h"
 
 namespace trawl::runner {
 namespace {
@@ -56,33 +57,6 @@ struct NvmlProcess {
   std::uint64_t memory;
   unsigned gpu_instance;
   unsigned compute_instance;
-};
-
-class DriverLibrary {
- public:
-  explicit DriverLibrary(const char* file) : handle_(::dlopen(file, RTLD_NOW)) {}
-
-  // False if this driver lacks the function, or it fails.
-  template <typename... Arguments>
-  bool call(const char* name, Arguments... arguments) const {
-    void* function = handle_ == nullptr ? nullptr : ::dlsym(handle_, name);
-    return function != nullptr && reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
-  }
-
-  template <typename Value, typename... Arguments>
-  std::optional<Value> get(const char* name, Arguments... arguments) const {
-    Value value{};
-    return call(name, arguments..., &value) ? std::optional(value) : std::nullopt;
-  }
-
-  template <typename... Arguments>
-  std::string text(const char* name, Arguments... arguments) const {
-    std::array<char, 128> buffer{};
-    return call(name, arguments..., buffer.data(), unsigned{buffer.size() - 1}) ? buffer.data() : "";
-  }
-
- private:
-  void* handle_;
 };
 
 const DriverLibrary& nvml() {
@@ -163,8 +137,7 @@ Gpu describe_device(Device device) {
   return gpu;
 }
 
-}  // namespace
-
+// In the order of the PCI bus.
 std::vector<Gpu> gpus_by_nvml() {
   std::vector<Gpu> gpus;
   for (unsigned index = 0; index < nvml().get<unsigned>("nvmlDeviceGetCount_v2").value_or(0); ++index) {
@@ -175,8 +148,55 @@ std::vector<Gpu> gpus_by_nvml() {
 }
 
 std::optional<Gpu> gpu_by_nvml(const std::string& uuid) {
-  const auto device = nvml().get<Device>("nvmlDeviceGetHandleByUUID", uuid.c_str());
-  return device ? std::optional(describe_device(*device)) : std::nullopt;
+  for (const char* kind : {"GPU-", "MIG-"}) {
+    if (const auto device = nvml().get<Device>("nvmlDeviceGetHandleByUUID", (kind + uuid).c_str()))
+      return describe_device(*device);
+  }
+  return std::nullopt;
+}
+
+// Without CUDA's word, a number can be trusted only where CUDA too counts along the bus.
+std::vector<Gpu> gpus_named_in(const Environment& environment) {
+  const std::vector<Gpu> all = gpus_by_nvml();
+  const auto value = [&](const char* name) { return environment.contains(name) ? environment.at(name) : ""; };
+  if (!environment.contains("CUDA_VISIBLE_DEVICES")) return all.size() == 1 ? all : std::vector<Gpu>{};
+  const bool follows_bus =
+      value("CUDA_DEVICE_ORDER") == "PCI_BUS_ID" ||
+      std::ranges::all_of(all, [&](const Gpu& gpu) { return gpu.model == all[0].model; });
+  std::vector<Gpu> gpus;
+  for (const auto& name : split(value("CUDA_VISIBLE_DEVICES"), ',')) {
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (name.starts_with("GPU-") ? all[i].uuid.starts_with(name) : follows_bus && name == std::to_string(i))
+        gpus.push_back(all[i]);
+    }
+  }
+  return gpus;
+}
+
+Strings cuda_devices() {
+  Strings uuids;
+  const DriverLibrary cuda("libcuda.so.1");
+  const int count = cuda.call("cuInit", 0U) ? cuda.get<int>("cuDeviceGetCount").value_or(0) : 0;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    int device = 0;
+    std::array<unsigned char, 16> uuid{};
+    // The first gives a MIG slice its own.
+    if (!cuda.call("cuDeviceGet", &device, ordinal) ||
+        (!cuda.call("cuDeviceGetUuid_v2", uuid.data(), device) &&
+         !cuda.call("cuDeviceGetUuid", uuid.data(), device)))
+      continue;
+    std::string& text = uuids.emplace_back();
+    for (std::size_t i = 0; i < uuid.size(); ++i)
+      text += fmt::format("{}{:02x}", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", uuid[i]);
+  }
+  return uuids;
+}
+
+}  // namespace
+
+GpuMaker nvidia() {
+  return {"nvidia", [] { return nvml().get<unsigned>("nvmlDeviceGetCount_v2") > 0U; }, cuda_devices,
+          gpu_by_nvml, gpus_named_in};
 }
 
 std::vector<GpuProcess> processes_by_nvml(const std::string& uuid) {
@@ -193,23 +213,6 @@ std::vector<GpuProcess> processes_by_nvml(const std::string& uuid) {
         {static_cast<pid_t>(process.pid), uuid, is_known ? static_cast<double>(process.memory) : 0});
   }
   return processes;
-}
-
-void print_cuda_devices() {
-  const DriverLibrary cuda("libcuda.so.1");
-  const int count = cuda.call("cuInit", 0U) ? cuda.get<int>("cuDeviceGetCount").value_or(0) : 0;
-  for (int ordinal = 0; ordinal < count; ++ordinal) {
-    int device = 0;
-    std::array<unsigned char, 16> uuid{};
-    // The first gives a MIG slice its own.
-    if (!cuda.call("cuDeviceGet", &device, ordinal) ||
-        (!cuda.call("cuDeviceGetUuid_v2", uuid.data(), device) &&
-         !cuda.call("cuDeviceGetUuid", uuid.data(), device)))
-      continue;
-    for (std::size_t i = 0; i < uuid.size(); ++i)
-      fmt::print("{}{:02x}", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", uuid[i]);
-    fmt::print("\n");
-  }
 }
 
 }  // namespace trawl::runner

@@ -76,6 +76,19 @@ std::optional<double> Telemetry::mean_of(Samples samples, Reading reading, std::
   return count == 0 ? std::nullopt : std::optional(sum / count);
 }
 
+// The counter covers just these samples, where a reading of the power looks back.
+std::optional<double> Telemetry::power_by_counter(Samples samples) {
+  const Sample &first = samples.front(), &last = samples.back();
+  if (first.gpus.empty() || last.time - first.time < kDriverLag) return std::nullopt;
+  double joules = 0;
+  for (std::size_t gpu = 0; gpu < first.gpus.size(); ++gpu) {
+    const auto before = first.gpus[gpu].energy_j, after = last.gpus[gpu].energy_j;
+    if (!before || !after) return std::nullopt;
+    joules += *after - *before;
+  }
+  return joules / (last.time - first.time) / static_cast<double>(first.gpus.size());
+}
+
 void Telemetry::summarise_gpus(Samples measured, Measurements& figures) const {
   // The driver's utilisation and power look back up to a second, which at first is start-up.
   Samples settled = measured;
@@ -85,6 +98,7 @@ void Telemetry::summarise_gpus(Samples measured, Measurements& figures) const {
   note(figures, kOccupancyMetric, mean_of(measured, &GpuReading::occupancy));
   note(figures, "gpu_throttled_share", mean_of(measured, &GpuReading::throttled));
   note(figures, "gpu_power_w", mean_of(settled, &GpuReading::power_w));
+  note(figures, "gpu_power_w", power_by_counter(measured));
   note(figures, "gpu_memory_used", gpu_memory_peak_);
 
   const Sample &first = samples_.front(), &last = samples_.back();

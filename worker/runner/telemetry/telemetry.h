@@ -43,6 +43,7 @@ class Telemetry {
   // Of the samples after the first, and of one GPU or of all.
   template <typename Reading>
   static std::optional<double> mean_of(Samples samples, Reading reading, std::optional<std::size_t> gpu = {});
+  static std::optional<double> power_by_counter(Samples samples);
   void summarise_gpus(Samples measured, Measurements& figures) const;
 
   std::vector<Gpu> gpus_;
