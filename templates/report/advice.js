@@ -1,5 +1,7 @@
 // What `trawl advise` says.
 
+const COPIED_FOR_MS = 1500;
+
 function snippet(title, lines) {
   if (lines.length === 0) return null;
   const text = element("pre", lines.join("\n"));
@@ -7,7 +9,10 @@ function snippet(title, lines) {
     // Where the clipboard is refused, the lines are at least selected.
     getSelection().selectAllChildren(text);
     await navigator.clipboard?.writeText(text.textContent).then(
-      () => fill(target, "Copied"),
+      () => {
+        fill(target, "Copied");
+        setTimeout(() => fill(target, "Copy"), COPIED_FOR_MS);
+      },
       () => {},
     );
   };

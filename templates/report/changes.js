@@ -18,7 +18,7 @@ function speedUpsSection(report) {
   const bars = measured.map(bar);
   const chart = chartCard({
     title: "Change in samples per second",
-    note: "A pale bar is a change that was not kept.",
+    note: "A faint bar is a change that was not kept.",
     height: heightOfBars(measured.length) - 30,
     describe: () => ({
       type: "bar",

@@ -64,6 +64,9 @@ const captions = {
             [x - 11 - width, y],
             [centred, y - 16],
             [centred, y + 16],
+            [x + 11, y - 16],
+            [x + 11, y + 16],
+            [x + 11, y + 32],
           ];
       const isFree = ([left, middle]) =>
         left >= chart.chartArea.left &&

@@ -47,6 +47,8 @@ class Report {
     this.provenance = data.trials.provenance;
     this.figureNames = data.trials.figures.filter((name) => !name.startsWith("ci_"));
     this.trials = unpackTrials(data.trials).sort((a, b) => position(a) - position(b) || a.number - b.number);
+    const modes = new Map(data.stages.map((stage) => [stage.name, stage.mode]));
+    for (const trial of this.trials) trial.mode = modes.get(trial.stage);
     this.trialsById = new Map(this.trials.map((trial) => [`${data.sweep.id}-${trial.id}`, trial]));
     // An imported export holds trials, and nothing of the sweep file, its jobs or its telemetry.
     this.isExport = Boolean(data.sweep.imported_from) && !data.sweep.file;
@@ -73,6 +75,15 @@ class Report {
   // Of a winner, a best result or a row of the scaling table.
   trialOf(result) {
     return this.trialsById.get(result.trial_id);
+  }
+
+  isAdvised(trial) {
+    return Boolean(this.advice.request) && this.trialOf(this.advice.request) === trial;
+  }
+
+  // Without it, the advice compares the choices on the work that the fastest does in a day.
+  get knowsWork() {
+    return this.advice.work.source !== "default";
   }
 
   answer(topic) {

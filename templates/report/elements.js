@@ -64,13 +64,20 @@ function choice(label, options, onChange, chosen = options[0][1]) {
 
 // Shows `draw(part)` for `size` of the items at a time.
 function paged(items, size, noun, draw) {
-  const [view, pager] = [element("div"), element("div.controls.pager")];
+  const [view, pager] = [element("div.paged"), element("div.controls.pager")];
   const last = Math.max(0, Math.ceil(items.length / size) - 1);
+  let shown = 0;
   const show = (page) => {
+    shown = page;
     const focused = [...pager.children].indexOf(document.activeElement);
     const part = items.slice(page * size, (page + 1) * size);
+    // A button that is really disabled would lose the focus.
     const button = (text, to) =>
-      element("button", {disabled: to === page || to < 0 || to > last, onclick: () => show(to)}, text);
+      element(
+        "button",
+        to === page || to < 0 || to > last ? {"aria-disabled": true} : {onclick: () => show(to)},
+        text,
+      );
     const range = last > 0 ? `${figure(page * size + 1)} to ${figure(page * size + part.length)} of ` : "";
     fill(view, draw(part));
     fill(
@@ -85,15 +92,18 @@ function paged(items, size, noun, draw) {
     );
     pager.children[focused]?.focus();
   };
+  view.setPrinting = (isPrinting) => (isPrinting ? fill(view, draw(items)) : show(shown));
   show(0);
   return [view, pager];
 }
 
 const tip = document.getElementById("tip");
+for (const name of ["wheel", "touchstart"])
+  addEventListener(name, () => (tip.hidden = true), {passive: true});
 
 // Shows `lines()` while the pointer or the keyboard is on the node.
 function withTip(node, lines) {
-  node.onmouseenter = node.onfocus = () => {
+  const show = () => {
     fill(tip, lines().join("\n")).hidden = false;
     const [place, size] = [node.getBoundingClientRect(), tip.getBoundingClientRect()];
     const left = Math.min(place.left + (place.width - size.width) / 2, innerWidth - size.width - 20);
@@ -101,6 +111,9 @@ function withTip(node, lines) {
     tip.style.left = `${Math.max(4, left)}px`;
     tip.style.top = `${above > 0 ? above : place.bottom + 6}px`;
   };
-  node.onmouseleave = node.onblur = () => (tip.hidden = true);
+  // A finger never leaves, so its tip would stay.
+  node.onpointerenter = ({pointerType}) => pointerType === "touch" || show();
+  node.onfocus = () => node.matches(":focus-visible") && show();
+  node.onpointerleave = node.onblur = () => (tip.hidden = true);
   return node;
 }

@@ -9,6 +9,12 @@ const wholeNumbers = new Intl.NumberFormat("en-US", {maximumFractionDigits: 0});
 const figure = orUnknown((value) =>
   Math.abs(value) < 999.5 ? String(Number(value.toPrecision(3))) : wholeNumbers.format(value),
 );
+const largeNumbers = new Intl.NumberFormat("en-US", {
+  notation: "compact",
+  compactDisplay: "long",
+  maximumSignificantDigits: 3,
+});
+const anyFigure = orUnknown((value) => (Math.abs(value) < 1e9 ? figure(value) : largeNumbers.format(value)));
 const percent = orUnknown((share) => `${(100 * share).toFixed(Math.abs(share) < 0.0995 ? 1 : 0)}%`);
 const times = orUnknown((ratio) => `${figure(ratio)}×`);
 const stepTime = orUnknown((seconds) =>
@@ -44,7 +50,6 @@ const duration = orUnknown((seconds) => {
 });
 
 const FORMATS = {
-  number: figure,
   seconds: stepTime,
   wait: duration,
   share: percent,
@@ -55,10 +60,18 @@ const MEASURES = new Map();
 
 function learnMeasures(catalogue) {
   for (const {name, title, unit} of catalogue)
-    MEASURES.set(name, {title: title || name, format: FORMATS[unit]});
+    MEASURES.set(name, {title: title || name, unit, format: unit === "number" ? anyFigure : FORMATS[unit]});
 }
 
-const measure = (name) => MEASURES.get(name) ?? {title: name, format: figure};
+// One that is not in the catalogue shows its unit in its name.
+function measure(name) {
+  const unit = /^phase\.|(?<!_per)_s$/.test(name)
+    ? "seconds"
+    : /^cuda\..*_peak$|[_.]bytes$/.test(name)
+      ? "bytes"
+      : "number";
+  return MEASURES.get(name) ?? {title: name, unit, format: FORMATS[unit] ?? anyFigure};
+}
 
 const settingName = (name) => name.replace(/^resources\./, "");
 const settingValue = (name, value) =>

@@ -47,7 +47,7 @@ function gpusSection(report) {
     title: `Samples per second in mode ${best[0].mode}`,
     note:
       hasUntuned &&
-      "A pale bar is the same type in an earlier stage. Compare bars of one stage to compare the hardware alone.",
+      "A faint bar is the same type in an earlier stage. Compare bars of one stage to compare the hardware alone.",
     height: heightOfBars(rows.length, 38) - 30,
     describe: () => ({
       type: "bar",
@@ -104,7 +104,6 @@ function waitScatter(report, candidates, source) {
     note: `Up and to the left is better. ${source}`,
     describe: () => ({
       type: "scatter",
-      legend: false,
       datasets: candidates.map((row) => ({
         label: report.place(row),
         data: [point(row)],
@@ -151,7 +150,7 @@ function timeToFinish(report, candidates) {
     }));
   return chartCard({
     title: `Time to finish ${figure(report.advice.work.samples)} samples`,
-    note: `The pale part is queue and set-up.${far.length > 0 ? ` Left out as far slower: ${far.map((row) => report.place(row)).join(", ")}.` : ""}`,
+    note: `The faint part is queue and set-up.${far.length > 0 ? ` Left out as far slower: ${far.map((row) => report.place(row)).join(", ")}.` : ""}`,
     height: Math.max(280, heightOfBars(near.length, 30)),
     describe: () => ({
       type: "bar",
@@ -205,11 +204,10 @@ function costSection(report) {
     tip: [report.place(row), `done in ${duration(row.total_s)}`, cost(row)],
   });
   const chart = chartCard({
-    title: `Time and cost of ${figure(report.advice.work.samples)} samples`,
+    title: `Time and cost of ${report.knowsWork ? `${figure(report.advice.work.samples)} samples` : "what the fastest trains in a day"}`,
     note: "Down and to the left is better.",
     describe: () => ({
       type: "scatter",
-      legend: false,
       datasets: candidates.map((row) => ({
         label: report.place(row),
         data: [point(row)],
@@ -241,7 +239,7 @@ function waitsSection(report) {
       ? waitScatter(report, expected, "Each wait is the median that the advice uses.")
       : seen.length > 0 && waitScatter(report, seen, "Each wait is that of the job that measured it.");
   return {
-    lead: "A faster GPU pays only if the job is long enough to make up for its queue.",
-    body: panels(scatter, advised.length > 0 && timeToFinish(report, advised)),
+    lead: `A faster GPU pays only if the job is long enough to make up for its queue.${report.knowsWork ? "" : " For the time to finish your job, give trawl report its --samples or --epochs."}`,
+    body: panels(scatter, advised.length > 0 && report.knowsWork && timeToFinish(report, advised)),
   };
 }

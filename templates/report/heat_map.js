@@ -26,7 +26,12 @@ function heatCell(report, members, {figureName, score, low, high, top}) {
   const cell = element("td", {
     tabindex: 0,
     onclick: open,
-    onkeyup: (event) => event.key === "Enter" && open(),
+    onkeydown: (event) => {
+      if (event.key !== "Enter") return;
+      // Or the same press would close the dialog.
+      event.preventDefault();
+      open();
+    },
   });
   const lines = [report.describe(trial)];
   if (best) {

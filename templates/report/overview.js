@@ -16,7 +16,7 @@ function notices(report) {
         "sample of the rest. The advice, the winners and the counts come from all of them. 'trawl export' writes every one.",
     !HAS_CHARTS &&
       "This page has tables in place of charts, because the trawl that wrote it was built without Chart.js. " +
-        "Its docs/install.md says how to add that.",
+        "Its docs/internals/building.md says how to add that.",
   ];
   return [
     clusters.map(
@@ -49,7 +49,7 @@ function tiles(report) {
   ]
     .filter(([state]) => report.count(state) > 0)
     .map(([state, words]) => `${figure(report.count(state))} ${words}`);
-  const {count, gpu_seconds: gpuSeconds} = report.allocations;
+  const {count, with_gpus: withGpus, gpu_seconds: gpuSeconds} = report.allocations;
   return element(
     "div.tiles",
     best
@@ -64,7 +64,7 @@ function tiles(report) {
         "Advised over baseline",
         times(gain.ratio),
         gain.beyond_noise
-          ? `from ${figure(gain.baseline_samples_per_s)} to ${figure(gain.samples_per_s)} samples/s`
+          ? `from ${figure(gain.baseline_samples_per_s)} to ${figure(gain.samples_per_s)} samples/s${gain.confirmed ? ", measured afresh" : ", but no fresh runs confirm it"}`
           : "which is within noise",
       ),
     tile(
@@ -74,7 +74,7 @@ function tiles(report) {
     ),
     !report.isExport &&
       (gpuSeconds > 0
-        ? tile("GPU time spent", duration(gpuSeconds), `in ${counted(count, "allocation")}`)
+        ? tile("GPU time spent", duration(gpuSeconds), `in ${counted(withGpus, "allocation")}`)
         : tile("Allocations", figure(count), "no GPU time spent")),
   );
 }

@@ -31,15 +31,27 @@ function themeButton() {
     fill(button, dark ? "Light" : "Dark");
     drawCharts({again: true});
   };
-  const choose = (dark) => apply((isDark = dark));
-  button.onclick = () => choose(!isDark);
-  system.onchange = () => matchMedia("print").matches || choose(system.matches);
+  // The history keeps the reader's choice over a reload. Storage is refused to some pages that are files.
+  let chosen = history.state?.isDark;
+  const remember = () => history.replaceState({isDark: chosen}, "");
+  const follow = () => apply((isDark = chosen ?? system.matches));
+  button.onclick = () => {
+    chosen = !isDark;
+    remember();
+    follow();
+  };
+  addEventListener("hashchange", remember);
+  system.onchange = () => matchMedia("print").matches || follow();
+  const setPrinting = (isPrinting) => {
+    for (const view of document.querySelectorAll(".paged")) view.setPrinting(isPrinting);
+    apply(isDark && !isPrinting);
+  };
   addEventListener("beforeprint", () => {
     for (const evidence of document.querySelectorAll(".evidence")) evidence.open = true;
-    apply(false);
+    setPrinting(true);
   });
-  addEventListener("afterprint", () => apply(isDark));
-  choose(system.matches);
+  addEventListener("afterprint", () => setPrinting(false));
+  follow();
   return button;
 }
 

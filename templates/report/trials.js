@@ -1,6 +1,18 @@
 // The table of trials, and one trial in full.
 
 const TRIALS_ON_A_PAGE = 25;
+const MODES_THAT_DO_NOT_TRAIN = {
+  noop: "loads data and trains nothing",
+  synthetic: "trains and loads no data",
+  infer: "only runs the model forward",
+  allreduce: "only tests the network",
+};
+
+function flagNotes(report, trial) {
+  return (trial.flags?.split(", ") ?? [])
+    .filter((flag) => Object.hasOwn(report.flags, flag))
+    .map((flag) => element("p.small.flag", element("b", `${flag}: `), `${report.flags[flag]}.`));
+}
 
 function showTrial(report, trial) {
   const {params = {}, measurements, cause = trial.cause} = trial.details ?? {};
@@ -10,6 +22,7 @@ function showTrial(report, trial) {
   const settings = new Map([...Object.entries(params), ...trial.settings]);
   const figures = new Map([...trial.figures, ...Object.entries(measurements ?? {})]);
   const facts = [trial.job_id && `job ${trial.job_id}`, trial.cache && `${trial.cache} cache`, trial.flags];
+  const untrained = MODES_THAT_DO_NOT_TRAIN[trial.mode];
   const dialog = element(
     "dialog",
     {onclose: () => dialog.remove(), onclick: ({target}) => target === dialog && dialog.close()},
@@ -22,9 +35,17 @@ function showTrial(report, trial) {
       ),
       element(
         "p.muted",
-        [`Stage ${trial.stage}`, `${trial.gpu} on ${trial.cluster}`, ...facts].filter(Boolean).join(" · "),
+        [
+          `Stage ${trial.stage}`,
+          `mode ${trial.mode}${untrained ? `, which ${untrained}` : ""}`,
+          `${trial.gpu} on ${trial.cluster}`,
+          ...facts,
+        ]
+          .filter(Boolean)
+          .join(" · "),
       ),
       cause && element("p.notice", cause),
+      flagNotes(report, trial),
       panels(
         listing(
           "Setting",
@@ -37,10 +58,13 @@ function showTrial(report, trial) {
             .map(([name, value]) => [name, measure(name).format(value)]),
         ),
       ),
-      element("p.small", `Its output: trawl logs ${report.sweep.id} ${trial.id}`),
+      Boolean(trial.has_log) &&
+        !report.sweep.imported_from &&
+        element("p.small", `Its output: trawl logs ${report.sweep.id} ${trial.id}`),
     ),
   );
   tip.hidden = true;
+  onpopstate = () => dialog.close();
   document.body.append(dialog);
   dialog.showModal();
 }
@@ -56,36 +80,40 @@ function oneTrialAtATime(report, trials, selector, draw) {
   return [element("div.controls", chooser), view];
 }
 
-// Beside what table() takes, a column has the `value` to sort and filter by, and its `name` in a filter.
+// Beside what table() takes, a column has the `value` to sort by.
 function trialColumns(report) {
   const label = (name, cell = (trial) => trial[name]) => ({
     ...textColumn(name, cell),
-    name,
     value: (trial) => trial[name],
   });
   const setting = (name) => {
     const value = (trial) => trial.settings.get(name);
     const isText = report.trials.some((trial) => typeof value(trial) === "string");
     const cell = (trial) => settingValue(name, value(trial));
-    return {...(isText ? textColumn : numberColumn)(settingName(name), cell), name: settingName(name), value};
+    return {...(isText ? textColumn : numberColumn)(settingName(name), cell), value};
   };
   const measured = (name) => {
     const value = (trial) => trial.figures.get(name);
-    return {...numberColumn(measure(name).title, (trial) => measure(name).format(value(trial))), name, value};
+    return {...numberColumn(measure(name).title, (trial) => measure(name).format(value(trial))), value};
   };
   const margin = ({figures}) =>
     isKnown(figures.get("ci_low"))
       ? (figures.get("ci_high") - figures.get("ci_low")) / 2 / figures.get("samples_per_s")
       : null;
-  const notes = (trial) => [trial.cause, trial.flags].filter(Boolean).join("; ") || null;
+  const notes = (trial) =>
+    [report.isAdvised(trial) && "advised", trial.cause, trial.flags].filter(Boolean).join("; ") || null;
   const [rate, ...figures] = report.figureNames.map(measured);
   return [
     {
       ...label("id", (trial) => element("button", {onclick: () => showTrial(report, trial)}, trial.id)),
       title: "trial",
-      name: "trial",
     },
     label("stage"),
+    label("mode", (trial) =>
+      trial.mode === "train"
+        ? trial.mode
+        : element("span.badge", {title: `It ${MODES_THAT_DO_NOT_TRAIN[trial.mode]}.`}, trial.mode),
+    ),
     ...(report.clusters.length > 1 ? [label("cluster")] : []),
     label("gpu"),
     ...report.swept.map(setting),
@@ -97,48 +125,17 @@ function trialColumns(report) {
     },
     ...figures,
     {
-      ...textColumn("notes", (trial) =>
-        element("span.small", {title: notes(trial)}, shortened(notes(trial) ?? "", 48)),
-      ),
-      name: "notes",
+      ...textColumn("notes", (trial) => element("span.small.clipped", {title: notes(trial)}, notes(trial))),
       value: notes,
     },
   ].filter((column) => report.trials.some((trial) => isKnown(column.value(trial))));
-}
-
-// Every word must hold. One such as batch_size>=64 compares a column; any other is looked for in them all.
-function trialFilter(columns, query) {
-  const signs = {"=": [0], "!=": [-1, 1], "<": [-1], "<=": [-1, 0], ">": [1], ">=": [0, 1]};
-  const tests = query
-    .replace(/\s*([<>!]?=|[<>])\s*/g, "$1")
-    .split(/\s+/)
-    .filter(Boolean)
-    .map((word) => {
-      const [, name, operator, wanted] = word.match(/^(.+?)([<>!]?=|[<>])(.+)$/) ?? [];
-      const column = name && columns.find((one) => one.name === name || one.title === name);
-      if (!column) {
-        const texts = columns.filter((one) => one.name && !MEASURES.has(one.name));
-        return (trial) =>
-          texts.some((one) =>
-            String(one.value(trial) ?? "")
-              .toLowerCase()
-              .includes(word.toLowerCase()),
-          );
-      }
-      return (trial) => {
-        const value = column.value(trial);
-        const order = typeof value === "number" ? value - Number(wanted) : naturally.compare(value, wanted);
-        return isKnown(value) && signs[operator].includes(Math.sign(order));
-      };
-    });
-  return (trial) => tests.every((test) => test(trial));
 }
 
 function trialsSection(report) {
   if (report.trials.length === 0) return {absent: "None has been planned."};
   const columns = trialColumns(report);
   const view = element("div.stack");
-  const chosen = new Map();
+  const [chosen, fields] = [new Map(), filterFields(report)];
   let [query, sortedBy, direction] = ["", null, 1];
 
   const heading = (column) => {
@@ -162,15 +159,18 @@ function trialsSection(report) {
     isKnown(a) && isKnown(b) ? direction * compareValues(a, b) : isKnown(b) - isKnown(a);
   const show = () => {
     const isChosen = (trial) => [...chosen].every(([name, value]) => value === null || trial[name] === value);
-    const trials = report.trials.filter(isChosen).filter(trialFilter(columns, query));
+    const {test, notes} = trialFilter(report, fields, query);
+    const trials = report.trials.filter(isChosen).filter(test);
     if (sortedBy) trials.sort((a, b) => compare(sortedBy.value(a), sortedBy.value(b)));
     fill(
       view,
+      notes.map((note) => element("p.notice", {role: "alert"}, note)),
       paged(trials, TRIALS_ON_A_PAGE, "trial", (part) => table(columns, part, heading)),
     );
   };
   const choices = [
     ["Stage", "stage"],
+    ["Mode", "mode"],
     ["Cluster", "cluster"],
     ["GPU", "gpu"],
     ["State", "state"],
@@ -187,7 +187,7 @@ function trialsSection(report) {
   });
   show();
   return {
-    lead: "Choose a heading to sort, or a trial for all that is known of it.",
+    lead: "Choose a heading to sort, or a trial for its details. Only a rate in mode train is that of real training.",
     body: element("div.card", element("div.controls", search, choices), view),
   };
 }

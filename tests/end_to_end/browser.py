@@ -84,6 +84,12 @@ class Browser:
         box = self.run("return arguments[0].getBoundingClientRect().toJSON()", self.find(selector))
         self.point_at(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
 
+    def tap(self, selector):
+        box = self.run("return arguments[0].getBoundingClientRect().toJSON()", self.find(selector))
+        point = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+        for kind, points in [("touchStart", [point]), ("touchEnd", [])]:
+            self.driver.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
     def choose(self, section, name, text):
         self.click(f"{section} select[name='{name}'] option", text)
 

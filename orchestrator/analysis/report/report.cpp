@@ -116,15 +116,17 @@ Json allocations_for_report(const store::Database& database, const spec::Sweep& 
   auto allocations = store::list_allocations(database, sweep.id);
   const std::size_t count = allocations.size();
   double gpu_seconds = 0;
+  std::size_t with_gpus = 0;
   for (const store::Allocation& allocation : allocations) {
     const double ended = allocation.ended.value_or(now);
     const double started = allocation.started.value_or(ended);
+    with_gpus += allocation.gpu_count > 0 && allocation.started ? 1 : 0;
     gpu_seconds += allocation.gpu_count * std::max(0.0, ended - started);
   }
   allocations.resize(std::min(count, kMostAllocationsInReport));
   for (store::Allocation& allocation : allocations)
     allocation.spans = store::list_stage_spans(database, allocation);
-  return {{"count", count}, {"gpu_seconds", gpu_seconds}, {"rows", allocations}};
+  return {{"count", count}, {"gpu_seconds", gpu_seconds}, {"with_gpus", with_gpus}, {"rows", allocations}};
 }
 
 }  // namespace
@@ -140,7 +142,10 @@ Json report_data(const store::Database& database, const spec::Sweep& sweep, cons
   Json about = SweepHeading(status);
   about.update({{"trawl_version", sweep.trawl_version}, {"written", now}, {"written_by", TRAWL_VERSION}});
 
+  Json flags = Json::object();
+  for (const auto& [name, flag] : known_flags()) flags[name] = flag.explanation;
   return {{"sweep", about},
+          {"flags", flags},
           {"measurements", known_measurements()},
           {"stages", stages_for_report(sweep)},
           {"clusters", clusters_for_report(sweep, status)},

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "common/trial/flags.h"
 #include "orchestrator/analysis/results/catalogue.h"
 #include "orchestrator/plan/repeats.h"
 #include "orchestrator/store/report_queries.h"
@@ -138,6 +139,8 @@ class TrialPacker {
     for (const char* name : {"cluster", "stage", "gpu", "state", "cause", "job_id", "cache"})
       label(name, row[name]);
     if (representatives_.contains(trial.id)) label("is_repeat", true);
+    if (trial.state == TrialState::kRunning || (trial.ran && !trial.has_flag(trial_flag::kNotRun)))
+      label("has_log", true);
     Strings flags = trial.flags;
     if (trial.reused_from) flags.emplace_back("reused");
     if (!flags.empty()) label("flags", join(flags));
