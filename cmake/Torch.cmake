@@ -1,4 +1,5 @@
-# Defines the targets trawl_libtorch and trawl_nvjpeg from TRAWL_TORCH_PREFIX, and sets TRAWL_TORCH_OLD_ABI.
+# Defines the targets trawl_libtorch and trawl_nvjpeg from TRAWL_TORCH_PREFIX, and sets TRAWL_TORCH_OLD_ABI and
+# TRAWL_TORCH_GPU_LIBRARY.
 # Where they can be had, it defines trawl_gloo and trawl_nccl too.
 #
 # LibTorch's own CMake package is not used: for a CUDA build it demands nvcc, which compute nodes often lack,
@@ -37,6 +38,13 @@ if(NOT torch_lib_dir IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
   # RPATH, unlike RUNPATH, also serves LibTorch's own dependencies, such as conda's MKL and newer libstdc++.
   target_link_options(trawl_libtorch INTERFACE "-L${torch_lib_dir}" "LINKER:--disable-new-dtags,-rpath,${torch_lib_dir}")
 endif()
+
+# pip's PyTorch loads these before its first kernel. Without them in reach, nvrtc cannot find its own parts.
+file(GLOB pip_cuda_folders "${torch_lib_dir}/../../nvidia/*/lib")
+list(TRANSFORM pip_cuda_folders PREPEND "LINKER:-rpath,")
+target_link_options(trawl_libtorch INTERFACE ${pip_cuda_folders})
+
+file(GLOB TRAWL_TORCH_GPU_LIBRARY "${torch_lib_dir}/libc10_cuda.so" "${torch_lib_dir}/libc10_hip.so")
 
 # The headers of a build with glog, such as Debian's, call it inline.
 file(STRINGS "${torch_include_dir}/c10/macros/cmake_macros.h" torch_uses_glog REGEX "^#define C10_USE_GLOG")

@@ -1,4 +1,4 @@
-// Names in the trial protocol (docs/protocol.md). Header-only, so that the worker builds alone.
+// Names in the trial protocol (docs/reference/protocol.md). Header-only, so that the worker builds alone.
 #pragma once
 
 #include <array>
@@ -19,7 +19,7 @@ inline constexpr const char* kTrialDirVariable = "TRAWL_TRIAL_DIR";
 inline constexpr const char* kSharedDirVariable = "TRAWL_SHARED_DIR";
 inline constexpr const char* kProfileVariable = "TRAWL_PROFILE";
 inline constexpr const char* kReporterVariable = "TRAWL_REPORTER";
-// Between the runner and the reporter alone (docs/start-up.md).
+// Between the runner and the reporter alone (docs/reference/start-up.md).
 inline constexpr const char* kScriptNotesVariable = "TRAWL_SCRIPT_NOTES";
 inline constexpr const char* kScriptLineVariable = "TRAWL_SCRIPT_LINE";
 

@@ -1,7 +1,7 @@
 include("${TRAWL_ROOT}/cmake/Embed.cmake")
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS "${TRAWL_ROOT}/templates/*" "${TRAWL_ROOT}/deploy/sites/*.yaml"
   "${TRAWL_ROOT}/worker/python/src/*.py" "${TRAWL_ROOT}/worker/python/src/*.bash"
-  "${TRAWL_ROOT}/sweeps/own_program.py" "${TRAWL_ROOT}/docs/measurements.md"
+  "${TRAWL_ROOT}/sweeps/own_program.py" "${TRAWL_ROOT}/docs/reference/measurements.md"
   # So that 'trawl build-worker' needs no checkout.
   "${TRAWL_ROOT}/worker/base/*" "${TRAWL_ROOT}/worker/data/*" "${TRAWL_ROOT}/worker/models/*" "${TRAWL_ROOT}/worker/train/*")
 foreach(path worker/CMakeLists.txt cmake/Conventions.cmake cmake/Torch.cmake common/protocol.h common/named_enum.h

@@ -1,7 +1,7 @@
 # trawl-worker. It also builds alone and offline, beside a cluster's own PyTorch:
 #   cmake -S worker -B build-worker -DTRAWL_TORCH_PREFIX=... && cmake --build build-worker
 cmake_minimum_required(VERSION 3.21)
-project(trawl_worker VERSION 0.1.0 LANGUAGES CXX)
+project(trawl_worker VERSION 0.2.0 LANGUAGES CXX)
 
 option(BUILD_TESTING "Build the tests and benchmarks" OFF)
 option(TRAWL_PROBES_ONLY "Of the tests, build only what needs no GoogleTest" OFF)
@@ -94,7 +94,8 @@ foreach(target trawl_worker_torch trawl_worker_train)
 endforeach()
 
 add_executable(trawl-worker train/main.cpp)
-target_compile_definitions(trawl-worker PRIVATE TRAWL_WORKER_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(trawl-worker PRIVATE TRAWL_WORKER_VERSION="${PROJECT_VERSION}"
+                           TRAWL_WORKER_USES_GPUS=$<BOOL:${TRAWL_TORCH_GPU_LIBRARY}>)
 target_link_libraries(trawl-worker PRIVATE trawl_worker_train)
 
 if(BUILD_TESTING)

@@ -91,4 +91,7 @@ constexpr bool is_size(std::string_view name) {
   return name == kBucketSize.name || name == kMessageSize.name;
 }
 
+// How `trawl-worker --version` ends if its LibTorch has no CUDA.
+inline constexpr const char* kWithoutGpus = ", for CPUs only";
+
 }  // namespace trawl::builtin

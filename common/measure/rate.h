@@ -1,4 +1,4 @@
-// From steps to a rate with a 95% interval. docs/measuring.md gives the method.
+// From steps to a rate with a 95% interval. docs/internals/measuring.md gives the method.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// How much runs of the same configuration differ. docs/searching.md gives the method.
+// How much runs of the same configuration differ. docs/reference/searching.md gives the method.
 #pragma once
 
 #include <cmath>

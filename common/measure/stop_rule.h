@@ -1,4 +1,4 @@
-// When a trial has run long enough. docs/measuring.md gives the rule.
+// When a trial has run long enough. docs/internals/measuring.md gives the rule.
 #pragma once
 
 #include "common/measure/step_log.h"

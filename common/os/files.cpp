@@ -103,7 +103,13 @@ void replace_file(const fs::path& path, std::string content) {
 bool create_once(const fs::path& path, std::string content, mode_t mode) {
   Draft draft(path, mode);
   const fs::path& filled = draft.fill(content);
-  if (::link(filled.c_str(), path.c_str()) == 0) return true;
+  if (::link(filled.c_str(), path.c_str()) == 0) {
+    // BeeGFS can be set to do this, and the link would lead nowhere once the draft has gone.
+    if (!fs::is_symlink(path)) return true;
+    fs::remove(path);
+    throw Failure(fmt::format("cannot create {}: its file system makes symbolic links in place of hard links",
+                              path.string()));
+  }
   const int reason = errno;
   // NFS can report a failure for a link that it made, when its first reply was lost.
   if (fs::hard_link_count(filled) == 2) return true;

@@ -9,6 +9,8 @@
 #include <map>
 #include <utility>
 
+#include <algorithm>
+#include <sstream>
 #include "common/os/files.h"
 #include "common/text/text.h"
 
@@ -107,6 +109,29 @@ std::vector<int> allowed_cpus() {
     if (CPU_ISSET(cpu, &mask)) cpus.push_back(cpu);
   }
   return cpus;
+}
+
+std::string own_cgroups() {
+  std::ostringstream text;
+  text << std::ifstream("/proc/self/cgroup").rdbuf();
+  return text.str();
+}
+
+std::optional<std::int64_t> cgroup_memory_limit() {
+  std::optional<std::int64_t> least;
+  for (const auto& line : lines_of(own_cgroups())) {
+    const Strings fields = split(line, ':');
+    if (fields.size() != 3 || (!fields[1].empty() && fields[1] != "memory")) continue;
+    // Version 2 has one tree, which names no controller.
+    const char* file = fields[1].empty() ? "memory.max" : "memory.limit_in_bytes";
+    std::filesystem::path folder = "/sys/fs/cgroup/" + fields[1];
+    for (const auto& name : split(fields[2], '/')) {
+      folder /= name;
+      if (std::int64_t bytes = 0; std::ifstream(folder / file) >> bytes)
+        least = std::min(bytes, least.value_or(bytes));
+    }
+  }
+  return least;
 }
 
 }  // namespace trawl

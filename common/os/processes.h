@@ -61,6 +61,12 @@ class Descendants {
 // The number that follows `label` in a /proc file of labelled lines, such as meminfo.
 std::optional<std::int64_t> proc_figure(const std::string& path, std::string_view label);
 
+// The text of /proc/self/cgroup.
+std::string own_cgroups();
+
+// The least memory that any cgroup above this process allows, in bytes.
+std::optional<std::int64_t> cgroup_memory_limit();
+
 // The CPUs that this process may run on.
 std::vector<int> allowed_cpus();
 

@@ -1,4 +1,5 @@
-// The version of each file of code or configuration that a sweep's trials have run (docs/protection.md).
+// The version of each file of code or configuration that a sweep's trials have run
+// (docs/guides/protection.md).
 //
 // Nobody knows those files at submission, so the first trial that reads one adds it. The user's own files are
 // copied, and later trials run the copies. Installed packages and large files are only watched for changes.

@@ -169,6 +169,8 @@ class JobFolder {
   fs::path script() const { return path_ / "job.sh"; }
   // What the job script itself prints.
   fs::path job_log() const { return path_ / "job.log"; }
+  // Holds the time since which the scheduler has shown a state that trawl does not know.
+  fs::path unknown_state_mark() const { return path_ / "unknown-state"; }
   // What its trials print, one after another.
   fs::path trials_log(int attempt) const;
   fs::path journal(int attempt) const;

@@ -73,7 +73,7 @@ struct TrialEnded : TrialResult {
   std::optional<Revision> revision;
   // The runner goes on to measure a trial again, so the stage must wait.
   bool more_to_come = false;
-  // Rows of the views of these names (docs/store.md), or null.
+  // Rows of the views of these names (docs/reference/store.md), or null.
   Json ranks;
   Json collectives;
 

@@ -1,5 +1,5 @@
 // Chooses the next configuration by its expected improvement under a Gaussian process (Jones, Schonlau and
-// Welch, 1998). docs/searching.md gives the method.
+// Welch, 1998). docs/internals/search-method.md gives the method.
 #pragma once
 
 #include <functional>

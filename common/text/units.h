@@ -11,6 +11,7 @@ inline constexpr double kMinute = 60;
 inline constexpr double kHour = 60 * kMinute;
 inline constexpr double kDay = 24 * kHour;
 inline constexpr std::int64_t kMebibyte = 1 << 20;
+inline constexpr double kGibibyte = 0x1p30;
 
 // "32G", "32GB", "1.5 GiB". All are powers of 1024, as schedulers read them.
 std::int64_t parse_bytes(std::string_view text);

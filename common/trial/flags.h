@@ -1,4 +1,4 @@
-// What a result's `flags` can hold. docs/measurements.md says what each means.
+// What a result's `flags` can hold. docs/reference/measurements.md says what each means.
 #pragma once
 
 namespace trawl::trial_flag {

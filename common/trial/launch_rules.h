@@ -1,4 +1,4 @@
-// How a workload's processes are started (docs/distributed.md).
+// How a workload's processes are started (docs/guides/distributed.md).
 #pragma once
 
 #include "common/json.h"

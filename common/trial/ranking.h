@@ -23,6 +23,9 @@ struct Work {
   TRAWL_JSON(Work, samples, epochs, seconds)
 };
 
+// With no more rivals than this, each is run again even if it seems to have lost.
+inline constexpr std::size_t kMostRunAgainAnyway = 8;
+
 inline bool is_within_tolerance(double score, double best, double tolerance) {
   return score >= best - tolerance * std::abs(best);
 }

@@ -38,7 +38,7 @@ inline const Strings kLoaderKnobs = {kNumWorkers, kPrefetchFactor, "pin_memory",
                                      kBatchSize,  kBatchScale,     kMicroBatchScale};
 
 inline constexpr const char* kPrecision = "precision";
-// Those that the reporter can apply to a program's model and optimizer (docs/speed-ups.md).
+// Those that the reporter can apply to a program's model and optimizer (docs/reference/speed-ups.md).
 inline const Strings kSwitches = {kPrecision, "channels_last", "fused_optimizer", "cudnn_benchmark",
                                   "compile"};
 

@@ -1,4 +1,4 @@
-// The lines of the user's program that slow it, as the reporter finds them (docs/slow-lines.md).
+// The lines of the user's program that slow it, as the reporter finds them (docs/reference/slow-lines.md).
 #pragma once
 
 #include <fmt/format.h>

@@ -66,7 +66,7 @@ inline bool has_failed(TrialState state) {
 enum class CacheState { kCold, kWarm, kMixed };
 constexpr auto names_of(CacheState) { return std::array{"cold", "warm", "mixed"}; }
 
-// By name. docs/measurements.md lists trawl's own, and a workload may add any.
+// By name. docs/reference/measurements.md lists trawl's own, and a workload may add any.
 using Measurements = std::map<std::string, double>;
 inline constexpr const char* kRateMetric = "samples_per_s";
 inline constexpr const char* kContentionMetric = "cpu_contention";

@@ -23,7 +23,7 @@ partitions:
   - {name: main-cpu, gpus: [cpu], max_cpus: 8, max_mem: 64G, max_time: 5d}
   - {name: long-cpu, gpus: [cpu], max_time: 7d}
   # These are reached only by name.
-  - {name: short-unkillable, gpus: [a100l, l40s, h100], max_gpus: 4, max_mem: 1000G, max_time: 3h}
+  - {name: short-unkillable, gpus: [a100l, l40s, h100], min_gpus: 4, max_gpus: 4, max_mem: 1000G, max_time: 3h}
   - {name: unkillable, max_gpus: 1, max_cpus: 6, max_mem: 32G, max_time: 2d}
 
 # From mila-iqia/IGUANE.

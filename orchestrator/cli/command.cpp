@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/os/subprocess.h"
+#include "orchestrator/output/colour.h"
 #include "orchestrator/spec/script/script_file.h"
 #include "orchestrator/spec/yaml/pasted_text.h"
 
@@ -83,16 +84,28 @@ Arguments parse(const options::options_description& description, Strings words, 
 
 }  // namespace
 
+std::vector<CommandGroup> command_groups() {
+  return {{"Start here", {run_command(), status_command(), advise_command(), report_command()}},
+          {"Prepare a sweep",
+           {plan_command(), doctor_command(), init_command(), site_command(), build_worker_command()}},
+          {"Run and steer",
+           {submit_command(), logs_command(), cancel_command(), resume_command(), retry_command(),
+            advance_command(), login_command(), exec_command()}},
+          {"Look at results",
+           {list_command(), best_command(), waits_command(), profile_command(), compare_command(),
+            history_command()}},
+          {"Share and keep results",
+           {export_command(), import_command(), publish_command(), share_command(), rebuild_command()}},
+          {"Set up your shell and editor", {completion_command(), schema_command()}},
+          {nullptr,
+           {complete_command(), controller_command(), remote_call_command(), mirror_command(),
+            refresh_waits_command()}}};
+}
+
 std::vector<CommandSpec> all_commands() {
-  return {init_command(),        plan_command(),         submit_command(),       run_command(),
-          list_command(),        status_command(),       resume_command(),       cancel_command(),
-          logs_command(),        best_command(),         advise_command(),       exec_command(),
-          waits_command(),       export_command(),       report_command(),       compare_command(),
-          history_command(),     import_command(),       publish_command(),      profile_command(),
-          retry_command(),       login_command(),        advance_command(),      doctor_command(),
-          site_command(),        build_worker_command(), share_command(),        rebuild_command(),
-          schema_command(),      completion_command(),   complete_command(),     controller_command(),
-          remote_call_command(), mirror_command(),       refresh_waits_command()};
+  std::vector<CommandSpec> all;
+  for (CommandGroup& group : command_groups()) std::ranges::move(group.commands, std::back_inserter(all));
+  return all;
 }
 
 std::vector<Option> options_of(const CommandSpec& command) {
@@ -123,7 +136,9 @@ int invoke(const CommandSpec& command, const Strings& words) {
     usage += fmt::format("\n   or: trawl {} [options] -- PROGRAM [ARGUMENT...]", command.name);
   }
   if (arguments.has("help")) {
-    std::cout << "Usage: " << usage << "\n\n" << command.details << "\n\n" << description;
+    std::cout << output::painted("Usage:", output::Tone::kStrong) << " " << usage << "\n\n"
+              << command.details << "\n\n"
+              << description;
     return kSuccess;
   }
   Strings expected = split(command.positional, ' ');

@@ -84,7 +84,14 @@ struct CommandSpec {
 
 inline const Option kJsonOption = {"json", nullptr, "print JSON"};
 
+struct CommandGroup {
+  // Null for those that only trawl itself runs.
+  const char* title;
+  std::vector<CommandSpec> commands;
+};
+
 // In the order of the help.
+std::vector<CommandGroup> command_groups();
 std::vector<CommandSpec> all_commands();
 // Its own, and those that every command takes.
 std::vector<Option> options_of(const CommandSpec& command);

@@ -38,7 +38,7 @@ bool stay_with(StoredSweep& sweep, const Following& following,
   const double pause = control::pause_between_passes(sweep.folder);
   const bool has_remote_clusters =
       std::ranges::any_of(sweep.spec.clusters, [](const auto& cluster) { return cluster.site.is_remote(); });
-  output::Progress progress;
+  output::Progress progress(sweep.spec);
   for (bool first = true;; first = false) {
     // An outage is not in the journals.
     if (store::catch_up(sweep.database, sweep.folder) || first || has_remote_clusters) {
@@ -48,7 +48,7 @@ bool stay_with(StoredSweep& sweep, const Following& following,
     }
     if (control::was_interrupted() || (following.patience && steady_time() - began > *following.patience))
       return false;
-    if (following.show_progress) progress.redraw(wall_time() - sweep.spec.submitted);
+    if (following.show_progress) progress.redraw(wall_time());
     control_if_free(sweep.folder, controller, progress);
     sleep_for(pause);
   }
@@ -76,20 +76,22 @@ bool follow(StoredSweep& sweep, const Following& following) {
   // This takes a waiting follow-up job out of the queue, or leaves a controller for late GPU types.
   if (!control::wants_detached_controller(sweep.spec) || sweep.status().is_running())
     control::leave_running(sweep.folder);
+  control::outlive_enclosing_job(sweep.folder);
   // A script may open trawl.db the moment that this returns.
   store::Store(sweep.folder.store()).open_database({sweep.spec.id});
   return true;
 }
 
-int report_interruption(const spec::Sweep& sweep) {
-  fmt::print(stderr, "\nThe sweep carries on {1}. 'trawl status {0}' shows it; 'trawl cancel {0}' ends it.\n",
-             sweep.id, control::needs_advancing(sweep) ? "whenever you run 'trawl advance'" : "by itself");
+int report_interruption(const store::SweepFolder& folder) {
+  fmt::print(stderr,
+             "\nThe sweep carries on. {1}\n'trawl status {0}' shows it; 'trawl cancel {0}' ends it.\n",
+             folder.id(), control::describe_how_it_goes_on(folder));
   return kInterrupted;
 }
 
 int follow_to_result(const store::SweepFolder& folder, bool as_json) {
   StoredSweep sweep = watch_sweep(folder);
-  if (!follow(sweep, {.awaits_late_gpus = false})) return report_interruption(sweep.spec);
+  if (!follow(sweep, {.awaits_late_gpus = false})) return report_interruption(sweep.folder);
   fmt::print(stderr, "\n");
   print_result(as_json, analysis::best_results(sweep.database, sweep.spec),
                [](const auto& results) { return output::describe_best(results); });

@@ -18,7 +18,7 @@ struct Following {
 bool follow(StoredSweep& sweep, const Following& following);
 
 // For a command that was interrupted, and has handed the sweep over. Says so, and returns the exit status.
-int report_interruption(const spec::Sweep& sweep);
+int report_interruption(const store::SweepFolder& folder);
 
 // Follows it with progress, prints the result and returns the exit status.
 int follow_to_result(const store::SweepFolder& folder, bool as_json);

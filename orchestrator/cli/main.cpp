@@ -5,20 +5,26 @@
 #include "common/error.h"
 #include "common/os/files.h"
 #include "orchestrator/cli/command.h"
+#include "orchestrator/output/colour.h"
 
 namespace trawl::cli {
 namespace {
 
-void print_help(std::FILE* stream, const std::vector<CommandSpec>& commands) {
+void print_help(std::FILE* stream) {
   fmt::print(stream,
-             "trawl finds the fastest way to train on your machines and clusters.\n\nUsage: trawl COMMAND "
-             "[options]\n\n");
-  for (const CommandSpec& command : commands) {
-    if (command.summary != nullptr) fmt::print(stream, "  {:<13} {}\n", command.name, command.summary);
+             "trawl makes your training job faster on your cluster. To begin:\n\n"
+             "    trawl run job.sh\n"
+             "    trawl advise -o faster.sh\n");
+  for (const CommandGroup& group : command_groups()) {
+    if (group.title == nullptr) continue;
+    fmt::print(stream, "\n{}:\n", output::painted(group.title, output::Tone::kStrong, stream));
+    for (const CommandSpec& command : group.commands)
+      fmt::print(stream, "  {:<13} {}\n", command.name, command.summary);
   }
   fmt::print(stream,
-             "\nSWEEP is a name or an id; by default, the latest. 'trawl COMMAND --help' says more.\n"
-             "To begin: trawl run job.sh, or trawl init && trawl run sweep.yaml\n");
+             "\nA sweep is all the measurements of one 'trawl run'. Commands use the latest, unless you name "
+             "another.\n"
+             "'trawl COMMAND --help' says more.\n");
 }
 
 int dispatch(Strings words) {
@@ -26,7 +32,7 @@ int dispatch(Strings words) {
   if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
 
   if (words.empty() || is_one_of(words[0], Strings{"help", "--help", "-h"})) {
-    print_help(words.empty() ? stderr : stdout, commands);
+    print_help(words.empty() ? stderr : stdout);
     return words.empty() ? kBadInput : kSuccess;
   }
   if (words[0] == "--version") {

@@ -9,7 +9,7 @@
 namespace trawl::control {
 
 // A compute node cannot reach the clusters behind SSH.
-enum class Reach { kAllClusters, kThisSiteOnly };
+enum class Reach { kAllClusters, kThisSiteOnly, kFromJob };
 
 class Controller {
  public:

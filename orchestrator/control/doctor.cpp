@@ -38,7 +38,7 @@ class Doctor {
         scheduler_(scheduler::make_scheduler(sweep, site_)) {}
 
   std::vector<Check> examine() {
-    check("the store", "choose another with --store", [&] { return store_problem(); });
+    check_store();
     const bool can_submit = check("submitting from here", "", [&]() -> Problem {
       scheduler::check_can_submit(site_, store_.folder());
       return std::nullopt;
@@ -70,25 +70,33 @@ class Doctor {
                                              : Problem(fmt::format("cannot read {}", path.string()));
   }
 
-  Problem store_problem() const {
+  void check_store() {
     fs::path folder = store_.folder();
     while (!fs::exists(folder)) folder = folder.parent_path();
-    const TemporaryFolder trial(folder);
-    create_once(trial.path() / "test", "test");
-    return std::nullopt;
+    const bool works = check("the store", "choose another with --store", [&] {
+      create_once(beside_store_.emplace(folder).path() / "test", "test");
+      return Problem();
+    });
+    // A head node may export its own disk, so this is no proof.
+    if (works && !site_.is_local() && is_local_file_system(folder))
+      checks_.back().note = "it is on a disk of this machine, and compute nodes must be able to see it";
   }
 
-  Problem try_job(const spec::Cluster& cluster, const store::JobPlanned& job) const {
-    const JobFolder folder(scratch_.path());
+  scheduler::Submission try_job(const spec::Cluster& cluster, const store::JobPlanned& job) const {
+    const JobFolder folder(beside_store_ ? beside_store_->path() : scratch_.path());
     write_file(folder.script(), scheduler::render_job_script(sweep_, cluster, job, folder, "true"));
     return scheduler_->try_script(folder.script());
+  }
+
+  static bool is_out_of_reach(const std::string& refusal) {
+    return contains(lower_case(refusal), "contact") || contains(lower_case(refusal), "connect");
   }
 
   std::string remedy_for(const std::string& refusal) const {
     const std::string said = lower_case(refusal);
 
-    if (contains(said, "contact") || contains(said, "connect"))
-      return "the scheduler is down or out of reach; try again later";
+    if (is_out_of_reach(refusal)) return "the scheduler is down or out of reach; try again later";
+    if (contains(said, "/home")) return "choose a store outside /home with --store";
     for (const auto& [word, remedy] : site_.traits().remedies) {
       if (contains(boost::erase_all_copy(said, "accounting"), word)) return remedy;
     }
@@ -96,13 +104,39 @@ class Doctor {
   }
 
   bool check_request(const std::string& what, const spec::Cluster& cluster, const std::string& gpu,
-                     int nodes = 1) {
-    if (check(what, "", [&] {
-          return try_job(cluster, scheduler::smallest_job(cluster.site, gpu, kJobName, {.nodes = nodes}));
-        }))
-      return true;
-    checks_.back().remedy = remedy_for(checks_.back().problem);
-    return false;
+                     const Resources& needs = {}, const std::string& remedy = "") {
+    std::string note;
+    const bool works = check(what, remedy, [&]() -> Problem {
+      using Result = scheduler::Submission::Result;
+      const auto answer = try_job(cluster, scheduler::smallest_job(cluster.site, gpu, kJobName, needs));
+      if (answer.result == Result::kAccepted) return std::nullopt;
+      if (answer.result != Result::kDeferred || is_out_of_reach(answer.message)) return answer.message;
+      note = "it could not be checked just now: " + answer.message;
+      return std::nullopt;
+    });
+    checks_.back().note = note;
+    if (!works && remedy.empty()) checks_.back().remedy = remedy_for(checks_.back().problem);
+    return works;
+  }
+
+  // False if there is no point in trying more.
+  bool check_gpu_types() {
+    const std::size_t plainest = checks_.size();
+    if (!check_request("a job with no GPU", cluster_, protocol::kNoGpu) &&
+        is_out_of_reach(checks_.back().problem))
+      return false;
+    for (const auto& gpu : spec::named_gpus(site_, {spec::kAllGpus})) {
+      if (gpu == protocol::kNoGpu) continue;
+      if (check_request("a job with " + gpu, cluster_, gpu)) {
+        if (!checks_[plainest].ok)
+          checks_[plainest].remedy =
+              "jobs with a GPU are accepted, so set 'cpu_account' to an account that has CPUs, or 'cpu_on' "
+              "to a GPU type";
+      } else if (checks_.back().problem == checks_[plainest].problem) {
+        checks_.pop_back();
+      }
+    }
+    return checks_[plainest].ok;
   }
 
   void check_requests() {
@@ -113,13 +147,7 @@ class Doctor {
             [] { return "there is none"; });
       return;
     }
-    // If the plainest job is refused, every other is for the same reason.
-    if (!check_request("a job with no GPU", cluster_, protocol::kNoGpu) &&
-        !contains(checks_.back().remedy, "discover"))
-      return;
-    for (const auto& gpu : spec::named_gpus(site_, {spec::kAllGpus})) {
-      if (gpu != protocol::kNoGpu) check_request("a job with " + gpu, cluster_, gpu);
-    }
+    if (!check_gpu_types()) return;
     check_stage_sizes();
     if (!site_.partition.empty()) return;
     for (const spec::Partition& rule : site_.partitions) {
@@ -127,7 +155,7 @@ class Doctor {
       spec::Cluster pinned = cluster_;
       pinned.site.partitions = {rule};
       check_request("partition " + rule.name, pinned, rule.gpus.empty() ? protocol::kNoGpu : rule.gpus[0],
-                    rule.min_nodes.value_or(1));
+                    {.nodes = rule.min_nodes.value_or(1), .gpus_per_node = rule.min_gpus.value_or(0)});
     }
   }
 
@@ -143,8 +171,8 @@ class Doctor {
                         describe_settings(stated_settings({needs.cpus, needs.mem, std::nullopt, needs.nodes,
                                                            needs.gpus_per_node, needs.ranks_per_node})));
         if (!tried.insert(what).second) continue;
-        check(what, fmt::format("lower the resources of stage '{}'", stage.name),
-              [&] { return try_job(cluster_, scheduler::smallest_job(site_, gpu, kJobName, needs)); });
+        check_request(what, cluster_, gpu, needs,
+                      fmt::format("lower the resources of stage '{}'", stage.name));
       }
     }
   }
@@ -234,6 +262,8 @@ class Doctor {
   const spec::Site& site_;
   std::unique_ptr<scheduler::Scheduler> scheduler_;
   TemporaryFolder scratch_;
+  // Sites have rules about where a job is submitted from.
+  std::optional<TemporaryFolder> beside_store_;
   std::vector<Check> checks_;
 };
 

@@ -11,8 +11,10 @@ struct Check {
   bool ok = true;
   std::string problem;
   std::string remedy;
+  // What to know of one that did not fail.
+  std::string note;
 
-  TRAWL_JSON(Check, cluster, check, ok, problem, remedy)
+  TRAWL_JSON(Check, cluster, check, ok, problem, remedy, note)
 };
 
 // For a cluster that this machine submits to. Its workload may be empty.

@@ -8,6 +8,7 @@
 #include "orchestrator/scheduler/job_script.h"
 #include "orchestrator/scheduler/scheduler.h"
 #include "orchestrator/spec/site/job_template.h"
+#include "orchestrator/store/queries.h"
 
 namespace trawl::control {
 namespace {
@@ -77,6 +78,13 @@ void arrange_follow_up(const store::SweepFolder& folder, const spec::Sweep& swee
   }
   keep_waiting(folder, sweep, cluster, "next", next);
   keep_waiting(folder, sweep, cluster, "watch", watch);
+}
+
+void arrange_standby(const store::SweepFolder& folder, const spec::Sweep& sweep, const spec::Cluster& cluster,
+                     const store::Database& database, const std::string& enclosing) {
+  std::vector<scheduler::StartAfter> starts;
+  if (!store::is_finished(database, folder, cluster.site.name)) starts.push_back({{enclosing}});
+  keep_waiting(folder, sweep, cluster, "standby", starts);
 }
 
 }  // namespace trawl::control

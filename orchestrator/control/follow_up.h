@@ -12,4 +12,9 @@ namespace trawl::control {
 void arrange_follow_up(const store::SweepFolder& folder, const spec::Sweep& sweep,
                        const spec::Cluster& cluster, const store::Database& database);
 
+// For a controller that will die with the user's job `enclosing`: leaves a job waiting for that one's end,
+// from which on jobs make the passes. It takes that job back once the sweep has finished. Throws Failure.
+void arrange_standby(const store::SweepFolder& folder, const spec::Sweep& sweep, const spec::Cluster& cluster,
+                     const store::Database& database, const std::string& enclosing);
+
 }  // namespace trawl::control

@@ -16,6 +16,10 @@ namespace {
 // clocks.
 constexpr double kExpiry = 5 * kMinute;
 
+// A lease's file is dated to one of these once it is given up. Not to 0, which sshfs takes for "now".
+constexpr time_t kAbandonedAt = 1;
+constexpr time_t kReleasedAt = 2;
+
 struct Standing {
   int number = 0;
   bool released = false;
@@ -23,6 +27,11 @@ struct Standing {
 };
 
 fs::path lease_file(const fs::path& folder, int number) { return folder / std::to_string(number); }
+
+void backdate(const fs::path& file, time_t seconds) {
+  const std::array<timespec, 2> times{{{seconds, 0}, {seconds, 0}}};
+  ::utimensat(AT_FDCWD, file.c_str(), times.data(), 0);
+}
 
 int highest_number(const fs::path& folder) {
   int highest = 0;
@@ -43,7 +52,7 @@ Standing read_standing(const fs::path& folder) {
       const ProcessIdentity holder = Json::parse(file.read());
       const bool alive = wall_time() - static_cast<double>(status.st_mtime) < kExpiry &&
                          (!holder.is_on_this_host() || holder.is_alive());
-      return {number, status.st_mtime == 0, alive ? std::optional(holder) : std::nullopt};
+      return {number, status.st_mtime == kReleasedAt, alive ? std::optional(holder) : std::nullopt};
     } catch (const Failure&) {
       // A successor removes the file that it replaces.
       if (highest_number(folder) == number) throw;
@@ -76,14 +85,8 @@ void Lease::renew() const {
   ::utimensat(AT_FDCWD, lease_file(folder_, number_).c_str(), nullptr, 0);
 }
 
-void Lease::abandon() const {
-  const std::array<timespec, 2> long_ago{{{1, 0}, {1, 0}}};
-  ::utimensat(AT_FDCWD, lease_file(folder_, number_).c_str(), long_ago.data(), 0);
-}
+void Lease::abandon() const { backdate(lease_file(folder_, number_), kAbandonedAt); }
 
-void Lease::release() const {
-  const std::array<timespec, 2> never{};
-  ::utimensat(AT_FDCWD, lease_file(folder_, number_).c_str(), never.data(), 0);
-}
+void Lease::release() const { backdate(lease_file(folder_, number_), kReleasedAt); }
 
 }  // namespace trawl::control

@@ -8,6 +8,7 @@
 #include "orchestrator/control/job_files.h"
 #include "orchestrator/control/observe.h"
 #include "orchestrator/control/reuse.h"
+#include "orchestrator/control/unknown_state.h"
 #include "orchestrator/plan/decide.h"
 #include "orchestrator/plan/late.h"
 #include "orchestrator/store/store.h"
@@ -152,6 +153,9 @@ void Reconciler::poll() {
   for (const auto& status : poll.statuses) statuses[status.name].push_back(status);
   for (const auto& job : snapshot.jobs) {
     if (!job.is_with_scheduler()) continue;
+    for (scheduler::JobStatus& status : statuses[job.plan.job]) {
+      if (settle_unknown_state(site_, job_of(job), before.now, status)) to_cancel.push_back(status);
+    }
     Observation seen = observe_job(before, snapshot, job, statuses[job.plan.job],
                                    [&] { return last_line(job_of(job).folder.job_log()); });
     std::ranges::move(seen.records, std::back_inserter(records));

@@ -39,6 +39,7 @@ void check_submission(const store::Store& store, const spec::Sweep& sweep) {
     scheduler::render_job_script(sweep, cluster, {}, JobFolder(store.folder()), "");
     if (cluster.workload.is_builtin()) find_worker(cluster.site, store);
   }
+  check_worker_suits_gpus(sweep, store);
   // Refuses a store from a newer release.
   if (store.exists()) store.open_database();
 }

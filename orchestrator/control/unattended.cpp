@@ -25,13 +25,21 @@ void start_detached_controller(const store::SweepFolder& folder) {
   }
 }
 
-bool wants_follow_ups(const spec::Cluster& cluster) {
-  return cluster.site.controller == spec::driver::kJob && !cluster.site.is_remote();
+bool needs_advancing(const spec::Sweep& sweep) {
+  return !wants_detached_controller(sweep) &&
+         std::ranges::any_of(sweep.clusters, [](const spec::Cluster& cluster) {
+           return cluster.site.controller == spec::driver::kNone;
+         });
 }
 
-void arrange_follow_ups(const store::SweepFolder& folder, const spec::Sweep& sweep) {
+// A job that makes a pass stands in for a detached controller too, which has died with the user's job.
+void arrange_follow_ups(const store::SweepFolder& folder, const spec::Sweep& sweep, Reach reach) {
   for (const auto& cluster : sweep.clusters) {
-    if (wants_follow_ups(cluster)) arrange_follow_up(folder, sweep, cluster, store::private_database(folder));
+    const spec::Site& site = cluster.site;
+    const bool stands_in =
+        reach == Reach::kFromJob && site.controller == spec::driver::kDetached && site.can_pass_by_jobs();
+    if (!site.is_remote() && (site.controller == spec::driver::kJob || stands_in))
+      arrange_follow_up(folder, sweep, cluster, store::private_database(folder));
   }
 }
 
@@ -56,7 +64,10 @@ void control_to_the_end(const store::SweepFolder& folder) {
     if (!controller || !controller->finished() || controller->has_unsent_news()) continue;
     controller->hand_back();
     // A retry asked for just now saw a live controller, and started none.
-    if (controller->finished()) return;
+    if (controller->finished()) {
+      outlive_enclosing_job(folder);
+      return;
+    }
     controller.reset();
   }
 }
@@ -67,7 +78,7 @@ void advance(const store::SweepFolder& folder, Reach reach) {
     error = controller->pass();
     controller->hand_back();
   }
-  arrange_follow_ups(folder, folder.read_spec());
+  arrange_follow_ups(folder, folder.read_spec(), reach);
   if (error) throw Failure(*error);
 }
 
@@ -77,18 +88,43 @@ bool wants_detached_controller(const spec::Sweep& sweep) {
   });
 }
 
-bool needs_advancing(const spec::Sweep& sweep) {
-  return !wants_detached_controller(sweep) &&
-         std::ranges::any_of(sweep.clusters, [](const spec::Cluster& cluster) {
-           return cluster.site.controller == spec::driver::kNone;
-         });
-}
-
 void leave_running(const store::SweepFolder& folder) {
   const spec::Sweep sweep = folder.read_spec();
   if (!wants_detached_controller(sweep)) return advance(folder, Reach::kAllClusters);
   if (!Lease::holder(folder.leases())) start_detached_controller(folder);
-  arrange_follow_ups(folder, sweep);
+  arrange_follow_ups(folder, sweep, Reach::kAllClusters);
+  outlive_enclosing_job(folder);
+}
+
+std::optional<std::string> outlive_enclosing_job(const store::SweepFolder& folder) {
+  std::optional<std::string> job;
+  for (const scheduler::Traits* traits : scheduler::all_schedulers())
+    job = job ? job : scheduler::enclosing_job(*traits);
+  if (!job) return std::nullopt;
+  const spec::Sweep sweep = folder.read_spec();
+  const std::string stops =
+      fmt::format("You are inside job {}, and the sweep stops moving on when that ends", *job);
+  std::optional<std::string> warning;
+  for (const auto& cluster : sweep.clusters) {
+    if (cluster.site.is_remote() || cluster.site.controller != spec::driver::kDetached) continue;
+    try {
+      if (cluster.site.can_pass_by_jobs()) {
+        arrange_standby(folder, sweep, cluster, store::private_database(folder), *job);
+      } else {
+        warning = stops;
+      }
+    } catch (const Failure& failure) {
+      warning = fmt::format("{} ({})", stops, failure.what());
+    }
+  }
+  return warning;
+}
+
+std::string describe_how_it_goes_on(const store::SweepFolder& folder) {
+  if (needs_advancing(folder.read_spec())) return "It moves on whenever you run 'trawl advance'.";
+  const auto warning = outlive_enclosing_job(folder);
+  return warning ? *warning + ". 'trawl resume' then carries it on."
+                 : "It finishes by itself, also after you log out.";
 }
 
 }  // namespace trawl::control

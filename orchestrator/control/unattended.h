@@ -16,8 +16,12 @@ void advance(const store::SweepFolder& folder, Reach reach);
 // which outlives the user's login, from a job, or from the user's own `trawl advance`.
 void leave_running(const store::SweepFolder& folder);
 
-// Whether it moves on only when the user runs `trawl advance`.
-bool needs_advancing(const spec::Sweep& sweep);
+// A detached controller dies with a job that it was started in. Inside one, this has jobs take over at its
+// end, or else returns a warning.
+std::optional<std::string> outlive_enclosing_job(const store::SweepFolder& folder);
+
+// For a sweep that has been left running.
+std::string describe_how_it_goes_on(const store::SweepFolder& folder);
 
 // Whether some cluster's passes, or the copying of its journals, come from a detached controller.
 bool wants_detached_controller(const spec::Sweep& sweep);

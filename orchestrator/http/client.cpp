@@ -129,7 +129,7 @@ auto owned(char* text) {
 Reply exchange(const std::string& url, const Json& body, const Options& options) {
   Reply reply;
   std::array<char, CURL_ERROR_SIZE> error{};
-  const std::string content = dump(body);
+  const std::string content = body.is_string() ? body.get<std::string>() : dump(body);
   // It points to the three above, and so must go before they do.
   Transfer transfer;
   transfer.set(CURLOPT_URL, url.c_str());
@@ -154,7 +154,8 @@ Reply exchange(const std::string& url, const Json& body, const Options& options)
   for (const std::string& header : options.headers) transfer.add_header(header);
   if (!body.is_null()) {
     transfer.set(CURLOPT_POSTFIELDS, content.c_str());
-    transfer.add_header("Content-Type: application/json");
+    // libcurl calls it a form otherwise.
+    if (!body.is_string()) transfer.add_header("Content-Type: application/json");
     // Some proxies refuse the "Expect: 100-continue" that libcurl would add.
     transfer.add_header("Expect:");
   }

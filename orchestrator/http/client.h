@@ -57,7 +57,7 @@ struct Reply {
   bool succeeded() const { return transport_error == TransportError::kNone && status / 100 == 2; }
 };
 
-// A GET if `body` is null, and otherwise a POST.
+// A GET if `body` is null, and otherwise a POST: of a form if it is text, and else of JSON.
 Reply exchange(const std::string& url, const Json& body, const Options& options);
 
 // For one part of a URL's path or query.

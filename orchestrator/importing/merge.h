@@ -10,7 +10,7 @@ namespace trawl::importing {
 enum class ImportOutcome { kAdded, kUpdated, kUnchanged, kOwn };
 constexpr auto names_of(ImportOutcome) { return std::array{"added", "updated", "unchanged", "own"}; }
 
-// As `import --json` prints it (docs/history.md).
+// As `import --json` prints it (docs/guides/history.md).
 struct ImportReport {
   std::string id;
   std::string name;

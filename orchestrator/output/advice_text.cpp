@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "orchestrator/output/colour.h"
 #include "orchestrator/output/table.h"
 
 namespace trawl::output {
@@ -31,7 +32,8 @@ std::string lines_to_paste(const char* heading, const Strings& lines) {
 
 std::string describe_summary(const analysis::Advice& advice) {
   std::string text;
-  for (const auto& line : advice.summary) text += one_line(line) + "\n";
+  for (const auto& line : advice.summary)
+    text += painted(one_line(line), text.empty() ? Tone::kStrong : Tone::kPlain) + "\n";
   return text;
 }
 
@@ -43,7 +45,7 @@ std::string describe_advice(const analysis::Advice& advice, bool explains, bool 
   if (!notes.empty()) text += "\n" + notes;
   for (const analysis::Answer& answer : advice.answers) {
     if (answer.verdict == analysis::kCannotTell && !explains) continue;
-    text += fmt::format("\n{}\n", answer.question) + paragraph("   ", answer.summary);
+    text += fmt::format("\n{}\n", painted(answer.question, Tone::kStrong)) + paragraph("   ", answer.summary);
     for (const auto& evidence : explains ? answer.evidence : Strings{}) text += paragraph("   - ", evidence);
     if (answer.next_step) text += paragraph("   Next: ", *answer.next_step);
   }

@@ -6,6 +6,7 @@
 
 #include "common/os/subprocess.h"
 #include "common/text/text.h"
+#include "orchestrator/output/colour.h"
 
 namespace trawl::output {
 namespace {
@@ -22,8 +23,11 @@ std::pair<std::size_t, std::size_t> window_size() {
 Strings wrap_lines(const std::string& text, std::size_t width) {
   Strings lines(1);
   std::size_t column = 0;
+  bool is_colour_code = false;
   for (const char byte : text) {
-    const bool starts_letter = starts_character(byte);
+    is_colour_code = is_colour_code || byte == '\x1b';
+    const bool starts_letter = !is_colour_code && starts_character(byte);
+    is_colour_code = is_colour_code && byte != 'm';
     if (byte == '\n' || (starts_letter && column == width)) {
       lines.emplace_back();
       column = 0;
@@ -38,9 +42,7 @@ Strings wrap_lines(const std::string& text, std::size_t width) {
 
 }  // namespace
 
-bool LiveView::is_possible() {
-  return ::isatty(STDOUT_FILENO) != 0 && environment_variable("TERM") != "dumb";
-}
+bool LiveView::is_possible() { return is_terminal(stdout); }
 
 void LiveView::draw(const std::string& text, bool is_last) {
   const auto window = window_size();
@@ -55,7 +57,9 @@ void LiveView::draw(const std::string& text, bool is_last) {
     if (lines.size() >= window.first) {
       const std::size_t left_out = lines.size() - (window.first - 2);
       lines.resize(window.first - 2);
-      lines.push_back(fmt::format("({} more lines; 'trawl status' shows them)", left_out));
+      // Painting it also ends a colour whose own end was left out.
+      lines.push_back(
+          painted(fmt::format("({} more lines; 'trawl status' shows them)", left_out), Tone::kStrong));
     }
     // With the terminal's own wrapping off, letters of double width cannot add a line.
     frame += fmt::format("\x1b[?7l{}\x1b[K\n\x1b[J\x1b[?7h", join(lines, "\x1b[K\n"));

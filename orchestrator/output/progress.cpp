@@ -8,8 +8,10 @@
 
 #include "common/os/subprocess.h"
 #include "common/text/units.h"
+#include "orchestrator/output/progress_line.h"
 #include "orchestrator/output/status_text.h"
 #include "orchestrator/output/table.h"
+#include "orchestrator/plan/estimate.h"
 #include "orchestrator/scheduler/traits/traits.h"
 
 namespace trawl::output {
@@ -38,10 +40,15 @@ std::string describe_outcome(const store::Trial& trial) {
 
 }  // namespace
 
+Progress::Progress(const spec::Sweep& sweep) {
+  for (const plan::StageEstimate& stage : plan::estimate_stages(sweep))
+    planned_trials_.push_back(stage.trials);
+}
+
 Progress::~Progress() { erase_status_line(); }
 
 void Progress::update(const store::Database& database, const analysis::SweepStatus& status) {
-  Strings summaries;
+  status_ = status;
   for (const analysis::ClusterStatus& cluster : status.clusters) {
     prefix_ = status.clusters.size() > 1 ? fmt::format("[{}] ", cluster.name) : "";
     // What it shows is about to be replaced.
@@ -50,24 +57,18 @@ void Progress::update(const store::Database& database, const analysis::SweepStat
       const analysis::StageStatus& stage = cluster.stages[index];
       if (stage.state == StageState::kWaiting || stage.state == StageState::kNotRun) break;
       report_stage(database, status, cluster, index);
-      if (stage.state != StageState::kRunning) continue;
-      summaries.push_back(
-          fmt::format("{}{} {}/{}", prefix_, stage.name, stage.finished_trials(), stage.trials));
     }
     report_jobs(cluster);
     for (const auto& notice : cluster.notices) tell("Note: " + notice);
     for (const auto& warning : cluster.warnings)
-      tell_once(prefix_ + dump(Json::array({warning.stage, warning.flag})), describe_warning(warning));
+      tell_once(prefix_ + dump(Json::array({warning.stage, warning.flag})), describe_warning(warning),
+                Tone::kWarning);
     if (cluster.trouble)
       tell((cluster.needs_login ? "It needs a login; type 'trawl login' in another terminal. "
                                 : "There is no answer; waiting for one. ") +
            *cluster.trouble);
-    const auto queued = std::ranges::count_if(
-        cluster.jobs, [](const store::JobSummary& job) { return job.state == JobState::kQueued; });
-    if (queued > 0) summaries.push_back(counted(queued, "job") + " queued");
   }
   prefix_.clear();
-  summary_ = summaries.empty() ? "finishing" : join(summaries);
 }
 
 void Progress::report_stage(const store::Database& database, const analysis::SweepStatus& status,
@@ -76,21 +77,25 @@ void Progress::report_stage(const store::Database& database, const analysis::Swe
   const std::string key = fmt::format("{} {}", cluster.name, index);
   if (told_.contains(key)) return;
   const std::int64_t trials = stage.trials;
-  tell(fmt::format("Stage {}/{}, {} ({}): {}", index + 1, cluster.stages.size(), stage.name, stage.mode,
-                   counted(trials, "trial")));
+  tell_once(key + " heading", fmt::format("Stage {}/{}, {} ({}): {}", index + 1, cluster.stages.size(), stage.name, stage.mode,
+                   counted(trials, "trial")),
+       Tone::kStrong);
   if (trials <= kMostTrialsListed) {
     for (const auto& trial : store::load_outcomes(database, {status.id, cluster.name}, index))
-      tell_once(fmt::format("{} {}", trial.id, trial.run), describe_outcome(trial));
+      tell_once(fmt::format("{} {}", trial.id, trial.run), describe_outcome(trial),
+                has_failed(trial.state) ? Tone::kBad : Tone::kPlain);
   } else if (const std::int64_t tenths = 10 * stage.finished_trials() / trials; tenths > 0) {
     tell_once(fmt::format("{} {}", key, tenths),
               fmt::format("  {} of {} trials", stage.finished_trials(), trials));
   }
   if (stage.state == StageState::kRunning || stage.state == StageState::kCancelled) return;
-  tell_once(key, fmt::format("  {}: {}",
-                             stage.state == StageState::kSkipped ? "skipped"
-                             : stage.winners.empty()             ? "no winner"
-                                                                 : "winner",
-                             describe_stage_result(stage)));
+  tell_once(key,
+            fmt::format("  {}: {}",
+                        stage.state == StageState::kSkipped ? "skipped"
+                        : stage.winners.empty()             ? "no winner"
+                                                            : "winner",
+                        describe_stage_result(stage)),
+            tone_of_state(name_of(stage.state)));
 }
 
 void Progress::report_jobs(const analysis::ClusterStatus& cluster) {
@@ -106,22 +111,19 @@ void Progress::report_jobs(const analysis::ClusterStatus& cluster) {
   }
 }
 
-void Progress::tell(const std::string& line) { tell_once(prefix_ + line, line); }
+void Progress::tell(const std::string& line, Tone tone) { tell_once(prefix_ + line, line, tone); }
 
-void Progress::tell_once(const std::string& key, const std::string& line) {
+void Progress::tell_once(const std::string& key, const std::string& line, Tone tone) {
   if (!told_.insert(key).second) return;
   erase_status_line();
-  fmt::print(stderr, "{}{}\n", prefix_, one_line(line));
+  fmt::print(stderr, "{}{}\n", prefix_, painted(one_line(line), tone, stderr));
 }
 
-void Progress::redraw(double elapsed) {
+void Progress::redraw(double now) {
   winsize window{};
-  if (::ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0 || window.ws_col == 0 ||
-      environment_variable("TERM") == "dumb")
-    return;
+  if (!is_terminal(stderr) || ::ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0 || window.ws_col == 0) return;
   erase_status_line();
-  fmt::print(stderr, "{:.{}}", fmt::format("[{}] {}", format_duration(std::floor(elapsed)), summary_),
-             window.ws_col - 1);
+  fmt::print(stderr, "{:.{}}", progress_line(status_, planned_trials_, now), window.ws_col - 1);
   drawn_ = true;
 }
 

@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "common/text/units.h"
+#include "orchestrator/output/colour.h"
+#include "orchestrator/output/progress_line.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/spec/site/site.h"
 #include "orchestrator/store/records.h"
@@ -14,12 +16,12 @@ namespace {
 
 constexpr std::size_t kMostFailuresShown = 10;
 constexpr std::size_t kMostEndedJobsShown = 12;
-constexpr std::int64_t kBarLength = 10;
 
-std::string progress_bar(const analysis::StageStatus& stage) {
+std::string painted_state(std::string_view state) { return painted(state, tone_of_state(state)); }
+
+std::string stage_bar(const analysis::StageStatus& stage) {
   if (stage.state != analysis::StageState::kRunning || stage.trials == 0) return "";
-  const auto filled = static_cast<std::size_t>(kBarLength * stage.finished_trials() / stage.trials);
-  return fmt::format("[{:.<{}}]", std::string(filled, '#'), kBarLength);
+  return progress_bar(static_cast<double>(stage.finished_trials()) / static_cast<double>(stage.trials));
 }
 
 // "in 2h10m (Tue 14:30)"
@@ -42,9 +44,9 @@ std::string describe_stages(const std::vector<analysis::StageStatus>& stages) {
     }
     table.add({stage.name, name_of(stage.mode), name_of(stage.state),
                stage.trials == 0 ? "" : fmt::format("{}/{}", stage.finished_trials(), stage.trials),
-               progress_bar(stage), join(others), describe_stage_result(stage)});
+               stage_bar(stage), join(others), describe_stage_result(stage)});
   }
-  return table.render("  ");
+  return table.render_in_colour("  ");
 }
 
 std::string describe_jobs(const std::vector<store::JobSummary>& jobs, double now) {
@@ -70,7 +72,8 @@ std::string describe_jobs(const std::vector<store::JobSummary>& jobs, double now
          since(job.started, job.state == store::JobState::kRunning ? job.ended.value_or(now) : job.ended),
          describe_expected_start(job.expected_start, now), job.reason.value_or("")});
   }
-  return table.render("  ") + (hidden == 0 ? "" : fmt::format("  and {} that completed earlier\n", hidden));
+  return table.render_in_colour("  ") +
+         (hidden == 0 ? "" : fmt::format("  and {} that completed earlier\n", hidden));
 }
 
 std::string describe_failures(const std::vector<store::FailureGroup>& failures, bool has_logs) {
@@ -81,15 +84,15 @@ std::string describe_failures(const std::vector<store::FailureGroup>& failures, 
     table.add({short_id(failure.trial_id) + (others == 0 ? "" : fmt::format(" +{}", others)), failure.stage,
                name_of(failure.state), failure.cause.value_or("")});
   }
-  if (!has_logs) return table.render("  ");
+  if (!has_logs) return table.render_in_colour("  ");
   const std::string more = failures.size() > kMostFailuresShown ? "'trawl export' lists every cause; " : "";
-  return fmt::format("{}  {}'trawl logs {}' shows a trial's output\n", table.render("  "), more,
+  return fmt::format("{}  {}'trawl logs {}' shows a trial's output\n", table.render_in_colour("  "), more,
                      failures[0].trial_id);
 }
 
 std::string describe_cluster(const analysis::ClusterStatus& cluster, bool has_logs, double now) {
   std::string text = fmt::format("\n{} ({}): {}\n", cluster.name, cluster.scheduler,
-                                 cluster.needs_login ? "needs login" : name_of(cluster.state));
+                                 painted_state(cluster.needs_login ? "needs login" : name_of(cluster.state)));
   if (cluster.state == store::SweepState::kPaused)
     text += fmt::format("  {}\n", one_line(cluster.message.value_or("")));
   if (cluster.trouble) {
@@ -107,7 +110,7 @@ std::string describe_cluster(const analysis::ClusterStatus& cluster, bool has_lo
   if (!cluster.jobs.empty()) text += "\n" + describe_jobs(cluster.jobs, now);
   if (!cluster.failures.empty()) text += "\n" + describe_failures(cluster.failures, has_logs);
   for (const store::FlagGroup& warning : cluster.warnings)
-    text += fmt::format("  {}\n", describe_warning(warning));
+    text += fmt::format("  {}\n", painted(describe_warning(warning), Tone::kWarning));
   for (const auto& notice : cluster.notices) text += fmt::format("  Note: {}\n", one_line(notice));
   return text;
 }
@@ -148,7 +151,8 @@ std::string describe_warning(const store::FlagGroup& warning) {
 
 std::string describe_status(const analysis::SweepStatus& status, double now) {
   std::string text = fmt::format("Sweep {} ({}): {}, submitted {} ago\n", one_line(status.name), status.id,
-                                 status.state, format_duration(std::max(0.0, now - status.submitted)));
+                                 painted_state(name_of(status.state)),
+                                 format_duration(std::max(0.0, now - status.submitted)));
   if (status.imported_from)
     text += fmt::format("It was imported from {}, and can only be read.\n", one_line(*status.imported_from));
   if (status.state == store::SweepState::kRunning) text += describe_controller(status);

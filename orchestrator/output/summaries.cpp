@@ -59,7 +59,7 @@ std::string describe_best_of_mode(const std::vector<analysis::Best>& results, Mo
     table.add(cells);
   }
   return fmt::format("Best configuration per {} (mode {}):\n{}",
-                     names.empty() ? "GPU" : one_line(join(names)), mode, table.render());
+                     names.empty() ? "GPU" : one_line(join(names)), mode, table.render_in_colour());
 }
 
 std::string describe_diagnosis(const Diagnosis& diagnosis) {
@@ -70,7 +70,7 @@ std::string describe_diagnosis(const Diagnosis& diagnosis) {
   for (const SlowLine& line : *diagnosis.lines)
     table.add({fmt::format("{:.0f}%", 100 * line.share), fmt::format("{}:{}", line.file, line.line),
                line.cause, line.source});
-  return text + table.render();
+  return text + table.render_in_colour();
 }
 
 }  // namespace
@@ -82,7 +82,7 @@ std::string describe_sweeps(const std::vector<analysis::ListedSweep>& sweeps, do
                format_duration(std::max(0.0, std::round(now - sweep.submitted))),
                std::to_string(sweep.trials), join(sweep.clusters), sweep.imported_from.value_or("")});
   }
-  return table.render();
+  return table.render_in_colour();
 }
 
 std::string describe_best(const std::vector<analysis::Best>& results,
@@ -110,7 +110,7 @@ std::string describe_profile(const Json& profile) {
   std::string lines = describe_diagnosis(profile.get<Diagnosis>());
   if (profile["operators"].empty() && !lines.empty()) return lines;
   return fmt::format("{}{}{}\nThe profile is on {}, in {}\n", lines, lines.empty() ? "" : "\n",
-                     table.render(), text_cell(profile["cluster"]), text_cell(profile["file"]));
+                     table.render_in_colour(), text_cell(profile["cluster"]), text_cell(profile["file"]));
 }
 
 }  // namespace trawl::output

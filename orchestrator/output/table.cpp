@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/text/units.h"
+#include "orchestrator/output/colour.h"
 
 namespace trawl::output {
 namespace {
@@ -22,7 +23,7 @@ void Table::add(const Strings& cells) {
   std::ranges::transform(cells, std::back_inserter(rows_.emplace_back()), one_line);
 }
 
-std::string Table::render(std::string_view indent) const {
+std::string Table::lay_out(std::string_view indent, bool in_colour) const {
   Strings lines(rows_.size(), std::string(indent));
   for (std::size_t column = 0; column < aligns_right_.size(); ++column) {
     if (std::all_of(rows_.begin() + 1, rows_.end(), [&](const Strings& row) { return row[column].empty(); }))
@@ -30,8 +31,12 @@ std::string Table::render(std::string_view indent) const {
     std::size_t width = 0;
     for (const Strings& row : rows_) width = std::max(width, width_of(row[column]));
     for (std::size_t i = 0; i < rows_.size(); ++i) {
-      const std::string& cell = rows_[i][column];
-      const std::string padding(width - width_of(cell), ' ');
+      const std::string& text = rows_[i][column];
+      const Tone tone = i == 0                        ? Tone::kStrong
+                        : rows_[0][column] == "state" ? tone_of_state(text)
+                                                      : Tone::kPlain;
+      const std::string cell = in_colour ? painted(text, tone) : text;
+      const std::string padding(width - width_of(text), ' ');
       lines[i].append(aligns_right_[column] ? padding + cell : cell + padding).append("  ");
     }
   }

@@ -14,9 +14,13 @@ class Table {
   explicit Table(const Strings& headings);
   void add(const Strings& cells);
   // Columns with no content are left out.
-  std::string render(std::string_view indent = "") const;
+  std::string render(std::string_view indent = "") const { return lay_out(indent, false); }
+  // For standard output. On a terminal, its headings and its column "state" stand out.
+  std::string render_in_colour(std::string_view indent = "") const { return lay_out(indent, true); }
 
  private:
+  std::string lay_out(std::string_view indent, bool in_colour) const;
+
   std::vector<bool> aligns_right_;
   std::vector<Strings> rows_;
 };

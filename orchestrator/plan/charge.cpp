@@ -1,12 +1,12 @@
 #include "orchestrator/plan/charge.h"
 
+#include "common/text/units.h"
 #include "common/trial/ranking.h"
 #include "orchestrator/spec/site/slices.h"
 
 namespace trawl::plan {
 
 std::optional<Charge> hourly_charge(const spec::Site& site, const store::JobPlanned& job) {
-  constexpr double kBytesInAGb = 0x1p30;
   const spec::Prices& prices = site.prices;
   if (job.gpu_count == 0 && prices.only_gpu_jobs) return std::nullopt;
   Charge charge;
@@ -19,7 +19,7 @@ std::optional<Charge> hourly_charge(const spec::Site& site, const store::JobPlan
   }
   const Cost whole = cost_of({.resources = job.resources});
   charge.cpus = prices.cpu * whole.cpus;
-  charge.mem = prices.mem_gb * static_cast<double>(whole.mem.value_or(0)) / kBytesInAGb;
+  charge.mem = prices.mem_gb * static_cast<double>(whole.mem.value_or(0)) / kGibibyte;
   charge.total = prices.node * job.resources.nodes + (prices.takes_largest
                                                           ? std::max({charge.gpus, charge.cpus, charge.mem})
                                                           : charge.gpus + charge.cpus + charge.mem);

@@ -137,7 +137,7 @@ Records finish(const Context& context, const Snapshot& snapshot) {
       return {context.record(store::ClusterFinished{
           store::SweepState::kPaused,
           fmt::format("every job of stage '{}' failed; {}. If the cause is in the sweep or site file, "
-                      "correct it and submit again. Otherwise mend it and type: trawl resume {}",
+                      "correct it and submit again. Otherwise fix it and type: trawl resume {}",
                       name, decision->note, context.sweep.id)})};
     }
     if (decision->program_is_broken) {

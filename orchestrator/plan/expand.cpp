@@ -3,6 +3,7 @@
 #include "common/protocol.h"
 #include "common/text/units.h"
 #include "common/trial/memory.h"
+#include "common/trial/ranking.h"
 #include "orchestrator/plan/fit.h"
 #include "orchestrator/spec/site/allocation.h"
 #include "orchestrator/spec/sweep/configurations.h"
@@ -170,10 +171,9 @@ spec::Stage stage_on(spec::Stage stage, const spec::Site& site, const std::strin
 }
 
 std::int64_t runs_to_remeasure(const spec::Stage& stage, std::int64_t trials) {
-  constexpr std::int64_t kMostRunAgainAnyway = 8;
   if (stage.confirms) return trials * (runs_to_confirm({}) - 1);
   if (stage.remeasure == 0) return 0;
-  return std::min(trials, kMostRunAgainAnyway) + (trials > 1 ? stage.remeasure : 0);
+  return std::min<std::int64_t>(trials, kMostRunAgainAnyway) + (trials > 1 ? stage.remeasure : 0);
 }
 
 double trial_timeout(const spec::Stage& stage, const Settings& settings) {

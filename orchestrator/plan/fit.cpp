@@ -97,7 +97,7 @@ std::optional<std::string> why_not_to_share(const Context& context,
     if (winner.leaves_room) return std::nullopt;
     break;
   }
-  return "one run was not seen to leave room for another";
+  return "one run already fills the GPU or its CPUs, or their use is unknown";
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Fits a stage to what the trials before it showed about the program. docs/standard-protocol.md gives the
-// rules.
+// Fits a stage to what the trials before it showed about the program. docs/reference/standard-protocol.md
+// gives the rules.
 #pragma once
 
 #include "orchestrator/plan/context.h"

@@ -1,4 +1,4 @@
-// Going on without a GPU type that is slow to come. docs/waits.md gives the rules.
+// Going on without a GPU type that is slow to come. docs/guides/unattended.md gives the rules.
 #pragma once
 
 #include "common/text/units.h"

@@ -104,7 +104,8 @@ void fill_up(WaitList& waits, const WaitList& more, std::size_t wanted) {
 }
 
 // The conformal rank, ceil(0.9 (n + 1)), bounds nine in ten only while the queue stays as it was. Real ones
-// have surges that the last two weeks did not show, hence the margin; docs/waits.md has what it covers.
+// have surges that the last two weeks did not show, hence the margin; docs/internals/advice-method.md has
+// what it covers.
 std::optional<WaitQuantile> bound_of(const WaitList& pool, const WaitQuantile& own_p90) {
   constexpr std::size_t kFewest = 9;
   constexpr double kMargin = 1.5;

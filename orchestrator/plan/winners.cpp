@@ -37,10 +37,10 @@ void name_ties(Winner& winner, std::vector<Winner> rivals, const Ranking& stage)
 }
 
 // A card that is always busy may still be nearly empty, so only its occupancy can say that it is full.
-bool leaves_room(const Trial& trial) {
+bool leaves_room(const Trial& trial, const spec::Site& site) {
   constexpr double kMostlyIdle = 0.5;
   if (!trial.has_gpu()) return trial.figure("cpu_share").value_or(1) < kMostlyIdle;
-  if (const auto occupancy = trial.figure(kOccupancyMetric)) return *occupancy < spec::OccupancyBands{}.good;
+  if (const auto occupancy = trial.figure(kOccupancyMetric)) return *occupancy < site.occupancy.good;
   return trial.figure("gpu_utilization").has_value();
 }
 
@@ -169,7 +169,6 @@ Winner as_winner(const Configuration& configuration) {
   const auto allocated = configuration.figure("cuda.allocated_peak");
   winner.gpu_memory =
       allocated ? allocated : Objective::figure_of(kGpuMemoryMetric, configuration, configuration);
-  winner.leaves_room = leaves_room(configuration);
   winner.used = configuration.used;
   winner.samples_per_step = configuration.figure(kStepSamplesMetric);
   return winner;
@@ -212,6 +211,7 @@ std::vector<Winner> stage_winners(const Context& context, const std::vector<stor
     Settings chosen = inherited_settings(context, earlier, winner.gpu);
     chosen.update(winner.chosen);
     winner.chosen = chosen;
+    winner.leaves_room = leaves_room(*std::ranges::find(outcomes, winner.trial, &Trial::id), context.site());
   }
   return winners;
 }

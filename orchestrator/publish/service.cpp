@@ -78,15 +78,18 @@ Service::Service(Address address, http::Tls tls, RetryPolicy retries, std::strin
       login_advice_(std::move(login_advice)),
       secrets_(proxy_passwords()) {}
 
+void Service::hide(const std::string& secret) {
+  secrets_.insert(secrets_.end(), {secret, http::percent_encoded(secret)});
+}
+
 void Service::use_login(const http::Login& login) {
   // A token is sometimes given as a user with no password.
-  const std::string& secret = login.password.empty() ? login.user : login.password;
-  secrets_.insert(secrets_.end(), {secret, http::percent_encoded(secret)});
+  hide(login.password.empty() ? login.user : login.password);
   options_.login = login;
 }
 
 void Service::use_token(const std::string& token) {
-  secrets_.insert(secrets_.end(), {token, http::percent_encoded(token)});
+  hide(token);
   add_header("Authorization: Bearer " + token);
 }
 

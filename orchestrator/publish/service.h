@@ -19,7 +19,7 @@ struct RetryPolicy {
 struct Request {
   // From the service's address on.
   std::string path;
-  // Null for a GET.
+  // As http::exchange takes it.
   Json body;
   // For a request that must not be acted on twice. Before each further try, this finds out what became of the
   // last: it returns the answer if nothing is left to do, and may trim the body.
@@ -45,6 +45,8 @@ class Service {
 
   void use_login(const http::Login& login);
   void use_token(const std::string& token);
+  // Keeps it out of messages.
+  void hide(const std::string& secret);
   void add_header(const std::string& header) { options_.headers.push_back(header); }
 
   const std::string& url() const { return address_.url; }

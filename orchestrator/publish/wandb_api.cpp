@@ -5,6 +5,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <set>
 
+#include "common/os/files.h"
 #include "common/os/paths.h"
 #include "common/os/subprocess.h"
 #include "orchestrator/publish/names.h"
@@ -66,6 +67,15 @@ std::string wandb_key(const Address& address) {
   return key;
 }
 
+// With single sign-on, W&B gives an access token for one of the identity provider's.
+std::string wandb_access_token(Service& service, const fs::path& identity_file) {
+  const std::string identity = trim(read_file(identity_file));
+  service.hide(identity);
+  const std::string form =
+      "grant_type=urn:ietf:params:oauth:grant-type:jwt-bearer&assertion=" + http::percent_encoded(identity);
+  return text_of(service.send({.path = "/oidc/token", .body = form}), "/access_token");
+}
+
 // It becomes part of a URL's path.
 void check_wandb_name(const char* kind, const std::string& name) {
   if (name.find_first_not_of('.') == std::string::npos || name.size() > kLongestWandbName ||
@@ -97,7 +107,11 @@ WandbApi WandbApi::configure(const std::optional<std::string>& entity,
   const bool verifies = lower_case(environment_variable("WANDB_INSECURE_DISABLE_SSL").value_or("")) != "true";
   Service service(address, {.verifies = verifies}, retries,
                   "check WANDB_API_KEY or ~/.netrc, and that you may write to the entity");
-  service.use_login({"api", wandb_key(address)});
+  if (const auto identity_file = environment_variable("WANDB_IDENTITY_TOKEN_FILE")) {
+    service.use_token(wandb_access_token(service, *identity_file));
+  } else {
+    service.use_login({"api", wandb_key(address)});
+  }
   return {std::move(service), chosen_entity.value_or(""), chosen_project};
 }
 

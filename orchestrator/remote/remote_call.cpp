@@ -76,7 +76,8 @@ std::string remote_call(const spec::Cluster& cluster, const std::string& kind, c
   const std::string message = fmt::format("on {}: {}", cluster.site.name, trim(result.errors));
   if (result.status.code == 2) throw BadInput(message);
   throw Failure(result.status.code == kCannotRun
-                    ? message + "; this trawl does not run there, so use a portable build (docs/install.md)"
+                    ? message +
+                          "; this trawl does not run there, so use a portable build (docs/guides/install.md)"
                     : message);
 }
 

@@ -58,14 +58,20 @@ std::string render_job_script(const spec::Sweep& sweep, const spec::Cluster& clu
   variables.job_name = job.job;
   variables.job_dir = folder.path();
   variables.log = folder.job_log();
-  if (const auto escape = site.traits().escape_log_path) variables.log = escape(variables.log);
-  variables.account = site.account;
+  variables.account = job.gpu_count == 0 && !site.cpu_account.empty() ? site.cpu_account : site.account;
   variables.partition = job.partition;
   variables.qos = job.qos;
   variables.filesystems = site.filesystems;
   variables.slurm_cluster = site.slurm_cluster;
   variables.directives = site.directives;
   variables.setup = setup_lines(sweep, cluster);
+  if (const auto escape = site.traits().escape_log_path) {
+    const auto pattern = escape(variables.log);
+    if (!pattern)
+      variables.setup.insert(variables.setup.begin(),
+                             fmt::format("exec >>{} 2>&1", spec::shell_quote(variables.log)));
+    variables.log = pattern.value_or("/dev/null");
+  }
   variables.search_paths = search_path_lines(sweep, cluster);
   variables.run = command_line;
   if (site.whole_node) variables.whole_node = "yes";

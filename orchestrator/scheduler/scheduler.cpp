@@ -25,7 +25,7 @@ void check_can_submit(const spec::Site& site, const fs::path& store) {
     return *store.lexically_relative(fs::weakly_canonical(folder.expand())).begin() != "..";
   };
   if (!site.writable.empty() && std::ranges::none_of(site.writable, holds_store)) {
-    throw BadInput(fmt::format("jobs on {} cannot write to {}; choose a store under {} with --store",
+    throw BadInput(fmt::format("jobs on {} cannot run from {}; choose a store under {} with --store",
                                site.name, store.string(), join(site.writable, " or ")));
   }
 }

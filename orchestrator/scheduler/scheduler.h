@@ -57,6 +57,8 @@ struct JobStatus {
   std::optional<std::string> hopeless;
   // The reason, if it is held for good since a node failed to start it.
   std::optional<std::string> held_after_failure;
+  // The scheduler's word for its state, if trawl does not know it. It then counts as queued.
+  std::optional<std::string> unknown_state;
 };
 
 struct Poll {
@@ -76,8 +78,8 @@ class Scheduler {
   virtual Poll poll(const std::vector<Job>& jobs) = 0;
   // The next poll shows whether it worked.
   virtual void cancel(const std::vector<JobStatus>& statuses) = 0;
-  // Why the scheduler would refuse the script, if it would. Nothing runs.
-  virtual std::optional<std::string> try_script(const fs::path& script) = 0;
+  // What the scheduler would answer to the script. Nothing runs.
+  virtual Submission try_script(const fs::path& script) = 0;
   // In how many seconds it expects that the script would start. Nothing runs. Throws Failure if it would
   // refuse the script, or cannot say.
   virtual double estimate_wait(const fs::path& script, double time_limit) = 0;

@@ -7,7 +7,7 @@
 namespace trawl::store {
 namespace {
 
-// The views are public (docs/store.md). Times are seconds since 1970.
+// The views are public (docs/reference/store.md). Times are seconds since 1970.
 constexpr const char* kFirstSchema = R"(
 CREATE TABLE sweeps (
   id TEXT PRIMARY KEY, name TEXT NOT NULL, file TEXT, submitted REAL NOT NULL, trawl_version TEXT,

@@ -134,7 +134,8 @@ SweepFolder Store::add(const spec::Sweep& added) const {
   SweepFolder folder = sweep(added.id);
   fs::create_directories(folder.leases());
   fs::create_directories(folder.requests());
-  if (!added.controller.empty()) fs::create_symlink(fs::path("../..") / added.controller, folder.program());
+  if (!added.controller.empty())
+    fs::create_symlink(fs::path("../..") / added.controller, folder.program_link());
   for (const auto& cluster : added.clusters) fs::create_directories(folder.journals(cluster.site.name));
   // Last, because a folder without it is not a sweep.
   create_once(folder.spec_file(), dump(Json(added), 1));

@@ -99,4 +99,6 @@ void SweepFolder::seal(const fs::path& journal, std::int64_t offset) {
   create_once(seal_file(journal), std::to_string(offset));
 }
 
+fs::path SweepFolder::program() const { return store() / read_spec().controller; }
+
 }  // namespace trawl::store

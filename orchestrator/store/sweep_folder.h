@@ -1,4 +1,4 @@
-// Where one sweep's files are (docs/store.md).
+// Where one sweep's files are (docs/reference/store.md).
 #pragma once
 
 #include "common/records/job_folder.h"
@@ -26,8 +26,11 @@ class SweepFolder {
   fs::path controller_log() const { return path_ / "controller.log"; }
   fs::path code_snapshot() const { return path_ / "code"; }
   fs::path requests() const { return path_ / "requests"; }
-  // The copy of trawl that was kept with the sweep.
-  fs::path program() const { return path_ / "trawl"; }
+  // The copy of trawl that was kept with the sweep. Not by the link below, which sshfs would refuse to
+  // follow.
+  fs::path program() const;
+  // For shell commands over SSH, which know only the sweep's id.
+  fs::path program_link() const { return path_ / "trawl"; }
   fs::path cluster(const std::string& name) const { return path_ / "clusters" / name; }
   fs::path journals(const std::string& name) const { return cluster(name) / "journals"; }
   fs::path reusable_results(const std::string& name) const { return cluster(name) / "reusable.json"; }

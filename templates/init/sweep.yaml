@@ -19,7 +19,7 @@ stages:
     hand_on: false                # it shows the ceiling, and training settles the workers
   - name: gpus
     gpus: [cpu, all]
-    search: ladder                # one change at a time, and each must earn its place
+    search: ladder                # one change at a time, kept only if it helps
     sweep: {num_workers: [1, 2, 4]}
   - name: tune
     gpus: recommended

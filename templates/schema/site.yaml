@@ -34,6 +34,7 @@ partition: &partition
     qos: {<<: *text, description: The QOS that goes with it.}
     gpus: {<<: *texts, description: "The GPU types that it has, and cpu if it takes jobs without one."}
     min_nodes: {<<: *count, description: The fewest nodes of a job.}
+    min_gpus: {<<: *count, description: The fewest GPUs of a job.}
     max_gpus: {<<: *count, description: The most GPUs of a job.}
     max_cpus: {<<: *count, description: The most CPUs of a job.}
     max_mem: {<<: *size, description: The most memory of a job.}
@@ -41,6 +42,7 @@ partition: &partition
 
 request: &request
   account: {<<: *text, description: The account that jobs are charged to.}
+  cpu_account: {<<: *text, description: "The account of jobs with no GPU, if it is another."}
   needs_account: {<<: *text, description: "Makes the account compulsory, and is shown as an example of one."}
   qos: {<<: *text, description: The QOS to ask for.}
   slurm_cluster: {<<: *text, description: "Slurm: the value of --clusters."}
@@ -121,5 +123,5 @@ schema:
     resources: {<<: *mapping, properties: *resources, description: What a trial gets unless the sweep says otherwise.}
     datasets: {<<: *text_by_name, description: "Paths by name, for {{datasets.NAME}} in a workload."}
     local_disk: {<<: *text, description: "Where data is staged, such as $SLURM_TMPDIR."}
-    writable: {<<: *texts, description: The folders that jobs can write to.}
+    writable: {<<: *texts, description: The folders that may hold the store.}
     worker: {<<: *text, description: The path of a trawl-worker built for this site.}

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from project import wait_until
+from project import SYSTEM_PATH, wait_until
 
 
 class Sshd:
@@ -29,11 +29,12 @@ class Sshd:
         (self.folder / "sshd_config").write_text(
             f"ListenAddress 127.0.0.1:{self.port}\nHostKey {self.folder}/host\nPidFile none\nStrictModes no\n"
             f"AuthorizedKeysFile {self.folder}/authorized\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
+            "Subsystem sftp internal-sftp\n"
             # A home of its own keeps the real one's login scripts out of the tests.
             f"SetEnv HOME={self.folder} TMPDIR={self.folder}\n"
         )
         (self.folder / ".bash_profile").write_text(
-            "echo Welcome to the login node\necho Maintenance soon >&2\n"
+            f"echo Welcome to the login node\necho Maintenance soon >&2\nexport PATH={SYSTEM_PATH}\n"
         )
         (self.folder / "known_hosts").write_text(
             f"[127.0.0.1]:{self.port} {(self.folder / 'host.pub').read_text()}"

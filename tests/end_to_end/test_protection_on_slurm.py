@@ -1,16 +1,13 @@
 """A user without root, in a folder of another group, changes no file however their trial writes."""
 
-import os
-import pwd
 import shutil
-import tempfile
-from pathlib import Path
 
 import pytest
-from project import PROGRAMS, SYSTEM_PATH, Project
+from project import PROGRAMS
 from protected import compile_tool, lacking, printed, state_of, write_script
+from unprivileged import USER, unprivileged_project
 
-USER, GROUP = "nobody", "users"
+GROUP = "users"
 EVERY_KIND_OF_WRITE = """
 set +e
 echo shell >saved/shell; rm saved/removed; mv saved/moved saved/elsewhere; mkdir saved/new; touch saved/touched
@@ -25,15 +22,12 @@ DIVERTED = ["shell", "native", "link", "outside", *["static diverted"] * 3]
 @pytest.fixture
 def user(slurm):
     """A project that belongs to root and to another group, in which the user may change everything."""
-    if os.geteuid() != 0 or USER not in (slurm.folder / "users").read_text():
-        pytest.skip(f"this needs root, and a test cluster that {USER} may submit to")
-    with tempfile.TemporaryDirectory(dir="/tmp") as name:
-        folder = Path(name)
+    with unprivileged_project(slurm) as project:
+        folder = project.folder.parent
         for program in ("trawl", "trawl-runner"):
             shutil.copy(PROGRAMS / program, folder)
         for tool in ("static_writer", "without"):
             compile_tool(tool, folder)
-        project = Project(folder / "project")
         for file in ("shell", "removed", "moved", "touched", "native", "static", "linked"):
             project.write(f"saved/{file}", "the user's\n")
         for file in ("model", "static", "far/static"):
@@ -43,14 +37,7 @@ def user(slurm):
         for path in [folder, *folder.rglob("*")]:
             shutil.chown(path, USER if path.name == "static" else None, GROUP)
             path.chmod(0o2777 if path.is_dir() else 0o777)
-        account = pwd.getpwnam(USER)
-        as_user = f"--reuid={account.pw_uid} --regid={account.pw_gid} --clear-groups"
-        project.program = folder / "as-user"
-        project.program.write_text(f'#!/bin/sh\nexec setpriv {as_user} {folder}/trawl "$@"\n')
-        project.program.chmod(0o755)
-        project.environment |= {"PATH": SYSTEM_PATH, "HOME": name, "USER": USER, "LOGNAME": USER}
         yield project
-        project.clean_up()
 
 
 def run(user, slurm, command, lacks=(), **reporter):
@@ -70,7 +57,7 @@ def test_without_protection_the_script_does_harm(user, slurm):
     [
         ["bash", "job.sh"],
         ["srun", "--export=NONE", "-J", "test", "-o", "saved/shell", "/bin/bash", "job.sh"],
-        ["bash", "-c", "mkdir new; cd new; /usr/bin/srun -n1 bash -c 'cd ../new/..; bash job.sh'"],
+        ["bash", "-c", "mkdir new; cd new; $(command -v srun) -n1 bash -c 'cd ../new/..; bash job.sh'"],
         ["mpiexec", "-n", "1", "bash", "job.sh"],
     ],
     ids=["plain", "srun", "srun in a script", "mpiexec"],

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from publishing import HOSTILE, KEY, gpu_memory_series, publish, publish_until_it_succeeds
-from wandb_stand_in import ENTITY, config, operation
+from wandb_stand_in import ENTITY, IDENTITY, config, operation
 
 pytest_plugins = ["publishing"]
 
@@ -153,3 +153,12 @@ def test_the_server_and_key_are_found_where_wandb_login_leaves_them(user, wandb)
     assert f"no key for {wandb.url}; run 'wandb login'" in user.trawl("publish", "--wandb", status=2).stderr
     user.write(".netrc", f"# machine x\r\nmachine {wandb.host}\r\n  login user\r\n  password {KEY}\r\n")
     assert user.json("publish", "--wandb")[0]["location"] == f"{wandb.url}/me/ours"
+
+
+def test_an_identity_token_is_exchanged_and_never_printed(user, wandb):
+    user.environment["WANDB_IDENTITY_TOKEN_FILE"] = str(user.write("identity", "expired+token\n"))
+    said = user.trawl("publish", "--wandb", status=1).stderr
+    assert "401" in said and "expired" not in said
+    user.write("identity", IDENTITY + "\n")
+    assert publish(user, "--wandb") == (7, 0, 0)
+    assert wandb.requests[-1].headers["Authorization"] == "Bearer granted"

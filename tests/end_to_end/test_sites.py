@@ -104,6 +104,18 @@ def test_what_a_site_would_not_take_is_refused_before_submission(project, cluste
     assert message in said
 
 
+@pytest.mark.parametrize(
+    ("ending", "gpus", "status"),
+    [(", for CPUs only", "all", 2), (", for CPUs only", "cpu", 0), ("", "all", 0)],
+)
+def test_a_worker_without_cuda_is_not_sent_to_queue_for_gpus(project, ending, gpus, status):
+    worker = project.write("worker", f"#!/bin/sh\necho 'trawl-worker 1 (LibTorch 2){ending}'\n")
+    worker.chmod(0o755)
+    site = {"extends": "mila", "worker": "worker"}
+    project.sweep([{"gpus": gpus}], site, workload={"model": "mlp", "dataset": "synthetic"})
+    assert ("has no CUDA" in project.trawl("plan", "sweep.yaml", status=status).stderr) == bool(status)
+
+
 def test_a_sites_data_set_and_writable_folders_are_used(project):
     project.sweep(
         [{}], workload={"model": "mlp", "dataset": {"kind": "image_folder", "path": "{{datasets.imagenet}}"}}

@@ -189,6 +189,9 @@ def test_real_accounting_is_imported_once_and_names_nobody(project, slurm):
             slurm.ask("sbatch", "--parsable", "--output=/dev/null", *shape, *options, "--wrap=true").strip()
         )
 
+    # So that the array has waited longer than the job that runs.
+    time.sleep(4)
+
     def imported():
         rows = project.json(
             "waits", "--import", "--cluster", "site.yaml", "--since", f"{time.time() - began + 30:.0f}s"

@@ -3,10 +3,12 @@
 import base64
 import json
 import re
+import urllib.parse
 
 from loopback import Server
 
 KEY = "5ec4e7" * 6 + "c0de"
+IDENTITY = "head.claims+of.signature"
 ENTITY = "the-team"
 PAGE = 3
 
@@ -33,10 +35,14 @@ class Wandb(Server):
         self.reports = []
 
     def answer(self, request):
-        if (
-            request.headers.get("Authorization")
-            != "Basic " + base64.b64encode(f"api:{KEY}".encode()).decode()
-        ):
+        if request.path == "/oidc/token":
+            form = {"grant_type": ["urn:ietf:params:oauth:grant-type:jwt-bearer"], "assertion": [IDENTITY]}
+            is_form = request.headers["Content-Type"] == "application/x-www-form-urlencoded"
+            if not is_form or urllib.parse.parse_qs(request.raw.decode()) != form:
+                return 401, {}, {"error": request.raw.decode()}
+            return 200, {}, {"access_token": "granted", "expires_in": 3600}
+        logins = ["Basic " + base64.b64encode(f"api:{KEY}".encode()).decode(), "Bearer granted"]
+        if request.headers.get("Authorization") not in logins:
             return 401, {}, {"errors": [{"message": "user is not logged in"}]}
         if request.path != "/graphql":
             return self.stream(request)

@@ -83,6 +83,9 @@ def test_overlapped_copies_train_as_blocking_ones_do(tmp_path):
         trial = Trial(tmp_path, params | changes, {"kind": "synthetic"}, "cuda", steps=20)
         assert trial.metrics()["gpu_memory"] > 0
         assert trial.events("start")[0]["provenance"]["cuda"]
+        # The loss is a mean since the last report, and reports go by the clock.
+        if sum(step["seconds"] for step in trial.events("step")[1:]) >= 1:
+            pytest.skip("the steps were too slow for one mean to cover them")
         return trial.metrics()["loss"]
 
     assert loss(pin_memory=True) == pytest.approx(loss(pin_memory=False), rel=1e-4)

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "common/builtin/workload.h"
 #include "common/protocol.h"
 #include "worker/data/packing/pack_command.h"
 #include "worker/train/device.h"
@@ -33,7 +34,7 @@ The rest comes from the environment, and is optional:
   WORLD_SIZE, RANK, LOCAL_RANK, MASTER_ADDR, MASTER_PORT
                    for several ranks, as torchrun sets them
 
-See docs/worker.md for the models, data sets and parameters.
+See docs/reference/worker.md for the models, data sets and parameters.
 )";
 
 FailureReport print_failure(const std::exception& error) {
@@ -66,7 +67,8 @@ int dispatch(const std::vector<std::string>& arguments) {
     return 0;
   }
   if (arguments.size() == 1 && arguments[0] == "--version") {
-    std::cout << "trawl-worker " << TRAWL_WORKER_VERSION << " (LibTorch " << libtorch_version() << ")\n";
+    std::cout << "trawl-worker " << TRAWL_WORKER_VERSION << " (LibTorch " << libtorch_version() << ")"
+              << (TRAWL_WORKER_USES_GPUS != 0 ? "" : builtin::kWithoutGpus) << '\n';
     return 0;
   }
   if (arguments.size() == 2 && arguments[0] == "run") return run(arguments[1]);

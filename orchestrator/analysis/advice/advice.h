@@ -1,4 +1,4 @@
-// What to request tomorrow, why, and how sure that is. docs/advice.md gives the rules and the JSON.
+// What to request tomorrow, why, and how sure that is. docs/internals/advice-method.md gives the rules.
 #pragma once
 
 #include "orchestrator/analysis/advice/answers.h"

@@ -10,6 +10,7 @@
 #include "orchestrator/analysis/results/best.h"
 #include "orchestrator/analysis/script/exec_settings.h"
 #include "orchestrator/analysis/script/filled_command.h"
+#include "orchestrator/analysis/script/shell_commands.h"
 #include "orchestrator/scheduler/job_script.h"
 #include "orchestrator/scheduler/traits/traits.h"
 #include "orchestrator/spec/site/job_template.h"
@@ -46,7 +47,6 @@ Strings directives_without_time(const spec::Sweep& sweep, const spec::Cluster& c
 // A short trial may not have met the job's peak, and the page cache counts against the limit too.
 std::optional<std::int64_t> memory_to_request(const SweepResults& results, const Measured& chosen) {
   constexpr double kHeadroom = 2;
-  constexpr double kGibibyte = 0x1p30;
   const spec::Site& site = chosen.of_cluster->site;
   const auto peak = chosen.figure("ram_peak");
   const auto sweeps_memory = [](const spec::Stage& stage) { return is_one_of(kMem, stage.space.names()); };
@@ -103,9 +103,8 @@ std::optional<std::string> command_to_paste(const SweepResults& results, const M
   store::Trial trial = chosen;
   // It says which of the program's flags set what.
   trial.provenance = store::find_trial(results.database, chosen.id).value_or(trial).provenance;
-  Strings words = command_with_settings(*chosen.of_cluster, trial, params);
-  for (std::string& word : words) word = spec::shell_quote(word);
-  return words.empty() ? std::nullopt : std::optional(join(words, " "));
+  const Strings words = command_with_settings(*chosen.of_cluster, trial, params);
+  return words.empty() ? std::nullopt : std::optional(shell_line(words));
 }
 
 // During the sweep, the reporter or $TRAWL_PARAMS carried these.
@@ -123,15 +122,11 @@ Strings not_in_command(const Measured& chosen, const Settings& overrides) {
 Gain gain_over(const Measured& baseline, const Measured& chosen) {
   const bool is_start = &chosen == &baseline;
   const Estimate ratio = ratio_of(chosen.rate.value_or(Estimate{}), baseline.rate.value_or(Estimate{}));
-  return {ratio.value,
-          is_start ? std::nullopt : ratio.interval,
-          !is_start && chosen.differs_from(baseline),
-          chosen.of_stage->confirms && baseline.of_stage->confirms,
-          chosen.samples_per_s(),
-          baseline.samples_per_s(),
-          baseline.cluster,
-          baseline.gpu,
-          baseline.id};
+  return {ratio.value, is_start ? std::nullopt : ratio.interval,
+          // Whatever differs between two runs of the same thing is no gain.
+          !chosen.is_twin_of(baseline) && chosen.differs_from(baseline),
+          chosen.of_stage->confirms && baseline.of_stage->confirms, chosen.samples_per_s(),
+          baseline.samples_per_s(), baseline.cluster, baseline.gpu, baseline.id};
 }
 
 Settings changes_since(const Measured& baseline, const Request& request) {
@@ -153,8 +148,7 @@ Strings describe_tokens(const Measured& chosen) {
   return sentences;
 }
 
-}  // namespace
-
+// One sentence on its rate, and one on its gain if that is known.
 Strings describe_gain(const SweepResults& results, const Measured& chosen, const Request& request) {
   const int nodes = store::count_nodes(results.database, chosen.id);
   double margin = chosen.rate.value_or(Estimate{}).margin();
@@ -162,11 +156,12 @@ Strings describe_gain(const SweepResults& results, const Measured& chosen, const
   for (const Best& best : best_results(results.database, results.sweep)) {
     if (best.id == chosen.id && best.rate) margin = best.rate->margin();
   }
-  const std::string rate =
-      fmt::format("It trains at {}{}, from {}{}.", as_rate(chosen.samples_per_s()),
-                  margin > 0 ? fmt::format(" (\u00b1{:.2g}%)", std::min(99.0, 100 * margin)) : "",
-                  counted(chosen.total_runs, "run"),
-                  chosen.of_cluster->site.is_local() ? "" : " on " + counted(nodes, "node"));
+  const std::string rate = fmt::format(
+      "It trains at {}{}, from {}{}.", as_rate(chosen.samples_per_s()),
+      margin > 0 ? fmt::format(" (\u00b1{:.2g}%)", std::min(99.0, 100 * margin)) : "",
+      counted(chosen.total_runs, "run"),
+      chosen.of_cluster->site.is_local() || chosen.resources.nodes > 1 ? ""
+                                                                       : " on " + counted(nodes, "node"));
   const auto is_baseline = [&](const spec::Stage& stage) {
     return stage.baseline && stage.mode == chosen.mode;
   };
@@ -190,6 +185,8 @@ Strings describe_gain(const SweepResults& results, const Measured& chosen, const
                                                    as_ratio(gain.ci95->high)),
                             gain.confirmed ? "" : ", but no fresh runs confirm it")};
 }
+
+}  // namespace
 
 Request describe_request(const SweepResults& results, const Measured& chosen, const RealWork& work) {
   const Measured* baseline = results.start_for(chosen);
@@ -223,8 +220,6 @@ Request describe_request(const SweepResults& results, const Measured& chosen, co
   request.resources.time = work.is_known() ? forecast.job.walltime : std::nullopt;
   request.gain = gain;
   if (baseline != nullptr) request.changes = changes_since(*baseline, request);
-  // Whatever differs between two runs of the same thing is no gain.
-  if (request.gain && chosen.is_twin_of(*baseline)) request.gain->beyond_noise = false;
   // An imported export does not say what was run, or on what kind of site.
   const spec::Site& site = chosen.of_cluster->site;
   const bool has_queue = site.traits().directive != nullptr;
@@ -259,7 +254,7 @@ Request describe_request(const SweepResults& results, const Measured& chosen, co
   if (const int ranks = chosen.resources.ranks(); ranks > 1)
     notes.push_back(
         fmt::format("That is with {} ranks, so start the program under a launcher such as torchrun.", ranks));
-  Strings sentences = describe_gain(results, chosen, request);
+  Strings sentences = request.rate_and_gain = describe_gain(results, chosen, request);
   sentences.insert(sentences.end(), notes.begin(), notes.end());
   request.text = join(sentences, " ");
   return request;

@@ -38,14 +38,12 @@ struct Request {
   Strings notes;
   // Its rate, its gain and its notes.
   std::string text;
+  Strings rate_and_gain;
 
   TRAWL_JSON(Request, cluster, gpu, trial_id, resources, directives, overrides, params, env, command, gain,
              changes, notes, text)
 };
 
 Request describe_request(const SweepResults& results, const Measured& chosen, const RealWork& work);
-
-// One sentence on its rate, and one on its gain if that is known.
-Strings describe_gain(const SweepResults& results, const Measured& chosen, const Request& request);
 
 }  // namespace trawl::analysis

@@ -36,7 +36,14 @@ const Measured* rung_below(const std::vector<const Measured*>& ladder, const sto
     if (one->number < trial.number && is_part && (below == nullptr || order(*one) < order(*below)))
       below = one;
   }
-  return below;
+  if (below == nullptr) return nullptr;
+  // A second count of workers is compared with none, as the first was, and not with the first.
+  Settings unchanged = below->swept;
+  for (const auto& [name, value] : trial.swept.items()) {
+    if (unchanged.value(name, Json()) != value) unchanged.erase(name);
+  }
+  const auto without = std::ranges::find(ladder, unchanged, &Measured::swept);
+  return without == ladder.end() ? below : *without;
 }
 
 std::vector<Rung> rungs_of(const SweepResults& results, const std::vector<const Measured*>& ladder,
@@ -103,7 +110,7 @@ std::optional<Answer> answer_speed_ups(const SweepResults& results, const Choice
   answer.figures = {{"rungs", rungs}};
   answer.verdict = kept.empty() ? "none" : "found";
   answer.summary = kept.empty()
-                       ? fmt::format("None of the {} that {} tried earns its place.",
+                       ? fmt::format("None of the {} that {} tried is clearly faster.",
                                      counted(rungs.size(), "change"), rungs.size() == 1 ? "was" : "were")
                        : fmt::format("Of {} that {} tried, keep {}.", counted(rungs.size(), "change"),
                                      rungs.size() == 1 ? "was" : "were", join(kept));

@@ -68,7 +68,7 @@ Strings summarise(const SweepResults& results, const Choices& choices, const Req
                   const std::vector<Answer>& answers) {
   const Measured& chosen = *choices.chosen();
   Strings lines = {what_to_do(results, chosen, request, choices.goal)};
-  std::ranges::copy(describe_gain(results, chosen, request), std::back_inserter(lines));
+  std::ranges::copy(request.rate_and_gain, std::back_inserter(lines));
   // What could mislead comes before what is only good to know.
   if (changes_batch(request))
     lines.emplace_back(

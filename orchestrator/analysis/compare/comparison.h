@@ -1,4 +1,4 @@
-// Two sweeps, configuration by configuration. In JSON, it is what `compare` prints (docs/history.md).
+// Two sweeps, configuration by configuration. In JSON, it is what `compare` prints (docs/reference/json.md).
 #pragma once
 
 #include <set>

@@ -1,5 +1,5 @@
-// How much a configuration's rate changed between two sweeps, and how sure that is. docs/history.md gives the
-// method.
+// How much a configuration's rate changed between two sweeps, and how sure that is.
+// docs/internals/advice-method.md gives the method.
 #pragma once
 
 #include "common/json.h"

@@ -11,7 +11,7 @@ namespace {
 std::vector<Strings> catalogue_rows(std::string_view heading) {
   std::vector<Strings> rows;
   bool is_inside = false;
-  for (const auto& line : lines_of(spec::embedded_file("docs/measurements.md"))) {
+  for (const auto& line : lines_of(spec::embedded_file("docs/reference/measurements.md"))) {
     if (line.starts_with("## ")) is_inside = line.substr(3) == heading;
     if (!is_inside || !line.starts_with("| `")) continue;
     Strings& cells = rows.emplace_back(split(line.substr(1), '|'));

@@ -1,4 +1,5 @@
-// What measurements and flags mean. The tables of docs/measurements.md are the only place that says it.
+// What measurements and flags mean. The tables of docs/reference/measurements.md are the only place that says
+// it.
 #pragma once
 
 #include "common/json.h"

@@ -1,4 +1,4 @@
-// How far a sweep has come. In JSON, these are what `status` and `list` print (docs/commands.md).
+// How far a sweep has come. In JSON, these are what `status` and `list` print (docs/reference/json.md).
 #pragma once
 
 #include <algorithm>

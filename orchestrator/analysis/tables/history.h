@@ -5,7 +5,7 @@
 
 namespace trawl::analysis {
 
-// A flat row (docs/history.md).
+// A flat row (docs/guides/history.md).
 struct HistoryRow {
   std::string model;
   Mode mode = Mode::kTrain;

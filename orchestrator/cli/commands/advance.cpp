@@ -14,7 +14,7 @@ constexpr double kPauseInFollowUp = 20;
 void advance_from_job(const store::SweepFolder& folder) {
   for (;; sleep_for(kPauseInFollowUp)) {
     try {
-      return control::advance(folder, control::Reach::kThisSiteOnly);
+      return control::advance(folder, control::Reach::kFromJob);
     } catch (const std::runtime_error& error) {
       std::fprintf(stderr, "trawl: %s; trying again\n", error.what());
     }

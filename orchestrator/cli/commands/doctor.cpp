@@ -7,6 +7,7 @@
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/sweep_file.h"
 #include "orchestrator/control/submit.h"
+#include "orchestrator/output/colour.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/remote/remote_call.h"
 
@@ -32,9 +33,13 @@ void print_checks(const std::vector<Check>& checks) {
   std::string cluster;
   for (const Check& finding : checks) {
     if (std::exchange(cluster, finding.cluster) != finding.cluster) fmt::print("{}\n", cluster);
-    fmt::print("  {}  {}{}{}\n", finding.ok ? "ok    " : "FAILED", output::one_line(finding.check),
-               finding.ok ? "" : ": ", output::one_line(finding.problem));
-    if (!finding.remedy.empty()) fmt::print("          To mend it: {}\n", finding.remedy);
+    const std::string mark = !finding.ok            ? output::painted("FAILED", output::Tone::kBad)
+                             : finding.note.empty() ? output::painted("ok    ", output::Tone::kGood)
+                                                    : output::painted("note  ", output::Tone::kWarning);
+    const std::string said = finding.problem + finding.note;
+    fmt::print("  {}  {}{}{}\n", mark, output::one_line(finding.check), said.empty() ? "" : ": ",
+               output::one_line(said));
+    if (!finding.remedy.empty()) fmt::print("          To fix it: {}\n", finding.remedy);
   }
 }
 
@@ -63,7 +68,7 @@ CommandSpec doctor_command() {
           "[SWEEP.yaml]",
           "check account, partitions, GPU names, paths and programs",
           "Tries each GPU type and partition with the scheduler's dry run (or else a held job that is\n"
-          "deleted at once), runs the site's setup lines on the login node, and says how to mend what\n"
+          "deleted at once), runs the site's setup lines on the login node, and says how to fix what\n"
           "fails. With a sweep, it checks that sweep's clusters, programs and data too.",
           {kClusterOption, kSetOption, kJsonOption},
           run_doctor};

@@ -93,6 +93,7 @@ int run_init(const Arguments& arguments) {
   std::ranges::transform(command, std::back_inserter(words),
                          [](const auto& word) { return dump(Json(word)); });
   const std::string workload =
+      (command.empty() ? "" : fmt::format("name: {}\n\n", dump(Json(spec::name_of_command(command))))) +
       boost::replace_first_copy(starting_text(kind), "COMMAND", "[" + join(words) + "]");
   const fs::path sweep = write_starting_file(
       arguments, "sweep", boost::replace_first_copy(starting_text("sweep"), "WORKLOAD\n", workload));

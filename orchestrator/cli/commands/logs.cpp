@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
+#include <map>
 #include "common/error.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/output/table.h"
@@ -32,9 +33,15 @@ void print_part(const StoredSweep& sweep, const fs::path& path, std::int64_t beg
   }
 }
 
-void print_unless_empty(const StoredSweep& sweep, const fs::path& path, const std::string& heading) {
+// Prints a log unless it is empty, or the same as one in `seen`, which holds headings by the digests of logs.
+void print_whole_log(const StoredSweep& sweep, const fs::path& path, const std::string& heading,
+                     std::map<std::string, std::string>& seen) {
   if (!fs::exists(path) || fs::is_empty(path)) return;
-  fmt::print("==> {}\n", heading);
+  if (fs::file_size(path) <= kChunkBytes) {
+    const auto [first, is_new] = seen.emplace(digest_of(read_file(path)), heading);
+    if (!is_new) return fmt::print("==> {} wrote the same as {}\n", heading, first->second);
+  }
+  fmt::print("==> {} ({})\n", heading, path.string());
   print_part(sweep, path);
 }
 
@@ -54,14 +61,14 @@ void print_trial(const StoredSweep& sweep, const store::Trial& trial) {
 }
 
 void print_job_logs(const StoredSweep& sweep) {
+  std::map<std::string, std::string> seen;
   for (const auto& cluster : sweep.spec.clusters) {
     for (const auto& job : store::list_jobs(sweep.database, {sweep.spec.id, cluster.site.name})) {
-      const fs::path log = sweep.folder.job(cluster.site.name, job.job).job_log();
-      print_unless_empty(sweep, log,
-                         fmt::format("job {} ({})", output::one_line(job.job_id.value_or("")), log.string()));
+      print_whole_log(sweep, sweep.folder.job(cluster.site.name, job.job).job_log(),
+                      "job " + output::one_line(job.job_id.value_or("")), seen);
     }
   }
-  print_unless_empty(sweep, sweep.folder.controller_log(), "the controller");
+  print_whole_log(sweep, sweep.folder.controller_log(), "the controller", seen);
 }
 
 // Logs stay where they were written.
@@ -76,6 +83,27 @@ void print_remote_logs(const StoredSweep& sweep, const spec::Site& site, const s
 
 const spec::Site& site_of(const StoredSweep& sweep, const store::Trial& trial) {
   return sweep.spec.find_cluster(trial.cluster)->site;
+}
+
+// Of the trials that failed for one cause, only the first is printed in full.
+void print_trials(const StoredSweep& sweep, bool only_failed) {
+  constexpr std::size_t kMostNamed = 8;
+  std::map<std::pair<std::string, std::string>, Strings> failures;
+  store::each_trial(sweep.database, sweep.spec.id, [&](const store::Trial& trial) {
+    if (site_of(sweep, trial).is_remote() || trial.state == TrialState::kPending) return;
+    if (!has_failed(trial.state)) return only_failed ? void() : print_trial(sweep, trial);
+    Strings& alike = failures[{trial.cluster, trial.cause.value_or("")}];
+    if (alike.empty()) print_trial(sweep, trial);
+    alike.push_back(short_id(trial.id));
+  });
+  for (const auto& [failure, ids] : failures) {
+    if (ids.size() < 2) continue;
+    const Strings named(ids.begin() + 1,
+                        ids.begin() + static_cast<std::ptrdiff_t>(std::min(ids.size(), 1 + kMostNamed)));
+    fmt::print("==> {} failed as {} did ({}{}); 'trawl logs {}-{}' shows one\n",
+               counted(ids.size() - 1, "more trial"), ids[0], join(named),
+               ids.size() > 1 + kMostNamed ? ", ..." : "", sweep.spec.id, ids[1]);
+  }
 }
 
 // "a12"
@@ -116,11 +144,7 @@ int run_logs(const Arguments& arguments) {
     }
     return kSuccess;
   }
-  store::each_trial(sweep.database, sweep.spec.id, [&](const store::Trial& trial) {
-    const bool is_wanted =
-        arguments.has("failed") ? has_failed(trial.state) : trial.state != TrialState::kPending;
-    if (is_wanted && !site_of(sweep, trial).is_remote()) print_trial(sweep, trial);
-  });
+  print_trials(sweep, arguments.has("failed"));
   print_job_logs(sweep);
   for (const auto& cluster : sweep.spec.clusters) {
     if (cluster.site.is_remote())
@@ -137,7 +161,9 @@ CommandSpec logs_command() {
           "print what trials and jobs wrote",
           "Prints the output of one trial, named by its id or by the end of it (a12). With no trial, prints "
           "that\n"
-          "of every trial, then whatever the job scripts and the controller wrote.",
+          "of every trial, then whatever the job scripts and the controller wrote. Of trials that failed for "
+          "the\n"
+          "same cause, it prints only the first.",
           {{"failed", nullptr, "leave out the trials that did not fail"}},
           run_logs};
 }

@@ -6,6 +6,7 @@
 #include "orchestrator/cli/printing.h"
 #include "orchestrator/cli/stored_sweep.h"
 #include "orchestrator/cli/sweep_file.h"
+#include "orchestrator/control/builtin_worker.h"
 #include "orchestrator/output/job_script_text.h"
 #include "orchestrator/output/table.h"
 #include "orchestrator/plan/expand.h"
@@ -136,6 +137,7 @@ void print_plan(const CheckedSweep& checked, const Strings& scripts) {
 
 int run_plan(const Arguments& arguments) {
   const CheckedSweep checked = check_sweep_file(arguments, false);
+  control::check_worker_suits_gpus(checked.sweep, chosen_store(arguments));
   const auto folder = arguments.value("scripts");
   const Strings scripts = folder ? write_scripts(checked.sweep, chosen_store(arguments), *folder) : Strings{};
   if (arguments.has("json")) {

@@ -39,7 +39,7 @@ int run_report(const Arguments& arguments) {
   if (!output::report_has_charts()) {
     fmt::print(stderr,
                "trawl: the page has tables but no charts, since this trawl was built without Chart.js; "
-               "docs/install.md says how to add it\n");
+               "docs/internals/building.md says how to add it\n");
   }
   return kSuccess;
 }

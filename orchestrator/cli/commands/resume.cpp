@@ -19,7 +19,7 @@ int run_resume(const Arguments& arguments) {
   }();
   if (!arguments.has("detach")) return follow_to_result(folder, arguments.has("json"));
   control::leave_running(folder);
-  return control::was_interrupted() ? report_interruption(folder.read_spec()) : kSuccess;
+  return control::was_interrupted() ? report_interruption(folder) : kSuccess;
 }
 
 }  // namespace

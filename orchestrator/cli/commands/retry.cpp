@@ -31,7 +31,7 @@ int run_retry(const Arguments& arguments) {
       "Running {} again. Follow with: trawl resume {}\n"
       "Changes to your program count. One to the sweep or site file needs a new 'trawl submit'.\n",
       counted(failures, "trial"), sweep.spec.id);
-  return control::was_interrupted() ? report_interruption(sweep.spec) : kSuccess;
+  return control::was_interrupted() ? report_interruption(sweep.folder) : kSuccess;
 }
 
 }  // namespace

@@ -6,8 +6,9 @@ namespace trawl::cli {
 CommandSpec run_command() {
   return {"run",
           "SWEEP.yaml",
-          "start a sweep, show its progress, then print the result",
-          "Submits a sweep, follows it and prints the best configuration per GPU. Ctrl-C leaves the sweep\n"
+          "measure a job script, a command or a sweep file, and print the answer",
+          "Measures your job on each GPU type, tries what could make it faster, and prints the answer.\n"
+          "It changes none of your files. Ctrl-C leaves the sweep\n"
           "running; 'trawl cancel' ends it. The exit status is 0 if every stage has a winner.",
           {kClusterOption, kSetOption, kReuseOption, kJsonOption},
           [](const Arguments& arguments) {

@@ -28,13 +28,14 @@ void list_sites(bool as_json) {
 
 std::string discovered_site_file(const Arguments& arguments) {
   const auto host = arguments.value("ssh");
-  const auto file = arguments.value("output");
-  const std::string name =
-      file ? fs::path(*file).stem().string() : split(split(host.value_or(host_name()), '@').back(), '.')[0];
+  const scheduler::Traits* here = host ? nullptr : &scheduler::scheduler_here();
+  std::string name = fs::path(arguments.value("output").value_or("")).stem();
+  if (name.empty() || name == "site")
+    name = host ? split(split(*host, '@').back(), '.')[0] : scheduler::name_of_this_cluster(*here);
   std::string text = fmt::format(
       "# Written by 'trawl site discover'. Check it with 'trawl doctor --cluster FILE'.\nname: {}\n",
       dump(Json(name)));
-  if (!host) return text + scheduler::scheduler_here().describe_site();
+  if (!host) return text + here->describe_site();
   const spec::Site site{.name = name, .ssh = *host, .ssh_options = arguments.all("ssh-option")};
   text += fmt::format("ssh: {}\n", dump(Json(site.ssh)));
   if (!site.ssh_options.empty()) text += fmt::format("ssh_options: {}\n", dump(Json(site.ssh_options)));

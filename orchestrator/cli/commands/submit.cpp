@@ -35,11 +35,9 @@ int run_submit(const Arguments& arguments) {
     print_json({{"id", sweep.spec.id}, {"name", sweep.spec.name}, {"store", sweep.folder.store().string()}});
   if (const auto status = sweep.status(); !report_failed_clusters(status) || !report_rejections(status))
     return kFailure;
-  if (control::was_interrupted()) return report_interruption(sweep.spec);
+  if (control::was_interrupted()) return report_interruption(sweep.folder);
   if (!as_json) {
-    fmt::print("{} Follow it with: trawl status --watch\n",
-               control::needs_advancing(sweep.spec) ? "It moves on whenever you run 'trawl advance'."
-                                                    : "It finishes by itself, also after you log out.");
+    fmt::print("{} Follow it with: trawl status --watch\n", control::describe_how_it_goes_on(sweep.folder));
   }
   return kSuccess;
 }

@@ -76,9 +76,10 @@ class Local : public Scheduler {
     for (const JobStatus& status : statuses) ::kill(-std::stoi(status.id), SIGTERM);
   }
 
-  std::optional<std::string> try_script(const fs::path& script) override {
+  Submission try_script(const fs::path& script) override {
     const CommandResult parsed = run_command({{"bash", "-n", script}}, kCommandTimeLimit);
-    return parsed.succeeded() ? std::nullopt : std::optional(parsed.error_message());
+    if (parsed.succeeded()) return {Submission::Result::kAccepted};
+    return {.result = Submission::Result::kRejected, .message = parsed.error_message()};
   }
 
   double estimate_wait(const fs::path& /*script*/, double /*time_limit*/) override {

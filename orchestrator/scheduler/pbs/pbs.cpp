@@ -33,6 +33,11 @@ bool pbs_answers() {
   return servers.succeeded() || servers.timed_out;
 }
 
+std::string pbs_server_name() {
+  const auto servers = read_pbs_listing(output_of({"qstat", "-B", "-f", "-F", "json"}));
+  return servers.empty() ? "" : servers.begin()->first;
+}
+
 std::string discover_pbs() {
   auto servers = read_pbs_listing(output_of({"qstat", "-B", "-f", "-F", "json"}));
   return describe_pbs_site(output_of({"pbsnodes", "-a", "-F", "json"}),
@@ -48,7 +53,7 @@ class Pbs : public Scheduler {
     for (const auto& [name, value] : site.scheduler_env) environment_[name] = value;
   }
 
-  void describe(JobOrder& order) const override { order.id_variable = "PBS_JOBID"; }
+  void describe(JobOrder& order) const override { order.id_variable = pbs_traits().id_variable; }
 
   Submission submit(const Job& job, const StartAfter& after) override {
     Strings arguments = {"qsub", "-N", job.name()};
@@ -96,11 +101,10 @@ class Pbs : public Scheduler {
   }
 
   // PBS has no dry run, so the job goes in held and is deleted.
-  std::optional<std::string> try_script(const fs::path& script) override {
-    const Submission held = read_qsub(run_command({{"qsub", "-h", script}, environment_}, kCommandTimeLimit));
-    if (held.result != Submission::Result::kAccepted) return held.message;
-    cancel({{.id = held.id}});
-    return std::nullopt;
+  Submission try_script(const fs::path& script) override {
+    Submission held = read_qsub(run_command({{"qsub", "-h", script}, environment_}, kCommandTimeLimit));
+    if (held.result == Submission::Result::kAccepted) cancel({{.id = held.id}});
+    return held;
   }
 
   double estimate_wait(const fs::path& /*script*/, double /*time_limit*/) override {
@@ -159,10 +163,13 @@ const Traits& pbs_traits() {
       .naming_options = R"(-N\s|-o\s|-j\s)",
       .starts_login_shell = true,
       .cluster_variables = {"PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT"},
+      .id_variable = "PBS_JOBID",
+      .id_in_cgroup = R"(/pbs[^/\s]*/jobid/([^/\s]+))",
       .script_endings = {".pbs"},
       .remedies = {{"account", "set 'account' to your project"}, {"queue", "name one that 'qstat -Q' lists"}},
       .connect = connect<Pbs>,
       .answers = pbs_answers,
+      .cluster_name = pbs_server_name,
       .describe_site = discover_pbs,
       .is_own_limit = is_own_pbs_limit,
       .script = &pbs_script_syntax()};

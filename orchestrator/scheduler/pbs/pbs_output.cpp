@@ -92,6 +92,8 @@ JobStatus read_pbs_job(const std::string& id, const PbsAttributes& job) {
       .name = attribute(job, "Job_Name").value_or(""), .id = id, .attempts = {attempt}, .live = !ended};
   if (attempt.state == JobState::kFailed)
     status.detail = fmt::format("exit status {}", attribute(job, "Exit_status").value_or("unknown"));
+  if (attempt.state == JobState::kQueued && !is_one_of(letter, Strings{"Q", "H", "W", "T", "M"}))
+    status.unknown_state = letter;
   if (attempt.state == JobState::kQueued && never_starts(comment)) status.hopeless = comment;
   if (attempt.state == JobState::kQueued && contains(comment, "too many failed attempts"))
     status.held_after_failure = comment;

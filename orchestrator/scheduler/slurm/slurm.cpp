@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include <boost/regex.hpp>
 #include "common/error.h"
 #include "common/os/clock.h"
 #include "common/text/units.h"
@@ -70,19 +71,27 @@ bool slurm_answers() {
   return ping.succeeded() || ping.timed_out || contains(ping.output, "Slurmctld");
 }
 
+// A site may hide these.
+std::string shown(const char* what) {
+  return run_command({{"scontrol", "--oneliner", "show", what}}, kCommandTimeLimit).output;
+}
+
+std::string slurm_cluster_name() {
+  const std::string configuration = shown("config");
+  boost::smatch found;
+  return boost::regex_search(configuration, found, boost::regex(R"(\bClusterName\s*= ?([\w.-]+))"))
+             ? found.str(1)
+             : "";
+}
+
 std::string discover_slurm() {
-  // A site may hide these, and is then described without prices.
-  const auto shown = [](const char* what) {
-    return run_command({{"scontrol", "--oneliner", "show", what}}, kCommandTimeLimit).output;
-  };
   return describe_slurm_site(output_of({"sinfo", "--noheader", "--Node", "--format=%P|%a|%l|%c|%m|%G"})) +
          describe_slurm_prices(shown("partition"), shown("config"));
 }
 
-// Slurm expands %j and the like anywhere in the path, unless it holds a backslash, which then needs escaping.
-std::string escape_file_pattern(const std::string& path) {
-  return contains(path, "\\") ? boost::replace_all_copy(path, "\\", "\\\\")
-                              : boost::replace_all_copy(path, "%", "%%");
+// Slurm expands %j and the like anywhere in the path. Releases disagree on what becomes of a backslash.
+std::optional<std::string> escape_file_pattern(const std::string& path) {
+  return contains(path, "\\") ? std::nullopt : std::optional(boost::replace_all_copy(path, "%", "%%"));
 }
 
 class Slurm : public Scheduler {
@@ -91,7 +100,7 @@ class Slurm : public Scheduler {
       : site_(site), environment_(without_stray_options(environment, site)) {}
 
   void describe(JobOrder& order) const override {
-    order.id_variable = "SLURM_JOB_ID";
+    order.id_variable = slurm_traits().id_variable;
     order.restarts_variable = "SLURM_RESTART_COUNT";
   }
 
@@ -101,9 +110,8 @@ class Slurm : public Scheduler {
     if (!after.jobs.empty()) arguments.push_back("--dependency=afterany:" + join(after.jobs, "?afterany:"));
     if (after.delay > 0) arguments.push_back(fmt::format("--begin=now+{:.0f}", after.delay));
     arguments.push_back(job.folder.script().filename());
-    Environment environment = environment_;
-    environment["PWD"] = job.folder.path();
-    return read_sbatch(run_command({arguments, environment, job.folder.path()}, kCommandTimeLimit));
+    return read_sbatch(
+        run_command({arguments, submitting_from(job.folder.path()), job.folder.path()}, kCommandTimeLimit));
   }
 
   Poll poll(const std::vector<Job>& jobs) override {
@@ -127,9 +135,12 @@ class Slurm : public Scheduler {
     for (const auto& [cluster, its_ids] : ids) ask("scancel", cluster, its_ids);
   }
 
-  std::optional<std::string> try_script(const fs::path& script) override {
-    const CommandResult answer = ask("sbatch", "", {"--test-only", script});
-    return answer.succeeded() ? std::nullopt : std::optional(answer.error_message());
+  Submission try_script(const fs::path& script) override {
+    // From its folder, as a real job is, since sites have rules about that.
+    const CommandResult answer = run_command(
+        {{"sbatch", "--test-only", script}, submitting_from(script.parent_path()), script.parent_path()},
+        kCommandTimeLimit);
+    return answer.succeeded() ? Submission{Submission::Result::kAccepted} : read_sbatch(answer);
   }
 
   double estimate_wait(const fs::path& script, double time_limit) override {
@@ -151,6 +162,12 @@ class Slurm : public Scheduler {
   }
 
  private:
+  Environment submitting_from(const fs::path& folder) const {
+    Environment environment = environment_;
+    environment["PWD"] = folder;
+    return environment;
+  }
+
   CommandResult ask(const std::string& program, const std::string& cluster, Strings arguments,
                     double time_limit = kCommandTimeLimit) const {
     if (!cluster.empty()) arguments.insert(arguments.begin(), "--clusters=" + cluster);
@@ -222,6 +239,8 @@ const Traits& slurm_traits() {
       .walltime_unit = kMinute,
       .node_launcher = launcher::kSrun,
       .cluster_variables = {"SLURM_CONF"},
+      .id_variable = "SLURM_JOB_ID",
+      .id_in_cgroup = R"(/[^/\s]*slurm\S*/job_(\d+))",
       .script_endings = {".sbatch", ".slurm"},
       .remedies = {{"account",
                     "set 'account' to one that 'sacctmgr show assoc user=$USER format=account' lists"},
@@ -230,6 +249,7 @@ const Traits& slurm_traits() {
       .estimates_starts = true,
       .connect = connect<Slurm>,
       .answers = slurm_answers,
+      .cluster_name = slurm_cluster_name,
       .describe_site = discover_slurm,
       .escape_log_path = escape_file_pattern,
       .is_own_limit = is_own_slurm_limit,

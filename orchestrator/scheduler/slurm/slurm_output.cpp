@@ -40,9 +40,10 @@ bool is_hopeless(const std::string& reason) {
          reason.starts_with("QOSMin") || contains(reason, "not permitted to use this partition");
 }
 
-// A state that this version does not know is taken to be one of a job that is still there.
-JobState state_of(const std::string& word) {
+// SPECIAL_EXIT and the kinds of hold are left out: a job stays in them until someone acts.
+std::optional<JobState> state_of(const std::string& word) {
   static const std::map<std::string, JobState> states = {
+      {"PENDING", JobState::kQueued},       {"REQUEUED", JobState::kQueued},
       {"RUNNING", JobState::kRunning},      {"COMPLETING", JobState::kRunning},
       {"CONFIGURING", JobState::kRunning},  {"SUSPENDED", JobState::kRunning},
       {"STOPPED", JobState::kRunning},      {"SIGNALING", JobState::kRunning},
@@ -53,7 +54,7 @@ JobState state_of(const std::string& word) {
       {"PREEMPTED", JobState::kPreempted},  {"NODE_FAIL", JobState::kNodeFailure},
       {"BOOT_FAIL", JobState::kNodeFailure}};
   const auto found = states.find(word.substr(0, word.find(' ')));
-  return found == states.end() ? JobState::kQueued : found->second;
+  return found == states.end() ? std::nullopt : std::optional(found->second);
 }
 
 bool is_live(JobState state) { return state == JobState::kQueued || state == JobState::kRunning; }
@@ -67,7 +68,7 @@ std::optional<double> time_of(const std::string& text) { return plausible_second
 
 // From the eight fields that both formats start with.
 store::AttemptObserved read_attempt(const Strings& fields) {
-  store::AttemptObserved attempt{.state = state_of(fields[1]),
+  store::AttemptObserved attempt{.state = state_of(fields[1]).value_or(JobState::kQueued),
                                  .submitted = time_of(fields[2]),
                                  .eligible = time_of(fields[3]),
                                  .node = known(fields[6]),
@@ -160,6 +161,7 @@ std::vector<JobStatus> read_squeue(const std::string& output) {
       attempt.started = attempt.ended = std::nullopt;
       if (fields[1] == "PENDING") attempt.expected_start = time_of(fields[4]);
     }
+    if (!state_of(fields[1])) status.unknown_state = fields[1];
     if (!status.live) status.detail = known(fields[8]).value_or("");
     // While a job is being requeued, its row mixes the times of two attempts.
     if (fields[1] == "COMPLETING" && !attempt.eligible)

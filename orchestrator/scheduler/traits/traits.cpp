@@ -1,4 +1,7 @@
 #include "orchestrator/scheduler/traits/traits.h"
+#include <boost/regex.hpp>
+#include "common/os/processes.h"
+#include "common/os/subprocess.h"
 
 namespace trawl::scheduler {
 
@@ -36,6 +39,21 @@ const Traits& scheduler_here() {
   const Traits* found =
       first_scheduler_that([](const Traits& one) { return one.answers != nullptr && one.answers(); });
   return found != nullptr ? *found : local_traits();
+}
+
+std::string name_of_this_cluster(const Traits& scheduler) {
+  const std::string name = scheduler.cluster_name == nullptr ? "" : scheduler.cluster_name();
+  return split(name.empty() ? host_name() : name, '.')[0];
+}
+
+std::optional<std::string> enclosing_job(const Traits& scheduler) {
+  if (scheduler.id_in_cgroup == nullptr) return std::nullopt;
+  if (auto id = environment_variable(scheduler.id_variable)) return id;
+  const std::string cgroups = own_cgroups();
+  boost::smatch found;
+  return boost::regex_search(cgroups, found, boost::regex(scheduler.id_in_cgroup))
+             ? std::optional(found.str(1))
+             : std::nullopt;
 }
 
 }  // namespace trawl::scheduler

@@ -1,6 +1,7 @@
 // What the rest of trawl needs to know of a kind of scheduler.
 #pragma once
 #include <memory>
+#include <optional>
 #include <vector>
 #include "common/trial/launch_rules.h"
 #include "orchestrator/scheduler/traits/job_request.h"
@@ -33,6 +34,10 @@ struct Traits {
   bool starts_login_shell = false;
   // Those that choose the cluster, so a sweep that is resumed from another shell needs the same.
   Strings cluster_variables;
+  // Holds a job's id, inside it.
+  const char* id_variable = "";
+  // Finds the same in /proc/self/cgroup, for a shell that came into the job by SSH.
+  const char* id_in_cgroup = nullptr;
   // How users' own job scripts are named, beside ".sh".
   Strings script_endings;
   // How to mend a refused request, by a word in the refusal.
@@ -43,10 +48,12 @@ struct Traits {
   std::unique_ptr<Scheduler> (*connect)(const spec::Site& site, const Environment& environment) = nullptr;
   // Whether it can be reached from this machine.
   bool (*answers)() = nullptr;
+  // What it calls the cluster that this machine submits to; empty if it does not say.
+  std::string (*cluster_name)() = nullptr;
   // The lines of a site file for this machine, from `scheduler:` on.
   std::string (*describe_site)() = nullptr;
-  // For the path of a job's log in a directive.
-  std::string (*escape_log_path)(const std::string& path) = nullptr;
+  // For the path of a job's log in a directive. Nothing if no directive can name it.
+  std::optional<std::string> (*escape_log_path)(const std::string& path) = nullptr;
   // Whether a job waits, by that reason, for a limit on its own user or account.
   bool (*is_own_limit)(const std::string& reason) = nullptr;
   // For a user's own job script. Null if it has no queue.
@@ -72,5 +79,9 @@ const Traits* scheduler_of_directive(std::string_view line);
 
 // The one that can be reached from here, or else the local one.
 const Traits& scheduler_here();
+// By the scheduler's name for it, or else by this machine's.
+std::string name_of_this_cluster(const Traits& scheduler);
+// The id of the job that this process runs inside, such as an interactive one.
+std::optional<std::string> enclosing_job(const Traits& scheduler);
 
 }  // namespace trawl::scheduler

@@ -129,7 +129,8 @@ class ScriptTaker {
     for (const auto& value : {request_.account, request_.partition, request_.qos, request_.filesystems}) {
       if (const auto reason = directive_error(site_.scheduler, value)) throw BadInput(at().locate(*reason));
     }
-    if (!request_.account.empty()) site_.account = request_.account;
+    const bool is_for_cpus = request_.gpus_per_node == 0 && !site_.cpu_account.empty();
+    if (!request_.account.empty()) (is_for_cpus ? site_.cpu_account : site_.account) = request_.account;
     if (!request_.cluster.empty()) site_.slurm_cluster = request_.cluster;
     if (!request_.filesystems.empty()) site_.filesystems = request_.filesystems;
     // A partition may have a QOS of its own, which then goes with it.

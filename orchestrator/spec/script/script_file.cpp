@@ -95,7 +95,7 @@ std::string read_script_text(const fs::path& file) {
                     cause, remedy));
   };
   const auto by_sed = [&](std::string_view edit) {
-    return fmt::format("mend it with: sed -i '{}' {}", edit, shell_quote(name));
+    return fmt::format("fix it with: sed -i '{}' {}", edit, shell_quote(name));
   };
   if (const auto at = text.find('\0'); at != std::string::npos)
     refuse(at, "is in UTF-16 or holds a NUL character", "save it as UTF-8");

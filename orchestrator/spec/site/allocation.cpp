@@ -48,6 +48,7 @@ std::optional<std::string> error(const Partition& rule, const Allocation& job) {
   if (rule.max_nodes && resources.nodes > *rule.max_nodes)
     return "allows " + counted(*rule.max_nodes, "node");
   if (rule.min_nodes && resources.nodes < *rule.min_nodes) return "needs " + counted(*rule.min_nodes, "node");
+  if (rule.min_gpus && job.gpu_count < *rule.min_gpus) return "needs " + counted(*rule.min_gpus, "GPU");
   if (rule.max_gpus && job.gpu_count > *rule.max_gpus) return "allows " + counted(*rule.max_gpus, "GPU");
   const Cost whole = cost_of({.resources = resources});
   if (rule.max_cpus && whole.cpus > *rule.max_cpus) return fmt::format("allows {} CPUs", *rule.max_cpus);

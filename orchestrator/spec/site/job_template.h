@@ -10,7 +10,7 @@
 
 namespace trawl::spec {
 
-// What a template sees. The names are public: docs/sites.md describes them.
+// What a template sees. The names are public: docs/reference/sites.md describes them.
 struct JobVariables {
   std::string job_name;
   std::string job_dir;

@@ -1,5 +1,5 @@
-// A checked site file. It is stored with the sweep, so the field names are a format. docs/sites.md explains
-// them.
+// A checked site file. It is stored with the sweep, so the field names are a format. docs/reference/sites.md
+// explains them.
 #pragma once
 
 #include "common/json.h"
@@ -59,12 +59,13 @@ struct Partition {
   std::optional<int> max_jobs;
   std::optional<int> min_nodes;
   std::optional<int> max_nodes;
+  std::optional<int> min_gpus;
   std::optional<int> max_gpus;
   // Its select statement counts GPUs, and not nodes.
   bool selects_gpus = false;
 
   TRAWL_JSON(Partition, name, qos, gpus, min_time, max_time, max_cpus, max_mem, max_jobs, min_nodes,
-             max_nodes, max_gpus, selects_gpus)
+             max_nodes, min_gpus, max_gpus, selects_gpus)
 };
 
 // What a job script asks for, in the jobs on one GPU type.
@@ -116,6 +117,8 @@ struct Site {
   std::string host;
 
   std::string account;
+  // For jobs with no GPU, where those are charged elsewhere.
+  std::string cpu_account;
   // If set, an account is compulsory, and this says what one looks like.
   std::string needs_account;
   std::string partition;
@@ -176,6 +179,7 @@ struct Site {
 
   bool is_local() const { return scheduler == scheduler::kLocal; }
   const scheduler::Traits& traits() const { return scheduler::traits_of(scheduler); }
+  bool can_pass_by_jobs() const { return !is_local() && jobs_can_submit && cpu_on.empty(); }
   bool is_remote() const { return !ssh.empty(); }
 
   Strings gpu_names() const {
@@ -198,7 +202,7 @@ struct Site {
              scheduler_env, gpus, partitions, settings, whole_node, cpu_on, min_time, max_time, max_jobs,
              writable, local_disk, datasets, worker, controller, jobs_can_submit, poll_interval,
              min_poll_interval, submit_interval, settle_time, launcher, launcher_options, max_nodes,
-             divides_cpus, setup_is_shipped, ask_queue, placements, prices, occupancy)
+             divides_cpus, setup_is_shipped, ask_queue, placements, prices, occupancy, cpu_account)
 };
 
 }  // namespace trawl::spec

@@ -76,9 +76,10 @@ Node load_with_parents(const Node& reference, Strings open) {
   if (lower_case(reference.text()) == scheduler::kLocal)
     return parse_document("{name: local, scheduler: local}", {"the local site"});
   if (reference.scalar == kDiscoveredSite) {
-    return parse_document(fmt::format("name: {}\n{}", dump(Json(split(host_name(), '.')[0])),
-                                      scheduler::scheduler_here().describe_site()),
-                          {"the discovered site"});
+    const scheduler::Traits& here = scheduler::scheduler_here();
+    return parse_document(
+        fmt::format("name: {}\n{}", dump(Json(scheduler::name_of_this_cluster(here))), here.describe_site()),
+        {"the discovered site"});
   }
   const auto file = find_site_file(reference, open);
   Node document = file ? load_document(*file) : load_shipped(reference);

@@ -107,6 +107,7 @@ class SiteReader {
 
   void read_request() {
     read_directive(fields_, "account", site_.account);
+    read_directive(fields_, "cpu_account", site_.cpu_account);
     read_directive(fields_, "partition", site_.partition);
     fields_.read("queue", [&](const Node& value) { site_.partition = directive_value(value); });
     read_directive(fields_, "qos", site_.qos);
@@ -235,6 +236,7 @@ class SiteReader {
     });
     read_job_limits(fields, rule);
     fields.read("min_nodes", [&](const Node& value) { rule.min_nodes = small_count(value); });
+    fields.read("min_gpus", [&](const Node& value) { rule.min_gpus = small_count(value); });
     fields.read("max_gpus", [&](const Node& value) { rule.max_gpus = small_count(value); });
     fields.read("selects_gpus", [&](const Node& value) { rule.selects_gpus = value.boolean(); });
     fields.read("max_cpus", [&](const Node& value) { rule.max_cpus = small_count(value); });
@@ -319,8 +321,7 @@ class SiteReader {
     fields_.read("jobs_can_submit", [&](const Node& value) { site_.jobs_can_submit = value.boolean(); });
     fields_.read("controller", [&](const Node& value) {
       site_.controller = value.choice("kind of controller", {driver::kDetached, driver::kJob, driver::kNone});
-      if (site_.controller == driver::kJob &&
-          (site_.is_local() || !site_.jobs_can_submit || !site_.cpu_on.empty())) {
+      if (site_.controller == driver::kJob && !site_.can_pass_by_jobs()) {
         value.fail(
             "'controller: job' needs a scheduler on which jobs may submit jobs, and can be had without a "
             "GPU");

@@ -42,14 +42,11 @@ Work read_work(const Node& node, Diagnostics& diagnostics) {
 Node document_for(const Strings& command, bool is_script = false) {
   const Origin origin{is_script ? "trawl" : "the command after --", fs::current_path()};
   Node document;
-  const auto script =
-      std::ranges::find_if(command, [](const std::string& word) { return word.ends_with(".py"); });
   Node words{Node::Kind::kList, origin};
   for (const auto& word : command) words.items.emplace_back(scalar_node(word, origin)).quoted = true;
-  const fs::path named = is_script                 ? read_script_call(words).file.text()
-                         : script != command.end() ? *script
-                                                   : command[0];
-  document.entry(scalar_node("name", origin)) = scalar_node(named.stem(), origin);
+  const std::string name =
+      is_script ? fs::path(read_script_call(words).file.text()).stem().string() : name_of_command(command);
+  document.entry(scalar_node("name", origin)) = scalar_node(name, origin);
   document.entry(scalar_node("workload", origin))
       .entry(scalar_node(is_script ? "script" : "command", origin)) = words;
   return document;
@@ -241,6 +238,12 @@ class SweepReader {
 };
 
 }  // namespace
+
+std::string name_of_command(const Strings& command) {
+  const auto script =
+      std::ranges::find_if(command, [](const std::string& word) { return word.ends_with(".py"); });
+  return fs::path(script != command.end() ? *script : command[0]).stem();
+}
 
 void check_typed_command(const Strings& command) {
   const Node document = document_for(command);

@@ -32,4 +32,7 @@ void check_typed_command(const Strings& command);
 // Throws one BadInput that lists every mistake.
 LoadedSweep load_sweep(const SweepRequest& request);
 
+// For its sweep: that of its Python script, or else of the program.
+std::string name_of_command(const Strings& command);
+
 }  // namespace trawl::spec

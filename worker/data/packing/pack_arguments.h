@@ -19,7 +19,7 @@ SOURCE is a folder with a subfolder of images for each class, a tar shard, or a 
   --on-corrupt WHAT   skip (the default) or fail
   --json              print the summary as JSON
 
-At the default size a photograph takes about 260 kB. See docs/worker-data.md.
+At the default size a photograph takes about 260 kB. See docs/reference/worker-data.md.
 )";
 
 struct PackArguments {

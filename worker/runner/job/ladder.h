@@ -1,4 +1,4 @@
-// The search that tries one change at a time, and keeps what earns its place. docs/searching.md gives the
+// The search that tries one change at a time, and keeps what helps. docs/reference/searching.md gives the
 // rules.
 #pragma once
 

@@ -12,7 +12,6 @@ namespace {
 
 // In a small grid, every trial that a slowed run could have put this far behind is run again.
 constexpr double kWorstSlowdown = 0.4;
-constexpr std::size_t kMostRunAgainAnyway = 8;
 
 // Two are too close to call within so many standard errors.
 constexpr double kErrorsToCall = 2;

@@ -1,5 +1,5 @@
 // The results of a stage's trials on one GPU type, and which of them another run could tell more about.
-// docs/searching.md gives the rules.
+// docs/internals/search-method.md gives the rules.
 #pragma once
 
 #include <deque>

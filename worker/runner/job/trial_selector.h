@@ -1,5 +1,5 @@
 // What a runner measures next among a stage's trials on one GPU type: those that it was given, those that a
-// search chooses, and the close rivals again. docs/searching.md gives the rules.
+// search chooses, and the close rivals again. docs/reference/searching.md gives the rules.
 #pragma once
 
 #include <deque>

@@ -1,4 +1,4 @@
-// The command and environment that a trial's process is started with (docs/protocol.md).
+// The command and environment that a trial's process is started with (docs/reference/protocol.md).
 #pragma once
 
 #include "worker/runner/trial/trial_setting.h"

@@ -1,4 +1,4 @@
-// Keeps a trial from changing the user's files (docs/protection.md). The command runs as a child of
+// Keeps a trial from changing the user's files (docs/guides/protection.md). The command runs as a child of
 // `trawl-runner --protect=POLICY`, which uses the best means that its node offers.
 #pragma once
 

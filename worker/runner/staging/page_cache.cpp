@@ -90,7 +90,8 @@ void PageCache::bring_to(CacheState state, std::int64_t room) {
 
 std::int64_t spare_memory() {
   const auto available =
-      static_cast<double>(1024 * proc_figure("/proc/meminfo", "MemAvailable:").value_or(0));
+      static_cast<double>(std::min(1024 * proc_figure("/proc/meminfo", "MemAvailable:").value_or(0),
+                                   cgroup_memory_limit().value_or(INT64_MAX)));
   return static_cast<std::int64_t>(kShareOfFreeMemory * available);
 }
 

@@ -1,4 +1,4 @@
-// Runs a job's trials so that they share what they can of their start-up (docs/start-up.md).
+// Runs a job's trials so that they share what they can of their start-up (docs/reference/start-up.md).
 #pragma once
 
 #include "worker/runner/startup/script_setup.h"

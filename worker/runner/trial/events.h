@@ -1,4 +1,4 @@
-// Reads the events of one rank of a trial (docs/protocol.md).
+// Reads the events of one rank of a trial (docs/reference/protocol.md).
 #pragma once
 
 #include <deque>

@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from typing import Any
 
 from trawl import process
-from trawl.cuda import cuda_in_use
+from trawl.cuda import gpu_in_use
 from trawl.diagnosis import causes
 from trawl.diagnosis.charging import Charge, Charger
 from trawl.diagnosis.findings import Findings, Tally
@@ -98,7 +98,7 @@ class LineProfile:
         loader = Frame(file, "", int(number)) if is_users(file) else None
         stacks = [stack for stack, _ in self._tallies if causes.BACKWARD in map(causes.by_frame, stack)]
         stacks += self._step_ends
-        charger = Charger(stacks, self._lines_run, trial.batch_size, loader, cuda_in_use() is not None)
+        charger = Charger(stacks, self._lines_run, trial.batch_size, loader, gpu_in_use() is not None)
         for (stack, is_evaluating), tally in self._tallies.items():
             findings.add_sampled(charger.charge(stack, is_evaluating), tally)
         workers = overrides.settings_in_use(loop.loader).get("num_workers", 0) if loop else 0

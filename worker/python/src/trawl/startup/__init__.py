@@ -1,1 +1,1 @@
-"""What lets the trials of a job share their start-up (docs/start-up.md)."""
+"""What lets the trials of a job share their start-up (docs/reference/start-up.md)."""
