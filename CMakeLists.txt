@@ -1,5 +1,12 @@
 cmake_minimum_required(VERSION 3.21)
-project(trawl VERSION 0.1.0 DESCRIPTION "Finds the fastest way to train on your machines and clusters" LANGUAGES CXX)
+project(trawl VERSION 0.2.0 DESCRIPTION "Finds the fastest way to train on your machines and clusters" LANGUAGES CXX)
+
+# pip is packing programs that deploy/package has built already.
+if(SKBUILD AND TRAWL_UNPACKED_ARCHIVE)
+  install(DIRECTORY "${TRAWL_UNPACKED_ARCHIVE}/bin/" DESTINATION "${SKBUILD_SCRIPTS_DIR}" USE_SOURCE_PERMISSIONS COMPONENT wheel)
+  install(DIRECTORY "${TRAWL_UNPACKED_ARCHIVE}/share" DESTINATION "${SKBUILD_DATA_DIR}" COMPONENT wheel)
+  return()
+endif()
 
 option(BUILD_TESTING "Build the tests and benchmarks" OFF)
 set(TRAWL_TORCH_PREFIX "" CACHE PATH "The folder that holds LibTorch; without one, trawl-worker is not built")

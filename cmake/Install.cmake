@@ -20,6 +20,12 @@ foreach(program trawl trawl-runner trawl-worker)
   endif()
 endforeach()
 
+# For pip, when it builds from the source.
+if(SKBUILD)
+  set(folder "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}$<$<TARGET_EXISTS:trawl-portable>:/portable>")
+  install(PROGRAMS "${folder}/trawl" "${folder}/trawl-runner" DESTINATION "${SKBUILD_SCRIPTS_DIR}" COMPONENT wheel)
+endif()
+
 foreach(kind sweep site)
   set(schema "${CMAKE_BINARY_DIR}/${kind}.schema.json")
   install(CODE "execute_process(COMMAND \"$<TARGET_FILE:trawl>\" schema ${kind} OUTPUT_FILE \"${schema}.new\"

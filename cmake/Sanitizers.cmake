@@ -1,4 +1,4 @@
-# For the presets `address` and `thread` (docs/testing.md).
+# For the presets `address` and `thread` (docs/internals/testing.md).
 set(TRAWL_SANITIZE "" CACHE STRING "What to pass to -fsanitize")
 if(NOT TRAWL_SANITIZE)
   return()

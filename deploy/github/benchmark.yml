@@ -1,4 +1,4 @@
-# A GitHub Actions workflow that fails when training gets slower (docs/history.md).
+# A GitHub Actions workflow that fails when training gets slower (docs/guides/history.md).
 # Copy it to .github/workflows/, and commit a first baseline from the machine that will run it:
 #   trawl run sweep.yaml && trawl export -o benchmark-baseline.json
 # To accept a change, commit that run's benchmark-result.json in its place.

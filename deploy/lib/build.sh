@@ -73,3 +73,22 @@ build_preset() {
   with_toolchain cmake --build "$2" --target "${wanted[@]}" \
     --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(($(nproc) < 8 ? $(nproc) : 8))}" >&2
 }
+
+# Prints the path of a Python that can build and install the wheel.
+ensure_packaging() {
+  ensure_conda_packages packaging 'python=3.12' pip wheel scikit-build-core uv && echo "${environments:?}/packaging/bin/python"
+}
+
+# make_packages PYTHON BUILD FOLDER: the archive, the .deb and the wheel, all of the same portable programs.
+make_packages() {
+  local unpacked glibc
+  [[ -f $2/CPackConfig.cmake ]] || die "packages need the portable programs, which only Debian's libraries make"
+  cpack --config "$2/CPackConfig.cmake" -B "$3" >&2
+  unpacked=$(echo "$3"/_CPack_Packages/*/TGZ/*/)
+  glibc=$(sed -n 's/.*libc6 (>= \([0-9.]*\)).*/\1/p' "$2/CPackConfig.cmake")
+  "$1" -m pip wheel --quiet --no-build-isolation --no-deps --no-index --wheel-dir "$3" \
+    --config-settings "cmake.define.TRAWL_UNPACKED_ARCHIVE=$unpacked" "$root"
+  "$1" -m wheel tags --remove --platform-tag "manylinux_${glibc/./_}_$(uname -m)" "$3"/*-linux_*.whl >/dev/null
+  rm -r "$3/_CPack_Packages"
+  (cd "$3" && for wheel in *.whl; do sha256sum "$wheel" >"$wheel.sha256"; done)
+}

@@ -86,7 +86,7 @@ ensure_toolchain() {
         debian+=(libgtest-dev libgmock-dev librapidcheck-dev python3-pytest shellcheck git curl unzip openssh-client openssh-server)
         conda+=(gtest gmock rapidcheck pytest shellcheck git curl unzip openssh)
         debian+=(python3-jsonschema python3-ruamel.yaml zsh) conda+=(jsonschema ruamel.yaml zsh)
-        optional+=(chromium chromium-driver python3-selenium bubblewrap bindfs)
+        optional+=(chromium chromium-driver python3-selenium poppler-utils bubblewrap bindfs sshfs libze-dev)
         ;;
     esac
   done

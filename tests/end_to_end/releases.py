@@ -15,9 +15,11 @@ import tempfile
 from pathlib import Path
 
 from manual import help_of
-from project import PROGRAMS, ROOT, SYSTEM_PATH, Project
+from project import PROGRAMS, ROOT, SYSTEM_PATH, Project, is_alive, wait_until
 
 RELEASES = ROOT / "tests/releases"
+# The kept programs are large.
+LEFT_OUT = shutil.ignore_patterns("programs", "trawl", ".gitignore", "__pycache__")
 SWEEPS = ["staged", "ranks", "python"]
 VIEWS = ["results", "measurements", "telemetry", "gpu_telemetry", "operators", "ranks", "collectives"]
 VIEWS += ["winners", "waits"]
@@ -67,6 +69,26 @@ def fill_store(project, cluster):
     project.trawl("waits", "--import", "--cluster", "lab.yaml")
 
 
+def leave_unfinished(project, target):
+    """A sweep whose first stage has been measured, and whose controller never came back."""
+    project.write("by-hand.yaml", {"scheduler": "local", "controller": "none"})
+    stages = [
+        {"name": "data", "mode": "noop", "sweep": {"num_workers": [1, 4]}},
+        {"name": "tune", "sweep": {"batch_size": [64, 128]}},
+    ]
+    workload = {"command": ["python3", "events.py", "--workers={{num_workers}}"]}
+    sweep = {
+        "clusters": ["by-hand.yaml"],
+        "workload": workload,
+        "params": {"batch_size": 64, "precision": "bf16"},
+    }
+    project.write("unfinished.yaml", sweep | {"stages": stages})
+    project.trawl("submit", "unfinished.yaml", "--store=unfinished")
+    (process,) = project.folder.glob("unfinished/**/process.json")
+    wait_until(lambda: not is_alive(json.loads(process.read_text())["pid"]))
+    shutil.copytree(project.folder / "unfinished", target, ignore=LEFT_OUT)
+
+
 def pack_images(target):
     """Two classes of one 8 by 8 picture each."""
     from PIL import Image
@@ -88,9 +110,8 @@ def record(project, cluster):
         printed | {"views": read_views(project), "interface": interface_of(project)}
     ).items():
         (release / f"printed/{name}.json").write_text(json.dumps(content) + "\n")
-    # The kept programs are large, and only a sweep that is still running needs them.
-    left_out = shutil.ignore_patterns("programs", "trawl", ".gitignore")
-    shutil.copytree(project.store, release / "store", ignore=left_out)
+    shutil.copytree(project.store, release / "store", ignore=LEFT_OUT)
+    leave_unfinished(project, release / "unfinished")
     pack_images(release / "images.pack")
 
 

@@ -3,13 +3,15 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 from builds import needs_portable, needs_worker
 from manual import broken_links
-from project import PROGRAMS, acts
+from project import PROGRAMS, ROOT, acts
+from unprivileged import AS_USER, USER, unprivileged_project
 
 BUILD = PROGRAMS.parent
 SCRIPT = "import time, trawl\nfor batch in trawl.measure(range(10**9), samples=4):\n    time.sleep(0.002)\n"
@@ -31,9 +33,15 @@ def installed(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def packages(tmp_path_factory):
+def packaging():
+    return Path(os.environ.get("TRAWL_TEST_PACKAGING") or pytest.skip("TRAWL_TEST_PACKAGING is not set"))
+
+
+@pytest.fixture(scope="module")
+def packages(tmp_path_factory, packaging):
     folder = tmp_path_factory.mktemp("packages")
-    output_of("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder)
+    script = 'source "$0/deploy/lib/all.sh" && make_packages "$@"'
+    output_of("bash", "-c", script, ROOT, packaging, BUILD, folder)
     return folder
 
 
@@ -53,11 +61,21 @@ def from_deb(packages):
     return packages / "root/usr"
 
 
+@pytest.fixture(scope="module")
+def from_wheel(packages, packaging):
+    (wheel,) = packages.glob(f"trawl-*-py3-none-manylinux_2_*_{os.uname().machine}.whl")
+    output_of("sha256sum", "--check", f"{wheel}.sha256", cwd=packages)
+    output_of(packaging, "-m", "venv", "--without-pip", packages / "venv")
+    output_of(packaging, "-m", "pip", "--python", packages / "venv", "install", "--no-index", wheel)
+    return packages / "venv"
+
+
 @pytest.fixture(
     params=[
         "installed",
         pytest.param("from_archive", marks=needs_portable),
         pytest.param("from_deb", marks=needs_portable),
+        pytest.param("from_wheel", marks=needs_portable),
     ]
 )
 def prefix(request, project):
@@ -85,7 +103,7 @@ def test_it_finds_its_schemas_profiles_templates_and_reporter(project, prefix):
 def test_it_has_the_manual_and_the_completions(prefix):
     pages = list((prefix / "share/doc/trawl").glob("**/*.md"))
     assert {"README.md", "NOTICES.md", "tutorial.md"} <= {page.name for page in pages}
-    assert broken_links(prefix / "share/doc/trawl/docs/install.md") == []
+    assert broken_links(prefix / "share/doc/trawl/docs/guides/install.md") == []
     assert (prefix / "share/doc/trawl/sweeps/pytorch/train_classifier.py").exists()
     for shell, place in [("bash", "bash-completion/completions/trawl"), ("zsh", "zsh/*/_trawl")]:
         (script,) = prefix.glob(f"share/{place}")
@@ -105,13 +123,51 @@ def test_a_package_has_no_worker_and_init_then_run_works_all_the_same(project, f
 
 
 @needs_portable
-def test_the_packages_hold_the_portable_programs_and_their_licences(from_archive, from_deb):
-    for prefix in [from_archive, from_deb]:
+def test_the_packages_hold_the_portable_programs_and_their_licences(from_archive, from_deb, from_wheel):
+    for prefix in [from_archive, from_deb, from_wheel]:
         for program in ["trawl", "trawl-runner"]:
             assert (prefix / "bin" / program).read_bytes() == (PROGRAMS / "portable" / program).read_bytes()
         licences = prefix / "share/doc/trawl/licences"
         assert re.search(r"^yaml-cpp \d", (licences / "SOURCES").read_text(), re.MULTILINE)
         assert "Jesse Beder" in (licences / "libyaml-cpp-dev").read_text()
+
+
+@needs_portable
+def test_the_wheel_has_the_python_api_and_every_part_has_one_version(from_wheel):
+    script = "import trawl, importlib.metadata as m; print(list(trawl.measure('ab')), m.version('trawl'))"
+    version = output_of(from_wheel / "bin/trawl", "--version").split()[1]
+    assert output_of(from_wheel / "bin/python", "-I", "-c", script) == f"['a', 'b'] {version}\n"
+    assert not list(from_wheel.rglob("site-packages/sitecustomize.py"))
+    assert f"VERSION {version} " in (ROOT / "worker/CMakeLists.txt").read_text()
+    assert f'version = "{version}"' in (ROOT / "worker/python/pyproject.toml").read_text()
+
+
+@needs_portable
+def test_a_user_without_root_installs_the_wheel_and_takes_a_job_script_to_advice(slurm, packages, packaging):
+    with unprivileged_project(slurm) as user:
+        home = user.folder.parent
+        wheel, uv = (shutil.copy(file, home) for file in [*packages.glob("*.whl"), packaging.with_name("uv")])
+        user.write("train.py", SCRIPT)
+        user.write("job.sh", "#!/bin/bash\n#SBATCH --gres=gpu:v100:1 --time=1:00:00\nsrun python3 train.py\n")
+        output_of("chown", "-R", USER, home)
+        user.environment["PATH"] = f"{home}/.local/bin:{user.environment['PATH']}"
+        user.environment["SLURM_CONF"] = str(slurm.folder / "alpha/slurm.conf")
+        install = [uv, "tool", "install", "--offline", "--python=/usr/bin/python3", wheel]
+        output_of(*AS_USER, *install, cwd=home, env=user.environment)
+        said = user.trawl("run", "job.sh", "--set=measure.max_time=0.3s", "--set=remeasure=0")
+        assert "It trains at" in said.stdout and re.search(
+            r"Submitted sweep job \(\w+\) to alpha", said.stderr
+        )
+        user.trawl("advise", "-o", "faster.sh")
+        assert "srun python3 train.py" in (user.folder / "faster.sh").read_text()
+
+
+def test_a_build_from_the_source_says_what_it_lacks(packaging, tmp_path):
+    hidden = [f"-Ccmake.define.CMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("fmt", "yaml-cpp")]
+    pip = [packaging, "-m", "pip", "install", "--no-build-isolation", "--no-index", "--target", tmp_path]
+    result = subprocess.run([*pip, *hidden, ROOT], text=True, capture_output=True)
+    assert result.returncode == 1
+    assert "still needs: fmt, yaml-cpp." in result.stderr and "micromamba create" in result.stderr
 
 
 @needs_worker

@@ -2,9 +2,12 @@
 
 import json
 import shutil
+import socket
+from pathlib import Path
 
 import pytest
 from builds import needs_worker
+from project import PROGRAMS
 from releases import FACTS, JUDGEMENTS, RELEASES, copy_project, interface_of, read_views
 
 
@@ -88,6 +91,30 @@ def test_its_sweeps_and_programs_give_the_same_results(project, release, slurm):
             assert [row["samples_per_s"] for row in new] == pytest.approx(
                 [row["samples_per_s"] for row in old]
             )
+
+
+def test_a_sweep_that_it_left_unfinished_is_carried_on(project, release):
+    shutil.copytree(release / "unfinished", project.store)
+    (file,) = project.store.glob("sweeps/*/sweep.json")
+    sweep = json.loads(file.read_text())
+    # It ran in another folder on another host, and its programs are too large to keep here.
+    (cluster,) = sweep["clusters"]
+    cluster["workload"]["cwd"], cluster["site"]["host"] = str(project.folder), socket.gethostname()
+    file.write_text(json.dumps(sweep))
+    for kept in map(Path, [sweep["controller"], sweep["runner"]]):
+        (project.store / kept.parent).mkdir(parents=True)
+        (project.store / kept).symlink_to(PROGRAMS / kept.name)
+    for folder in ("leases", "requests"):
+        (file.parent / folder).mkdir(exist_ok=True)
+
+    before = [row for row in project.rows() if row["state"] == "done"]
+    assert before and project.json("status")["state"] == "running"
+    best = project.json("resume")[0]
+    assert project.rows()[: len(before)] == before
+    assert (best["stage"], best["params"]) == (
+        "tune",
+        {"batch_size": 64, "num_workers": 4, "precision": "bf16"},
+    )
 
 
 @needs_worker
