@@ -9,7 +9,8 @@ workload:
     path: [/usr/share/datasets/fashion-mnist, ~/.cache/trawl/fashion-mnist]
 
 params: {batch_size: 64, num_workers: 1}
-measure: {within: 2%, max_time: 8s}
+# Brief, so that it answers within a minute. The defaults give tighter intervals.
+measure: {within: 5%, min_time: 0.3s, max_time: 0.6s}
 
 stages:
   - name: start

@@ -3,7 +3,7 @@
 #   trawl run sweeps/frameworks/sweep.yaml
 #   trawl export --format md --pivot model,nodes,framework
 #   trawl export --format md --table scaling
-# docs/frameworks.md has a small version for CPUs, and says what has been tried.
+# docs/guides/frameworks.md has a small version for CPUs.
 name: frameworks
 
 workload:

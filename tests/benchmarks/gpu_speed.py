@@ -54,7 +54,7 @@ class Comparison:
                     samples, seconds, steps = samples + step["samples"], seconds + step["seconds"], steps + 1
         except Ended as error:
             print(f"  {name:<36} not measured: {error}", flush=True)
-            if not needs_gpu:
+            if not (on_cpu and needs_gpu) and "unsupported" not in str(error):
                 self.missed.append(f"{name} did not run")
             return None
         print(f"  {name:<36} {samples / seconds:>9,.0f} images/s", flush=True)

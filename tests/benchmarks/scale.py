@@ -1,4 +1,4 @@
-"""Large sweeps and stores on this machine. Prints the rows of the table in docs/benchmarks.md."""
+"""Large sweeps and stores on this machine. Prints the rows of the table in docs/internals/benchmarks.md."""
 
 import argparse
 import os

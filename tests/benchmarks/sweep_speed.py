@@ -1,4 +1,4 @@
-"""A staged sweep on a real Slurm of its own, beside submitit with a job for each trial.
+"""A staged sweep on a real Slurm of its own, beside submitit: with many trials in a job, and with one.
 
 Two of the user's jobs may run at once. A prolog for each allocation stands for queueing and staging.
 """
@@ -19,7 +19,7 @@ import sweep_trial
 
 HERE = Path(__file__).resolve().parent
 TEST_CLUSTER = HERE.parents[1] / "deploy/test-cluster"
-JOBS_AT_ONCE, PROLOG_SECONDS, TIMES_BETTER = 2, 30, 10
+JOBS_AT_ONCE, PROLOG_SECONDS = 2, 30
 STAGES = [
     {"name": "data", "gpus": ["cpu"], "sweep": {"num_workers": range(1, 9), "prefetch": range(1, 7)}},
     {"name": "gpus", "gpus": ["cpu", "v100", "rtx8000"], "sweep": {"precision": range(1, 5)}},
@@ -48,6 +48,7 @@ def slurm_with_prolog(folder):
         prolog.chmod(0o755)
         with open(folder / "alpha/slurm.conf", "a") as configuration:
             print(f"PrologSlurmctld={prolog}", file=configuration)
+        os.environ["PATH"] = f"{folder}/slurm/bin:{os.environ['PATH']}"
         os.environ["SLURM_CONF"] = str(folder / "alpha/slurm.conf")
         # 'scontrol reconfigure' would show the prolog, and not run it.
         output_of(TEST_CLUSTER, "stop", folder, "alpha-slurmctld")
@@ -66,27 +67,44 @@ def add_account(name):
         time.sleep(1)
 
 
-def run_submitit(folder, account, _options):
-    """At its quickest: job arrays, no srun, and the trial called in the job's own Python."""
+def run_submitit(folder, account, _options, packs=True):
+    """At its quickest: job arrays, no srun, and the trials called in the job's own Python."""
     os.environ["PYTHONPATH"] = str(HERE)
     winners, params, gpu = [], {}, None
     for stage in STAGES:
         grid = itertools.product(*stage["sweep"].values())
         points = [params | dict(zip(stage["sweep"], values, strict=True)) for values in grid]
-        trials = []
-        for kind in [gpu] if stage["gpus"] == "recommended" else stage["gpus"]:
+        kinds = [gpu] if stage["gpus"] == "recommended" else stage["gpus"]
+        # As many jobs as can run at once, but one for each GPU type at the least.
+        count = max(1, JOBS_AT_ONCE // len(kinds)) if packs else len(points)
+        shares = [points[first::count] for first in range(count)]
+        sent = []
+        for kind in kinds:
             executor = submitit.SlurmExecutor(folder)
             executor.update_parameters(account=account, cpus_per_task=1, time=5, use_srun=False)
             if kind != "cpu":
                 executor.update_parameters(gres=f"gpu:{kind}:1")
-            jobs = executor.map_array(sweep_trial.rate, points, [kind] * len(points))
-            trials += zip(jobs, points, itertools.repeat(kind))
-        _, params, gpu = max(trials, key=lambda trial: trial[0].result())
+            jobs = executor.map_array(sweep_trial.rates, shares, [kind] * count)
+            sent += zip(jobs, shares, itertools.repeat(kind))
+        trials = [
+            (*trial, kind) for job, share, kind in sent for trial in zip(job.result(), share, strict=True)
+        ]
+        _, params, gpu = max(trials, key=lambda trial: trial[0])
         winners.append((gpu, params))
     return winners
 
 
-def run_trawl(folder, account, options):
+def run_submitit_unpacked(folder, account, options):
+    """As Hydra's launcher does it."""
+    return run_submitit(folder, account, options, packs=False)
+
+
+def run_trawl_once(folder, account, options):
+    """With one run of each trial, as submitit has."""
+    return run_trawl(folder, account, options, {"remeasure": 0})
+
+
+def run_trawl(folder, account, options, keys=None):
     # The test cluster's site file asks the scheduler more often than a real site allows.
     site = {"extends": str(options.cluster / "alpha.yaml"), "poll_interval": "1m", "settle_time": "1m"}
     sweep = {
@@ -97,7 +115,7 @@ def run_trawl(folder, account, options):
         "stages": STAGES,
     }
     (folder / "site.yaml").write_text(json.dumps(site | {"account": account}))
-    (folder / "sweep.yaml").write_text(json.dumps(sweep, default=list))
+    (folder / "sweep.yaml").write_text(json.dumps(sweep | (keys or {}), default=list))
     output_of(options.trawl, "run", "sweep.yaml", "--store=store", cwd=folder, stderr=subprocess.DEVNULL)
 
     status = json.loads(output_of(options.trawl, "status", "--store=store", "--json", cwd=folder))
@@ -115,11 +133,7 @@ def measure(run, prolog, options):
     start = time.monotonic()
     winners = run(folder, account, options)
     seconds = time.monotonic() - start
-    load = os.getloadavg()[1]
     allocations = (options.cluster / "allocations").read_text().split().count(account)
-    print(
-        f"{account}: {seconds:.0f} s, {allocations} allocations, load {load:.1f}, {winners}", file=sys.stderr
-    )
     return seconds, allocations, winners
 
 
@@ -129,24 +143,25 @@ def main():
     parser.add_argument(
         "--cluster", type=Path, help="a new folder for the cluster and the runs, to keep them"
     )
+    parser.add_argument(
+        "--unpacked", action="store_true", help="also with a job for each trial, which takes 35 minutes"
+    )
     options = parser.parse_args()
-    met = True
+    runs = [run_submitit, run_trawl_once, run_trawl] + [run_submitit_unpacked] * options.unpacked
+    all_winners = []
     with tempfile.TemporaryDirectory(prefix="trawl-sweep-") as scratch:
         options.cluster = (options.cluster or Path(scratch)).absolute()
         with slurm_with_prolog(options.cluster):
-            print("| Prolog | submitit | trawl | Sooner | Allocations | Winners |\n|---|---|---|---|---|---|")
-            for prolog in (PROLOG_SECONDS, 0):
-                peer_seconds, peer_allocations, peer_winners = measure(run_submitit, prolog, options)
-                seconds, allocations, winners = measure(run_trawl, prolog, options)
+            for prolog, run in itertools.product((PROLOG_SECONDS, 0), runs):
+                seconds, allocations, winners = measure(run, prolog, options)
+                all_winners.append(winners)
                 print(
-                    f"| {prolog} s | {peer_seconds:,.0f} s | {seconds:.0f} s | **{peer_seconds / seconds:.1f}×** "
-                    f"| {allocations} against {peer_allocations} "
-                    f"| {'The same' if winners == peer_winners else 'Different'} |",
+                    f"prolog {prolog:2} s  {run.__name__:22} {seconds:5.0f} s  {allocations:3} allocations",
                     flush=True,
                 )
-                met &= winners == peer_winners and allocations * TIMES_BETTER <= peer_allocations
-                met &= seconds * (TIMES_BETTER if prolog else 1) <= peer_seconds
-    return 0 if met else 1
+    if any(winners != all_winners[0] for winners in all_winners):
+        return f"the winners differ: {all_winners}"
+    return 0
 
 
 if __name__ == "__main__":

@@ -24,6 +24,10 @@ def rate(params, gpu):
     return sum(samples) / sum(seconds)
 
 
+def rates(points, gpu):
+    return [rate(params, gpu) for params in points]
+
+
 if __name__ == "__main__":
     with open(os.environ["TRAWL_PARAMS"]) as given, open(os.environ["TRAWL_EVENTS"], "a", 1) as events:
         for samples, seconds in steps(json.load(given), os.environ["TRAWL_GPU"]):

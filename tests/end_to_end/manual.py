@@ -4,13 +4,39 @@ import re
 
 from project import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
 def code_blocks(page):
     """The language and the text of each."""
     return BLOCK.findall(page.read_text())
+
+
+def sessions(block):
+    """The commands of a `console` block, each with the lines that it is shown to print."""
+    parts = [part.splitlines() for part in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]]
+    return [(lines[0], lines[1:]) for lines in parts]
+
+
+def untrue_lines(shown, printed):
+    """Those that were not printed, in that order. Figures, ids and spacing may differ, and a line may go on."""
+
+    def shape(line):
+        line = re.sub(r"\(\w{10}\)", "(ID)", line)
+        return re.sub(r"(?<![\w=.:])\d[\d,.]*(?:[dhms]\d*)*", "0", " ".join(line.split()))
+
+    left = [shape(line) for line in printed.splitlines()]
+    untrue = []
+    for line in shown:
+        if line.strip() in ("", "..."):
+            continue
+        found = next((i for i, other in enumerate(left) if other.startswith(shape(line))), None)
+        if found is None:
+            untrue.append(line)
+        else:
+            left = left[found + 1 :]
+    return untrue
 
 
 def prose(page):

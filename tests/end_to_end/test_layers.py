@@ -1,4 +1,4 @@
-"""Dependencies between the source folders point one way (docs/architecture.md)."""
+"""Dependencies between the source folders point one way (docs/internals/architecture.md)."""
 
 import graphlib
 import re

@@ -1,4 +1,4 @@
-"""Past each limit of docs/limits.md the answer is a clear refusal, within a cap on memory and CPU time."""
+"""Past each limit of docs/reference/limits.md the answer is a clear refusal, within a cap on memory and CPU time."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-// The parsers that are fuzzed (docs/testing.md).
+// The parsers that are fuzzed (docs/internals/testing.md).
 #pragma once
 
 #include <stdexcept>

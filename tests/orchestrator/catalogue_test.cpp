@@ -17,7 +17,8 @@ TEST(Catalogue, ExplainsEveryFlagAndNoOther) {
     if (!info.explanation.empty()) explained.push_back(flag);
   }
   EXPECT_THAT(declared, testing::Contains("wide_interval"));
-  EXPECT_THAT(explained, testing::UnorderedElementsAreArray(declared)) << "see docs/measurements.md";
+  EXPECT_THAT(explained, testing::UnorderedElementsAreArray(declared))
+      << "see docs/reference/measurements.md";
 }
 
 TEST(Catalogue, AFlagsRemedyFollowsItsMeaningAndAnUnknownFlagIsANote) {
