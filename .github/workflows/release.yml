@@ -25,7 +25,7 @@ jobs:
       - run: deploy/package
       - name: Install the wheel and run a sweep
         run: |
-          ~/.cache/trawl/packaging/bin/pip install --no-index build/packages/*.whl
+          ~/.cache/trawl/packaging/bin/pip install --no-index build/packages/*manylinux_2_28*.whl
           export PATH="$HOME/.cache/trawl/packaging/bin:$PATH"
           cd "$(mktemp -d)"
           trawl init

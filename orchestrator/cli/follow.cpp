@@ -100,4 +100,8 @@ int follow_to_result(const store::SweepFolder& folder, bool as_json) {
   return report_failed_clusters(sweep.status()) ? kSuccess : kFailure;
 }
 
+void warn_if_it_ends_with_this_job(const store::SweepFolder& folder) {
+  if (const auto warning = control::outlive_enclosing_job(folder)) fmt::print(stderr, "{}\n", *warning);
+}
+
 }  // namespace trawl::cli

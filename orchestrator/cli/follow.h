@@ -23,4 +23,6 @@ int report_interruption(const store::SweepFolder& folder);
 // Follows it with progress, prints the result and returns the exit status.
 int follow_to_result(const store::SweepFolder& folder, bool as_json);
 
+void warn_if_it_ends_with_this_job(const store::SweepFolder& folder);
+
 }  // namespace trawl::cli

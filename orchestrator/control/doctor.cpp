@@ -110,7 +110,7 @@ class Doctor {
       using Result = scheduler::Submission::Result;
       const auto answer = try_job(cluster, scheduler::smallest_job(cluster.site, gpu, kJobName, needs));
       if (answer.result == Result::kAccepted) return std::nullopt;
-      if (answer.result != Result::kDeferred || is_out_of_reach(answer.message)) return answer.message;
+      if (!answer.queue_is_full) return answer.message;
       note = "it could not be checked just now: " + answer.message;
       return std::nullopt;
     });
@@ -154,8 +154,12 @@ class Doctor {
       if (rule.name.empty()) continue;
       spec::Cluster pinned = cluster_;
       pinned.site.partitions = {rule};
-      check_request("partition " + rule.name, pinned, rule.gpus.empty() ? protocol::kNoGpu : rule.gpus[0],
-                    {.nodes = rule.min_nodes.value_or(1), .gpus_per_node = rule.min_gpus.value_or(0)});
+      const int nodes = rule.min_nodes.value_or(1);
+      const int gpus_per_node = (rule.min_gpus.value_or(0) + nodes - 1) / nodes;
+      const std::string any =
+          gpus_per_node > 0 && !site_.gpus.empty() ? site_.gpus[0].name : protocol::kNoGpu;
+      check_request("partition " + rule.name, pinned, rule.gpus.empty() ? any : rule.gpus[0],
+                    {.nodes = nodes, .gpus_per_node = gpus_per_node});
     }
   }
 

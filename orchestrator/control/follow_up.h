@@ -7,14 +7,23 @@
 
 namespace trawl::control {
 
+// If no pass could be made, a job that the records show in the queue may have ended long ago.
+enum class Records { kCurrent, kStale };
+
 // Leaves such a job waiting, and a much later one as a safety net, if the cluster is unfinished, and none if
-// it is finished. Throws Failure.
+// it is finished. Throws Failure, as do the others.
 void arrange_follow_up(const store::SweepFolder& folder, const spec::Sweep& sweep,
-                       const spec::Cluster& cluster, const store::Database& database);
+                       const spec::Cluster& cluster, const store::Database& database, Records records);
 
 // For a controller that will die with the user's job `enclosing`: leaves a job waiting for that one's end,
-// from which on jobs make the passes. It takes that job back once the sweep has finished. Throws Failure.
+// from which on jobs make the passes.
 void arrange_standby(const store::SweepFolder& folder, const spec::Sweep& sweep, const spec::Cluster& cluster,
-                     const store::Database& database, const std::string& enclosing);
+                     const std::string& enclosing);
+bool has_had_standby(const store::SweepFolder& folder, const spec::Sweep& sweep,
+                     const spec::Cluster& cluster);
+
+// Takes all of these jobs out of the queue.
+void withdraw_follow_ups(const store::SweepFolder& folder, const spec::Sweep& sweep,
+                         const spec::Cluster& cluster);
 
 }  // namespace trawl::control

@@ -153,9 +153,8 @@ void Reconciler::poll() {
   for (const auto& status : poll.statuses) statuses[status.name].push_back(status);
   for (const auto& job : snapshot.jobs) {
     if (!job.is_with_scheduler()) continue;
-    for (scheduler::JobStatus& status : statuses[job.plan.job]) {
-      if (settle_unknown_state(site_, job_of(job), before.now, status)) to_cancel.push_back(status);
-    }
+    std::ranges::move(settle_unknown_states(site_, job_of(job), before.now, statuses[job.plan.job]),
+                      std::back_inserter(to_cancel));
     Observation seen = observe_job(before, snapshot, job, statuses[job.plan.job],
                                    [&] { return last_line(job_of(job).folder.job_log()); });
     std::ranges::move(seen.records, std::back_inserter(records));

@@ -97,7 +97,7 @@ store::SweepFolder submit_sweep(const store::Store& store, spec::Sweep sweep) {
   // The first jobs go in from here, so that a refusal reaches the user at once.
   if (const auto controller = Controller::take_over(folder)) {
     if (const auto error = controller->pass())
-      throw Failure(*error + "; once that is mended, run 'trawl resume'");
+      throw Failure(*error + "; correct that, then run 'trawl resume'");
     controller->hand_back();
     if (controller->finished()) return folder;
   }

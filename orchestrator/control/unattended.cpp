@@ -4,6 +4,7 @@
 
 #include "common/os/clock.h"
 #include "orchestrator/control/follow_up.h"
+#include "orchestrator/store/queries.h"
 #include "orchestrator/store/store.h"
 
 namespace trawl::control {
@@ -33,14 +34,28 @@ bool needs_advancing(const spec::Sweep& sweep) {
 }
 
 // A job that makes a pass stands in for a detached controller too, which has died with the user's job.
-void arrange_follow_ups(const store::SweepFolder& folder, const spec::Sweep& sweep, Reach reach) {
+void arrange_follow_ups(const store::SweepFolder& folder, const spec::Sweep& sweep, Reach reach,
+                        Records records) {
   for (const auto& cluster : sweep.clusters) {
     const spec::Site& site = cluster.site;
     const bool stands_in =
         reach == Reach::kFromJob && site.controller == spec::driver::kDetached && site.can_pass_by_jobs();
     if (!site.is_remote() && (site.controller == spec::driver::kJob || stands_in))
-      arrange_follow_up(folder, sweep, cluster, store::private_database(folder));
+      arrange_follow_up(folder, sweep, cluster, store::private_database(folder), records);
   }
+}
+
+// Whether a job of the cluster can depend on the job that this process is in, and then make the passes.
+bool can_stand_by(const spec::Sweep& sweep, const spec::Site& site) {
+  const auto is_as_here = [&](const std::string& name) {
+    return !site.scheduler_env.contains(name) ||
+           environment_variable(name.c_str()) == site.scheduler_env.at(name);
+  };
+  // The job would run the sweep's own copy of trawl, and another release's may not stand in.
+  return site.can_pass_by_jobs() && sweep.trawl_version == TRAWL_VERSION &&
+         scheduler::enclosing_job(site.traits()) &&
+         std::ranges::all_of(site.traits().cluster_variables, is_as_here) &&
+         (site.slurm_cluster.empty() || environment_variable("SLURM_CLUSTER_NAME") == site.slurm_cluster);
 }
 
 }  // namespace
@@ -74,11 +89,13 @@ void control_to_the_end(const store::SweepFolder& folder) {
 
 void advance(const store::SweepFolder& folder, Reach reach) {
   std::optional<std::string> error;
+  Records records = Records::kStale;
   if (const auto controller = Controller::take_over(folder, reach)) {
     error = controller->pass();
+    if (!error) records = Records::kCurrent;
     controller->hand_back();
   }
-  arrange_follow_ups(folder, folder.read_spec(), reach);
+  arrange_follow_ups(folder, folder.read_spec(), reach, records);
   if (error) throw Failure(*error);
 }
 
@@ -92,7 +109,7 @@ void leave_running(const store::SweepFolder& folder) {
   const spec::Sweep sweep = folder.read_spec();
   if (!wants_detached_controller(sweep)) return advance(folder, Reach::kAllClusters);
   if (!Lease::holder(folder.leases())) start_detached_controller(folder);
-  arrange_follow_ups(folder, sweep, Reach::kAllClusters);
+  arrange_follow_ups(folder, sweep, Reach::kAllClusters, Records::kCurrent);
   outlive_enclosing_job(folder);
 }
 
@@ -100,31 +117,33 @@ std::optional<std::string> outlive_enclosing_job(const store::SweepFolder& folde
   std::optional<std::string> job;
   for (const scheduler::Traits* traits : scheduler::all_schedulers())
     job = job ? job : scheduler::enclosing_job(*traits);
-  if (!job) return std::nullopt;
   const spec::Sweep sweep = folder.read_spec();
   const std::string stops =
-      fmt::format("You are inside job {}, and the sweep stops moving on when that ends", *job);
+      fmt::format("You are inside job {}, and the sweep stops moving on when that ends", job.value_or(""));
   std::optional<std::string> warning;
   for (const auto& cluster : sweep.clusters) {
-    if (cluster.site.is_remote() || cluster.site.controller != spec::driver::kDetached) continue;
+    const spec::Site& site = cluster.site;
+    if (site.is_remote() || site.controller != spec::driver::kDetached) continue;
+    if (!job && !has_had_standby(folder, sweep, cluster)) continue;
     try {
-      if (cluster.site.can_pass_by_jobs()) {
-        arrange_standby(folder, sweep, cluster, store::private_database(folder), *job);
-      } else {
+      if (store::is_finished(store::private_database(folder), folder, site.name)) {
+        withdraw_follow_ups(folder, sweep, cluster);
+      } else if (job && can_stand_by(sweep, site)) {
+        arrange_standby(folder, sweep, cluster, *job);
+      } else if (job) {
         warning = stops;
       }
-    } catch (const Failure& failure) {
-      warning = fmt::format("{} ({})", stops, failure.what());
+    } catch (const std::runtime_error& error) {
+      if (job) warning = fmt::format("{} ({})", stops, error.what());
     }
   }
+  if (warning) *warning += ". 'trawl resume' then carries it on.";
   return warning;
 }
 
 std::string describe_how_it_goes_on(const store::SweepFolder& folder) {
   if (needs_advancing(folder.read_spec())) return "It moves on whenever you run 'trawl advance'.";
-  const auto warning = outlive_enclosing_job(folder);
-  return warning ? *warning + ". 'trawl resume' then carries it on."
-                 : "It finishes by itself, also after you log out.";
+  return outlive_enclosing_job(folder).value_or("It finishes by itself, also after you log out.");
 }
 
 }  // namespace trawl::control

@@ -17,7 +17,7 @@ void advance(const store::SweepFolder& folder, Reach reach);
 void leave_running(const store::SweepFolder& folder);
 
 // A detached controller dies with a job that it was started in. Inside one, this has jobs take over at its
-// end, or else returns a warning.
+// end, or else returns a warning. Once the sweep has finished, it takes those jobs back.
 std::optional<std::string> outlive_enclosing_job(const store::SweepFolder& folder);
 
 // For a sweep that has been left running.

@@ -5,9 +5,10 @@
 
 namespace trawl::control {
 
-// Puts the state in the status's reason, or ends the status. True if it ended it; the job is then to be
-// cancelled.
-bool settle_unknown_state(const spec::Site& site, const scheduler::Job& job, double now,
-                          scheduler::JobStatus& status);
+// Puts such a state in the reason of each of the job's copies, or ends the copy's status. Those that it ended
+// are returned, to be cancelled.
+std::vector<scheduler::JobStatus> settle_unknown_states(const spec::Site& site, const scheduler::Job& job,
+                                                        double now,
+                                                        std::vector<scheduler::JobStatus>& copies);
 
 }  // namespace trawl::control

@@ -41,6 +41,8 @@ struct Submission {
   std::string cluster;
   // Why it was not accepted, or the site's notices if it was.
   std::string message;
+  // It was deferred for a limit on how many jobs the user may queue.
+  bool queue_is_full = false;
 };
 
 // One job as the scheduler has it. A job that was submitted twice is listed twice, under one name.

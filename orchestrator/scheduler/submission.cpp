@@ -22,8 +22,8 @@ std::optional<Submission> find_acceptance(const CommandResult& result, const std
   return std::nullopt;
 }
 
-Submission classify_refusal(std::string_view program, const CommandResult& result, const Strings& try_later,
-                            const Strings& no_answer) {
+Submission classify_refusal(std::string_view program, const CommandResult& result, const Strings& queue_full,
+                            const Strings& try_later, const Strings& no_answer) {
   using Result = Submission::Result;
   if (result.succeeded())
     return {.result = Result::kUnknown, .message = fmt::format("{} printed no job id", program)};
@@ -31,10 +31,11 @@ Submission classify_refusal(std::string_view program, const CommandResult& resul
   const auto mentions = [&](const Strings& phrases) {
     return std::ranges::any_of(phrases, [&](const std::string& phrase) { return contains(said, phrase); });
   };
-  const Result kind = result.status.signal != 0 || mentions(no_answer)            ? Result::kUnknown
-                      : result.status.code == kCannotStart || mentions(try_later) ? Result::kDeferred
-                                                                                  : Result::kRejected;
-  return {.result = kind, .message = result.error_message()};
+  const Result kind = result.status.signal != 0 || mentions(no_answer) ? Result::kUnknown
+                      : result.status.code == kCannotStart || mentions(queue_full) || mentions(try_later)
+                          ? Result::kDeferred
+                          : Result::kRejected;
+  return {.result = kind, .message = result.error_message(), .queue_is_full = mentions(queue_full)};
 }
 
 }  // namespace trawl::scheduler

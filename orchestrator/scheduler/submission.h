@@ -11,9 +11,10 @@ namespace trawl::scheduler {
 // The other lines are the site's notices.
 std::optional<Submission> find_acceptance(const CommandResult& result, const std::regex& form);
 
-// For an answer with no id. The phrases are in lower case. `try_later` mark a request that never arrived or
-// was told to wait; `no_answer` one that may have arrived.
-Submission classify_refusal(std::string_view program, const CommandResult& result, const Strings& try_later,
-                            const Strings& no_answer);
+// For an answer with no id. The phrases are in lower case. `queue_full` mark a limit on the user's jobs;
+// `try_later` any other request that never arrived or was told to wait; `no_answer` one that may have
+// arrived.
+Submission classify_refusal(std::string_view program, const CommandResult& result, const Strings& queue_full,
+                            const Strings& try_later, const Strings& no_answer);
 
 }  // namespace trawl::scheduler

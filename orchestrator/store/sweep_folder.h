@@ -34,6 +34,8 @@ class SweepFolder {
   fs::path cluster(const std::string& name) const { return path_ / "clusters" / name; }
   fs::path journals(const std::string& name) const { return cluster(name) / "journals"; }
   fs::path reusable_results(const std::string& name) const { return cluster(name) / "reusable.json"; }
+  // There while jobs stand in for a detached controller.
+  fs::path passes_by_jobs_mark(const std::string& name) const { return cluster(name) / "passes-by-jobs"; }
   fs::path controller_journal(const std::string& cluster, int lease) const;
   // What `trawl import` adds to the journals that it copied.
   fs::path import_journal(const std::string& name) const { return journals(name) / "imported.journal"; }

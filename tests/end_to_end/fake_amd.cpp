@@ -39,7 +39,7 @@ int rsmi_dev_memory_usage_get(std::uint32_t card, int /*type*/, std::uint64_t* b
 int rsmi_dev_memory_total_get(std::uint32_t /*card*/, int /*type*/, std::uint64_t* bytes) {
   return give(bytes, 64UL << 30);
 }
-int rsmi_dev_power_ave_get(std::uint32_t /*card*/, std::uint32_t /*sensor*/, std::uint64_t* microwatts) {
+int rsmi_dev_current_socket_power_get(std::uint32_t /*card*/, std::uint64_t* microwatts) {
   return give(microwatts, 300'000'000UL);
 }
 

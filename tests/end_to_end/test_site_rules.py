@@ -1,5 +1,7 @@
 """Sites with rules of their own, a user inside an interactive job, and states that trawl does not know."""
 
+import json
+
 import pytest
 from project import acts, wait_until
 
@@ -10,6 +12,16 @@ if grep -q account=lab "${@: -1}" && ! grep -q gres "${@: -1}"; then
 fi
 exec "$real" "$@"
 """
+
+
+def enter_job(project, slurm):
+    job = slurm.occupy()
+    project.environment.update(SLURM_JOB_ID=job, SLURM_CONF=str(slurm.folder / "alpha/slurm.conf"))
+    return job
+
+
+def standbys(project, slurm):
+    return [name for name in slurm.queued_jobs_of(project) if name.endswith("standby")]
 
 
 def failed_checks(project, *options, status=1):
@@ -63,15 +75,20 @@ def test_a_full_queue_is_not_a_wrong_setting(project, pbs):
     assert "a job with a100l: it could not be checked just now" in said and "FAILED" not in said
 
 
+def test_a_closed_queue_is_a_failure(project, pbs):
+    project.shadow("qsub", 'echo "qsub: Queue is not enabled" >&2; exit 21')
+    assert failed_checks(project, "--cluster", project.write("site.yaml", pbs.site()))
+
+
 def test_a_sweep_from_an_interactive_job_outlives_that_job(project, slurm):
-    session = slurm.occupy()
-    project.environment["SLURM_JOB_ID"] = session
+    session = enter_job(project, slurm)
     project.sweep(TWO_STAGES, slurm.site())
     assert "finishes by itself" in project.trawl("submit", "sweep.yaml").stdout
     del project.environment["SLURM_JOB_ID"]
     project.wait_at_gate()
     project.kill_controller()
     slurm.ask("scancel", session)
+    wait_until(lambda: "Small jobs make its passes" in project.trawl("status").stdout)
     project.open_gate()
     project.wait_for_the_end()
     assert project.states() == ["done", "done"]
@@ -79,13 +96,55 @@ def test_a_sweep_from_an_interactive_job_outlives_that_job(project, slurm):
 
 
 def test_a_sweep_that_ends_within_the_interactive_job_leaves_no_job_behind(project, slurm):
-    project.environment["SLURM_JOB_ID"] = slurm.occupy()
+    enter_job(project, slurm)
     project.sweep(TWO_STAGES, slurm.site())
     project.trawl("submit", "sweep.yaml")
-    assert [name for name in slurm.queued_jobs_of(project) if name.endswith("standby")]
+    assert standbys(project, slurm)
     project.open_gate()
     project.wait_for_the_end()
     wait_until(lambda: not slurm.queued_jobs_of(project))
+
+
+def test_a_standby_is_queued_by_resume_and_taken_back_from_outside_the_job(project, slurm):
+    project.sweep(TWO_STAGES, slurm.site())
+    project.trawl("submit", "sweep.yaml")
+    enter_job(project, slurm)
+    following = project.start("resume")
+    wait_until(lambda: standbys(project, slurm))
+    following.kill()
+    following.communicate()
+    project.open_gate()
+    wait_until(lambda: not slurm.queued_jobs_of(project))
+
+
+def test_a_job_that_finds_the_lease_of_another_node_does_not_queue_the_next_at_once(project, slurm):
+    project.sweep(TWO_STAGES, slurm.site(poll_interval="60s"))
+    sweep = project.json("submit", "sweep.yaml")["id"]
+    project.wait_at_gate()
+    project.kill_controller()
+    (lease,) = project.store.glob("sweeps/*/leases/*")
+    lease.write_text(json.dumps({**json.loads(lease.read_text()), "host": "another-node"}))
+    project.trawl("advance", "--from-job", sweep)
+    assert slurm.ask("squeue", "--noheader", "--format=%E", f"--name=trawl-{sweep}-a-next").split() == [
+        "(null)"
+    ]
+    lease.unlink()
+
+
+def test_the_standby_does_not_go_to_a_partition_that_is_only_for_gpus(project, slurm):
+    enter_job(project, slurm)
+    rules = [{"name": "main", "gpus": ["v100"]}, {"name": "long"}]
+    project.sweep([{**acts("gate")[0], "gpus": "v100"}], slurm.site(partition="main", partitions=rules))
+    assert "finishes by itself" in project.trawl("submit", "sweep.yaml").stdout
+    assert standbys(project, slurm)
+
+
+def test_a_job_on_another_cluster_is_not_depended_on(project, slurm):
+    enter_job(project, slurm)
+    project.environment["SLURM_CONF"] = str(slurm.folder / "beta/slurm.conf")
+    project.sweep(acts("gate"), slurm.site())
+    assert "stops moving on" in project.trawl("submit", "sweep.yaml").stdout
+    assert not standbys(project, slurm)
 
 
 def test_inside_a_job_that_nothing_can_follow_the_user_is_told(project):

@@ -117,6 +117,19 @@ def test_other_makers_figures_come_from_the_card_or_tile_that_the_program_sees(
     assert (best["provenance"]["gpu_model"], best["provenance"]["gpu_memory_total"]) == (model, 64 << 30)
     figures = best["measurements"]
     assert (figures["gpu_utilization"], figures["gpu_memory"]) == (pytest.approx(0.7), 16 << 30)
+    assert maker == "intel" or figures["gpu_power_w"] == pytest.approx(300)
+
+
+@pytest.mark.parametrize(
+    ("given", "seen"),
+    [({"ROCR": "4,5"}, {"ROCR": "4"}), ({"ROCR": "4,5", "HIP": "1,0"}, {"ROCR": "4,5", "HIP": "1"})],
+)
+def test_a_trial_sees_only_as_many_of_a_jobs_amd_cards_as_it_is_to_use(project, given, seen):
+    setup = [f"export {name}_VISIBLE_DEVICES={cards}" for name, cards in given.items()]
+    project.sweep([{"gpus": "a100"}], ONE_GPU | {"setup": ["unset CUDA_VISIBLE_DEVICES", *setup]})
+    project.trawl("run", "sweep.yaml")
+    (run,) = project.runs()
+    assert {name: run["environment"][f"{name}_VISIBLE_DEVICES"] for name in given} == seen
 
 
 def test_without_a_stated_limit_the_cgroups_memory_is_what_data_must_fit_in(project, slurm):

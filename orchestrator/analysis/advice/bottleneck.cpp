@@ -221,8 +221,8 @@ Answer answer_bottleneck(const SweepResults& results, const Choices& choices) {
     if (one->gpu != protocol::kNoGpu)
       answer.figures["feeding"].push_back(describe_feeding(results, *one, answer.evidence));
   }
-  answer.evidence.emplace_back(is_builtin ? "This is trawl's built-in loader, which needs about a third of "
-                                            "the CPUs that PyTorch's does. Take its figures as headroom, not "
+  answer.evidence.emplace_back(is_builtin ? "This is trawl's built-in loader, which needs fewer CPUs than "
+                                            "PyTorch's. Take its figures as headroom, not "
                                             "as a request for a Python job; for that, sweep your own program."
                                           : "These figures are of your program's own loader.");
   return answer;

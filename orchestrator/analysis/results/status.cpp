@@ -78,7 +78,7 @@ ClusterStatus cluster_status(const store::Database& database, const store::Sweep
       .name = key.cluster,
       .scheduler = site.scheduler,
       .ssh = site.is_remote() ? std::optional(site.ssh) : std::nullopt,
-      .controller = site.controller,
+      .controller = fs::exists(folder.passes_by_jobs_mark(site.name)) ? spec::driver::kJob : site.controller,
       .state = finished ? progress.state : store::SweepState::kRunning,
       .needs_login = lost && lost->needs_login,
       .message = finished && progress.state != store::SweepState::kDone ? progress.message : std::nullopt,

@@ -17,6 +17,7 @@ int run_resume(const Arguments& arguments) {
     }
     return sweep.folder;
   }();
+  warn_if_it_ends_with_this_job(folder);
   if (!arguments.has("detach")) return follow_to_result(folder, arguments.has("json"));
   control::leave_running(folder);
   return control::was_interrupted() ? report_interruption(folder) : kSuccess;

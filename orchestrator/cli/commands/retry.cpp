@@ -27,6 +27,7 @@ int run_retry(const Arguments& arguments) {
   store::request_retry(sweep.folder, with_cancelled ? store::kFailedAndCancelled : store::kEveryFailure);
   control::advance(sweep.folder, control::Reach::kAllClusters);
   control::leave_running(sweep.folder);
+  warn_if_it_ends_with_this_job(sweep.folder);
   fmt::print(
       "Running {} again. Follow with: trawl resume {}\n"
       "Changes to your program count. One to the sweep or site file needs a new 'trawl submit'.\n",

@@ -20,10 +20,10 @@ constexpr int kExitOtherNodeLost = -14;
 constexpr int kExitNodeRestarted = -4;
 constexpr std::string_view kSubstateDeleted = "91";
 
-const Strings kQsubTryLater = {"would exceed",         "maximum number of jobs",  "cannot connect to server",
-                               "connection refused",   "couldn't connect",        "queue is not enabled",
-                               "server shutting down", "server is shutting down", "no free connections",
-                               "server busy"};
+const Strings kQsubQueueFull = {"would exceed", "maximum number of jobs"};
+const Strings kQsubTryLater = {"cannot connect to server", "connection refused",   "couldn't connect",
+                               "queue is not enabled",     "server shutting down", "server is shutting down",
+                               "no free connections",      "server busy"};
 const Strings kQsubNoAnswer = {"end of file",          "premature end", "timed out",
                                "connection reset",     "broken pipe",   "protocol failure",
                                "communication failure"};
@@ -129,7 +129,7 @@ Submission read_qsub(const CommandResult& result) {
   if (result.succeeded()) {
     if (auto accepted = find_acceptance(result, id)) return *accepted;
   }
-  return classify_refusal("qsub", result, kQsubTryLater, kQsubNoAnswer);
+  return classify_refusal("qsub", result, kQsubQueueFull, kQsubTryLater, kQsubNoAnswer);
 }
 
 std::vector<JobStatus> read_qstat(const std::string& output) {

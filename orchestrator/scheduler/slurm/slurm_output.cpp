@@ -13,17 +13,11 @@ namespace {
 
 using store::JobState;
 
-const Strings kSbatchTryLater = {"maxsubmit",
-                                 "grpsubmit",
-                                 "unable to contact slurm controller",
-                                 "temporarily unable",
-                                 "temporarily unavailable",
-                                 "problem talking to database",
-                                 "system submissions disabled",
-                                 "standby mode",
-                                 "unable to create job record",
-                                 "rate limit exceeded",
-                                 "protocol authentication error"};
+const Strings kSbatchQueueFull = {"maxsubmit", "grpsubmit"};
+const Strings kSbatchTryLater = {
+    "unable to contact slurm controller", "temporarily unable",          "temporarily unavailable",
+    "problem talking to database",        "system submissions disabled", "standby mode",
+    "unable to create job record",        "rate limit exceeded",         "protocol authentication error"};
 const Strings kSbatchNoAnswer = {"socket timed out", "zero bytes were transmitted", "connection reset",
                                  "broken pipe",      "unexpected message received", "(receive failure)",
                                  "(send failure)",   "transport endpoint",          "missing socket",
@@ -142,7 +136,8 @@ Submission read_sbatch(const CommandResult& result) {
   static const std::regex bare(R"((\d+)(?:;(\S+))?)");
   auto accepted = find_acceptance(result, spelled_out);
   if (!accepted && result.succeeded()) accepted = find_acceptance(result, bare);
-  return accepted ? *accepted : classify_refusal("sbatch", result, kSbatchTryLater, kSbatchNoAnswer);
+  return accepted ? *accepted
+                  : classify_refusal("sbatch", result, kSbatchQueueFull, kSbatchTryLater, kSbatchNoAnswer);
 }
 
 std::vector<JobStatus> read_squeue(const std::string& output) {

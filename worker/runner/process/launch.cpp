@@ -60,7 +60,12 @@ void put_first(Environment& environment, const char* list, const std::string& it
 // The job may hold more GPUs than the trial is to use.
 void choose_devices(Environment& environment, int gpus) {
   if (gpus == 0) environment["CUDA_VISIBLE_DEVICES"] = "";
-  for (const char* name : {"CUDA_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"}) {
+  Strings lists = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"};
+  // On AMD's GPUs those two count within this list, which must then stay whole.
+  if (std::ranges::none_of(lists, [&](const auto& name) { return environment.contains(name); }))
+    lists.emplace_back("ROCR_VISIBLE_DEVICES");
+  lists.emplace_back("ZE_AFFINITY_MASK");
+  for (const auto& name : lists) {
     if (!environment.contains(name)) continue;
     Strings devices = split(environment[name], ',');
     devices.resize(std::min<std::size_t>(devices.size(), std::max(1, gpus)));

@@ -69,11 +69,10 @@ ExitStatus run_with_best_protection(const Strings& command, Policy policy) {
   policy = for_this_node(std::move(policy));
   if (can_trace()) return run_traced(command, policy);
   if (has_landlock()) return run_under_landlock(command, policy);
-  throw Failure(
-      fmt::format("the trial was not run, because {} allows neither ptrace nor Landlock, and so it could "
-                  "have changed your "
-                  "files. To accept that risk, set 'protect: false' under workload.reporter",
-                  host_name()));
+  throw Failure(fmt::format(
+      "the trial was not run, because {} allows neither ptrace nor Landlock. Without one of them, a trial "
+      "could change your files. To accept that risk, set 'protect: false' under workload.reporter",
+      host_name()));
 }
 
 }  // namespace

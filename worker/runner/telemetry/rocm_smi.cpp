@@ -34,8 +34,10 @@ GpuReading read_amd_card(unsigned card) {
     reading.utilization = *percent / 100.0;
   if (const auto used = rocm_smi().get<std::uint64_t>("rsmi_dev_memory_usage_get", card, kVideoMemory))
     reading.memory = static_cast<double>(*used);
-  if (const auto microwatts = rocm_smi().get<std::uint64_t>("rsmi_dev_power_ave_get", card, 0U))
-    reading.power_w = static_cast<double>(*microwatts) / 1e6;
+  // A card has one or the other: the MI300 has no average.
+  auto microwatts = rocm_smi().get<std::uint64_t>("rsmi_dev_power_ave_get", card, 0U);
+  if (!microwatts) microwatts = rocm_smi().get<std::uint64_t>("rsmi_dev_current_socket_power_get", card);
+  if (microwatts) reading.power_w = static_cast<double>(*microwatts) / 1e6;
   return reading;
 }
 
