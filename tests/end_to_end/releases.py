@@ -18,8 +18,8 @@ from manual import help_of
 from project import PROGRAMS, ROOT, SYSTEM_PATH, Project, is_alive, wait_until
 
 RELEASES = ROOT / "tests/releases"
-# The kept programs are large.
-LEFT_OUT = shutil.ignore_patterns("programs", "trawl", ".gitignore", "__pycache__")
+# The kept programs are large, and the copies of code belong to one installation of Python.
+LEFT_OUT = shutil.ignore_patterns("programs", "trawl", "code", ".gitignore", "__pycache__")
 SWEEPS = ["staged", "ranks", "python"]
 VIEWS = ["results", "measurements", "telemetry", "gpu_telemetry", "operators", "ranks", "collectives"]
 VIEWS += ["winners", "waits"]

@@ -91,11 +91,11 @@ def test_it_finds_its_schemas_profiles_templates_and_reporter(project, prefix):
     ]
     assert Path(schema).is_relative_to(prefix)
     assert json.loads(Path(schema).read_text()) == project.json("schema", "sweep")
-    scripts = project.json("plan", "sweep.yaml", "--cluster", "mila", "--scripts", "scripts")["scripts"]
-    assert "#SBATCH" in (project.folder / scripts[0]).read_text()
 
     project.write("train.py", SCRIPT)
     project.sweep([{}], workload={"command": ["python3", "train.py"]})
+    scripts = project.json("plan", "sweep.yaml", "--cluster", "mila", "--scripts", "scripts")["scripts"]
+    assert "#SBATCH" in (project.folder / scripts[0]).read_text()
     (best,) = project.json("run", "sweep.yaml", *BRIEFLY)
     assert 0 < best["samples_per_s"] <= 2000
 
