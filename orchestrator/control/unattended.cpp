@@ -55,7 +55,8 @@ bool can_stand_by(const spec::Sweep& sweep, const spec::Site& site) {
   return site.can_pass_by_jobs() && sweep.trawl_version == TRAWL_VERSION &&
          scheduler::enclosing_job(site.traits()) &&
          std::ranges::all_of(site.traits().cluster_variables, is_as_here) &&
-         (site.slurm_cluster.empty() || environment_variable("SLURM_CLUSTER_NAME") == site.slurm_cluster);
+         (site.slurm_cluster.empty() ||
+          environment_variable(site.traits().cluster_name_variable) == site.slurm_cluster);
 }
 
 }  // namespace

@@ -77,9 +77,10 @@ void Progress::report_stage(const store::Database& database, const analysis::Swe
   const std::string key = fmt::format("{} {}", cluster.name, index);
   if (told_.contains(key)) return;
   const std::int64_t trials = stage.trials;
-  tell_once(key + " heading", fmt::format("Stage {}/{}, {} ({}): {}", index + 1, cluster.stages.size(), stage.name, stage.mode,
-                   counted(trials, "trial")),
-       Tone::kStrong);
+  tell_once(key + " heading",
+            fmt::format("Stage {}/{}, {} ({}): {}", index + 1, cluster.stages.size(), stage.name, stage.mode,
+                        counted(trials, "trial")),
+            Tone::kStrong);
   if (trials <= kMostTrialsListed) {
     for (const auto& trial : store::load_outcomes(database, {status.id, cluster.name}, index))
       tell_once(fmt::format("{} {}", trial.id, trial.run), describe_outcome(trial),

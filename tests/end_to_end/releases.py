@@ -62,7 +62,7 @@ def interface_of(project):
 
 def fill_store(project, cluster):
     project.write("cluster.yaml", {"extends": str(cluster / "alpha.yaml")})
-    project.trawl("run", "staged.yaml", "--set", "name=theirs", "--store", "theirs")
+    project.trawl("run", "staged.yaml", "--set=name=theirs", "--set=remeasure=3", "--store=theirs")
     project.trawl("import", "theirs")
     for sweep in SWEEPS:
         project.trawl("run", f"{sweep}.yaml")

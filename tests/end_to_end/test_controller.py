@@ -119,7 +119,7 @@ def test_ctrl_c_leaves_the_sweep_running(project):
     resumed = project.start("resume")
     wait_until(lambda: project.json("status")["controller"])
     resumed.send_signal(signal.SIGINT)
-    assert "carries on by itself" in resumed.communicate(timeout=60)[1]
+    assert "finishes by itself" in resumed.communicate(timeout=60)[1]
     project.open_gate()
     project.wait_for_the_end()
     assert project.states() == ["done", "done"]

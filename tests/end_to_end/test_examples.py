@@ -4,7 +4,7 @@ import os
 
 import pytest
 from builds import needs_worker
-from project import ROOT
+from project import PROGRAMS, ROOT
 
 QUICKSTART = ROOT / "sweeps/quickstart.yaml"
 BRIEFLY = ["--set", "measure.max_time=0.3s"]
@@ -21,7 +21,9 @@ def on_fashion_mnist():
 @pytest.mark.parametrize("sweep", sorted(ROOT.glob("sweeps/*.yaml")), ids=lambda path: path.name)
 def test_every_example_plans_without_a_warning(project, sweep):
     project.environment["IMAGES"] = str(project.folder)
-    cluster = "narval" if "nodes:" in sweep.read_text() else "local"
+    # The worker that was built here may have no CUDA.
+    narval = project.write("narval.yaml", {"extends": "narval", "account": "lab", "worker": "/bin/true"})
+    cluster = narval if "nodes:" in sweep.read_text() else "local"
     plan = project.json("plan", sweep, "--cluster", cluster)
     assert len(plan["stages"]) >= 3
     assert plan["warnings"] == []
@@ -46,16 +48,8 @@ def test_the_example_program_runs(project):
 def test_the_quick_start_trains_on_real_data(project):
     best = project.json("run", *on_fashion_mnist(), "--cluster", "local")[0]
     assert set(project.states()) == {"done"}
-    assert {row["stage"] for row in project.rows()} == {
-        "start",
-        "data",
-        "gpus",
-        "tune",
-        "model",
-        "cpus",
-        "confirm",
-    }
-    assert best["measurements"]["epoch_samples"] == 60000
+        assert " ".join(dict.fromkeys(row["stage"] for row in project.rows())) == "start data gpus tune model cpus confirm"
+assert best["measurements"]["epoch_samples"] == 60000
     assert best["measurements"]["phase.backward"] > 0
     assert best["provenance"]["libtorch"]
     advice = project.json("advise", "--epochs", 3)
@@ -78,7 +72,10 @@ def test_the_quick_start_works_with_resnet_18_on_photographs(project):
 
 @needs_worker
 def test_on_slurm_a_gpu_that_is_only_a_token_never_gets_a_cpu_figure(project, slurm):
-    site = slurm.site(setup=["export CUDA_VISIBLE_DEVICES="])
+    # It does not say whether it has CUDA, so that it is sent to the GPUs.
+    worker = project.write("worker", f'#!/bin/sh\n[ "$1" = --version ] || exec {PROGRAMS}/trawl-worker "$@"\n')
+    worker.chmod(0o755)
+    site = slurm.site(setup=["export CUDA_VISIBLE_DEVICES="], worker=str(worker))
     best = project.json("run", *on_fashion_mnist(), "--cluster", project.write("site.yaml", site))
     assert [(row["cluster"], row["gpu"]) for row in best] == [("alpha", "cpu")]
     on_gpus = [row for row in project.rows() if row["gpu"] != "cpu"]

@@ -27,7 +27,10 @@ def interrupt(project, command, *signals, reads_output=True):
     (project.scratch / "go").touch()
     process.wait(timeout=60)
     if reads_output:
-        assert process.returncode == 130 and "The sweep carries on by itself" in process.communicate()[1]
+        assert (
+            process.returncode == 130
+            and "The sweep carries on. It finishes by itself" in process.communicate()[1]
+        )
 
 
 def assert_it_finishes(project):

@@ -241,6 +241,7 @@ const Traits& slurm_traits() {
       .cluster_variables = {"SLURM_CONF"},
       .id_variable = "SLURM_JOB_ID",
       .id_in_cgroup = R"(/[^/\s]*slurm\S*/job_(\d+))",
+      .cluster_name_variable = "SLURM_CLUSTER_NAME",
       .script_endings = {".sbatch", ".slurm"},
       .remedies = {{"account",
                     "set 'account' to one that 'sacctmgr show assoc user=$USER format=account' lists"},

@@ -38,6 +38,8 @@ struct Traits {
   const char* id_variable = "";
   // Finds the same in /proc/self/cgroup, for a shell that came into the job by SSH.
   const char* id_in_cgroup = nullptr;
+  // Holds the name of a job's cluster, inside it.
+  const char* cluster_name_variable = "";
   // How users' own job scripts are named, beside ".sh".
   Strings script_endings;
   // How to mend a refused request, by a word in the refusal.

@@ -10,8 +10,6 @@ namespace trawl::runner {
 namespace {
 
 constexpr double kDriverStartTimeLimit = 60;
-// From nvml.h: a hardware slowdown, heat as software and as hardware see it, the power brake.
-constexpr std::uint64_t kThrottlingBits = 0x8 | 0x20 | 0x40 | 0x80;
 
 std::array<GpuMaker, 3> gpu_makers() { return {nvidia(), amd(), intel()}; }
 
@@ -30,11 +28,6 @@ std::vector<Gpu> find_gpus(const Environment& environment) {
 }
 
 }  // namespace
-
-std::optional<double> GpuReading::throttled() const {
-  if (!clock_limits) return std::nullopt;
-  return (*clock_limits & kThrottlingBits) != 0 ? 1 : 0;
-}
 
 std::vector<GpuProcess> processes_on(const std::vector<Gpu>& gpus) {
   std::vector<GpuProcess> processes;

@@ -2,7 +2,8 @@
 // program would compute on.
 #pragma once
 
-#include "worker/runner/telemetry/gpus.h"
+#include "common/os/subprocess.h"
+#include "worker/runner/telemetry/gpu.h"
 
 namespace trawl::runner {
 

@@ -2,6 +2,9 @@
 extends: cluster.yaml
 name: lab
 account: lab
+cpu_account: limited
+cost: {unit: credits, gpus: {rtx8000: 1, a100l: 3}, cpu: 0.05}
+occupancy: {critical: 5%, good: 30%, excellent: 50%}
 setup: [export FROM_THE_SITE=1]
 resources: {cpus: 1, time: 5m}
 template: job.sh.mustache

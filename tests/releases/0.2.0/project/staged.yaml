@@ -22,3 +22,4 @@ stages:
     objective: {maximize: samples_per_s, subject_to: {loss: {max: 3}}}
     measure: {within: 2%, min_time: 2s, max_time: 3m}
     tolerance: 3%
+  - {name: larger, gpus: [a100l], hand_on: false, search: ladder, sweep: {batch_size: [128, 256]}}
