@@ -83,9 +83,10 @@ bool follow(StoredSweep& sweep, const Following& following) {
 }
 
 int report_interruption(const store::SweepFolder& folder) {
-  fmt::print(stderr,
-             "\nThe sweep carries on. {1}\n'trawl status {0}' shows it; 'trawl cancel {0}' ends it.\n",
-             folder.id(), control::describe_how_it_goes_on(folder));
+  fmt::print(
+      stderr,
+      "\nThe sweep carries on. {1}\n'trawl status --watch {0}' follows it; 'trawl cancel {0}' ends it.\n",
+      folder.id(), control::describe_how_it_goes_on(folder));
   return kInterrupted;
 }
 

@@ -93,7 +93,8 @@ std::string progress_bar(double share) {
 std::string progress_line(const analysis::SweepStatus& status, const std::vector<std::int64_t>& planned,
                           double now) {
   TrialTally all;
-  std::optional<double> seconds_left = 0;
+  double seconds_left = 0;
+  bool can_estimate = true;
   Strings activities;
   for (const ClusterStatus& cluster : status.clusters) {
     const TrialTally tally = tally_trials(cluster, planned, status.clusters.size());
@@ -102,13 +103,13 @@ std::string progress_line(const analysis::SweepStatus& status, const std::vector
     all.left += tally.left;
     activities.push_back((status.clusters.size() > 1 ? cluster.name + " " : "") +
                          describe_activity(cluster, now));
-    if (tally.finished < kTrialsForAnEstimate) seconds_left.reset();
-    if (seconds_left)
-      seconds_left = std::max(*seconds_left, seconds_at_work(cluster, now) / tally.finished * tally.left);
+    if (tally.finished < kTrialsForAnEstimate) can_estimate = false;
+    if (can_estimate)
+      seconds_left = std::max(seconds_left, seconds_at_work(cluster, now) / tally.finished * tally.left);
   }
   const bool has_queue = std::ranges::any_of(
       status.clusters, [](const ClusterStatus& cluster) { return cluster.scheduler != scheduler::kLocal; });
-  const std::string left = seconds_left ? fmt::format(", about {} left{}", roughly(*seconds_left),
+  const std::string left = can_estimate ? fmt::format(", about {} left{}", roughly(seconds_left),
                                                       has_queue ? " plus the queue" : "")
                                         : "";
   return one_line(fmt::format("{} {}{} | {}",

@@ -24,7 +24,8 @@ constexpr std::size_t kIdLength = 10;
 
 BadInput no_sweeps(const fs::path& folder) {
   return BadInput{
-      fmt::format("there are no sweeps in {}; submit one, or name the store with --store or TRAWL_STORE",
+      fmt::format("there are no sweeps in {}; go to the folder in which you started one, or name the store "
+                  "with --store or TRAWL_STORE",
                   folder.string())};
 }
 

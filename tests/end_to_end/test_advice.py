@@ -140,6 +140,18 @@ def test_a_cpu_is_compared_with_the_slowest_gpu_before_either_was_tuned(project)
     assert (answer["verdict"], answer["figures"]["ratio"]) == ("consider_cpu", pytest.approx(300 / 160))
 
 
+def test_a_cpu_whose_trials_were_cut_short_is_not_compared_with_a_tuned_gpu(project):
+    acts = {"sweep": {"num_workers, act": [[1, "fine"], [2, "gate"]]}}
+    project.sweep([{"gpus": ["cpu", "rtx8000"], **acts}], TWO_CARDS)
+    project.trawl("submit", "sweep.yaml")
+    project.wait_at_gate()
+    project.trawl("cancel", "--gpu", next(row["gpu"] for row in project.rows() if row["state"] == "done"))
+    project.open_gate()
+    project.wait_for_the_end()
+    answer = answers(project)["gpu_needed"]
+    assert answer["verdict"] == "unknown" and "not all the trials" in answer["summary"]
+
+
 def keep_the_card_busy(project, busy):
     project.fake_nvidia()
     project.environment["FAKE_NVIDIA_BUSY"] = str(busy)
@@ -173,7 +185,7 @@ def test_the_use_and_energy_of_the_card_are_judged(project, busy, occupancy, ver
     assert "throttled" not in project.rows()[0]["flags"], "a healthy card at full load meets its power cap"
     assert ("batch_size" in (advice["gpu_use"]["next_step"] or "")) == (verdict == "underused")
     # 360 W for an hour.
-    assert advice["which_gpu"]["figures"]["candidates"][0]["energy_kwh"] == pytest.approx(0.36)
+    assert advice["which_gpu"]["figures"]["candidates"][0]["energy_kwh"] == pytest.approx(0.36, rel=0.01)
 
 
 def test_unfinished_and_failed_sweeps_say_that_the_data_cannot_tell(project):

@@ -48,8 +48,11 @@ def test_the_example_program_runs(project):
 def test_the_quick_start_trains_on_real_data(project):
     best = project.json("run", *on_fashion_mnist(), "--cluster", "local")[0]
     assert set(project.states()) == {"done"}
-        assert " ".join(dict.fromkeys(row["stage"] for row in project.rows())) == "start data gpus tune model cpus confirm"
-assert best["measurements"]["epoch_samples"] == 60000
+    assert (
+        " ".join(dict.fromkeys(row["stage"] for row in project.rows()))
+        == "start data gpus tune model cpus confirm"
+    )
+    assert best["measurements"]["epoch_samples"] == 60000
     assert best["measurements"]["phase.backward"] > 0
     assert best["provenance"]["libtorch"]
     advice = project.json("advise", "--epochs", 3)
@@ -73,7 +76,9 @@ def test_the_quick_start_works_with_resnet_18_on_photographs(project):
 @needs_worker
 def test_on_slurm_a_gpu_that_is_only_a_token_never_gets_a_cpu_figure(project, slurm):
     # It does not say whether it has CUDA, so that it is sent to the GPUs.
-    worker = project.write("worker", f'#!/bin/sh\n[ "$1" = --version ] || exec {PROGRAMS}/trawl-worker "$@"\n')
+    worker = project.write(
+        "worker", f'#!/bin/sh\n[ "$1" = --version ] || exec {PROGRAMS}/trawl-worker "$@"\n'
+    )
     worker.chmod(0o755)
     site = slurm.site(setup=["export CUDA_VISIBLE_DEVICES="], worker=str(worker))
     best = project.json("run", *on_fashion_mnist(), "--cluster", project.write("site.yaml", site))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from project import ROOT
+from simulated import answer
 
 SCRIPT = """
 import os, sys, torch
@@ -82,6 +83,7 @@ def test_an_example_runs_all_its_stages_on_slurm_and_leaves_its_folder_as_it_was
     advice = project.json("advise")
     assert advice["answers"][0]["verdict"] != "unknown"
     assert "trained on the CPU" in advice["warnings"][0]
+    assert answer(advice, "gpu_needed")["verdict"] == "unknown"
     assert files_in(folder) == before
 
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from manual import code_blocks, sessions, untrue_lines
-from project import ROOT
+from project import PROGRAMS, ROOT
 from simulated import answer
 
 BRIEFLY = [
@@ -24,7 +24,9 @@ def test_a_slow_script_comes_back_faster_and_its_slow_line_is_named(project, pyt
     assert "num_workers=2" in said and not (project.folder / "model.pt").exists()
     outputs = {
         "trawl run job.sh": said,
-        "trawl advise -o faster.sh": project.trawl("advise", "-o", "faster.sh").stdout,
+        "trawl advise -o faster.sh": project.trawl("advise", "-o", "faster.sh").stdout.replace(
+            f"{PROGRAMS}/", ""
+        ),
     }
     for page in ["README.md", "docs/guides/job-scripts.md"]:
         samples = [

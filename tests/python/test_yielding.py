@@ -1,5 +1,9 @@
 """Programs that give their own rate, and what the reporter says before the first step."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 REPORT = """
@@ -98,3 +102,34 @@ def test_it_says_once_what_it_waits_for_and_spawned_workers_say_nothing(sweep):
     """
     assert [event["for"] for event in sweep.python(program).events("waiting")] == ["optimizer", "step"]
     assert sweep.python("print('a helper')").events("waiting") == []
+
+
+BOTH_BEGIN = """
+import os, sys, time
+from trawl.protocol.events import EventWriter
+
+def wait_for(name):
+    while not os.path.exists(name):
+        time.sleep(0.01)
+
+events = EventWriter("events", None)
+second = os.fork() == 0
+if second:
+    wait_for("first wrote")
+events.add("start", mode="train")
+events.add_step(4, 0.1, {}, "")
+events.release()
+open("second wrote" if second else "first wrote", "w").close()
+wait_for("second wrote")
+if second:
+    os._exit(events.has_other_writer())
+print(events.has_other_writer(), os.WEXITSTATUS(os.wait()[1]) == 1)
+"""
+
+
+def test_of_two_reporters_that_begin_at_once_only_the_second_gives_way(tmp_path):
+    environment = {"PYTHONPATH": str(Path(__file__).parents[2] / "worker/python/src")}
+    said = subprocess.check_output(
+        [sys.executable, "-c", BOTH_BEGIN], cwd=tmp_path, env=environment, text=True
+    )
+    assert said.split() == ["False", "True"]

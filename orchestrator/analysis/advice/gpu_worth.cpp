@@ -130,7 +130,14 @@ Answer answer_gpu_needed(const SweepResults& results, const Choices& choices) {
   Answer answer{"gpu_needed", "Is a GPU needed at all?"};
   if (choices.chosen() == nullptr) return answer;
   const Measured *cpu = nullptr, *gpu = nullptr, *fastest_gpu = nullptr;
+  bool is_cut_short = false;
   for (const Measured* one : fair_comparison(results, choices)) {
+    if (!is_on_cpu(*one) && one->has_flag(trial_flag::kGpuUnused)) continue;
+    // Its best settings may be among those that it never tried.
+    if (results.cut_short.contains({one->cluster, one->stage, one->gpu})) {
+      is_cut_short = true;
+      continue;
+    }
     if (is_on_cpu(*one) && (cpu == nullptr || one->samples_per_s() > cpu->samples_per_s())) cpu = one;
     if (!is_on_cpu(*one) && (gpu == nullptr || one->samples_per_s() < gpu->samples_per_s())) gpu = one;
     if (!is_on_cpu(*one) && (fastest_gpu == nullptr || one->samples_per_s() > fastest_gpu->samples_per_s()))
@@ -143,6 +150,10 @@ Answer answer_gpu_needed(const SweepResults& results, const Choices& choices) {
         fmt::format("Yes: the program does not run without one (trial {}).", short_id(refused->second[0]));
     return answer;
   }
+  if (is_cut_short && (cpu == nullptr || gpu == nullptr)) {
+    answer.summary = "The data cannot tell: not all the trials that compare the CPU with the GPUs have run.";
+    return answer;
+  }
   if (cpu == nullptr || gpu == nullptr) {
     answer.summary = fmt::format("The data cannot tell: no trial has trained {} a GPU.",
                                  gpu == nullptr ? "on" : "without");
@@ -151,7 +162,7 @@ Answer answer_gpu_needed(const SweepResults& results, const Choices& choices) {
         answer.evidence.push_back(
             fmt::format("{} on {} has no result: {}", place.second, place.first, cause));
     }
-    if (answer.evidence.empty())
+    if (answer.evidence.empty() && !results.flagged.contains(trial_flag::kGpuUnused))
       answer.next_step = "Run a stage with 'gpus: [cpu, all]' on a cluster that has GPUs.";
     return answer;
   }
@@ -173,7 +184,7 @@ Answer answer_gpu_needed(const SweepResults& results, const Choices& choices) {
       fmt::format("{} the slowest GPU is {} as fast as the CPU.",
                   lead > kCpuWithinReach ? "Yes: even" : "You may not need one:", as_ratio(lead));
   if (lead <= kCpuWithinReach)
-    answer.next_step = "Sweep resources.cpus with 'gpus: [cpu]'; such jobs often start sooner.";
+    answer.next_step = "Try your job with no GPU and more CPUs; such jobs often start sooner.";
   return answer;
 }
 

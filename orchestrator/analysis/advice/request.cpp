@@ -238,6 +238,11 @@ Request describe_request(const SweepResults& results, const Measured& chosen, co
                     "job, or fits in its time limit.",
                     baseline->of_cluster->starting_gpu));
   }
+  if (work.source == "time_limit") {
+    notes.emplace_back(
+        "Times and costs assume that your job fills its present time limit. To give its real size, add "
+        "--epochs or --samples.");
+  }
   if (chosen.has_flag(trial_flag::kGpuUnused))
     notes.emplace_back("The trial trained on the CPU, so it says nothing of this GPU.");
   if (!not_passed_on.empty() && request.command) {

@@ -13,6 +13,8 @@ void add_stage_findings(const spec::Cluster& cluster, const spec::Stage& stage,
     for (const auto& flag : trial.flags) results.flagged[flag].push_back(trial.id);
     if (trial.state == TrialState::kOutOfMemory)
       results.too_large[{cluster.site.name, trial.gpu}].push_back(trial.params);
+    if (!is_over(trial.state) || trial.state == TrialState::kCancelled)
+      results.cut_short.insert({cluster.site.name, stage.name, trial.gpu});
     if (stage.mode == Mode::kTrain && trial.cause)
       results.unmeasured.emplace(std::pair(cluster.site.name, trial.gpu), *trial.cause);
   }

@@ -36,6 +36,8 @@ struct SweepResults {
   std::map<std::pair<std::string, std::string>, std::vector<Json>> too_large;
   // By cluster and GPU type: the types that a stage has gone on without, and whose jobs are still waiting.
   std::set<std::pair<std::string, std::string>> late;
+  // By cluster, stage and GPU type: where some trials were cancelled or have yet to end.
+  std::set<std::tuple<std::string, std::string, std::string>> cut_short;
   // By flag: the trials that have it.
   std::map<std::string, Strings> flagged;
   // What was skipped, and what else the stages showed, as sentences.

@@ -53,8 +53,7 @@ const std::vector<ExecSetting> kExecSettings = {
      "with torch.autocast(device.type, dtype=torch.{}): ...  # the forward pass"},
     {"compile", "switches", kCompileModes, "model = torch.compile(model, mode=\"{}\")"},
     {"channels_last", "switches", kTruthValue, "model = model.to(memory_format=torch.channels_last)"},
-    {"fused_optimizer", "switches", kTruthValue,
-     "optimizer = torch.optim.AdamW(..., fused={})  # or your own kind"},
+    {"fused_optimizer", "switches", kTruthValue, "optimizer = YourOptimizer(..., fused={})"},
     {"cudnn_benchmark", "switches", kTruthValue, "torch.backends.cudnn.benchmark = {}"}};
 
 const ExecSetting* find_exec_setting(std::string_view name) {

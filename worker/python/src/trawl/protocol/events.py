@@ -42,6 +42,7 @@ class EventWriter:
         self.is_held = True
         self.on_other_writer: Callable[[], None] = lambda: None
         self._has_given_way = False
+        self._wrote_first = False
         # The file's size after the last write.
         self._size = 0
 
@@ -99,8 +100,12 @@ class EventWriter:
                 self.on_other_writer()
         data, self._lines = "".join(self._lines).encode(), []
         if self._descriptor is not None and not self._has_given_way:
+            had_measured = self._own_measurements > 0
             self._own_measurements += data.count(b'{"event":"step"') + data.count(b'{"event": "start"')
             self._write(data)
+            if self._own_measurements and not had_measured:
+                earlier = _read(self._path_of(self.rank), 0, max(0, self._size - len(data)))
+                self._wrote_first = not _MEASUREMENT.search(earlier)
 
     def _lines_of_program(self) -> bytes:
         """Those since the last write, if they hold a step that no reporter wrote."""
@@ -126,9 +131,12 @@ class EventWriter:
     def has_other_writer(self) -> bool:
         """Whether the program, or another process, speaks the protocol by itself."""
         path = self._path_of(ranks.own_rank() if self._descriptor is None else self.rank)
-        return len(_MEASUREMENT.findall(_read(path))) > self._own_measurements or self._is_open_elsewhere(
-            path
-        )
+        if self._wrote_first:
+            # Two reporters that began at the same moment must not both give way.
+            has_written = bool(self._lines_of_program())
+        else:
+            has_written = len(_MEASUREMENT.findall(_read(path))) > self._own_measurements
+        return has_written or self._is_open_elsewhere(path)
 
     def holds_a_result(self) -> bool:
         """Of any rank: a launcher, or a rank that only evaluates, takes no step itself."""
