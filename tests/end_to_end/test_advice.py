@@ -146,6 +146,7 @@ def test_a_cpu_whose_trials_were_cut_short_is_not_compared_with_a_tuned_gpu(proj
     project.trawl("submit", "sweep.yaml")
     project.wait_at_gate()
     project.trawl("cancel", "--gpu", next(row["gpu"] for row in project.rows() if row["state"] == "done"))
+    wait_until(lambda: "cancelled" in project.states())
     project.open_gate()
     project.wait_for_the_end()
     answer = answers(project)["gpu_needed"]
