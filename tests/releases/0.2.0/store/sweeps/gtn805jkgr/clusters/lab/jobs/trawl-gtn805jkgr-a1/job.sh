@@ -1,0 +1,11 @@
+#!/bin/bash
+#SBATCH --job-name=trawl-gtn805jkgr-a1
+#SBATCH --output=/tmp/trawl-release-og5s4co7/project/.trawl/sweeps/gtn805jkgr/clusters/lab/jobs/trawl-gtn805jkgr-a1/job.log
+#SBATCH --account=limited
+#SBATCH --nodes=1
+#SBATCH --ntasks-per-node=1
+#SBATCH --cpus-per-task=1
+#SBATCH --time=00:05:00
+if [ -d /tmp/trawl-release-og5s4co7/project ]; then cd /tmp/trawl-release-og5s4co7/project || exit; fi
+export FROM_THE_SITE=1
+exec /tmp/trawl-release-og5s4co7/project/.trawl/programs/0022d704-2967624/trawl-runner /tmp/trawl-release-og5s4co7/project/.trawl/sweeps/gtn805jkgr/clusters/lab/jobs/trawl-gtn805jkgr-a1 "${SECONDS:-0}"

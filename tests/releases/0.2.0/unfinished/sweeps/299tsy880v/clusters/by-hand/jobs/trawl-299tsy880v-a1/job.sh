@@ -1,5 +1,0 @@
-#!/bin/bash
-
-# A failed set-up line must not leave the trials measuring the wrong software.
-check() { [ "$1" = 0 ] || { echo "trawl: a setup line failed with status $1" >&2 && exit "$1"; }; }
-exec /tmp/trawl-release-327qg115/project/unfinished/programs/003a1067-2967624/trawl-runner /tmp/trawl-release-327qg115/project/unfinished/sweeps/299tsy880v/clusters/by-hand/jobs/trawl-299tsy880v-a1 "${SECONDS:-0}"
