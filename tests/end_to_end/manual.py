@@ -24,6 +24,8 @@ def untrue_lines(shown, printed):
 
     def shape(line):
         line = re.sub(r"\(\w{10}\)", "(ID)", line)
+        # A simulated trial may end before its memory is sampled.
+        line = re.sub(r" and \d+G of memory", "", line)
         return re.sub(r"(?<![\w=.:])\d[\d,.]*(?:[dhms]\d*)*", "0", " ".join(line.split()))
 
     left = [shape(line) for line in printed.splitlines()]
