@@ -140,6 +140,14 @@ def test_a_cpu_is_compared_with_the_slowest_gpu_before_either_was_tuned(project)
     assert (answer["verdict"], answer["figures"]["ratio"]) == ("consider_cpu", pytest.approx(300 / 160))
 
 
+def test_a_lead_that_comes_from_tuning_only_the_gpu_is_not_the_gpus(project):
+    stage = {"gpus": ["cpu", "rtx8000"], "sweep": {"num_workers": [1, 2]}}
+    sweep(project, [stage | {"exclude": [{"gpu": "cpu", "num_workers": 2}]}], cpu_speed=160)
+    project.trawl("run", "sweep.yaml")
+    answer = answers(project)["gpu_needed"]
+    assert (answer["verdict"], answer["figures"]["ratio"]) == ("unknown", pytest.approx(300 / 160))
+
+
 def test_a_cpu_whose_trials_were_cut_short_is_not_compared_with_a_tuned_gpu(project):
     acts = {"sweep": {"num_workers, act": [[1, "fine"], [2, "gate"]]}}
     project.sweep([{"gpus": ["cpu", "rtx8000"], **acts}], TWO_CARDS)

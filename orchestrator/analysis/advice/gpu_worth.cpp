@@ -30,6 +30,18 @@ std::vector<const Measured*> fair_comparison(const SweepResults& results, const 
   return choices.best;
 }
 
+// That GPU with the CPU's settings, if the stage tried no others on the CPU, as a ladder does not.
+const Measured* as_untuned(const SweepResults& results, const Measured& gpu, const Measured& cpu) {
+  const auto beside = [](const Measured& one, const Measured& other) {
+    return one.of_stage == other.of_stage && one.cluster == other.cluster && one.gpu == other.gpu;
+  };
+  if (std::ranges::count_if(results.measured, [&](const Measured& one) { return beside(one, cpu); }) > 1)
+    return nullptr;
+  const auto found = std::ranges::find_if(
+      results.measured, [&](const Measured& one) { return beside(one, gpu) && one.swept == cpu.swept; });
+  return found == results.measured.end() ? nullptr : &*found;
+}
+
 // The gain from the last doubling, if the largest batch that was tried won.
 std::optional<std::string> suggest_larger_batch(const SweepResults& results, const Measured& chosen) {
   const Measured* next_smaller = nullptr;
@@ -166,6 +178,10 @@ Answer answer_gpu_needed(const SweepResults& results, const Choices& choices) {
       answer.next_step = "Run a stage with 'gpus: [cpu, all]' on a cluster that has GPUs.";
     return answer;
   }
+  const Measured* untuned = as_untuned(results, *gpu, *cpu);
+  // More workers would speed the CPU up too, so a lead that comes from tuning is none.
+  const bool leads_when_tuned = gpu->samples_per_s() > kCpuWithinReach * cpu->samples_per_s();
+  if (untuned != nullptr && leads_when_tuned) gpu = untuned;
   const double lead = gpu->samples_per_s() / cpu->samples_per_s();
   answer.figures = {{"cpu_samples_per_s", cpu->samples_per_s()},
                     {"slowest_gpu", gpu->gpu},
@@ -178,6 +194,14 @@ Answer answer_gpu_needed(const SweepResults& results, const Choices& choices) {
   if (fastest_gpu != nullptr && fastest_gpu != gpu) {
     answer.evidence.push_back(fmt::format("{}, the fastest: {} ({}).", results.name(*fastest_gpu),
                                           as_rate(fastest_gpu->samples_per_s()), trial_of(*fastest_gpu)));
+  }
+  if (leads_when_tuned && lead <= kCpuWithinReach) {
+    answer.summary = fmt::format(
+        "The data cannot tell: with the same settings, {} is {} as fast as the CPU, and faster settings were "
+        "tried only on GPUs.",
+        results.name(*gpu), as_ratio(lead));
+    answer.next_step = "Try the advised settings with no GPU.";
+    return answer;
   }
   answer.verdict = lead > kCpuWithinReach ? "gpu" : "consider_cpu";
   answer.summary =
