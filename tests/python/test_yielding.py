@@ -127,9 +127,29 @@ print(events.has_other_writer(), os.WEXITSTATUS(os.wait()[1]) == 1)
 """
 
 
-def test_of_two_reporters_that_begin_at_once_only_the_second_gives_way(tmp_path):
+AFTER_THE_LAST_WRITE = """
+from trawl.protocol.events import EventWriter
+
+events = EventWriter("events", None)
+events.on_other_writer = lambda: print("noticed")
+events.add_step(4, 0.1, {}, "")
+events.release()
+with open("events", "a") as file:
+    print('{"event": "step", "samples": 99, "seconds": 1}', file=file)
+events.flush()
+"""
+
+
+def words_printed_by(script, folder):
     environment = {"PYTHONPATH": str(Path(__file__).parents[2] / "worker/python/src")}
-    said = subprocess.check_output(
-        [sys.executable, "-c", BOTH_BEGIN], cwd=tmp_path, env=environment, text=True
-    )
-    assert said.split() == ["False", "True"]
+    return subprocess.check_output(
+        [sys.executable, "-c", script], cwd=folder, env=environment, text=True
+    ).split()
+
+
+def test_of_two_reporters_that_begin_at_once_only_the_second_gives_way(tmp_path):
+    assert words_printed_by(BOTH_BEGIN, tmp_path) == ["False", "True"]
+
+
+def test_steps_that_follow_the_reporters_last_write_are_noticed(tmp_path):
+    assert words_printed_by(AFTER_THE_LAST_WRITE, tmp_path) == ["noticed"]

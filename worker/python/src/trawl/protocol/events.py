@@ -92,14 +92,16 @@ class EventWriter:
             self._descriptor = os.open(self._path_of(self.rank) if has_folder else os.devnull, _APPEND, 0o644)
 
     def flush(self) -> None:
-        if self.is_held or not self._lines:
+        if self.is_held:
             return
-        self.open()
-        if self._descriptor is not None and self._own_measurements:
+        if self._lines:
+            self.open()
+        # Also with nothing to write, since the program may have reported after the reporter's last step.
+        if self._descriptor is not None and self._own_measurements and not self._has_given_way:
             if os.fstat(self._descriptor).st_size > self._size and self._lines_of_program():
                 self.on_other_writer()
         data, self._lines = "".join(self._lines).encode(), []
-        if self._descriptor is not None and not self._has_given_way:
+        if data and self._descriptor is not None and not self._has_given_way:
             had_measured = self._own_measurements > 0
             self._own_measurements += data.count(b'{"event":"step"') + data.count(b'{"event": "start"')
             self._write(data)
