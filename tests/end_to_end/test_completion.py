@@ -2,14 +2,13 @@
 
 import contextlib
 import os
-import pty
 import re
 import shutil
-import subprocess
 
 import pytest
 from manual import help_of
 from project import PROGRAMS, acts, wait_until
+from terminal import Terminal
 
 SHELLS = {
     "bash": (["--norc", "-i"], 'eval "$(trawl completion bash)"'),
@@ -35,38 +34,6 @@ COMPLETED = {
     "best --store=folder ni": "best|--store=folder|ni",
     "best --by swe": "best|--by|swe",
 }
-
-
-class Terminal:
-    def __init__(self, project, command, **variables):
-        self.screen, device = pty.openpty()
-        self.process = subprocess.Popen(
-            command,
-            cwd=project.folder,
-            env=project.environment | {"TERM": "xterm", "HOME": str(project.scratch)} | variables,
-            preexec_fn=lambda: os.setsid() or os.close(os.open(os.ttyname(0), os.O_RDWR)),
-            **dict.fromkeys(["stdin", "stdout", "stderr"], device),
-        )
-        os.close(device)
-        os.set_blocking(self.screen, False)
-        self.shown = b""
-
-    def read(self):
-        with contextlib.suppress(OSError):
-            while chunk := os.read(self.screen, 1 << 16):
-                self.shown += chunk
-        return self.shown.decode(errors="replace")
-
-    def enter(self, line):
-        """At the next prompt, since until then the terminal itself would take the keys."""
-        wait_until(lambda: "ready>" in self.read())
-        self.shown = b""
-        os.write(self.screen, line.encode() + b"\n")
-
-    def close(self):
-        self.process.kill()
-        self.process.wait()
-        os.close(self.screen)
 
 
 @pytest.mark.parametrize("shell", SHELLS)

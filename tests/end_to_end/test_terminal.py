@@ -1,38 +1,20 @@
 """The help, colour, the progress bar and the logs."""
 
-import contextlib
-import fcntl
-import os
-import pty
 import re
-import struct
-import subprocess
-import termios
 
 import pytest
 from project import COMMAND, acts, wait_until
+from terminal import Terminal
 
 COLOUR = re.compile(r"\x1b\[\d+m")
 
 
-class OnTerminal:
+class OnTerminal(Terminal):
     def __init__(self, project, *arguments, **variables):
-        self.reader, writer = pty.openpty()
-        fcntl.ioctl(writer, termios.TIOCSWINSZ, struct.pack("4H", 50, 200, 0, 0))
-        environment = project.environment | {"TERM": "xterm", "NO_COLOR": ""} | variables
-        command = [project.program, *arguments]
-        self.process = subprocess.Popen(
-            command, cwd=project.folder, env=environment, stdout=writer, stderr=writer
-        )
-        os.close(writer)
-        os.set_blocking(self.reader, False)
-        self.output = b""
+        super().__init__(project, [project.program, *arguments], columns=200, **{"NO_COLOR": ""} | variables)
 
     def so_far(self):
-        with contextlib.suppress(OSError):
-            while chunk := os.read(self.reader, 1 << 16):
-                self.output += chunk
-        return self.output.decode(errors="replace").replace("\r\n", "\n")
+        return self.read().replace("\r\n", "\n")
 
     def whole(self):
         wait_until(lambda: (self.so_far(), self.process.poll() is not None)[1])
