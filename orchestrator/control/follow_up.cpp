@@ -8,7 +8,6 @@
 #include "orchestrator/scheduler/job_script.h"
 #include "orchestrator/scheduler/scheduler.h"
 #include "orchestrator/spec/site/job_template.h"
-#include "orchestrator/store/queries.h"
 
 namespace trawl::control {
 namespace {

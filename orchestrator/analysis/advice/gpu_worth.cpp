@@ -30,7 +30,7 @@ std::vector<const Measured*> fair_comparison(const SweepResults& results, const 
   return choices.best;
 }
 
-// That GPU with the CPU's settings, if the stage tried no others on the CPU, as a ladder does not.
+// That GPU's result with the CPU's settings. Null if the stage tried several settings on the CPU.
 const Measured* as_untuned(const SweepResults& results, const Measured& gpu, const Measured& cpu) {
   const auto beside = [](const Measured& one, const Measured& other) {
     return one.of_stage == other.of_stage && one.cluster == other.cluster && one.gpu == other.gpu;
@@ -179,7 +179,7 @@ Answer answer_gpu_needed(const SweepResults& results, const Choices& choices) {
     return answer;
   }
   const Measured* untuned = as_untuned(results, *gpu, *cpu);
-  // More workers would speed the CPU up too, so a lead that comes from tuning is none.
+  // More workers would speed the CPU up too, so a lead from tuning does not count.
   const bool leads_when_tuned = gpu->samples_per_s() > kCpuWithinReach * cpu->samples_per_s();
   if (untuned != nullptr && leads_when_tuned) gpu = untuned;
   const double lead = gpu->samples_per_s() / cpu->samples_per_s();
